@@ -1,0 +1,128 @@
+#include "base/mounts.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/hash.h"
+#include "base/io.h"
+#include "base/path.h"
+
+/* The fields of a line of mountinfo, before and after its " - ". */
+enum {
+	ID,
+	PARENT,
+	DEVICE,
+	ROOT,
+	POINT,
+	HEAD_FIELDS
+};
+enum {
+	TYPE,
+	SOURCE,
+	OPTIONS,
+	TAIL_FIELDS
+};
+
+static bool split(char *text, char **fields, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		fields[i] = strsep(&text, " ");
+	return fields[count - 1] != NULL;
+}
+
+static void unescape(char *to, size_t size, const char *from)
+{
+	for (; *from && size > 1; size--) {
+		if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
+			*to++ = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 |
+				       (from[3] - '0'));
+			from += 4;
+		} else {
+			*to++ = *from++;
+		}
+	}
+	*to = '\0';
+}
+
+static void describe(char **head, char **tail, struct mount_info *info)
+{
+	static const char key[] = ",user_id=";
+	const char *owner = strstr(tail[OPTIONS], key);
+
+	unescape(info->type, sizeof(info->type), tail[TYPE]);
+	unescape(info->root, sizeof(info->root), head[ROOT]);
+	unescape(info->point, sizeof(info->point), head[POINT]);
+	info->fuse_owner = owner ? strtoul(owner + strlen(key), NULL, 10) : (uid_t)-1;
+}
+
+static int find(pid_t viewer, int field, const char *value, struct mount_info *info)
+{
+	AUTO(array) byte_array table = { 0 };
+	char path[48] = MOUNTS_PATH;
+	int r;
+
+	if (viewer)
+		snprintf(path, sizeof(path), "/proc/%d/mountinfo", viewer);
+	r = io_read_file(path, &table);
+	if (r < 0)
+		return r;
+	for (char *rest = table.items, *line; (line = strsep(&rest, "\n"));) {
+		char *head[HEAD_FIELDS], *tail[TAIL_FIELDS];
+		char *dash = strstr(line, " - ");
+
+		if (dash && split(dash + 3, tail, TAIL_FIELDS) && split(line, head, HEAD_FIELDS) &&
+		    strcmp(head[field], value) == 0) {
+			describe(head, tail, info);
+			return 0;
+		}
+	}
+	return -ENOENT;
+}
+
+int mounts_find_device(pid_t viewer, dev_t device, struct mount_info *info)
+{
+	char value[32];
+
+	snprintf(value, sizeof(value), "%u:%u", major(device), minor(device));
+	return find(viewer, DEVICE, value, info);
+}
+
+int mounts_find_holder(int fd, struct mount_info *info)
+{
+	struct statx st;
+	char value[32];
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &st) < 0)
+		return negative_errno();
+	if (!(st.stx_mask & STATX_MNT_ID))
+		return -ENOENT;
+	snprintf(value, sizeof(value), "%llu", (unsigned long long)st.stx_mnt_id);
+	return find(0, ID, value, info);
+}
+
+/* A sum, so that the order of the lines does not matter. */
+static uint64_t digest_within(const char *table, const char *folder)
+{
+	uint64_t digest = 0;
+
+	for (size_t length; *table; table += length + (table[length] != '\0')) {
+		char line[4 * PATH_MAX], point[PATH_MAX], *head[HEAD_FIELDS];
+
+		length = strcspn(table, "\n");
+		snprintf(line, sizeof(line), "%.*s", (int)length, table);
+		if (!split(line, head, HEAD_FIELDS))
+			continue;
+		unescape(point, sizeof(point), head[POINT]);
+		if (path_is_within(point, folder))
+			digest += hash_bytes(table, length, 0);
+	}
+	return digest;
+}
+
+bool mounts_differ_within(const char *before, const char *after, const char *folder)
+{
+	return digest_within(before, folder) != digest_within(after, folder);
+}

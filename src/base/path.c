@@ -1,0 +1,122 @@
+#include "base/path.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+static int open_name(int folder, const char *name, int flags)
+{
+	return checked(TEMP_FAILURE_RETRY(openat(folder, name, flags | O_NOFOLLOW | O_CLOEXEC)));
+}
+
+static int open_by_components(int folder, const char *path, int flags)
+{
+	AUTO_CLOSE int at = open_name(folder, *path == '/' ? "/" : ".", O_PATH | O_DIRECTORY);
+
+	while (at >= 0) {
+		char name[NAME_MAX + 1];
+		size_t length;
+		int next;
+
+		path += strspn(path, "/");
+		length = strcspn(path, "/");
+		if (length > NAME_MAX)
+			return -ENAMETOOLONG;
+		if (path[length] == '\0')
+			return open_name(at, length ? path : ".", flags);
+		*(char *)mempcpy(name, path, length) = '\0';
+		next = open_name(at, name, O_PATH | O_DIRECTORY);
+		close(at);
+		at = next;
+		path += length;
+	}
+	return at;
+}
+
+int path_open(int folder, const char *path, int flags)
+{
+	struct open_how how = {
+		.flags = flags | O_NOFOLLOW | O_CLOEXEC,
+		.resolve = RESOLVE_NO_SYMLINKS,
+	};
+	int fd = checked(TEMP_FAILURE_RETRY(syscall(SYS_openat2, folder, path, &how, sizeof(how))));
+
+	/* Old kernels lack openat2 and some sandboxes deny it. */
+	if (fd == -ENAMETOOLONG || fd == -ENOSYS || (fd == -EPERM && !(flags & O_NOATIME)))
+		return open_by_components(folder, path, flags);
+	return fd;
+}
+
+char *path_join(const char *folder, const char *name)
+{
+	size_t length = strlen(folder);
+	char *path = malloc(length + strlen(name) + 2);
+	char *end;
+
+	if (!path)
+		return NULL;
+	end = stpcpy(path, folder);
+	if (length > 0 && folder[length - 1] != '/')
+		*end++ = '/';
+	stpcpy(end, name);
+	return path;
+}
+
+char *path_absolute(const char *cwd, const char *path)
+{
+	return path_join(*path == '/' ? "" : cwd, path);
+}
+
+char *path_folder(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? strndup(path, MAX(slash - path, 1)) : strdup(".");
+}
+
+const char *path_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+bool path_is_within(const char *path, const char *folder)
+{
+	size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+
+	return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}
+
+struct fd_path path_of_fd(int fd, const char *name)
+{
+	struct fd_path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d%s%s", fd, name ? "/" : "",
+		 name ? name : "");
+	return path;
+}
+
+int place_of(const char *path, struct place *place)
+{
+	AUTO_FREE char *folder = path_folder(path);
+	struct stat st;
+
+	if (!folder)
+		return -ENOMEM;
+	if (strlen(path_name(path)) > NAME_MAX)
+		return -ENAMETOOLONG;
+	if (stat(folder, &st) < 0)
+		return negative_errno();
+	*place = (struct place){ .dev = st.st_dev, .ino = st.st_ino };
+	stpcpy(place->name, path_name(path));
+	return 0;
+}
+
+bool place_is(const struct place *place, const struct stat *folder, const char *name)
+{
+	return place->ino == folder->st_ino && place->dev == folder->st_dev &&
+	       strcmp(place->name, name) == 0;
+}

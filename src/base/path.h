@@ -1,0 +1,37 @@
+/* Paths: joining, splitting, and opening without surprises. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/scope.h"
+
+/*
+ * Opens `path`, of any length, following no symlink in any component. Returns a descriptor
+ * (close-on-exec) or a negative errno. With O_PATH, a final symlink is opened itself.
+ */
+int path_open(int folder, const char *path, int flags);
+
+/* These return a new string, or NULL without memory. */
+char *path_join(const char *folder, const char *name); /* `folder` may be "" */
+char *path_absolute(const char *cwd, const char *path);
+char *path_folder(const char *path); /* "." if it has none */
+
+/* What follows the last slash. */
+const char *path_name(const char *path);
+/* Whether canonical `path` is `folder` or lies below it. */
+bool path_is_within(const char *path, const char *folder);
+
+/* The name under which the kernel shows a descriptor, or a name inside that folder. */
+struct fd_path {
+	char text[32 + NAME_MAX + 1];
+};
+struct fd_path path_of_fd(int fd, const char *name);
+
+/* A name in a folder, recognisable without touching whatever is mounted on it. */
+struct place {
+	dev_t dev;
+	ino_t ino;
+	char name[NAME_MAX + 1];
+};
+int place_of(const char *path, struct place *place);
+bool place_is(const struct place *place, const struct stat *folder, const char *name);

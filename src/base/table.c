@@ -1,0 +1,114 @@
+#include "base/table.h"
+
+#define CAPACITY_MIN 16
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+
+/* Multiplying spreads keys that are small numbers. */
+static size_t home_of(const struct table *table, uint64_t hash)
+{
+	return (hash * GOLDEN_RATIO >> 32) & (table->capacity - 1);
+}
+
+static size_t after(const struct table *table, size_t at)
+{
+	return (at + 1) & (table->capacity - 1);
+}
+
+void *table_find(const struct table *table, uint64_t hash, table_match_fn match, const void *key)
+{
+	if (table->count == 0)
+		return NULL;
+	for (size_t at = home_of(table, hash); table->slots[at].item; at = after(table, at)) {
+		const struct table_slot *slot = &table->slots[at];
+
+		if (slot->hash == hash && (!match || match(slot->item, key)))
+			return slot->item;
+	}
+	return NULL;
+}
+
+static void place(struct table *table, struct table_slot slot)
+{
+	size_t at = home_of(table, slot.hash);
+
+	while (table->slots[at].item)
+		at = after(table, at);
+	table->slots[at] = slot;
+}
+
+static int grow(struct table *table)
+{
+	struct table grown = { .count = table->count };
+
+	grown.capacity = MAX(2 * table->capacity, CAPACITY_MIN);
+	grown.slots = calloc(grown.capacity, sizeof(*grown.slots));
+	if (!grown.slots)
+		return -ENOMEM;
+	table_each(slot, table)
+		place(&grown, *slot);
+	free(table->slots);
+	*table = grown;
+	return 0;
+}
+
+int table_add(struct table *table, uint64_t hash, void *item)
+{
+	if (2 * table->count >= table->capacity && grow(table) < 0)
+		return -ENOMEM;
+	place(table, (struct table_slot){ hash, item });
+	table->count++;
+	return 0;
+}
+
+void table_remove(struct table *table, uint64_t hash, const void *item)
+{
+	size_t at = home_of(table, hash);
+
+	while (table->slots[at].item != item || table->slots[at].hash != hash) {
+		assert(table->slots[at].item);
+		at = after(table, at);
+	}
+	table->slots[at].item = NULL;
+	table->count--;
+	/* The gap would hide the items that probed past it. */
+	for (at = after(table, at); table->slots[at].item; at = after(table, at)) {
+		struct table_slot moved = table->slots[at];
+
+		table->slots[at].item = NULL;
+		place(table, moved);
+	}
+}
+
+void table_cleanup(struct table *table)
+{
+	free(table->slots);
+	*table = (struct table){ 0 };
+}
+
+struct table_slot *table_next(const struct table *table, struct table_slot *slot)
+{
+	for (size_t at = slot ? (size_t)(slot - table->slots) + 1 : 0; at < table->capacity; at++)
+		if (table->slots[at].item)
+			return &table->slots[at];
+	return NULL;
+}
+
+bool set_has(const struct table *set, uint64_t number)
+{
+	return table_find(set, number, NULL, NULL) != NULL;
+}
+
+int set_add(struct table *set, uint64_t number)
+{
+	static char present;
+
+	return set_has(set, number) ? 0 : table_add(set, number, &present);
+}
+
+void set_remove(struct table *set, uint64_t number)
+{
+	const void *item = table_find(set, number, NULL, NULL);
+
+	if (item)
+		table_remove(set, number, item);
+}
