@@ -1,0 +1,19 @@
+/* Who may read a source. `name` is relative to `folder`, whose own path is `location`. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/scope.h"
+
+struct access_target {
+	int folder;
+	const char *location; /* "" with AT_FDCWD */
+	const char *name;
+	const struct stat *st;
+};
+
+/* Whether neither its mode nor its ACL denies anyone `rights`, a mask of S_IROTH and S_IXOTH. */
+bool access_is_public(const struct access_target *target, mode_t rights);
+
+/* 0 if this process, whose effective user is `self`, may read the file, or a negative errno. */
+int access_check_readable(const struct access_target *target, uid_t self);

@@ -1,0 +1,44 @@
+/* Lists in the syntax of the kernel's gen_init_cpio; see vcpio-list(5). Parsing does no I/O. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/error.h"
+
+#define LIST_SIZE_MAX (256 * MIB)
+#define LIST_LINE_MAX (64 * KIB)
+
+enum list_syntax {
+	LIST_NATIVE,
+	/* gen_init_cpio's own: no quotes or trailing comments, and unknown lines are skipped. */
+	LIST_KERNEL,
+};
+
+/* One name. A line with several names for a file gives several, which share `location`. */
+struct list_item {
+	unsigned line;
+	const char *name;     /* native: normalised, and "" for the root */
+	const char *location; /* of a file or a tree, with its variables expanded */
+	const char *target;   /* of a symlink */
+	uint32_t mode;        /* with the type */
+	uint32_t uid, gid;
+	dev_t rdev;
+	uint32_t names; /* on its line */
+	bool is_tree, has_owner;
+};
+
+struct list {
+	ARRAY(struct list_item) items; /* in the order written */
+	struct arena arena;
+};
+
+struct list_text {
+	const char *label; /* for messages */
+	const char *bytes;
+	size_t size;
+	enum list_syntax syntax;
+	warn_fn warn; /* for the lines that LIST_KERNEL skips */
+};
+
+int list_parse(const struct list_text *text, struct list *list, struct error *err);
+void list_cleanup(struct list *list);

@@ -1,0 +1,356 @@
+#include "tree/listing.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "cpio/newc.h"
+#include "tree/access.h"
+
+/* What listing_load() works with. */
+struct reader {
+	const struct listing_request *request;
+	struct listing *listing;
+	struct error *err;
+	int fd;
+	struct stat st;
+	uid_t self;
+	size_t links_kept; /* nodes of hard-linked files taken over from the previous listing */
+};
+
+void listing_release(struct listing *listing)
+{
+	if (!listing || atomic_fetch_sub(&listing->references, 1) > 1)
+		return;
+	free(listing->nodes);
+	free(listing->folders.items);
+	free(listing->names.items);
+	arena_cleanup(&listing->arena);
+	free(listing);
+}
+
+static int compare_with_node(const void *name, const void *node)
+{
+	return strcmp(name, ((const struct node *)node)->name);
+}
+
+const struct node *listing_find(const struct listing *listing, const char *name)
+{
+	if (!listing || listing->count == 0)
+		return NULL;
+	return bsearch(name, listing->nodes, listing->count, sizeof(struct node),
+		       compare_with_node);
+}
+
+static bool can_vouch(const struct watcher *watcher, const struct listing *listing)
+{
+	return listing && watcher && !watcher->distrusts_all && listing->self.watch != 0;
+}
+
+static bool listing_is_current(const struct listing *listing, const struct watcher *watcher)
+{
+	if (!can_vouch(watcher, listing) || watcher->saw_change(watcher, listing->self.watch, NULL))
+		return false;
+	for (size_t i = 0; listing->watches_files && i < listing->count; i++)
+		if (watcher->saw_change(watcher, listing->nodes[i].watch, NULL))
+			return false;
+	return true;
+}
+
+static bool node_is_current(const struct reader *reader, const struct node *node)
+{
+	const struct watcher *watcher = reader->request->watcher;
+	const struct listing *previous = reader->request->previous;
+
+	/* An inode's number can come back at once after it was deleted; its watch cannot. */
+	return node && can_vouch(watcher, previous) &&
+	       previous->self.watch == reader->listing->self.watch &&
+	       !watcher->saw_change(watcher, previous->self.watch, node->name) &&
+	       !watcher->saw_change(watcher, node->watch, NULL);
+}
+
+static int watch(const struct reader *reader, const char *name)
+{
+	struct watcher *watcher = reader->request->watcher;
+
+	return watcher ? watcher->watch(watcher, reader->fd, name) : 0;
+}
+
+static int open_folder(struct reader *reader)
+{
+	const struct listing_request *request = reader->request;
+	int fd = path_open(AT_FDCWD, request->location, O_RDONLY | O_DIRECTORY);
+
+	if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP || fd == -EOWNMOUNT)
+		return error_changed(reader->err, request->location);
+	if (fd < 0)
+		return error_cause(reader->err, fd, "%s: cannot read this folder",
+				   request->location);
+	reader->fd = fd;
+	/* Watch first and look afterwards, so that no change falls between the two. */
+	reader->listing->self.watch = watch(reader, NULL);
+	if (fstat(fd, &reader->st) < 0)
+		return error_errno(reader->err, "%s: cannot stat", request->location);
+	if (reader->st.st_dev != request->identity->dev ||
+	    reader->st.st_ino != request->identity->ino)
+		return error_changed(reader->err, request->location);
+	return 0;
+}
+
+static int describe_self(struct reader *reader)
+{
+	const struct listing_request *request = reader->request;
+	struct listing *listing = reader->listing;
+	struct access_target target = { reader->fd, request->location, ".", &reader->st };
+
+	listing->path = arena_string(&listing->arena, request->path);
+	listing->self.location = arena_string(&listing->arena, request->location);
+	if (!listing->path || !listing->self.location)
+		return error_memory(reader->err);
+	listing->self.name = path_name(listing->path);
+	listing->watches_files = request->watcher && request->watcher->watches_files;
+	node_describe(&listing->self, &reader->st, request->rules, request->owner);
+	listing->is_private = !access_is_public(&target, S_IROTH | S_IXOTH);
+	return 0;
+}
+
+static bool is_wanted(const struct reader *reader, const char *name)
+{
+	return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+	       !rules_leave_out(reader->request->rules, &reader->st, name);
+}
+
+/* Gathers the names, one after the other, and returns how many there are. */
+static int read_names(struct reader *reader)
+{
+	uint64_t buffer[4 * KIB];
+	int count = 0;
+	ssize_t size;
+
+	while ((size = TEMP_FAILURE_RETRY(getdents64(reader->fd, buffer, sizeof(buffer)))) > 0) {
+		for (ssize_t at = 0; at < size;) {
+			const struct dirent64 *entry = (const void *)((char *)buffer + at);
+			const char *name = entry->d_name;
+
+			at += entry->d_reclen;
+			if (!is_wanted(reader, name))
+				continue;
+			if (bytes_append(&reader->listing->names, name, strlen(name) + 1) < 0)
+				return error_memory(reader->err);
+			count++;
+		}
+		if (count > ENTRIES_MAX)
+			return error_set(reader->err, -E2BIG, "%s: has more than %d entries",
+					 reader->request->location, ENTRIES_MAX);
+	}
+	if (size < 0 && errno == ENOENT)
+		return error_changed(reader->err, reader->request->location);
+	if (size < 0)
+		return error_errno(reader->err, "%s: cannot read this folder",
+				   reader->request->location);
+	return count;
+}
+
+static int fail(const struct reader *reader, const char *name, int code, const char *what)
+{
+	AUTO_FREE char *path = path_join(reader->request->location, name);
+
+	if (!path)
+		return error_memory(reader->err);
+	if (code == -ENOENT || code == -ECHANGED)
+		return error_changed(reader->err, path);
+	return error_cause(reader->err, code, "%s: %s", path, what);
+}
+
+static bool is_excluded(const struct reader *reader, const char *name, bool is_folder)
+{
+	const char *folder = reader->request->path;
+	char path[NEWC_NAME_MAX + NAME_MAX + 2];
+
+	if (reader->request->rules->excludes.count == 0 || strlen(name) > NAME_MAX)
+		return false;
+	stpcpy(*folder ? stpcpy(stpcpy(path, folder), "/") : path, name);
+	return rules_exclude(reader->request->rules, path, is_folder);
+}
+
+static int check_name(const struct reader *reader, const char *name)
+{
+	const char *folder = reader->request->path;
+	size_t length = strlen(name);
+
+	if (length > NAME_MAX || strlen(folder) + (*folder != '\0') + length > NEWC_NAME_MAX)
+		return fail(reader, name, -ENAMETOOLONG,
+			    "the kernel would drop it; shorten or exclude it");
+	if (!*folder && strcmp(name, NEWC_TRAILER) == 0)
+		return error_set(reader->err, -EINVAL,
+				 "%s/%s: this name ends a cpio archive; rename or exclude it",
+				 reader->request->location, name);
+	return 0;
+}
+
+static int examine_file(const struct reader *reader, struct node *node, const struct stat *st,
+			const struct node *old)
+{
+	struct access_target target = { reader->fd, node->location, node->name, st };
+	int r = access_check_readable(&target, reader->self);
+
+	if (r < 0)
+		return fail(reader, node->name, r, "cannot read");
+	if (!access_is_public(&target, S_IROTH))
+		node->flags |= NODE_PRIVATE;
+	if (!old || !stamp_equal(&old->stamp, &node->stamp))
+		return node_admit_file(node, reader->request->rules, reader->err);
+	node->check = old->check;
+	return 0;
+}
+
+static int read_target(const struct reader *reader, struct node *node)
+{
+	int r = node_read_target(node, reader->fd, node->name, &reader->listing->arena);
+
+	return r < 0 ? fail(reader, node->name, r, "cannot read this symlink") : 0;
+}
+
+/* Returns 1, or 0 if the name is gone or unwanted. */
+static int stat_wanted(const struct reader *reader, struct node *node, struct stat *st)
+{
+	int r;
+
+	if (is_excluded(reader, node->name, false))
+		return 0;
+	r = checked(fstatat(reader->fd, node->name, st, AT_SYMLINK_NOFOLLOW));
+	if (r == 0 && reader->listing->watches_files && !S_ISDIR(st->st_mode)) {
+		node->watch = watch(reader, node->name);
+		r = checked(fstatat(reader->fd, node->name, st, AT_SYMLINK_NOFOLLOW));
+	}
+	if (r == -ENOENT || r == -EOWNMOUNT)
+		return 0;
+	if (r < 0)
+		return fail(reader, node->name, r, "cannot stat");
+	return !S_ISDIR(st->st_mode) || !is_excluded(reader, node->name, true);
+}
+
+/* Returns 1, or 0 if the name is gone or unwanted. */
+static int examine(const struct reader *reader, struct node *node, const struct node *old)
+{
+	struct stat st;
+	int r = stat_wanted(reader, node, &st);
+
+	if (r <= 0)
+		return r;
+	r = check_name(reader, node->name);
+	if (r < 0)
+		return r;
+	node_describe(node, &st, reader->request->rules, reader->request->owner);
+	if (S_ISREG(st.st_mode))
+		r = examine_file(reader, node, &st, old);
+	else if (S_ISLNK(st.st_mode))
+		r = read_target(reader, node);
+	return r < 0 ? r : 1;
+}
+
+static bool is_entered(const struct reader *reader, const struct node *node)
+{
+	return S_ISDIR(node->mode) &&
+	       (!reader->request->rules->one_file_system || node->stamp.dev == reader->st.st_dev);
+}
+
+static int add_node(struct reader *reader, const char *name)
+{
+	struct listing *listing = reader->listing;
+	struct node *node = &listing->nodes[listing->count];
+	const struct node *old = listing_find(reader->request->previous, name);
+	bool kept = node_is_current(reader, old) && !S_ISLNK(old->mode);
+	int r = 1;
+
+	*node = kept ? *old : (struct node){ .flags = NODE_IN_FOLDER };
+	node->name = name;
+	node->location = listing->self.location;
+	if (!kept)
+		r = examine(reader, node, old);
+	if (r <= 0)
+		return r;
+	reader->links_kept += kept && node->flags & NODE_LINKED;
+	listing->is_private |= (node->flags & NODE_PRIVATE) != 0;
+	if (is_entered(reader, node) && array_push(&listing->folders, listing->count) < 0)
+		return error_memory(reader->err);
+	listing->count++;
+	return 0;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static int add_nodes(struct reader *reader, size_t count)
+{
+	struct listing *listing = reader->listing;
+	AUTO_FREE const char **sorted = calloc(count, sizeof(*sorted));
+	const char *name = listing->names.items;
+	int r = 0;
+
+	listing->nodes = reallocarray(NULL, count, sizeof(struct node));
+	if (!sorted || !listing->nodes)
+		return error_memory(reader->err);
+	for (size_t i = 0; i < count; name += strlen(name) + 1)
+		sorted[i++] = name;
+	qsort(sorted, count, sizeof(*sorted), compare_names);
+	/* A name that is renamed over while the folder is being read can come twice. */
+	for (size_t i = 0; i < count && r == 0; i++)
+		if (i == 0 || strcmp(sorted[i - 1], sorted[i]) != 0)
+			r = add_node(reader, sorted[i]);
+	return r;
+}
+
+static size_t count_links(const struct listing *listing)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; listing && i < listing->count; i++)
+		count += (listing->nodes[i].flags & NODE_LINKED) != 0;
+	return count;
+}
+
+static int read_folder(struct reader *reader)
+{
+	const struct listing_request *request = reader->request;
+	int r = open_folder(reader);
+
+	if (r == 0)
+		r = describe_self(reader);
+	if (r == 0)
+		r = read_names(reader);
+	if (r > 0)
+		r = add_nodes(reader, r);
+	if (r < 0)
+		return r;
+	reader->listing->is_private &= reader->listing->count > 0;
+	if (request->watcher && (count_links(reader->listing) != reader->links_kept ||
+				 count_links(request->previous) != reader->links_kept))
+		request->watcher->links_changed(request->watcher);
+	return 0;
+}
+
+int listing_load(const struct listing_request *request, struct listing **result, struct error *err)
+{
+	AUTO(listing) struct listing *listing = NULL;
+	struct reader reader = { .request = request, .err = err, .fd = -1 };
+	int r;
+
+	if (listing_is_current(request->previous, request->watcher)) {
+		*result = (struct listing *)request->previous;
+		atomic_fetch_add(&(*result)->references, 1);
+		return 0;
+	}
+	reader.self = geteuid();
+	reader.listing = listing = calloc(1, sizeof(*listing));
+	if (!listing)
+		return error_memory(err);
+	atomic_init(&listing->references, 1);
+	r = read_folder(&reader);
+	fd_cleanup(&reader.fd);
+	if (r == 0)
+		*result = TAKE(listing);
+	return r;
+}

@@ -1,0 +1,107 @@
+#include "tree/origin.h"
+
+#include <fcntl.h>
+
+#include "base/io.h"
+#include "base/path.h"
+
+/* Enough for a header, a usual name and a symlink's target. */
+#define HEADER_READ_AHEAD 512
+
+static bool was_replaced(int code)
+{
+	return code == -ENOENT || code == -ELOOP || code == -ENOTDIR || code == -ENXIO;
+}
+
+static int open_file(const struct origin *origin)
+{
+	/* Non-blocking, since a FIFO may have taken the file's place. */
+	const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
+	int fd;
+
+	if (origin->fd >= 0)
+		return checked(fcntl(origin->fd, F_DUPFD_CLOEXEC, 0));
+	fd = path_open(AT_FDCWD, origin->path, flags | O_NOATIME);
+	return fd == -EPERM ? path_open(AT_FDCWD, origin->path, flags) : fd;
+}
+
+/*
+ * write() sets the times first and copies afterwards, so a stamp can be that of a write still in
+ * progress. This seek takes the inode's lock wherever reading does not, and so waits it out.
+ */
+static void wait_for_writer(int fd, uint64_t size)
+{
+	lseek(fd, (off_t)size, SEEK_HOLE);
+}
+
+int origin_open(const struct origin *origin, struct error *err)
+{
+	AUTO_CLOSE int fd = open_file(origin);
+	int r;
+
+	if (fd < 0)
+		return was_replaced(fd) ? error_changed(err, origin->path)
+					: error_cause(err, fd, "%s: cannot open", origin->path);
+	if (origin->steady)
+		return fd_take(&fd);
+	stamp_settle(origin->stamp.ctime);
+	r = origin_check(origin, fd, err);
+	if (r < 0)
+		return r;
+	wait_for_writer(fd, origin->stamp.size);
+	return fd_take(&fd);
+}
+
+int origin_check(const struct origin *origin, int fd, struct error *err)
+{
+	struct stamp now;
+	struct stat st;
+
+	if (origin->steady)
+		return 0;
+	if (fstat(fd, &st) < 0)
+		return error_errno(err, "%s: cannot stat", origin->path);
+	now = stamp_of(&st);
+	if (!S_ISREG(st.st_mode) || !stamp_equal(&now, &origin->stamp))
+		return error_changed(err, origin->path);
+	return 0;
+}
+
+int origin_fail(const struct origin *origin, int fd, int code, struct error *err)
+{
+	int r = origin_check(origin, fd, err);
+
+	if (r < 0)
+		return r;
+	if (code == -ENODATA)
+		return error_set(err, -EIO, "%s: holds fewer bytes than its size says",
+				 origin->path);
+	if (code == -EIO && origin->is_mounted)
+		return error_set(err, code, "%s: cannot read: Input/output error; %s", origin->path,
+				 "if one of its sources has changed, try again");
+	return error_cause(err, code, "%s: cannot read", origin->path);
+}
+
+int origin_read(const struct origin *origin, void *buffer, size_t size, uint64_t offset,
+		struct error *err)
+{
+	AUTO_CLOSE int fd = origin_open(origin, err);
+	int r;
+
+	if (fd < 0)
+		return fd;
+	r = io_read_at(fd, buffer, size, offset);
+	return r < 0 ? origin_fail(origin, fd, r, err) : origin_check(origin, fd, err);
+}
+
+static int read_file(const void *fd, void *buffer, size_t size, uint64_t offset, struct error *err)
+{
+	int r = io_read_at(*(const int *)fd, buffer, size, offset);
+
+	return r < 0 ? error_cause(err, r, "cannot read") : 0;
+}
+
+struct cpio_input cpio_input_of_file(const int *fd, uint64_t size)
+{
+	return (struct cpio_input){ size, HEADER_READ_AHEAD, read_file, fd };
+}

@@ -1,0 +1,32 @@
+/*
+ * The paths that a tree depends on apart from the insides of directories: the sources themselves,
+ * the locations in lists, and the folders above them. Any component of these may be a symlink
+ * that gets swapped, so they are looked at again instead of being watched.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "tree/node.h"
+
+struct probe {
+	const char *path;
+	struct stamp stamp;
+	bool is_folder;
+	bool is_above, is_public; /* a folder above a source, and whether anyone may pass it */
+};
+
+struct probes {
+	ARRAY(struct probe) list;
+	struct table above;
+	struct arena arena;
+	bool is_private;
+};
+
+/* Follows `path`, which is absolute, and remembers where it led. *canonical belongs to `probes`. */
+int probes_follow(struct probes *probes, const char *path, const char **canonical, struct stat *st,
+		  struct error *err);
+/* Makes a node of a regular file that probes_follow() found. */
+int probes_describe_file(struct probes *probes, const char *canonical, const struct stat *st,
+			 const struct rules *rules, struct node *node, struct error *err);
+bool probes_changed(const struct probes *probes);
+void probes_cleanup(struct probes *probes);

@@ -1,0 +1,97 @@
+#include "tree/tree.h"
+
+#include <string.h>
+
+#define REMARKS_MAX 5
+
+struct tree *tree_new(void)
+{
+	struct tree *tree = calloc(1, sizeof(*tree));
+
+	if (tree)
+		atomic_init(&tree->references, 1);
+	return tree;
+}
+
+struct tree *tree_hold(struct tree *tree)
+{
+	atomic_fetch_add(&tree->references, 1);
+	return tree;
+}
+
+void tree_release(struct tree *tree)
+{
+	if (!tree || atomic_fetch_sub(&tree->references, 1) > 1)
+		return;
+	array_each(scan, &tree->scans)
+		scan_free(*scan);
+	array_each(image, &tree->images)
+		base_image_release(*image);
+	free(tree->entries.items);
+	free(tree->parts.items);
+	free(tree->scans.items);
+	free(tree->images.items);
+	probes_cleanup(&tree->probes);
+	arena_cleanup(&tree->arena);
+	free(tree);
+}
+
+const char *entry_name(const struct entry *entry, char name[NEWC_NAMESIZE_MAX])
+{
+	stpcpy(*entry->parent ? stpcpy(stpcpy(name, entry->parent), "/") : name, entry->node->name);
+	return name;
+}
+
+bool entry_is_early(const struct entry *entry)
+{
+	const char *start = *entry->parent ? entry->parent : entry->node->name;
+	char name[NEWC_NAMESIZE_MAX];
+
+	return *start == 'k' && S_ISREG(entry->node->mode) &&
+	       newc_is_early(entry_name(entry, name));
+}
+
+static bool entry_equal(const struct entry *a, const struct entry *b)
+{
+	return a->ino == b->ino && a->nlink == b->nlink && a->size == b->size &&
+	       (a->parent == b->parent || strcmp(a->parent, b->parent) == 0) &&
+	       node_equal(a->node, b->node);
+}
+
+bool tree_equal(const struct tree *a, const struct tree *b)
+{
+	if (a->entries.count != b->entries.count || a->parts.count != b->parts.count ||
+	    a->is_private != b->is_private ||
+	    memcmp(a->parts.items, b->parts.items, a->parts.count * sizeof(struct part)) != 0)
+		return false;
+	for (size_t i = 0; i < a->entries.count; i++)
+		if (!entry_equal(&a->entries.items[i], &b->entries.items[i]))
+			return false;
+	return true;
+}
+
+static const char *remark_on(const struct entry *entry)
+{
+	if (entry->size > NEWC_PORTABLE_FILE_MAX)
+		return "is 2 GiB or larger, which Linux 6.1 cannot unpack";
+	if (entry->name_length > 0 && entry->node->flags & NODE_CLAMPED)
+		return "its mtime is outside 1970 to 2106, and was clamped";
+	return NULL;
+}
+
+void tree_warn(const struct tree *tree, warn_fn warn)
+{
+	char name[NEWC_NAMESIZE_MAX];
+	size_t count = 0;
+
+	if (!tree->has_remarks)
+		return;
+	array_each(entry, &tree->entries) {
+		const char *remark = remark_on(entry);
+
+		if (remark && (++count <= REMARKS_MAX || entry->size > NEWC_PORTABLE_FILE_MAX))
+			warn("%s: %s", entry_name(entry, name), remark);
+	}
+	if (count > REMARKS_MAX)
+		warn("%zu entries in all are affected like this", count);
+}

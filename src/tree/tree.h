@@ -1,0 +1,74 @@
+/* The frozen contents of an archive, in order. Immutable once loaded, and reference-counted. */
+#pragma once
+
+#include "cpio/newc.h"
+#include "tree/base_image.h"
+#include "tree/probes.h"
+#include "tree/scan.h"
+
+/* The filler of a tree that has no folder of its own. */
+#define PAD_FOLDER ".vcpio-pad"
+
+enum entry_flag {
+	ENTRY_ALIGNABLE = 1 << 0, /* a regular file that the kernel does not read early */
+	ENTRY_GUARD = 1 << 1,     /* there only to unlink a name before it is overridden */
+};
+
+/* One name in the archive. */
+struct entry {
+	const struct node *node;
+	const char *parent; /* "" at the top level */
+	uint32_t ino, nlink;
+	uint32_t size; /* of the data under this name: only the last of several has any */
+	uint16_t name_length;
+	uint16_t flags;
+};
+
+enum part_kind {
+	PART_EARLY,      /* entries and a trailer, which must stay raw */
+	PART_ENTRIES,    /* entries and a trailer */
+	PART_RAW,        /* a range of a base image: raw members */
+	PART_PACKED,     /* a range of a base image: compressed */
+	PART_BOOTCONFIG, /* a range of a base image */
+};
+
+struct part {
+	enum part_kind kind;
+	uint32_t first, count; /* entries; a range has one, whose node says where it is */
+	uint32_t filler;       /* the entry to repeat as padding */
+};
+
+struct tree {
+	atomic_uint references;
+	ARRAY(struct entry) entries;
+	ARRAY(struct part) parts;
+	size_t count; /* of the entries that a user would count, base images' included */
+	bool is_private;
+	bool has_remarks; /* tree_warn() has something to say */
+	int64_t newest_ctime;
+	uint32_t inodes;
+
+	/* What the entries point into. */
+	ARRAY(struct scan *) scans;
+	ARRAY(struct base_image *) images;
+	struct probes probes;
+	struct arena arena;
+};
+
+struct tree *tree_new(void);
+struct tree *tree_hold(struct tree *tree);
+void tree_release(struct tree *tree);
+DEFINE_AUTO(tree, tree_release)
+
+/* Whether both give the same archive from the same files. */
+bool tree_equal(const struct tree *a, const struct tree *b);
+/* Warns of what the archive cannot keep. */
+void tree_warn(const struct tree *tree, warn_fn warn);
+
+const char *entry_name(const struct entry *entry, char name[NEWC_NAMESIZE_MAX]);
+bool entry_is_early(const struct entry *entry);
+
+static inline bool part_is_range(const struct part *part)
+{
+	return part->kind != PART_EARLY && part->kind != PART_ENTRIES;
+}

@@ -1,0 +1,203 @@
+#include "tree/verbatim.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "tree/access.h"
+
+#define KERNEL_FIRST_INODE 721
+
+/* The names on a line share an inode, and the last has the data. */
+static int add_kernel_line(struct tree *tree, const struct list_item *items,
+			   const struct node *node)
+{
+	uint32_t ino = KERNEL_FIRST_INODE + tree->inodes++;
+
+	for (uint32_t i = 0; i < items->names; i++) {
+		struct node *named = tree_keep_node(tree, node);
+		struct entry entry;
+
+		if (!named || !(named->name = arena_string(&tree->arena, items[i].name)))
+			return -ENOMEM;
+		entry = entry_of("", named);
+		entry.ino = ino;
+		entry.nlink = S_ISFIFO(node->mode) || S_ISSOCK(node->mode) || S_ISDIR(node->mode)
+				      ? 2
+				      : items->names;
+		entry.size = i + 1 == items->names ? entry.size : 0;
+		if (array_push(&tree->entries, entry) < 0)
+			return -ENOMEM;
+	}
+	tree_note_node(tree, node);
+	return 0;
+}
+
+int tree_from_kernel_list(const struct list_text *text, const struct recipe *recipe, time_t now,
+			  struct tree **result, struct error *err)
+{
+	AUTO(list) struct list list = { 0 };
+	AUTO(tree) struct tree *tree = tree_new();
+	int r = tree ? list_parse(text, &list, err) : error_memory(err);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < list.items.count; i += list.items.items[i].names) {
+		const struct list_item *item = &list.items.items[i];
+		struct node *node;
+
+		r = list_item_node(item, recipe, tree, &node, err);
+		if (r < 0)
+			return error_context(err, r, "%s:%u", text->label, item->line);
+		if (!item->location)
+			node_set_mtime(node, now, &recipe->rules);
+		node->size += item->target != NULL; /* the target's NUL */
+		if (add_kernel_line(tree, item, node) < 0)
+			return error_memory(err);
+	}
+	tree->count = tree->entries.count;
+	if (array_push(&tree->parts, ((struct part){ PART_ENTRIES, 0, tree->count })) < 0)
+		return error_memory(err);
+	*result = TAKE(tree);
+	return 0;
+}
+
+struct namer {
+	const struct recipe *recipe;
+	struct tree *tree;
+	struct error *err;
+	/* Of the name before: its folder in the archive, and on the disk. */
+	const char *parent, *location;
+	char *folder;
+	bool is_public;
+};
+
+static const char *without_lead(const char *path)
+{
+	while (*path == '/' || text_starts_with(path, "./"))
+		path++;
+	return strcmp(path, ".") == 0 ? "" : path;
+}
+
+static int enter_folder(struct namer *namer, const char *path)
+{
+	AUTO_FREE char *folder = path_folder(path);
+	struct stat st;
+	int r;
+
+	if (folder && namer->folder && strcmp(folder, namer->folder) == 0)
+		return 0;
+	namer->parent = folder ? arena_string(&namer->tree->arena, without_lead(folder)) : NULL;
+	if (!namer->parent)
+		return error_memory(namer->err);
+	free(namer->folder);
+	namer->folder = TAKE(folder);
+	r = probes_follow(&namer->tree->probes, namer->folder, &namer->location, &st, namer->err);
+	namer->is_public =
+		r == 0 &&
+		access_is_public(&(struct access_target){ AT_FDCWD, "", namer->location, &st },
+				 S_IXOTH);
+	return r;
+}
+
+static int describe(struct namer *namer, const char *path, struct node *node)
+{
+	const struct rules *rules = &namer->recipe->rules;
+	struct stat st;
+	int r = checked(lstat(path, &st));
+	struct access_target target = { AT_FDCWD, "", path, &st };
+
+	if (r == 0)
+		node_describe(node, &st, rules, &rules->owner);
+	if (r == 0 && S_ISLNK(st.st_mode))
+		r = node_read_target(node, AT_FDCWD, path, &namer->tree->arena);
+	if (r < 0)
+		return error_cause(namer->err, r, "%s", path);
+	if (!S_ISREG(st.st_mode))
+		return 0;
+	namer->tree->is_private |= !access_is_public(&target, S_IROTH) || !namer->is_public;
+	return node_admit_file(node, rules, namer->err);
+}
+
+static int add_name(struct namer *namer, char *path)
+{
+	struct tree *tree = namer->tree;
+	struct node *node = arena_new(&tree->arena, struct node);
+	size_t length = strlen(path);
+	int r;
+
+	while (length > 1 && path[length - 1] == '/')
+		path[--length] = '\0';
+	if (length > NEWC_NAME_MAX + 2 || strlen(without_lead(path)) > NEWC_NAME_MAX ||
+	    strcmp(without_lead(path), NEWC_TRAILER) == 0 || tree->entries.count >= ENTRIES_MAX)
+		return error_set(namer->err, -EINVAL,
+				 "%s: the kernel would drop it, or it is one entry too many", path);
+	r = enter_folder(namer, path);
+	if (r < 0)
+		return r;
+	if (!node ||
+	    !(node->name = arena_string(&tree->arena, *path_name(path) ? path_name(path) : ".")))
+		return error_memory(namer->err);
+	node->location = namer->location;
+	node->flags = NODE_IN_FOLDER;
+	r = describe(namer, path, node);
+	if (r == 0 && array_push(&tree->entries, entry_of(namer->parent, node)) < 0)
+		return error_memory(namer->err);
+	return r;
+}
+
+static int add_prefix(struct tree *tree, const char *path, const struct rules *rules,
+		      struct error *err)
+{
+	const char *location;
+	struct node file;
+	struct stat st;
+	int r = probes_follow(&tree->probes, path, &location, &st, err);
+
+	if (r == 0)
+		r = probes_describe_file(&tree->probes, location, &st, rules, &file, err);
+	if (r == 0 && file.size > 0 && tree_add_range(tree, PART_RAW, &file, 0, file.size) < 0)
+		return error_memory(err);
+	return r;
+}
+
+static int add_names(struct namer *namer, const struct name_list *names)
+{
+	const char *end = names->bytes + names->size;
+	int r = 0;
+
+	for (const char *at = names->bytes; r == 0 && at < end;) {
+		const char *stop = memchr(at, names->separator, end - at) ?: end;
+		AUTO_FREE char *path = strndup(at, stop - at);
+
+		if (!path)
+			return error_memory(namer->err);
+		r = *path ? add_name(namer, path) : 0;
+		at = stop + 1;
+	}
+	return r;
+}
+
+int tree_from_names(const struct name_list *names, const struct recipe *recipe,
+		    struct tree **result, struct error *err)
+{
+	AUTO(tree) struct tree *tree = tree_new();
+	struct namer namer = { recipe, tree, err };
+	size_t first;
+	int r = tree ? 0 : error_memory(err);
+
+	if (r == 0 && names->prefix)
+		r = add_prefix(tree, names->prefix, &recipe->rules, err);
+	if (r < 0)
+		return r;
+	first = tree->entries.count;
+	r = add_names(&namer, names);
+	free(namer.folder);
+	if (r < 0)
+		return r;
+	if (tree_close_part(tree, PART_ENTRIES, first, &recipe->rules) < 0)
+		return error_memory(err);
+	tree->is_private |= tree->probes.is_private;
+	*result = TAKE(tree);
+	return 0;
+}
