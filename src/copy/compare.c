@@ -1,0 +1,165 @@
+#include "copy/compare.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/io.h"
+
+/* Ends the copy; no other step of one fails with this. */
+#define EDIFFERENT ENOTUNIQ
+#define PIECE_SIZE (64 * KIB)
+
+struct compare_sink {
+	struct sink sink;
+	const struct comparison *comparison;
+	extent_array extents;
+};
+
+static int different(struct error *err)
+{
+	return error_set(err, -EDIFFERENT, "different");
+}
+
+static bool is_all_data(const struct compare_sink *sink, uint64_t offset, uint64_t end)
+{
+	while (offset < end) {
+		const struct extent *extent = extents_from(&sink->extents, offset);
+
+		if (!extent || extent->offset > offset ||
+		    (sink->comparison->wants_no_sharing && extent->is_shared))
+			return false;
+		offset = extent->end;
+	}
+	return true;
+}
+
+/* `bytes` is NULL for zeros. A file that cannot be read is as good as different. */
+static bool has_bytes(const struct compare_sink *sink, uint64_t offset, const char *bytes,
+		      uint64_t size)
+{
+	static const char zeros[PIECE_SIZE];
+	char found[PIECE_SIZE];
+
+	for (uint64_t done = 0; done < size; done += PIECE_SIZE) {
+		size_t piece = MIN(PIECE_SIZE, size - done);
+
+		if (io_read_at(sink->comparison->fd, found, piece, offset + done) < 0 ||
+		    memcmp(found, bytes ? bytes + done : zeros, piece) != 0)
+			return false;
+	}
+	return true;
+}
+
+static int compare_write(struct sink *base, uint64_t offset, const char *bytes, size_t size,
+			 struct error *err)
+{
+	const struct compare_sink *sink = (const struct compare_sink *)base;
+
+	return is_all_data(sink, offset, offset + size) && has_bytes(sink, offset, bytes, size)
+		       ? 0
+		       : different(err);
+}
+
+static int compare_skip(struct sink *base, uint64_t offset, uint64_t size, struct error *err)
+{
+	const struct compare_sink *sink = (const struct compare_sink *)base;
+	uint64_t end = offset + size;
+	uint64_t first = MIN(round_up(offset, base->block), end);
+	uint64_t last = MAX(round_down(end, base->block), first);
+	const struct extent *extent = extents_from(&sink->extents, first);
+
+	if ((first < last && extent && extent->offset < last) ||
+	    !has_bytes(sink, offset, NULL, first - offset) ||
+	    !has_bytes(sink, last, NULL, end - last))
+		return different(err);
+	return 0;
+}
+
+/* Passing this also proves that both are on one filesystem, where addresses can be compared. */
+static enum reason compare_probe(struct sink *base, int fd, const struct origin *origin)
+{
+	return clone_probe(fd, origin->stamp.size,
+			   ((struct compare_sink *)base)->comparison->scratch);
+}
+
+/* The address of a compressed extent does not tell which part of it a file uses. */
+static bool same_bytes(const struct compare_sink *sink, int fd, uint64_t from, uint64_t to,
+		       uint64_t size)
+{
+	char bytes[PIECE_SIZE];
+
+	for (uint64_t done = 0; done < size; done += PIECE_SIZE) {
+		size_t piece = MIN(PIECE_SIZE, size - done);
+
+		if (io_read_at(fd, bytes, piece, from + done) < 0 ||
+		    !has_bytes(sink, to + done, bytes, piece))
+			return false;
+	}
+	return true;
+}
+
+static bool is_shared_already(const struct compare_sink *sink, const struct share *share)
+{
+	for (uint64_t done = 0, step; done < share->size; done += step) {
+		uint64_t from = share->from + done, to = share->to + done;
+		const struct extent *a = extents_from(share->extents, from);
+		const struct extent *b = extents_from(&sink->extents, to);
+
+		if (!a || !b || b->offset > to)
+			return false;
+		step = MIN(MIN(a->end - from, b->end - to), share->size - done);
+		if (a->physical != 0 && !a->is_encoded) {
+			if (b->is_encoded ||
+			    a->physical + (from - a->offset) != b->physical + (to - b->offset))
+				return false;
+		} else if ((a->physical != 0 && a->physical != b->physical) ||
+			   !same_bytes(sink, share->fd, from, to, step)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+static int compare_share(struct sink *base, const struct share *share, struct error *err)
+{
+	enum reason reason;
+
+	if (is_shared_already((const struct compare_sink *)base, share))
+		return 0;
+	reason = compare_probe(base, share->fd, share->origin);
+	return reason != REASON_NONE ? (int)reason : different(err);
+}
+
+int compare_holds(const struct comparison *comparison, const struct image *image,
+		  const struct copy_options *options, struct report *report, struct error *err)
+{
+	struct compare_sink sink = {
+		{ comparison->label, clone_block_size(comparison->fd), .write = compare_write,
+		  .skip = compare_skip, .probe = compare_probe, .share = compare_share },
+		comparison,
+	};
+	AUTO(error) struct error ignored = { 0 };
+	struct origin origin = { comparison->label, .fd = comparison->fd };
+	AUTO_CLOSE int fd = -1;
+	struct stat st;
+	int r;
+
+	if (fstat(comparison->fd, &st) < 0 || (uint64_t)st.st_size != image->size)
+		return 0;
+	/* It is read as carefully as a source, since it too may be changing. */
+	origin.stamp = stamp_of(&st);
+	fd = origin_open(&origin, &ignored);
+	if (fd < 0)
+		return 0;
+	/* Reading ahead of each header would fetch the shared blocks that need not be read. */
+	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+	r = extents_map(fd, 0, image->size, &sink.extents) < 0
+		    ? -EDIFFERENT
+		    : copy_range(image, 0, image->size, &sink.sink, options, report, err);
+	free(sink.extents.items);
+	if (r == -EDIFFERENT)
+		error_cleanup(err);
+	if (r < 0)
+		return r == -EDIFFERENT ? 0 : r;
+	return origin_check(&origin, fd, &ignored) == 0;
+}

@@ -1,0 +1,182 @@
+#include "copy/copy.h"
+
+#include <sys/resource.h>
+
+#include "base/threads.h"
+#include "copy/worker.h"
+
+/* Beyond this they only queue for the destination's inode lock. */
+#define WORKERS_MAX 4
+#define SIZE_WORTH_THREADS (4 * MIB)
+
+struct crew {
+	const struct copy_job *job;
+	const struct image *image;
+	uint64_t end;
+	size_t files_per_batch;
+
+	pthread_mutex_t lock;
+	uint64_t next;
+	bool has_stopped;
+	struct report *report;
+	struct error err;
+};
+
+/* Returns 1 with the next batch of the range, or 0. */
+static int claim(struct crew *crew, struct batch *batch, struct error *err)
+{
+	const struct copy_job *job = crew->job;
+	const struct copy_options *options = job->options;
+	uint64_t end;
+	int r;
+	LOCKED(&crew->lock);
+
+	if (crew->has_stopped || crew->next == crew->end)
+		return 0;
+	if (options->proceed && crew->next > job->offset &&
+	    !options->proceed(options->context, crew->next, crew->end)) {
+		crew->has_stopped = true;
+		return 0;
+	}
+	/* Cutting a file anywhere but between the destination's blocks would unshare one. */
+	end = crew->next + BATCH_SIZE_MAX;
+	end -= job_destination(job, end) % job->sink->block;
+	r = batch_fill(batch, crew->image, crew->next, MIN(end, crew->end), crew->files_per_batch,
+		       err);
+	crew->next = batch->end;
+	crew->has_stopped = r < 0;
+	return r < 0 ? r : 1;
+}
+
+static void leave(struct crew *crew, const struct report *report, struct error *err)
+{
+	LOCKED(&crew->lock);
+
+	crew->has_stopped = true;
+	report_add(crew->report, report);
+	error_keep_first(&crew->err, err);
+}
+
+static void *crew_work(void *context)
+{
+	struct crew *crew = context;
+	struct error err = { 0 };
+	AUTO(worker) struct worker worker = { crew->job, &err };
+	int r;
+
+	do {
+		r = claim(crew, &worker.batch, &err);
+	} while (r > 0 && worker_copy_batch(&worker) == 0);
+	if (r == 0)
+		worker_drain(&worker);
+	leave(crew, &worker.report, &err);
+	return NULL;
+}
+
+static unsigned crew_size(const struct sink *sink, uint64_t size)
+{
+	if (getenv("W"))
+		return atoi(getenv("W"));
+	return sink->in_order || size < SIZE_WORTH_THREADS ? 1
+							   : MIN(threads_available(), WORKERS_MAX);
+}
+
+/* A mount runs many copies and reads at once, so each takes a small share of the descriptors. */
+static size_t files_per_batch(unsigned workers)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return 1;
+	return MIN(MAX(limit.rlim_cur / 8 / workers, 1), BATCH_FILES_MAX);
+}
+
+int copy_range(const struct image *image, uint64_t offset, uint64_t size, struct sink *sink,
+	       const struct copy_options *options, struct report *report, struct error *err)
+{
+	struct copy_job job = { sink, options, offset };
+	unsigned workers = crew_size(sink, size);
+	struct crew crew = {
+		&job,
+		image,
+		offset + size,
+		files_per_batch(workers),
+		PTHREAD_MUTEX_INITIALIZER,
+		.next = offset,
+		.report = report,
+	};
+	int r;
+
+	threads_run(workers, crew_work, &crew);
+	r = crew.err.code;
+	error_keep_first(err, &crew.err);
+	return r;
+}
+
+static int resize(const struct file_sink *sink, uint64_t size, struct error *err)
+{
+	if (TEMP_FAILURE_RETRY(ftruncate(sink->fd, (off_t)size)) < 0)
+		return error_errno(err, "%s: cannot set its size", sink->sink.label);
+	return 0;
+}
+
+int copy_to_file(const struct image *image, uint64_t offset, uint64_t size, struct file_sink *sink,
+		 const struct copy_options *options, struct report *report, struct error *err)
+{
+	AUTO(error) struct error later = { 0 };
+	uint64_t end = sink->sink.start + size, filled = sink->old_size;
+	struct report part = { 0 };
+	bool grows = size > 0 && end > sink->old_size;
+	int r = grows ? resize(sink, end, err) : 0;
+
+	if (r < 0)
+		return r;
+	r = copy_range(image, offset, size, &sink->sink, options, &part, err);
+	report_add(report, &part);
+	if (r == 0)
+		filled = MAX(filled, sink->sink.start + report_copied(&part));
+	if (grows && filled < end)
+		return r < 0 ? (resize(sink, filled, &later), r) : resize(sink, filled, err);
+	return r;
+}
+
+struct trial {
+	const struct slice *slice;
+	int to;
+	enum reason reason;
+};
+
+static int probe_file(void *context)
+{
+	AUTO(error) struct error err = { 0 };
+	struct trial *probe = context;
+	const struct origin *origin = &probe->slice->origin;
+	AUTO_CLOSE int fd = origin_open(origin, &err);
+
+	if (fd >= 0)
+		probe->reason = origin->is_mounted ? REASON_OUT_OF_REACH
+						   : clone_probe(fd, origin->stamp.size, probe->to);
+	return MIN(fd, 0);
+}
+
+/* A file that cannot be opened tells nothing; the copy itself will have to deal with it. */
+static int probe_slice(void *context, const struct slice *slice, struct error *err)
+{
+	struct trial *probe = context;
+
+	probe->slice = slice;
+	return slice->kind == SLICE_FILE && user_run(slice->opener, probe_file, probe) == 0
+		       ? SLICE_STOP
+		       : 0;
+}
+
+enum reason copy_probe(const struct image *image, int fd)
+{
+	AUTO(error) struct error err = { 0 };
+	struct trial probe = { .to = fd };
+
+	if (image->is_unaligned)
+		return REASON_UNALIGNED;
+	image_walk(image, 0, image->size, probe_slice, &probe, &err);
+	return probe.reason;
+}

@@ -1,0 +1,33 @@
+/* The copy engine: clones the whole blocks of an image's files, and writes the rest. */
+#pragma once
+
+#include "copy/sink.h"
+
+enum reflink {
+	REFLINK_AUTO,
+	REFLINK_ALWAYS, /* a refusal is an error, with the errno that the kernel gave */
+	REFLINK_NEVER,
+};
+
+struct copy_options {
+	enum reflink reflink;
+	bool keeps_holes;
+	/*
+	 * Optional; asked now and then, by one thread at a time. Returning false ends the copy
+	 * early and without an error, after an unbroken start of the range: report_copied() tells
+	 * how much.
+	 */
+	bool (*proceed)(void *context, uint64_t offset, uint64_t end);
+	void *context;
+};
+
+/* Adds to `report`. No byte is written before its source is checked; clones are checked after. */
+int copy_range(const struct image *image, uint64_t offset, uint64_t size, struct sink *sink,
+	       const struct copy_options *options, struct report *report, struct error *err);
+
+/* copy_range() that sizes the file first, and afterwards takes back what it did not fill. */
+int copy_to_file(const struct image *image, uint64_t offset, uint64_t size, struct file_sink *sink,
+		 const struct copy_options *options, struct report *report, struct error *err);
+
+/* Why the image's first file could not be cloned into `fd`, or REASON_NONE. */
+enum reason copy_probe(const struct image *image, int fd);

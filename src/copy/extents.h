@@ -1,0 +1,26 @@
+/* Which parts of a file hold data, and where on the disk. */
+#pragma once
+
+#include "base/array.h"
+#include "image/image.h"
+
+struct extent {
+	uint64_t offset, end;
+	uint64_t physical; /* of `offset`, or of the whole extent if `is_encoded`; 0 if unknown */
+	bool is_encoded, is_shared;
+};
+
+typedef ARRAY(struct extent) extent_array;
+
+/*
+ * Replaces `extents` with the written extents in a range, cut to it. Holes and unwritten extents
+ * are the gaps. Writes back dirty pages first, as a clone would. Returns a negative errno.
+ */
+int extents_map(int fd, uint64_t offset, uint64_t end, extent_array *extents);
+
+/* The first extent that ends beyond `offset`, or NULL. */
+const struct extent *extents_from(const extent_array *extents, uint64_t offset);
+
+/* Moves *offset as SEEK_DATA or SEEK_HOLE would, given the sources' holes; -ENXIO if none is left.
+ */
+int extents_seek(const struct image *image, uint64_t *offset, int whence, struct error *err);

@@ -1,0 +1,27 @@
+/* Replacing a file atomically: whatever fails, it is wholly old or wholly new. */
+#pragma once
+
+#include "copy/target.h"
+
+struct publish {
+	const struct target *target;
+	int folder;
+	int fd;             /* the new file, to be filled */
+	char temporary[40]; /* its name so far, or "" while it has none */
+	struct publish *outer;
+};
+
+#define PUBLISH_INIT                                                                               \
+	{                                                                                          \
+		.folder = -1, .fd = -1                                                             \
+	}
+
+/* Makes the new file, with mode 0600, and removes what killed runs have left in its folder. */
+int publish_begin(struct publish *publish, const struct target *target, struct error *err);
+/* On failure the old file is in place. */
+int publish_commit(struct publish *publish, bool syncs, struct error *err);
+/* Discards the new file unless it was committed. Nested ones end in reverse order. */
+void publish_cleanup(struct publish *publish);
+
+/* For a signal handler that is about to end the process: removes any temporary names. */
+void publish_abandon(void);

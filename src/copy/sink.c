@@ -1,0 +1,179 @@
+#include "copy/sink.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/vfs.h>
+
+#include "base/io.h"
+
+#define BLOCK_USUAL 4096
+#define BLOCK_LEAST 512
+#define BLOCK_MOST 65536
+/* More dirty data than this would keep the last fsync() from being interrupted in time. */
+#define DIRTY_MAX (64 * MIB)
+#ifndef BCACHEFS_SUPER_MAGIC
+#define BCACHEFS_SUPER_MAGIC 0xca451a4e
+#endif
+
+static int fd_of(const struct sink *sink)
+{
+	return ((const struct file_sink *)sink)->fd;
+}
+
+uint64_t clone_block_size(int fd)
+{
+	struct statfs fs;
+
+	if (fd < 0 || fstatfs(fd, &fs) < 0 || fs.f_bsize < BLOCK_LEAST || fs.f_bsize > BLOCK_MOST)
+		return BLOCK_USUAL;
+	return fs.f_bsize;
+}
+
+static uint32_t filesystem_type(int fd)
+{
+	struct statfs fs;
+
+	return fstatfs(fd, &fs) < 0 ? 0 : fs.f_type;
+}
+
+/* Returns 0, why the clone was refused, or a negative errno. */
+static int clone_range(int from, uint64_t from_offset, int to, uint64_t to_offset, uint64_t size)
+{
+	struct file_clone_range range = { from, from_offset, size, to_offset };
+
+	if (TEMP_FAILURE_RETRY(ioctl(to, FICLONERANGE, &range)) == 0)
+		return 0;
+	if (errno == EIO || errno == ENOSPC || errno == EDQUOT || errno == ENOMEM || errno == EFBIG)
+		return negative_errno();
+	if (errno == EXDEV)
+		return REASON_OTHER_FILESYSTEM;
+	/* The ranges are aligned, so on Btrfs nothing else is invalid. */
+	return errno == EINVAL && filesystem_type(to) == BTRFS_SUPER_MAGIC ? REASON_NODATACOW
+									   : REASON_UNSUPPORTED;
+}
+
+/* A clone from the source's end to its end passes every check, and then has nothing to do. */
+enum reason clone_probe(int from, uint64_t from_size, int to)
+{
+	int r = clone_range(from, from_size, to, 0, 0);
+
+	return MAX(r, 0);
+}
+
+static enum reason file_probe(struct sink *sink, int fd, const struct origin *origin)
+{
+	return clone_probe(fd, origin->stamp.size, fd_of(sink));
+}
+
+static int file_share(struct sink *sink, const struct share *share, struct error *err)
+{
+	int r = clone_range(share->fd, share->from, fd_of(sink), share->to, share->size);
+
+	return r < 0 ? error_cause(err, r, "%s: cannot clone %s into it", sink->label,
+				   share->origin->path)
+		     : r;
+}
+
+static int file_write(struct sink *sink, uint64_t offset, const char *bytes, size_t size,
+		      struct error *err)
+{
+	int r = io_write_at(fd_of(sink), bytes, size, offset);
+
+	return r < 0 ? error_cause(err, r, "%s: cannot write", sink->label) : 0;
+}
+
+static int write_back(int fd, uint64_t offset, uint64_t end, unsigned flags)
+{
+	int r = checked(sync_file_range(fd, (off_t)offset, (off_t)(end - offset), flags));
+
+	/* An error that waiting has reported is one that fsync() no longer would. */
+	return r == -EIO || r == -ENOSPC || r == -EDQUOT ? r : 0;
+}
+
+static int file_wrote(struct sink *sink, uint64_t offset, uint64_t end, struct error *err)
+{
+	int r;
+
+	if (!((struct file_sink *)sink)->paces_writeback)
+		return 0;
+	r = write_back(fd_of(sink), offset, end, SYNC_FILE_RANGE_WRITE);
+	if (r == 0 && offset > DIRTY_MAX)
+		r = write_back(fd_of(sink), 0, offset - DIRTY_MAX, SYNC_FILE_RANGE_WAIT_BEFORE);
+	return r < 0 ? error_cause(err, r, "%s: cannot write", sink->label) : 0;
+}
+
+static int file_skip(struct sink *sink, uint64_t offset, uint64_t size, struct error *err)
+{
+	static const char zeros[64 * KIB];
+	uint64_t end = MIN(offset + size, ((struct file_sink *)sink)->old_size);
+	int r = 0;
+
+	if (offset >= end || fallocate(fd_of(sink), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+				       (off_t)offset, (off_t)(end - offset)) == 0)
+		return 0;
+	for (; r == 0 && offset < end; offset += sizeof(zeros))
+		r = file_write(sink, offset, zeros, MIN(sizeof(zeros), end - offset), err);
+	return r;
+}
+
+int file_sink_init(struct file_sink *sink, const char *label, int fd, uint64_t start,
+		   struct error *err)
+{
+	struct stat st;
+
+	if (fstat(fd, &st) < 0)
+		return error_errno(err, "%s: cannot stat", label);
+	*sink = (struct file_sink){
+		{ label, clone_block_size(fd), start, .write = file_write, .wrote = file_wrote,
+		  .skip = file_skip, .probe = file_probe, .share = file_share },
+		fd,
+		st.st_size,
+	};
+	return 0;
+}
+
+static int stream_write(struct sink *sink, uint64_t offset, const char *bytes, size_t size,
+			struct error *err)
+{
+	int r = io_write(((struct stream_sink *)sink)->fd, bytes, size);
+
+	return r < 0 ? error_cause(err, r, "%s: cannot write", sink->label) : 0;
+}
+
+struct stream_sink stream_sink_of(const char *label, int fd, enum reason refusal)
+{
+	return (struct stream_sink){ { label, BLOCK_USUAL, 0, true, refusal, stream_write }, fd };
+}
+
+static enum reason dry_probe(struct sink *sink, int fd, const struct origin *origin)
+{
+	uint32_t type;
+
+	if (fd_of(sink) >= 0)
+		return file_probe(sink, fd, origin);
+	type = filesystem_type(fd);
+	return type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC || type == BCACHEFS_SUPER_MAGIC
+		       ? REASON_NONE
+		       : REASON_UNSUPPORTED;
+}
+
+static int dry_share(struct sink *sink, const struct share *share, struct error *err)
+{
+	return dry_probe(sink, share->fd, share->origin);
+}
+
+static int dry_skip(struct sink *sink, uint64_t offset, uint64_t size, struct error *err)
+{
+	return 0;
+}
+
+struct file_sink dry_sink_of(int fd)
+{
+	return (struct file_sink){
+		{ "", clone_block_size(fd), .skip = dry_skip, .probe = dry_probe,
+		  .share = dry_share },
+		fd,
+	};
+}

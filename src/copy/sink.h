@@ -1,0 +1,62 @@
+/*
+ * Where the copy engine puts an image. Offsets are the destination's own. Unless `in_order`,
+ * the methods are called from several threads, for ranges that do not overlap.
+ */
+#pragma once
+
+#include "copy/extents.h"
+#include "copy/report.h"
+
+/* Whole blocks of a source. */
+struct share {
+	int fd;
+	const struct origin *origin;
+	uint64_t from, to, size;
+	const extent_array *extents; /* of the source, around them */
+};
+
+struct sink {
+	const char *label;
+	uint64_t block;
+	uint64_t start; /* where the copied range goes */
+	bool in_order;
+	enum reason refusal; /* why nothing at all can be shared, or REASON_NONE */
+
+	/* NULL if only the report is wanted. */
+	int (*write)(struct sink *sink, uint64_t offset, const char *bytes, size_t size,
+		     struct error *err);
+	/* After a group of writes; optional. */
+	int (*wrote)(struct sink *sink, uint64_t offset, uint64_t end, struct error *err);
+	/* Leaves a hole; NULL if there can be none. */
+	int (*skip)(struct sink *sink, uint64_t offset, uint64_t size, struct error *err);
+	/* Why the file's blocks cannot be shared, or REASON_NONE. */
+	enum reason (*probe)(struct sink *sink, int fd, const struct origin *origin);
+	/* Returns 0, a reason to write the bytes instead, or a negative errno. */
+	int (*share)(struct sink *sink, const struct share *share, struct error *err);
+};
+
+/* A regular file, written at offsets. */
+struct file_sink {
+	struct sink sink;
+	int fd;
+	uint64_t old_size; /* beyond this, what is not written is a hole already */
+	bool paces_writeback;
+};
+/* `label` and `fd` are borrowed, here and below. */
+int file_sink_init(struct file_sink *sink, const char *label, int fd, uint64_t start,
+		   struct error *err);
+
+/* A pipe, a device or a file in append mode. */
+struct stream_sink {
+	struct sink sink;
+	int fd;
+};
+struct stream_sink stream_sink_of(const char *label, int fd, enum reason refusal);
+
+/* Writes nothing, and reports what a copy to `fd` would do; given -1, to the sources' filesystem.
+ */
+struct file_sink dry_sink_of(int fd);
+
+/* Asks, without changing `to`, whether it could share the blocks of `from`. */
+enum reason clone_probe(int from, uint64_t from_size, int to);
+uint64_t clone_block_size(int fd);

@@ -1,0 +1,269 @@
+#include "copy/worker.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+
+/* The kernel writes dirty pages back after about this long. */
+#define DIRTY_AGE_MAX (35 * SECOND)
+
+void worker_cleanup(struct worker *worker)
+{
+	batch_cleanup(&worker->batch);
+	outbox_cleanup(&worker->outbox);
+	free(worker->extents.items);
+}
+
+static int read_and_check(struct worker *worker)
+{
+	int r = outbox_read(&worker->outbox, worker->err);
+
+	if (r == 0)
+		r = batch_check(&worker->batch, worker->err);
+	if (r < 0)
+		return r;
+	worker->checked = worker->position;
+	report_add(&worker->report, &worker->unchecked);
+	worker->unchecked = (struct report){ 0 };
+	return 0;
+}
+
+int worker_drain(struct worker *worker)
+{
+	int r = read_and_check(worker);
+
+	if (r < 0)
+		return r;
+	r = outbox_send(&worker->outbox, worker->job->sink, worker->err);
+	worker->sink_failed = r < 0;
+	return r;
+}
+
+/* The next `size` bytes of the item. */
+static struct slice next_piece(const struct worker *worker, const struct batch_item *item,
+			       uint64_t size)
+{
+	struct slice piece = item->slice;
+
+	slice_advance(&piece, worker->position - piece.offset);
+	piece.size = size;
+	return piece;
+}
+
+/* A file that spans batches is counted with its first, or for its tail with its last. */
+static void count_file(struct worker *worker, const struct batch_item *item, enum reason reason)
+{
+	bool is_continued = item->slice.offset == worker->batch.offset &&
+			    item->slice.origin_offset > 0 && reason != REASON_TAILS;
+
+	if (item->slice.kind == SLICE_FILE && !(worker->reasons & 1U << reason) && !is_continued)
+		worker->unchecked.not_shared[reason].files++;
+	worker->reasons |= 1U << reason;
+}
+
+static int write_next(struct worker *worker, const struct batch_item *item, uint64_t size,
+		      enum reason reason)
+{
+	const struct copy_job *job = worker->job;
+	int r = 0;
+
+	if (size > 0)
+		count_file(worker, item, reason);
+	while (r == 0 && size > 0) {
+		struct slice piece =
+			next_piece(worker, item, MIN(size, outbox_room(&worker->outbox)));
+
+		if (job->sink->write)
+			r = outbox_add(&worker->outbox, job_destination(job, piece.offset), &piece,
+				       item, worker->err);
+		report_wrote(&worker->unchecked, reason, piece.size);
+		worker->position += piece.size;
+		size -= piece.size;
+		if (r == 0 && outbox_room(&worker->outbox) == 0)
+			r = worker_drain(worker);
+	}
+	return r;
+}
+
+static int write_refused(struct worker *worker, const struct batch_item *item, uint64_t size,
+			 enum reason reason)
+{
+	const struct copy_job *job = worker->job;
+	const struct origin *origin = &item->slice.origin;
+	int r;
+
+	if (reason_is_refusal(reason) && origin->is_mounted)
+		reason = REASON_OUT_OF_REACH;
+	if (!reason_is_refusal(reason) || job->options->reflink != REFLINK_ALWAYS)
+		return write_next(worker, item, size, reason);
+	/* Cloning from a file that has shrunk is refused too. */
+	r = origin_check(origin, item->fd, worker->err);
+	if (r < 0)
+		return r;
+	worker->sink_failed = true;
+	return error_set(worker->err, reason_errno(reason), "%s: cannot share the blocks of %s: %s",
+			 job->sink->label, origin->path, reason_text(reason));
+}
+
+static int share_next(struct worker *worker, const struct batch_item *item, uint64_t size)
+{
+	const struct copy_job *job = worker->job;
+	struct share share = {
+		item->fd,
+		&item->slice.origin,
+		next_piece(worker, item, size).origin_offset,
+		job_destination(job, worker->position),
+		size,
+		&worker->extents,
+	};
+	int r = job->sink->share(job->sink, &share, worker->err);
+
+	worker->sink_failed = r < 0;
+	if (r != 0)
+		return r < 0 ? r : write_refused(worker, item, size, r);
+	worker->unchecked.shared += size;
+	worker->position += size;
+	return 0;
+}
+
+/* A cloned partial block would be unshared again by the header after it. */
+static int copy_data(struct worker *worker, const struct batch_item *item, uint64_t size)
+{
+	uint64_t block = worker->job->sink->block;
+	uint64_t start = job_destination(worker->job, worker->position);
+	uint64_t head = MIN(round_up(start, block) - start, size);
+	uint64_t whole = round_down(size - head, block);
+	int r = write_next(worker, item, head, REASON_TAILS);
+
+	if (r == 0 && whole > 0)
+		r = share_next(worker, item, whole);
+	return r < 0 ? r : write_next(worker, item, size - head - whole, REASON_TAILS);
+}
+
+/* A clone would bring the hole along, and GRUB cannot read one on Btrfs. */
+static int copy_hole(struct worker *worker, const struct batch_item *item, uint64_t size)
+{
+	struct sink *sink = worker->job->sink;
+	uint64_t start = job_destination(worker->job, worker->position);
+
+	if (!worker->keeps_holes || size == 0)
+		return write_next(worker, item, size, REASON_HOLES);
+	worker->unchecked.holes += size;
+	worker->position += size;
+	return sink->skip(sink, start, size, worker->err);
+}
+
+static enum reason probe(struct worker *worker, const struct batch_item *item)
+{
+	const struct origin *origin = &item->slice.origin;
+	struct sink *sink = worker->job->sink;
+
+	/* nodatacow is a property of each file. */
+	if (!worker->has_probed || worker->probed_dev != origin->stamp.dev ||
+	    worker->probed_reason == REASON_NODATACOW)
+		worker->probed_reason = sink->probe(sink, item->fd, origin);
+	worker->has_probed = true;
+	worker->probed_dev = origin->stamp.dev;
+	return worker->probed_reason;
+}
+
+static enum reason obstacle(struct worker *worker, const struct batch_item *item)
+{
+	const struct copy_job *job = worker->job;
+	const struct slice *slice = &item->slice;
+	uint64_t block = job->sink->block;
+
+	if (job->options->reflink == REFLINK_NEVER)
+		return REASON_DISABLED;
+	if (job->sink->refusal != REASON_NONE)
+		return job->sink->refusal;
+	if (slice->origin.stamp.size < block)
+		return REASON_SMALL;
+	if (job_destination(job, slice->offset) % block != slice->origin_offset % block)
+		return REASON_UNALIGNED;
+	return probe(worker, item);
+}
+
+static int copy_extents(struct worker *worker, const struct batch_item *item,
+			const struct slice *rest, enum reason reason)
+{
+	const extent_array *extents = &worker->extents;
+	uint64_t at = rest->origin_offset, end = at + rest->size;
+	int r = extents_map(item->fd, at, end, &worker->extents);
+
+	if (r < 0)
+		return origin_fail(&rest->origin, item->fd, r, worker->err);
+	for (size_t i = 0; r == 0 && i < extents->count; i++) {
+		uint64_t start = extents->items[i].offset;
+
+		while (i + 1 < extents->count &&
+		       extents->items[i + 1].offset == extents->items[i].end)
+			i++;
+		r = copy_hole(worker, item, start - at);
+		at = extents->items[i].end;
+		if (r == 0)
+			r = reason ? write_refused(worker, item, at - start, reason)
+				   : copy_data(worker, item, at - start);
+	}
+	return r < 0 ? r : copy_hole(worker, item, end - at);
+}
+
+static int copy_item(struct worker *worker, const struct batch_item *item)
+{
+	uint64_t size = item->slice.offset + item->slice.size - worker->position;
+	struct slice rest = next_piece(worker, item, size);
+	enum reason reason;
+
+	worker->reasons = 0;
+	if (rest.kind != SLICE_FILE)
+		return write_next(worker, item, size, REASON_HEADERS);
+	reason = obstacle(worker, item);
+	if (reason == REASON_SMALL || (reason != REASON_NONE && !worker->keeps_holes))
+		return write_refused(worker, item, size, reason);
+	return copy_extents(worker, item, &rest, reason);
+}
+
+/* A clone waits for its source's dirty pages; better that they all be on their way by then. */
+static void start_writeback(struct worker *worker)
+{
+	int64_t recently = clock_now(CLOCK_REALTIME_COARSE) - DIRTY_AGE_MAX;
+
+	array_each(item, &worker->batch.items)
+		if (item->fd >= 0 && item->slice.origin.stamp.ctime > recently &&
+		    obstacle(worker, item) == REASON_NONE)
+			sync_file_range(item->fd, (off_t)item->slice.origin_offset,
+					(off_t)item->slice.size, SYNC_FILE_RANGE_WRITE);
+}
+
+static int copy_unchecked(struct worker *worker)
+{
+	int r = batch_open(&worker->batch, worker->err);
+
+	if (r < 0)
+		return r;
+	start_writeback(worker);
+	worker->position = worker->checked;
+	array_each(item, &worker->batch.items)
+		if (r == 0 && item->slice.offset + item->slice.size > worker->position)
+			r = copy_item(worker, item);
+	return r < 0 ? r : read_and_check(worker);
+}
+
+int worker_copy_batch(struct worker *worker)
+{
+	const struct copy_job *job = worker->job;
+	int r;
+
+	worker->checked = worker->batch.offset;
+	worker->keeps_holes = job->options->keeps_holes && job->sink->skip;
+	r = copy_unchecked(worker);
+	if (r < 0 && !worker->sink_failed && batch_fall_back(&worker->batch)) {
+		error_cleanup(worker->err);
+		outbox_rewind(&worker->outbox, job_destination(job, worker->checked));
+		worker->unchecked = (struct report){ 0 };
+		worker->keeps_holes = false; /* every byte of a wrong clone must be overwritten */
+		r = copy_unchecked(worker);
+	}
+	batch_close(&worker->batch);
+	return r;
+}

@@ -1,0 +1,40 @@
+/* One thread of the copy engine: decides, for each piece of a batch, to share, write or skip it. */
+#pragma once
+
+#include "copy/copy.h"
+#include "copy/outbox.h"
+
+struct copy_job {
+	struct sink *sink;
+	const struct copy_options *options;
+	uint64_t offset; /* in the image, of what goes to sink->start */
+};
+
+static inline uint64_t job_destination(const struct copy_job *job, uint64_t offset)
+{
+	return job->sink->start + (offset - job->offset);
+}
+
+/* All but the first two members begin zeroed. */
+struct worker {
+	const struct copy_job *job;
+	struct error *err;
+	struct batch batch;
+	struct outbox outbox;
+	extent_array extents;
+
+	uint64_t position; /* in the image: all before it is shared or in the outbox */
+	uint64_t checked;  /* and all before this came from sources that were still unchanged */
+	struct report report, unchecked;
+	unsigned reasons; /* a bit for each that the current file has been counted under */
+	bool keeps_holes, sink_failed;
+
+	/* The last filesystem probed. */
+	bool has_probed;
+	uint64_t probed_dev;
+	enum reason probed_reason;
+};
+
+int worker_copy_batch(struct worker *worker);
+int worker_drain(struct worker *worker);
+void worker_cleanup(struct worker *worker);

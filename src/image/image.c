@@ -1,0 +1,152 @@
+#include "image/image.h"
+
+#include <string.h>
+
+int image_walk(const struct image *image, uint64_t offset, uint64_t size, slice_fn visit,
+	       void *context, struct error *err)
+{
+	struct slice_walk walk = { offset, offset + size, visit, context, err };
+	int r;
+
+	assert(offset <= image->size && size <= image->size - offset);
+	r = size > 0 ? image->walk(image, &walk) : 0;
+	assert(r != 0 || walk.offset == walk.end);
+	return r;
+}
+
+void slice_advance(struct slice *slice, uint64_t count)
+{
+	slice->offset += count;
+	slice->size -= count;
+	slice->origin_offset += count;
+	slice->spare_offset += count;
+	if (slice->kind == SLICE_MEMORY)
+		slice->bytes += count;
+}
+
+int slice_walk_offer(struct slice_walk *walk, struct slice slice)
+{
+	if (slice.offset + slice.size <= walk->offset || walk->offset == walk->end)
+		return 0;
+	assert(slice.offset <= walk->offset);
+	slice_advance(&slice, walk->offset - slice.offset);
+	slice.size = MIN(slice.size, walk->end - slice.offset);
+	walk->offset += slice.size;
+	return walk->visit(walk->context, &slice, walk->err);
+}
+
+struct slice slice_from_spare(const struct slice *slice)
+{
+	return (struct slice){ SLICE_FILE, slice->offset, slice->size, .origin = *slice->spare,
+			       .origin_offset = slice->spare_offset };
+}
+
+struct file_read {
+	const struct slice *slice;
+	char *to;
+	struct error *err;
+};
+
+static int read_file(void *context)
+{
+	const struct file_read *read = context;
+	const struct slice *slice = read->slice;
+
+	return origin_read(&slice->origin, read->to, slice->size, slice->origin_offset, read->err);
+}
+
+static int read_slice(void *context, const struct slice *slice, struct error *err)
+{
+	char **next = context;
+	struct file_read read = { slice, *next, err };
+	struct slice spare;
+	int r = 0;
+
+	*next += slice->size;
+	if (slice->kind == SLICE_MEMORY)
+		memcpy(read.to, slice->bytes, slice->size);
+	else if (slice->kind == SLICE_ZEROS)
+		memset(read.to, 0, slice->size);
+	else
+		r = user_run(slice->opener, read_file, &read);
+	if (r == 0 || !slice->spare)
+		return r;
+	error_cleanup(err);
+	spare = slice_from_spare(slice);
+	read.slice = &spare;
+	return read_file(&read);
+}
+
+int image_read(const struct image *image, void *buffer, size_t size, uint64_t offset,
+	       struct error *err)
+{
+	return image_walk(image, offset, size, read_slice, &buffer, err);
+}
+
+static int read_input(const void *image, void *buffer, size_t size, uint64_t offset,
+		      struct error *err)
+{
+	return image_read(image, buffer, size, offset, err);
+}
+
+struct cpio_input image_as_input(const struct image *image)
+{
+	return (struct cpio_input){ image->size, 0, read_input, image };
+}
+
+static int file_image_walk(const struct image *image, struct slice_walk *walk)
+{
+	const struct file_image *file = (const struct file_image *)image;
+
+	return slice_walk_offer(
+		walk, (struct slice){ SLICE_FILE, 0, image->size, .origin = file->origin });
+}
+
+struct file_image file_image_of(const struct origin *origin)
+{
+	return (struct file_image){ { origin->stamp.size, .walk = file_image_walk }, *origin };
+}
+
+static int memory_image_walk(const struct image *image, struct slice_walk *walk)
+{
+	const struct memory_image *memory = (const struct memory_image *)image;
+
+	return slice_walk_offer(walk,
+				(struct slice){ SLICE_MEMORY, 0, image->size, memory->bytes });
+}
+
+struct memory_image memory_image_of(const char *bytes, size_t size)
+{
+	return (struct memory_image){ { size, .walk = memory_image_walk }, bytes };
+}
+
+struct backed_walk {
+	const struct origin *spare;
+	struct slice_walk *outer;
+};
+
+static int add_spare(void *context, const struct slice *slice, struct error *err)
+{
+	const struct backed_walk *backed = context;
+	struct slice with_spare = *slice;
+
+	with_spare.spare = slice->kind == SLICE_FILE ? backed->spare : NULL;
+	with_spare.spare_offset = slice->offset;
+	return slice_walk_offer(backed->outer, with_spare);
+}
+
+static int backed_image_walk(const struct image *image, struct slice_walk *walk)
+{
+	const struct backed_image *backed = (const struct backed_image *)image;
+
+	return image_walk(backed->inner, walk->offset, walk->end - walk->offset, add_spare,
+			  &(struct backed_walk){ backed->spare, walk }, walk->err);
+}
+
+struct backed_image backed_image_of(const struct image *inner, const struct origin *spare)
+{
+	struct backed_image backed = { *inner, inner, spare };
+
+	backed.image.walk = backed_image_walk;
+	return backed;
+}

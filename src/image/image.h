@@ -1,0 +1,86 @@
+/*
+ * The one definition of an archive's bytes: any range of it is a sequence of slices. Reading,
+ * copying and verifying all consume those. Images are immutable, and safe from any thread.
+ */
+#pragma once
+
+#include "base/user.h"
+#include "tree/origin.h"
+
+enum slice_kind {
+	SLICE_MEMORY,
+	SLICE_ZEROS,
+	SLICE_FILE,
+};
+
+/* `bytes` and `origin.path` last only until the callback returns. */
+struct slice {
+	enum slice_kind kind;
+	uint64_t offset, size; /* in the image */
+	const char *bytes;
+
+	struct origin origin;
+	uint64_t origin_offset;
+	const struct user *opener; /* whose rights to open it with, or NULL for our own */
+	/* Where the same bytes are if `origin` fails, or NULL. Lasts as long as the image. */
+	const struct origin *spare;
+	uint64_t spare_offset;
+};
+
+#define SLICE_STOP 1
+/* Returns 0 for the next slice, SLICE_STOP or a negative errno, which the walk then returns. */
+typedef int (*slice_fn)(void *context, const struct slice *slice, struct error *err);
+
+/* A range to walk, and whom to give its slices to. */
+struct slice_walk {
+	uint64_t offset, end;
+	slice_fn visit;
+	void *context;
+	struct error *err;
+};
+
+struct image {
+	uint64_t size;
+	uint64_t entries;
+	bool is_private;
+	bool is_unaligned; /* no copy of it is going to share anything */
+	/* The range lies within the image. Advances walk->offset. */
+	int (*walk)(const struct image *image, struct slice_walk *walk);
+};
+
+int image_walk(const struct image *image, uint64_t offset, uint64_t size, slice_fn visit,
+	       void *context, struct error *err);
+/* For walk(): visits the part of `slice` that is next in the range, if there is one. */
+int slice_walk_offer(struct slice_walk *walk, struct slice slice);
+/* Drops the first `count` bytes. */
+void slice_advance(struct slice *slice, uint64_t count);
+/* The same bytes, from the slice's spare. */
+struct slice slice_from_spare(const struct slice *slice);
+
+/* All the bytes, each checked against its source, or an error. */
+int image_read(const struct image *image, void *buffer, size_t size, uint64_t offset,
+	       struct error *err);
+/* Borrows the image. */
+struct cpio_input image_as_input(const struct image *image);
+
+/* An image that is simply a file. */
+struct file_image {
+	struct image image;
+	struct origin origin;
+};
+struct file_image file_image_of(const struct origin *origin);
+
+/* Bytes in memory, which are borrowed, as an image. */
+struct memory_image {
+	struct image image;
+	const char *bytes;
+};
+struct memory_image memory_image_of(const char *bytes, size_t size);
+
+/* An image whose files are also in `spare`, a whole copy of it. Borrows both. */
+struct backed_image {
+	struct image image;
+	const struct image *inner;
+	const struct origin *spare;
+};
+struct backed_image backed_image_of(const struct image *inner, const struct origin *spare);

@@ -1,0 +1,120 @@
+#include "image/manifest.h"
+
+#include <string.h>
+
+#define SLICE_ALIGN 8
+
+static_assert(SLICE_MEMORY == 0 && SLICE_ZEROS == 1 && SLICE_FILE == 2 &&
+		      sizeof(struct manifest_header) == 40 && sizeof(struct manifest_file) == 48,
+	      "version 1 of the format depends on these");
+
+static size_t extra_size_of(const struct slice *slice)
+{
+	if (slice->kind == SLICE_FILE)
+		return sizeof(struct manifest_file) + strlen(slice->origin.path) + 1;
+	return slice->kind == SLICE_MEMORY ? slice->size : 0;
+}
+
+static int put_slice(void *context, const struct slice *slice, struct error *err)
+{
+	struct manifest_page *page = context;
+	struct manifest_slice head = { slice->kind, extra_size_of(slice), slice->size };
+	struct manifest_file file = { slice->origin_offset, slice->origin.stamp };
+	size_t size = round_up(sizeof(head) + head.extra_size, SLICE_ALIGN);
+	char *at = page->slices + page->header.used;
+
+	if (size > sizeof(page->slices) - page->header.used)
+		return SLICE_STOP;
+	at = mempcpy(memset(at, 0, size), &head, sizeof(head));
+	if (slice->kind == SLICE_FILE)
+		stpcpy(mempcpy(at, &file, sizeof(file)), slice->origin.path);
+	else if (slice->kind == SLICE_MEMORY)
+		memcpy(at, slice->bytes, slice->size);
+	page->header.used += size;
+	return 0;
+}
+
+int manifest_fill(const struct image *image, struct manifest_page *page, struct error *err)
+{
+	struct manifest_header asked = page->header;
+	int r;
+
+	if (asked.magic != MANIFEST_MAGIC || asked.version < 1 || asked.offset > image->size)
+		return error_set(err, -EINVAL, "a request for slices is malformed");
+	page->header = (struct manifest_header){
+		MANIFEST_MAGIC,
+		MANIFEST_VERSION,
+		asked.offset,
+		image->size,
+		image->entries,
+		.flags = (image->is_private ? MANIFEST_PRIVATE : 0) |
+			 (image->is_unaligned ? MANIFEST_UNALIGNED : 0),
+	};
+	r = image_walk(image, asked.offset, image->size - asked.offset, put_slice, page, err);
+	return r < 0 ? r : (int)(sizeof(page->header) + page->header.used);
+}
+
+static bool take_file(const char *extra, size_t extra_size, struct slice *slice)
+{
+	const char *path = extra + sizeof(struct manifest_file);
+	struct manifest_file file;
+
+	if (extra_size < sizeof(file) + 2 || extra[extra_size - 1] != '\0' || *path != '/')
+		return false;
+	memcpy(&file, extra, sizeof(file));
+	slice->origin = (struct origin){ path, file.stamp, -1 };
+	slice->origin_offset = file.offset;
+	return file.stamp.size <= INT64_MAX && file.offset <= file.stamp.size &&
+	       slice->size <= file.stamp.size - file.offset;
+}
+
+/* Replaces *slice with the one after it, which stands at *at. */
+static bool take_slice(const struct manifest_page *page, size_t *at, struct slice *slice)
+{
+	size_t left = page->header.used - *at;
+	struct manifest_slice head;
+	const char *extra;
+
+	if (left < sizeof(head))
+		return false;
+	memcpy(&head, page->slices + *at, sizeof(head));
+	extra = page->slices + *at + sizeof(head);
+	*slice = (struct slice){ head.kind, slice->offset + slice->size, head.size, extra };
+	if (head.extra_size > left - sizeof(head) || head.size == 0 ||
+	    head.size > page->header.image_size - slice->offset)
+		return false;
+	*at += round_up(sizeof(head) + head.extra_size, SLICE_ALIGN);
+	if (head.kind == SLICE_FILE)
+		return take_file(extra, head.extra_size, slice);
+	return head.kind == SLICE_MEMORY ? head.extra_size == head.size : head.kind == SLICE_ZEROS;
+}
+
+bool manifest_is_valid(const struct manifest_page *page, uint64_t offset, uint64_t image_size,
+		       uint64_t *end)
+{
+	const struct manifest_header *header = &page->header;
+	struct slice slice = { .offset = offset };
+
+	if (header->magic != MANIFEST_MAGIC || header->version != MANIFEST_VERSION ||
+	    header->offset != offset || header->image_size != image_size || offset > image_size ||
+	    header->used > sizeof(page->slices) || header->used % SLICE_ALIGN != 0)
+		return false;
+	for (size_t at = 0; at < header->used;)
+		if (!take_slice(page, &at, &slice))
+			return false;
+	*end = slice.offset + slice.size;
+	return *end > offset;
+}
+
+int manifest_walk(const struct manifest_page *page, const struct user *opener,
+		  struct slice_walk *walk)
+{
+	struct slice slice = { .offset = page->header.offset };
+	int r = 0;
+
+	for (size_t at = 0; r == 0 && walk->offset < walk->end && take_slice(page, &at, &slice);) {
+		slice.opener = opener;
+		r = slice_walk_offer(walk, slice);
+	}
+	return r;
+}
