@@ -1,0 +1,84 @@
+#include "live/generation.h"
+
+#include "base/threads.h"
+#include "live/pin_folder.h"
+
+int generation_new(struct tree *tree, const struct layout_options *options,
+		   const struct generation *previous, struct generation **result, struct error *err)
+{
+	AUTO(generation) struct generation *generation = calloc(1, sizeof(*generation));
+	time_t now = time(NULL);
+	int r;
+
+	if (!generation)
+		return error_memory(err);
+	atomic_init(&generation->references, 1);
+	pthread_mutex_init(&generation->lock, NULL);
+	generation->number = previous ? previous->number + 1 : 1;
+	/* rsync and HTTP compare whole seconds, and padding often keeps the size the same. */
+	generation->mtime = previous ? MAX(now, previous->mtime + 1) : now;
+	generation->snapshot = (struct origin){ "the pinned snapshot", .fd = -1, .steady = true };
+	r = layout_plan(tree, options, &generation->layout, err);
+	if (r < 0)
+		return r;
+	generation->snapshot.stamp.size = generation->layout->image.size;
+	*result = TAKE(generation);
+	return 0;
+}
+
+struct generation *generation_hold(struct generation *generation)
+{
+	atomic_fetch_add(&generation->references, 1);
+	return generation;
+}
+
+void generation_release(struct generation *generation)
+{
+	if (!generation || atomic_fetch_sub(&generation->references, 1) > 1)
+		return;
+	fd_cleanup(&generation->snapshot.fd);
+	layout_free(generation->layout);
+	free(generation);
+}
+
+static int take_snapshot(const struct image *image, const char *folder,
+			 const struct copy_options *options, struct error *err)
+{
+	AUTO_CLOSE int fd = pin_folder_create(folder);
+	struct report report = { 0 };
+	struct file_sink sink;
+	int r;
+
+	if (fd < 0)
+		return error_cause(err, fd, "%s: cannot make a snapshot there", folder);
+	r = file_sink_init(&sink, folder, fd, 0, err);
+	if (r == 0)
+		r = copy_to_file(image, 0, image->size, &sink, options, &report, err);
+	if (r == 0 && report_copied(&report) < image->size)
+		return error_set(err, -EINTR, "a snapshot was interrupted");
+	return r < 0 ? r : fd_take(&fd);
+}
+
+int generation_pin(struct generation *generation, const char *folder,
+		   const struct copy_options *options, struct error *err)
+{
+	LOCKED(&generation->lock);
+
+	if (generation->pins == 0) {
+		int fd = take_snapshot(&generation->layout->image, folder, options, err);
+
+		if (fd < 0)
+			return fd;
+		generation->snapshot.fd = fd;
+	}
+	generation->pins++;
+	return 0;
+}
+
+void generation_unpin(struct generation *generation)
+{
+	LOCKED(&generation->lock);
+
+	if (--generation->pins == 0)
+		fd_cleanup(&generation->snapshot.fd);
+}

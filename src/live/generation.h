@@ -1,0 +1,31 @@
+/* One version of a mounted archive. Reference-counted, and safe from any thread. */
+#pragma once
+
+#include <pthread.h>
+
+#include "copy/copy.h"
+#include "image/layout.h"
+
+struct generation {
+	atomic_uint references;
+	uint64_t number; /* from 1 */
+	time_t mtime;
+	struct layout *layout;
+
+	pthread_mutex_t lock;
+	unsigned pins;
+	struct origin snapshot; /* steady while the caller has a pin */
+};
+
+/* `previous` may be NULL. */
+int generation_new(struct tree *tree, const struct layout_options *options,
+		   const struct generation *previous, struct generation **result,
+		   struct error *err);
+struct generation *generation_hold(struct generation *generation);
+void generation_release(struct generation *generation);
+DEFINE_AUTO(generation, generation_release)
+
+/* The first pin makes a snapshot in `folder`, and the last unpin drops it. */
+int generation_pin(struct generation *generation, const char *folder,
+		   const struct copy_options *options, struct error *err);
+void generation_unpin(struct generation *generation);

@@ -1,0 +1,41 @@
+/* Keeps a generation current with its sources. Safe from any thread. */
+#pragma once
+
+#include "live/generation.h"
+#include "tree/recipe.h"
+
+enum refresh {
+	REFRESH_WATCH,
+	REFRESH_SCAN,
+	REFRESH_NEVER,
+};
+
+struct live_options {
+	const struct recipe *recipe; /* borrowed */
+	struct layout_options layout;
+	enum refresh refresh;
+	warn_fn warn;
+};
+
+struct live_status {
+	enum refresh refresh; /* as it is now, after any fallback */
+	bool watches_files;
+	uint64_t generation, entries, size; /* of the last generation that was good */
+	uint64_t scans;                     /* of the whole of the sources */
+	int64_t settled;                    /* nanoseconds spent waiting for timestamps */
+	struct error error;                 /* why the sources are broken, if they are */
+};
+
+struct live;
+
+/* Loads the first generation. */
+int live_new(const struct live_options *options, struct live **result, struct error *err);
+void live_free(struct live *live);
+DEFINE_AUTO(live, live_free)
+
+/* Holds a generation with every change that ended before this call. Failures go to `warn`. */
+int live_current(struct live *live, struct generation **result);
+/* A source of this generation has turned out to be different. */
+void live_distrust(struct live *live, const struct generation *generation);
+/* Refreshes too. The caller cleans up status->error. */
+void live_status(struct live *live, struct live_status *status);

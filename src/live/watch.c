@@ -1,0 +1,283 @@
+#include "live/watch.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/ioctl.h>
+
+#include "base/hash.h"
+#include "base/io.h"
+#include "base/mounts.h"
+#include "base/threads.h"
+#include "live/allowance.h"
+
+/* IN_CLOSE_WRITE is the only sign that a writable mapping leaves. */
+#define EVENTS                                                                                     \
+	(IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE |                \
+	 IN_DELETE_SELF | IN_MOVE_SELF | IN_EXCL_UNLINK)
+#define CHANGES_MAX 100000
+
+struct watch {
+	struct watcher watcher;
+	warn_fn warn;
+	int inotify, mounts;
+	byte_array mount_table;
+	size_t budget;
+	struct table changes;
+	bool files_are_too_many;
+
+	pthread_mutex_t lock; /* of the rest, during a scan */
+	struct table watches;
+	bool is_exhausted, links_changed;
+	const char *obstacle;
+};
+
+static struct watch *watch_of(const struct watcher *watcher)
+{
+	return (struct watch *)watcher;
+}
+
+struct watcher *watch_watcher(struct watch *watch)
+{
+	return watch ? &watch->watcher : NULL;
+}
+
+static int add_watch(struct watcher *watcher, int folder, const char *name)
+{
+	struct watch *watch = watch_of(watcher);
+	const char *obstacle = name ? NULL : allowance_obstacle(folder);
+	int number;
+	LOCKED(&watch->lock);
+
+	if (obstacle)
+		watch->obstacle = obstacle;
+	if (watch->is_exhausted || watch->obstacle)
+		return 0;
+	number = inotify_add_watch(watch->inotify, path_of_fd(folder, name).text,
+				   EVENTS | (name ? IN_DONT_FOLLOW : 0));
+	if (number > 0)
+		watch->is_exhausted = set_add(&watch->watches, number) < 0 ||
+				      watch->watches.count > watch->budget;
+	else if (errno == ENOSPC || errno == ENOMEM)
+		watch->is_exhausted = true;
+	else if (!name)
+		watch->obstacle = "a folder cannot be watched";
+	return MAX(number, 0);
+}
+
+/* A collision only makes a scan look at one more name. */
+static uint64_t change_key(int number, const char *name)
+{
+	return name ? hash_string(name, number) : (uint64_t)number;
+}
+
+static bool saw_change(const struct watcher *watcher, int number, const char *name)
+{
+	return set_has(&watch_of(watcher)->changes, change_key(number, name));
+}
+
+static void note_links_changed(struct watcher *watcher)
+{
+	LOCKED(&watch_of(watcher)->lock);
+
+	watch_of(watcher)->links_changed = true;
+}
+
+static void start_afresh(struct watch *watch)
+{
+	fd_cleanup(&watch->inotify);
+	table_cleanup(&watch->watches);
+	watch->is_exhausted = false;
+	watch->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	if (watch->inotify < 0)
+		watch->obstacle = "no inotify instance is to be had";
+}
+
+struct watch *watch_new(warn_fn warn)
+{
+	struct watch *watch = calloc(1, sizeof(*watch));
+
+	if (!watch)
+		return NULL;
+	*watch = (struct watch){
+		{ true, false, add_watch, saw_change, note_links_changed },
+		warn,
+		.inotify = -1,
+		.mounts = open(MOUNTS_PATH, O_RDONLY | O_CLOEXEC),
+		.budget = allowance_of_watches(),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	start_afresh(watch);
+	if (io_read_file(MOUNTS_PATH, &watch->mount_table) < 0 || watch->mounts < 0)
+		watch->obstacle = "/proc is not mounted";
+	return watch;
+}
+
+void watch_free(struct watch *watch)
+{
+	if (!watch)
+		return;
+	fd_cleanup(&watch->inotify);
+	fd_cleanup(&watch->mounts);
+	table_cleanup(&watch->watches);
+	table_cleanup(&watch->changes);
+	free(watch->mount_table.items);
+	free(watch);
+}
+
+/* Returns false if a change could not be noted. */
+static bool note_event(struct watch *watch, const struct inotify_event *event)
+{
+	if (event->mask & IN_Q_OVERFLOW || watch->changes.count > CHANGES_MAX)
+		return false;
+	if (!set_has(&watch->watches, event->wd))
+		return true;
+	if (event->mask & IN_IGNORED)
+		set_remove(&watch->watches, event->wd);
+	return set_add(&watch->changes, change_key(event->wd, NULL)) == 0 &&
+	       (event->len == 0 ||
+		set_add(&watch->changes, change_key(event->wd, event->name)) == 0);
+}
+
+/* Reads only what is queued now, so that a busy writer cannot keep it here. */
+static bool read_events(struct watch *watch)
+{
+	uint64_t buffer[2 * KIB];
+	int queued = 0;
+	bool is_complete = ioctl(watch->inotify, FIONREAD, &queued) == 0;
+
+	while (queued > 0) {
+		ssize_t size = TEMP_FAILURE_RETRY(read(watch->inotify, buffer, sizeof(buffer)));
+
+		if (size <= 0)
+			return false;
+		for (const char *at = (char *)buffer; at < (char *)buffer + size;) {
+			const struct inotify_event *event = (const void *)at;
+
+			is_complete &= note_event(watch, event);
+			at += sizeof(*event) + event->len;
+		}
+		queued -= (int)size;
+	}
+	return is_complete;
+}
+
+/* Mounting something inside a source raises no inotify event. */
+static bool mounts_changed(struct watch *watch, const struct tree *tree)
+{
+	AUTO(array) byte_array before = { 0 };
+	bool changed = false;
+
+	if (poll(&(struct pollfd){ watch->mounts, POLLPRI }, 1, 0) == 0)
+		return false;
+	before = watch->mount_table;
+	watch->mount_table = (byte_array){ 0 };
+	if (io_read_file(MOUNTS_PATH, &watch->mount_table) < 0)
+		watch->mount_table.count = 0;
+	if (before.count == 0 || watch->mount_table.count == 0)
+		return true;
+	array_each(scan, &tree->scans)
+		changed |= mounts_differ_within(before.items, watch->mount_table.items,
+						(*scan)->root.listing->self.location);
+	return changed;
+}
+
+bool watch_collect(struct watch *watch, const struct tree *tree)
+{
+	watch->watcher.distrusts_all |= !read_events(watch);
+	watch->watcher.distrusts_all |= mounts_changed(watch, tree);
+	return watch->watcher.distrusts_all || watch->changes.count > 0;
+}
+
+struct census {
+	size_t folders, files;
+	struct table *wanted; /* gathers the watches in use, if given */
+};
+
+static int count_listing(void *context, const struct listing *listing)
+{
+	struct census *census = context;
+	int r = census->wanted ? set_add(census->wanted, listing->self.watch) : 0;
+
+	census->folders++;
+	census->files += listing->count - listing->folders.count;
+	for (size_t i = 0; r == 0 && census->wanted && listing->watches_files && i < listing->count;
+	     i++)
+		r = set_add(census->wanted, listing->nodes[i].watch);
+	return r;
+}
+
+static int take_census(const struct tree *tree, struct census *census)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < tree->scans.count; i++)
+		r = scan_each_listing(tree->scans.items[i], count_listing, census);
+	return r;
+}
+
+/* A file that is moved out of the tree takes its watch along. */
+static void drop_unused(struct watch *watch, const struct tree *tree)
+{
+	AUTO(table) struct table wanted = { 0 };
+
+	if (take_census(tree, &(struct census){ .wanted = &wanted }) < 0)
+		return;
+	table_each(slot, &watch->watches)
+		if (!set_has(&wanted, slot->hash))
+			inotify_rm_watch(watch->inotify, (int)slot->hash);
+	table_cleanup(&watch->watches);
+	watch->watches = wanted;
+	wanted = (struct table){ 0 };
+	set_remove(&watch->watches, 0);
+}
+
+/* The first scan watches folders only, since until then the number of files is unknown. */
+static bool change_scope(struct watch *watch, const struct census *census)
+{
+	struct watcher *watcher = &watch->watcher;
+	bool fits = census->folders + census->files <= watch->budget && !watch->is_exhausted;
+
+	if (watch->files_are_too_many || (fits && watcher->watches_files))
+		return false;
+	if (fits) {
+		watcher->watches_files = true;
+		return true;
+	}
+	watch->files_are_too_many = true;
+	if (!watcher->watches_files && watch->is_exhausted)
+		return false;
+	watch->warn(
+		"too many files to watch each one (vcpio takes a quarter of "
+		"fs.inotify.max_user_watches), so only folders are watched: a write through a hard "
+		"link outside the sources is noticed only when that file is read");
+	if (!watcher->watches_files)
+		return false;
+	watcher->watches_files = false;
+	start_afresh(watch);
+	return true;
+}
+
+enum watch_verdict watch_review(struct watch *watch, const struct tree *tree)
+{
+	struct watcher *watcher = &watch->watcher;
+	bool missed_links =
+		watch->links_changed && !watcher->watches_files && !watcher->distrusts_all;
+	struct census census = { 0 };
+
+	take_census(tree, &census);
+	table_cleanup(&watch->changes);
+	watch->links_changed = false;
+	watcher->distrusts_all = !watch->obstacle && (change_scope(watch, &census) || missed_links);
+	if (watch->is_exhausted)
+		watch->obstacle = "there are too many folders for fs.inotify.max_user_watches";
+	if (watch->obstacle) {
+		watch->warn("%s, so the sources are scanned at each lookup instead of watched",
+			    watch->obstacle);
+		return WATCH_GIVES_UP;
+	}
+	if (watch->watches.count > census.folders + (watcher->watches_files ? census.files : 0))
+		drop_unused(watch, tree);
+	return watcher->distrusts_all ? WATCH_LOAD_AGAIN : WATCH_HOLDS;
+}

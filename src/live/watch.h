@@ -1,0 +1,25 @@
+/*
+ * A watcher on inotify. The kernel queues an event before the call that caused it returns, so
+ * reading the queue at each lookup is enough: there is no thread, and no delay.
+ */
+#pragma once
+
+#include "tree/tree.h"
+
+struct watch;
+
+enum watch_verdict {
+	WATCH_HOLDS,
+	WATCH_LOAD_AGAIN,
+	WATCH_GIVES_UP, /* it has said why */
+};
+
+/* NULL without memory. */
+struct watch *watch_new(warn_fn warn);
+void watch_free(struct watch *watch);
+struct watcher *watch_watcher(struct watch *watch);
+
+/* Reads the queue. Returns whether anything has happened since `tree` was reviewed. */
+bool watch_collect(struct watch *watch, const struct tree *tree);
+/* To be called with each tree that was loaded with this watcher. */
+enum watch_verdict watch_review(struct watch *watch, const struct tree *tree);

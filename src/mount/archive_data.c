@@ -1,0 +1,176 @@
+/* The bytes of an open archive. A short reply would mean "end of file": it is all, or an error. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/threads.h"
+#include "image/manifest.h"
+#include "mount/server.h"
+
+/* Not even SIGKILL ends a caller while it waits for us. */
+#define COPY_TIME_MAX (SECOND / 4)
+#define COPY_SIZE_MAX GIB
+
+struct copy_call {
+	fuse_req_t req;
+	int64_t deadline;
+};
+
+void archive_note_failure(struct server *server, const struct generation *generation,
+			  struct error *err)
+{
+	LOCKED(&server->lock);
+
+	if (err->code == -ECHANGED)
+		live_distrust(server->live, generation);
+	if (err->code != -EINTR &&
+	    strcmp(error_message(err), error_message(&server->last_failure)) != 0)
+		server->options->live.warn("%s", error_message(err));
+	error_cleanup(&server->last_failure);
+	error_keep_first(&server->last_failure, err);
+}
+
+static void reply_failure(fuse_req_t req, const struct generation *generation, struct error *err)
+{
+	bool is_destinations = err->code == -ENOSPC || err->code == -EDQUOT || err->code == -EFBIG;
+	int r = is_destinations ? err->code : -EIO;
+
+	archive_note_failure(server_of(req), generation, err);
+	reply_status(req, r);
+}
+
+bool request_is_wanted(void *req, uint64_t offset, uint64_t end)
+{
+	return !fuse_req_interrupted(req) && !fuse_session_exited(server_of(req)->session);
+}
+
+/* With --pin the snapshot is what is read. */
+static const struct image *image_to_read(const struct server *server,
+					 const struct generation *generation,
+					 struct file_image *pinned)
+{
+	if (!server->pin_folder)
+		return &generation->layout->image;
+	*pinned = file_image_of(&generation->snapshot);
+	return &pinned->image;
+}
+
+static uint64_t size_within(const struct image *image, uint64_t offset, uint64_t size)
+{
+	return offset < image->size ? MIN(size, image->size - offset) : 0;
+}
+
+void archive_read(fuse_req_t req, fuse_ino_t id, size_t size, uint64_t offset)
+{
+	struct server *server = server_of(req);
+	const struct generation *generation = archive_find(server, id);
+	struct file_image pinned;
+	const struct image *image = image_to_read(server, generation, &pinned);
+	AUTO_FREE char *buffer = malloc(size);
+	struct error err = { 0 };
+	int r = buffer ? 0 : error_memory(&err);
+
+	size = size_within(image, offset, size);
+	if (r == 0 && size > 0)
+		r = image_read(image, buffer, size, offset, &err);
+	if (r < 0) {
+		reply_failure(req, generation, &err);
+		return;
+	}
+	atomic_fetch_add(&server->read_bytes, size);
+	fuse_reply_buf(req, buffer, size);
+}
+
+void archive_seek(fuse_req_t req, fuse_ino_t id, uint64_t offset, int whence)
+{
+	struct server *server = server_of(req);
+	const struct generation *generation = archive_find(server, id);
+	struct file_image pinned;
+	const struct image *image = image_to_read(server, generation, &pinned);
+	struct error err = { 0 };
+	int r = offset < image->size ? 0 : -ENXIO;
+
+	if (r == 0 && server->options->keeps_holes)
+		r = extents_seek(image, &offset, whence, &err);
+	else if (whence == SEEK_HOLE)
+		offset = image->size;
+	if (err.code != 0)
+		reply_failure(req, generation, &err);
+	else if (r < 0)
+		reply_status(req, r);
+	else
+		fuse_reply_lseek(req, (off_t)offset);
+}
+
+/* --mode can open private sources' bytes to others, but does not tell them where those are. */
+static bool may_see_sources(fuse_req_t req, const struct image *image)
+{
+	uid_t caller = fuse_req_ctx(req)->uid;
+
+	return !image->is_private || caller == 0 || caller == server_of(req)->uid;
+}
+
+void archive_slices(fuse_req_t req, fuse_ino_t id, const void *request, size_t size)
+{
+	const struct image *image = &archive_find(server_of(req), id)->layout->image;
+	AUTO(error) struct error err = { 0 };
+	struct manifest_page page;
+	int r;
+
+	if (size < sizeof(page) || !may_see_sources(req, image)) {
+		reply_status(req, size < sizeof(page) ? -EINVAL : -EACCES);
+		return;
+	}
+	memcpy(&page.header, request, sizeof(page.header));
+	r = manifest_fill(image, &page, &err);
+	if (server_of(req)->options->keeps_holes)
+		page.header.flags |= MANIFEST_SPARSE;
+	if (r < 0)
+		reply_status(req, r);
+	else
+		fuse_reply_ioctl(req, 0, &page, r);
+}
+
+static bool has_time_left(void *context, uint64_t offset, uint64_t end)
+{
+	const struct copy_call *call = context;
+
+	return clock_now(CLOCK_MONOTONIC) < call->deadline &&
+	       request_is_wanted(call->req, offset, end);
+}
+
+/* The engine always does some of the range, so the reply is 0 only at the archive's end. */
+static int copy_some(fuse_req_t req, const struct image *image, uint64_t offset, uint64_t size,
+		     struct file_sink *sink, struct report *report, struct error *err)
+{
+	struct copy_call call = { req, clock_now(CLOCK_MONOTONIC) + COPY_TIME_MAX };
+	struct copy_options options = { REFLINK_AUTO, server_of(req)->options->keeps_holes,
+					has_time_left, &call };
+
+	size = MIN(size_within(image, offset, size),
+		   COPY_SIZE_MAX - sink->sink.start % sink->sink.block);
+	return size > 0 ? copy_to_file(image, offset, size, sink, &options, report, err) : 0;
+}
+
+void archive_copy(fuse_req_t req, fuse_ino_t id, uint64_t offset, int to, uint64_t to_offset,
+		  uint64_t size)
+{
+	struct server *server = server_of(req);
+	const struct generation *generation = archive_find(server, id);
+	const struct image *image = &generation->layout->image;
+	struct backed_image pinned = backed_image_of(image, &generation->snapshot);
+	struct report report = { 0 };
+	struct error err = { 0 };
+	struct file_sink sink;
+	int r = file_sink_init(&sink, "a file in " OUT_NAME "/", to, to_offset, &err);
+
+	if (r == 0)
+		r = copy_some(req, server->pin_folder ? &pinned.image : image, offset, size, &sink,
+			      &report, &err);
+	if (r < 0) {
+		reply_failure(req, generation, &err);
+		return;
+	}
+	atomic_fetch_add(&server->shared_bytes, report.shared);
+	atomic_fetch_add(&server->written_bytes, report.written);
+	fuse_reply_write(req, report_copied(&report));
+}

@@ -1,0 +1,118 @@
+/* status.json, rendered when it is opened. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/threads.h"
+#include "mount/server.h"
+
+/* An error may name a path that others have no business knowing. */
+struct stat status_attributes(const struct server *server)
+{
+	return server_attributes(server, INO_STATUS, S_IFREG | S_IRUSR);
+}
+
+static void put_error(FILE *out, const char *key, const struct error *err)
+{
+	fprintf(out, ",\n  \"%s\": ", key);
+	if (err->code != 0)
+		text_put_json(out, error_message(err));
+	else
+		fputs("null", out);
+}
+
+static void put_status(FILE *out, struct server *server, const struct live_status *live)
+{
+	static const char *const refreshes[] = { "watch", "scan", "never" };
+	const char *watching = live->refresh != REFRESH_WATCH ? "null"
+			       : live->watches_files          ? "\"files\""
+							      : "\"folders\"";
+	LOCKED(&server->lock);
+
+	fprintf(out, "{\n  \"generation\": %" PRIu64, live->generation);
+	fprintf(out, ",\n  \"entries\": %" PRIu64, live->entries);
+	fprintf(out, ",\n  \"size\": %" PRIu64, live->size);
+	fprintf(out, ",\n  \"refresh\": \"%s\"", refreshes[live->refresh]);
+	fprintf(out, ",\n  \"watching\": %s", watching);
+	fprintf(out, ",\n  \"pin\": %s", server->pin_folder ? "true" : "false");
+	fprintf(out, ",\n  \"pid\": %d", getpid());
+	fprintf(out, ",\n  \"full_scans\": %" PRIu64, live->scans);
+	fprintf(out, ",\n  \"timestamp_wait_ns\": %" PRId64, live->settled);
+	fprintf(out, ",\n  \"read_bytes\": %" PRIuFAST64, atomic_load(&server->read_bytes));
+	fprintf(out, ",\n  \"shared_bytes\": %" PRIuFAST64, atomic_load(&server->shared_bytes));
+	fprintf(out, ",\n  \"written_bytes\": %" PRIuFAST64, atomic_load(&server->written_bytes));
+	put_error(out, "error", &live->error);
+	put_error(out, "last_read_error", &server->last_failure);
+	fputs("\n}\n", out);
+}
+
+static char *render(struct server *server)
+{
+	struct live_status live;
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		return NULL;
+	live_status(server->live, &live);
+	put_status(out, server, &live);
+	error_cleanup(&live.error);
+	if (ferror(out) | fclose(out))
+		free(TAKE(text));
+	return text;
+}
+
+static int remember(struct server *server, char *text)
+{
+	LOCKED(&server->lock);
+
+	return table_add(&server->statuses, (uintptr_t)text, text);
+}
+
+static char *find(struct server *server, uint64_t handle)
+{
+	LOCKED(&server->lock);
+
+	return table_find(&server->statuses, handle, NULL, NULL);
+}
+
+void status_open(fuse_req_t req, struct fuse_file_info *file)
+{
+	struct server *server = server_of(req);
+	char *text = render(server);
+
+	if (!text || remember(server, text) < 0) {
+		free(text);
+		reply_status(req, -ENOMEM);
+		return;
+	}
+	file->fh = (uintptr_t)text;
+	file->direct_io = true; /* its size is not known beforehand */
+	if (fuse_reply_open(req, file) < 0)
+		status_close(server, file->fh);
+}
+
+void status_read(fuse_req_t req, size_t size, uint64_t offset, struct fuse_file_info *file)
+{
+	const char *text = find(server_of(req), file->fh);
+	size_t length = strlen(text);
+
+	offset = MIN(offset, length);
+	fuse_reply_buf(req, text + offset, MIN(size, length - offset));
+}
+
+void status_close(struct server *server, uint64_t handle)
+{
+	AUTO_FREE char *text = find(server, handle);
+	LOCKED(&server->lock);
+
+	table_remove(&server->statuses, handle, text);
+}
+
+void status_close_all(struct server *server)
+{
+	table_each(slot, &server->statuses)
+		free(slot->item);
+	table_cleanup(&server->statuses);
+}
