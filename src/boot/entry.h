@@ -1,0 +1,23 @@
+/* A Boot Loader Specification type 1 entry. */
+#pragma once
+
+#include "base/error.h"
+
+struct entry_request {
+	const char *kernel;          /* the file to install beside the image */
+	const char *folder;          /* of the entries */
+	const char *title, *cmdline; /* may be NULL; printable */
+};
+
+struct boot_entry {
+	char *kernel_path; /* where the kernel goes */
+	char *path;
+	char *text;
+};
+
+/* Changes nothing on the disk. */
+int boot_entry_plan(const struct entry_request *request, const char *image,
+		    struct boot_entry *entry, struct error *err);
+/* Makes the folder of the entries, and those above it. */
+int boot_entry_make_folder(const char *folder, struct error *err);
+void boot_entry_cleanup(struct boot_entry *entry);

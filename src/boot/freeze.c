@@ -1,0 +1,102 @@
+#include "boot/freeze.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+
+#include "base/io.h"
+
+/* The guard's exit status is 0, the errno of the freeze, or this. */
+#define THAW_FAILED 255
+
+int freeze_decide(const char *folder, enum freeze choice, struct error *err)
+{
+	struct stat here, root;
+	struct statfs fs;
+
+	if (choice != FREEZE_AUTO)
+		return choice == FREEZE_ALWAYS;
+	if (statfs(folder, &fs) < 0 || stat(folder, &here) < 0 || stat("/", &root) < 0)
+		return error_errno(err, "%s", folder);
+	if (fs.f_type != XFS_SUPER_MAGIC || here.st_dev != root.st_dev)
+		return fs.f_type == XFS_SUPER_MAGIC;
+	return error_set(
+		err, -EINVAL,
+		"%s: is on the root filesystem, which is XFS. Choose --freeze=always, which "
+		"stalls every writer for a moment and can deadlock if swap or a loop device is "
+		"on it, or --freeze=never, with which GRUB may not find the file until the "
+		"filesystem is cleanly unmounted",
+		folder);
+}
+
+/* EINVAL: someone else has thawed it. */
+static bool thaw(int fd)
+{
+	return TEMP_FAILURE_RETRY(ioctl(fd, FITHAW, 0)) == 0 || errno == EINVAL;
+}
+
+/*
+ * The guard makes both calls, so there is no moment at which vcpio's death leaves a freeze that
+ * it does not know of. It is out of reach of the terminal, and of a kill by name or by group.
+ */
+static _Noreturn void guard(int fd)
+{
+	setsid();
+	prctl(PR_SET_NAME, "thaw-guard");
+	io_detach(fd, fd);
+	if (ioctl(fd, FIFREEZE, 0) < 0)
+		_exit(errno);
+	_exit(thaw(fd) ? 0 : THAW_FAILED);
+}
+
+/* Returns the guard's status. No signal handler runs meanwhile, since one might write. */
+static int run_guard(int fd)
+{
+	sigset_t all, before;
+	int status = 0, r;
+	pid_t pid;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &before);
+	pid = fork();
+	if (pid == 0)
+		guard(fd);
+	r = pid < 0 ? negative_errno() : checked(TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)));
+	/* And vcpio guards the guard. */
+	if (r > 0 && !WIFEXITED(status))
+		r = thaw(fd) ? -EINTR : THAW_FAILED;
+	else if (r > 0)
+		r = WEXITSTATUS(status);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return r;
+}
+
+int freeze_and_thaw(const char *folder, warn_fn warn, struct error *err)
+{
+	AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int r = fd < 0 ? negative_errno() : run_guard(fd);
+
+	if (r == 0)
+		return 1;
+	if (r == THAW_FAILED)
+		return error_set(err, -EIO, "%s: is still frozen; run fsfreeze --unfreeze on it",
+				 folder);
+	if (r == EPERM)
+		warn("%s: only root can flush its journal, and until then GRUB may not find the "
+		     "file",
+		     folder);
+	else if (r == EBUSY)
+		warn("%s: someone else has frozen it, and it stays frozen", folder);
+	else if (r == EOPNOTSUPP || r == ENOTTY)
+		warn("%s: its filesystem cannot be frozen", folder);
+	else
+		return error_cause(err, r < 0 ? r : -r,
+				   "%s: is staged, but its journal cannot be flushed", folder);
+	return 0;
+}

@@ -1,0 +1,183 @@
+#include "boot/stage.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "client/archive.h"
+#include "image/verify.h"
+
+/* GRUB has run out of memory on images from about 240 MB. */
+#define SIZE_WORTH_WARNING (200 * MIB)
+
+struct stager {
+	const struct target *target;
+	const struct save_options *save;
+	const struct stage_options *options;
+	struct stage_outcome *outcome;
+	char *folder;
+	bool freezes;
+	struct boot_entry entry;
+	struct archive kernel;
+};
+
+static void stager_cleanup(struct stager *stager)
+{
+	free(stager->folder);
+	boot_entry_cleanup(&stager->entry);
+	archive_cleanup(&stager->kernel);
+}
+
+void stage_outcome_cleanup(struct stage_outcome *outcome)
+{
+	for (size_t i = 0; i < STAGE_FILES; i++)
+		free(TAKE(outcome->files[i].path));
+}
+
+static int check_image(void *context, const struct cpio_input *input, struct error *err)
+{
+	const struct stager *stager = context;
+	const char *label = stager->target->label;
+	struct findings findings = { stager->save->warn, stager->save->warn };
+	AUTO(rootfs) struct rootfs fs;
+	int r;
+
+	rootfs_init(&fs);
+	if (stager->options->max_size && input->size > stager->options->max_size)
+		return error_set(err, -EFBIG,
+				 "%s: would be %" PRIu64 " bytes, over the --max-size of %" PRIu64,
+				 label, input->size, stager->options->max_size);
+	r = verify_unpack(input, false, &fs, &findings, err);
+	if (r < 0)
+		return error_context(err, r, "%s: the new image", label);
+	if (findings.problems > 0)
+		return error_set(err, -EBADMSG,
+				 "%s: not staged, since the kernel would not unpack it whole",
+				 label);
+	verify_init(&fs, &findings);
+	if (input->size > SIZE_WORTH_WARNING)
+		stager->save->warn("%s: is %s, and GRUB may run out of memory; consider --compress",
+				   label, text_of_size(input->size).text);
+	return 0;
+}
+
+/* Saves one of the files beside the image, as carefully as the image. */
+static int save_file(const struct stager *stager, enum stage_file file, const char *path,
+		     const struct image *image, struct mode_rule mode, struct error *err)
+{
+	const struct save_options *save = stager->save;
+	struct save_options options = {
+		.mode = mode, .no_sync = save->no_sync, .dry_run = save->dry_run, .warn = save->warn
+	};
+	struct report *report = &stager->outcome->files[file].report;
+	AUTO(target) struct target target = TARGET_INIT;
+	int r;
+
+	stager->outcome->files[file].path = strdup(path);
+	r = stager->outcome->files[file].path ? target_find_file(path, &target, err)
+					      : error_memory(err);
+	return r < 0 ? r : image_save(image, &target, &options, report, err);
+}
+
+static struct mode_rule usual_mode(const struct stager *stager)
+{
+	return (struct mode_rule){ .umask = stager->save->mode.umask };
+}
+
+/* A copy, which shares blocks where it can, so that FILE exists throughout, even on FAT. */
+static int keep_backup(const struct stager *stager, struct error *err)
+{
+	const struct target *target = stager->target;
+	struct mode_rule mode = { true, target->st.st_mode & ALLPERMS };
+	AUTO(archive) struct archive old = ARCHIVE_INIT;
+	char path[PATH_MAX + sizeof(BACKUP_SUFFIX)];
+	int r;
+
+	if (!stager->options->keeps_backup || !target->exists)
+		return 0;
+	snprintf(path, sizeof(path), "%s" BACKUP_SUFFIX, target->label);
+	r = archive_open(target->path, &old, err);
+	return r < 0 ? r : save_file(stager, STAGE_BACKUP, path, old.image, mode, err);
+}
+
+static int install_kernel(const struct stager *stager, struct error *err)
+{
+	if (!stager->kernel.image)
+		return 0;
+	return save_file(stager, STAGE_KERNEL, stager->entry.kernel_path, stager->kernel.image,
+			 usual_mode(stager), err);
+}
+
+static int prepare_commit(void *stager, struct error *err)
+{
+	int r = keep_backup(stager, err);
+
+	return r < 0 ? r : install_kernel(stager, err);
+}
+
+static int flush(struct stager *stager, struct error *err)
+{
+	int r = stager->freezes;
+
+	if (stager->freezes && !stager->save->dry_run)
+		r = freeze_and_thaw(stager->folder, stager->save->warn, err);
+	stager->freezes = stager->outcome->flushed = r > 0;
+	return MIN(r, 0);
+}
+
+static int install_entry(struct stager *stager, struct error *err)
+{
+	const char *folder = stager->options->entry.folder;
+	struct memory_image text = memory_image_of(stager->entry.text, strlen(stager->entry.text));
+	int r = stager->save->dry_run ? 0 : boot_entry_make_folder(folder, err);
+
+	if (r == 0 && access(folder, F_OK) < 0) {
+		stager->outcome->files[STAGE_ENTRY].path = TAKE(stager->entry.path);
+		stager->outcome->files[STAGE_ENTRY].report.written = text.image.size;
+		return 0;
+	}
+	if (r == 0)
+		r = save_file(stager, STAGE_ENTRY, stager->entry.path, &text.image,
+			      usual_mode(stager), err);
+	return r < 0 ? r : flush(stager, err);
+}
+
+/* Whatever can be refused is refused here, before anything has changed. */
+static int plan(struct stager *stager, struct error *err)
+{
+	const struct entry_request *request = &stager->options->entry;
+	int r;
+
+	stager->folder = path_folder(stager->target->path);
+	r = stager->folder ? freeze_decide(stager->folder, stager->options->freeze, err)
+			   : error_memory(err);
+	stager->freezes = r > 0;
+	if (r < 0 || !request->kernel)
+		return MIN(r, 0);
+	r = archive_open(request->kernel, &stager->kernel, err);
+	if (r == 0 && stager->kernel.image->size == 0)
+		return error_set(err, -ENODATA, "%s: is empty, so it is no kernel",
+				 request->kernel);
+	return r < 0 ? r : boot_entry_plan(request, stager->target->path, &stager->entry, err);
+}
+
+int stage_image(const struct image *image, const struct target *target,
+		const struct save_options *save, const struct stage_options *options,
+		struct report *report, struct stage_outcome *outcome, struct error *err)
+{
+	AUTO(stager)
+	struct stager stager = { target, save, options, outcome, .kernel = ARCHIVE_INIT };
+	struct save_options hooked = *save;
+	int r = plan(&stager, err);
+
+	hooked.inspect = check_image;
+	hooked.before_commit = prepare_commit;
+	hooked.context = &stager;
+	if (r == 0)
+		r = image_save(image, target, &hooked, report, err);
+	if (r == 0 && report->unchanged)
+		r = install_kernel(&stager, err);
+	if (r == 0)
+		r = flush(&stager, err);
+	return r == 0 && options->entry.kernel ? install_entry(&stager, err) : r;
+}

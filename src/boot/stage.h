@@ -1,0 +1,40 @@
+/*
+ * Putting an image where a boot loader will read it. The order is: check the new image, keep the
+ * old one, install the kernel, replace the image, flush, write the entry, flush. A crash at any
+ * point leaves only entries whose files are whole.
+ */
+#pragma once
+
+#include "boot/entry.h"
+#include "boot/freeze.h"
+#include "copy/save.h"
+
+#define BACKUP_SUFFIX ".old"
+
+struct stage_options {
+	uint64_t max_size; /* 0 for none */
+	bool keeps_backup;
+	enum freeze freeze;
+	struct entry_request entry; /* if its kernel is set */
+};
+
+enum stage_file {
+	STAGE_BACKUP,
+	STAGE_KERNEL,
+	STAGE_ENTRY,
+	STAGE_FILES,
+};
+
+/* What was done beside the image or, in a dry run, would be. */
+struct stage_outcome {
+	struct {
+		char *path; /* NULL if there is no such file */
+		struct report report;
+	} files[STAGE_FILES];
+	bool flushed;
+};
+
+int stage_image(const struct image *image, const struct target *target,
+		const struct save_options *save, const struct stage_options *options,
+		struct report *report, struct stage_outcome *outcome, struct error *err);
+void stage_outcome_cleanup(struct stage_outcome *outcome);
