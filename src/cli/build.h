@@ -1,0 +1,37 @@
+/* From the sources on a command line to an image. */
+#pragma once
+
+#include "cli/settings.h"
+#include "client/archive.h"
+#include "client/splice.h"
+
+/* Must not be moved. */
+struct build {
+	remote_array remotes;
+	struct layout *layout;
+	struct spliced_image spliced;
+	const struct image *image;
+	struct cpio_input input;
+	const char *lone_image; /* the name of `archive`, if that is what `image` is */
+	struct archive archive;
+};
+
+#define BUILD_INIT                                                                                 \
+	{                                                                                          \
+		.archive = ARCHIVE_INIT                                                            \
+	}
+
+/* Adds the operands from `first` on to the recipe. Mounted archives are opened, once and for all.
+ */
+int build_add_sources(struct build *build, struct settings *settings, size_t first,
+		      struct error *err);
+/* Scans and lays out; may be called again. */
+int build_plan(struct build *build, const struct settings *settings, struct error *err);
+/* Sets `image` and `input` for the operands; a lone image is taken as it is, with no layout. */
+int build_view(struct build *build, struct settings *settings, struct error *err);
+int build_walk(const struct build *build, const struct cpio_visitor *visitor, void *context,
+	       struct error *err);
+void build_cleanup(struct build *build);
+
+/* Says why a mounted archive was read, if it was. */
+void remote_explain(const struct remote *remote);

@@ -1,0 +1,149 @@
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+
+/* What the copy engine's threads may have open together. */
+#define DESCRIPTORS_EXPECTED 255
+
+static const struct command {
+	const char *name, *operands, *summary, *examples;
+	unsigned scope;
+	size_t least, most; /* operands */
+	int (*run)(struct settings *settings);
+	int (*run_drop_in)(int argc, char **argv);
+} commands[] = {
+	{ "mount", "SOURCE... MOUNTPOINT", "present MOUNTPOINT/initramfs.cpio",
+	  "  vcpio mount tree mnt && qemu-system-x86_64 -kernel vmlinuz -initrd "
+	  "mnt/initramfs.cpio\n"
+	  "  vcpio mount --outdir /boot tree mnt && cp mnt/initramfs.cpio mnt/out/initrd.new\n"
+	  "  vcpio mount --pin /boot/initrd.img overlay devices.list mnt\n",
+	  FOR_MOUNT, 1, SIZE_MAX, command_mount },
+	{ "write", "SOURCE... -o FILE", "write the same bytes with no mount; -o - is stdout",
+	  "  vcpio write tree -o initrd\n"
+	  "  vcpio write --compress zstd /boot/initrd.img overlay -o initrd.zst\n",
+	  FOR_WRITE, 1, SIZE_MAX, command_write },
+	{ "cp", "ARCHIVE DEST", "copy a mounted archive anywhere, by reflink",
+	  "  vcpio cp mnt/initramfs.cpio /boot/initrd\n", FOR_CP, 2, 2, command_cp },
+	{ "exec", "[--] COMMAND [ARG...]",
+	  "run COMMAND so that cp --reflink works on mounted archives",
+	  "  vcpio exec cp --reflink=always mnt/initramfs.cpio /boot/initrd.new\n"
+	  "  vcpio exec ./deploy.sh\n",
+	  FOR_EXEC, 0, SIZE_MAX, command_exec },
+	{ "stage", "SOURCE... -o FILE", "write, check, and make safe for a boot loader",
+	  "  vcpio stage --backup tree -o /boot/initrd\n"
+	  "  vcpio stage tree -o /boot/initrd --kernel vmlinuz --entry /boot/loader/entries\n",
+	  FOR_STAGE, 1, SIZE_MAX, command_stage },
+	{ "list", "SOURCE...", "list the entries", "  vcpio list -l /boot/initrd.img\n", FOR_LIST,
+	  1, SIZE_MAX, command_list },
+	{ "explain", "SOURCE...", "show where the bytes go, and what will be shared",
+	  "  vcpio explain tree\n", FOR_EXPLAIN, 1, SIZE_MAX, command_explain },
+	{ "verify", "ARCHIVE [SOURCE...]",
+	  "check that the kernel will unpack it whole, and as SOURCE",
+	  "  vcpio verify /boot/initrd.img\n"
+	  "  vcpio verify initrd tree\n",
+	  FOR_VERIFY, 1, SIZE_MAX, command_verify },
+	{ "gen_init_cpio", .summary = "stand in for the kernel's tool, byte for byte",
+	  .run_drop_in = command_gen_init_cpio },
+	{ "dracut-cpio", .summary = "stand in for dracut's helper",
+	  .run_drop_in = command_dracut_cpio },
+};
+
+static const struct command *find_command(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		if (strcmp(commands[i].name, name) == 0)
+			return &commands[i];
+	return NULL;
+}
+
+static int put_overview(void)
+{
+	puts("Usage: vcpio COMMAND [OPTION...] ...\n"
+	     "Present sources as an initramfs that takes no space, and copy it out by reflink.\n");
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		printf("  %-14s %s\n", commands[i].name, commands[i].summary);
+	puts("\nA SOURCE is a directory, a gen_init_cpio list (- for stdin) or an initramfs.\n"
+	     "Later sources override earlier ones.\n"
+	     "See vcpio COMMAND --help, vcpio --version, and the manual vcpio(1).");
+	return exit_with(0, NULL);
+}
+
+static int put_help(const struct command *command)
+{
+	printf("Usage: vcpio %s [OPTION...] %s\n  %s\n\nOptions:\n", command->name,
+	       command->operands, command->summary);
+	options_put_help(stdout, command->scope);
+	printf("\nExamples:\n%s", command->examples);
+	return exit_with(0, NULL);
+}
+
+/*
+ * A closed 0, 1 or 2 would be handed out again, and a message would land in an archive. Growing
+ * the table of descriptors is free now, and takes milliseconds once there are threads.
+ */
+static void prepare_descriptors(void)
+{
+	int fd;
+
+	do {
+		fd = open("/", O_PATH | O_CLOEXEC);
+	} while (fd >= 0 && fd <= STDERR_FILENO);
+	fd_cleanup(&(int){ fcntl(fd, F_DUPFD_CLOEXEC, DESCRIPTORS_EXPECTED) });
+	fd_cleanup(&fd);
+}
+
+static int run(const struct command *command, char **argv)
+{
+	AUTO(settings) struct settings settings;
+	AUTO(error) struct error err = { 0 };
+	int r;
+
+	settings_init(&settings, command->name);
+	r = options_parse(command->scope, argv, &settings, &err);
+	if (r == 0 && settings.wants_help)
+		return put_help(command);
+	if (r == 0 && command->scope & FOR_BUILDERS)
+		r = settings_read_environment(&settings, &err);
+	if (r < 0) {
+		exit_usage(command->name, "%s", error_message(&err));
+		return command->scope == FOR_EXEC ? EXIT_EXEC_FAILED : EXIT_USAGE;
+	}
+	if (settings.operands.count < command->least || settings.operands.count > command->most)
+		return exit_usage(command->name, "expected %s", command->operands);
+	settings.layout.crc = settings.recipe.rules.crc;
+	return command->run(&settings);
+}
+
+/* mount.fuse3 runs `vcpio SOURCE MOUNTPOINT -o OPTIONS`, and they begin with rw or ro. */
+static bool is_from_mount_helper(int argc, char **argv)
+{
+	return argc == 5 && strcmp(argv[3], "-o") == 0 &&
+	       (text_starts_with(argv[4], "rw,") || text_starts_with(argv[4], "ro,"));
+}
+
+int main(int argc, char **argv)
+{
+	const struct command *command = argc > 0 ? find_command(path_name(argv[0])) : NULL;
+
+	prepare_descriptors();
+	if (command && command->run_drop_in)
+		return command->run_drop_in(argc, argv);
+	if (argc < 2)
+		return exit_usage("", "expected a command");
+	command = find_command(argv[1]);
+	if (command)
+		return command->run ? run(command, argv + 1)
+				    : command->run_drop_in(argc - 1, argv + 1);
+	if (is_from_mount_helper(argc, argv))
+		return run(find_command("mount"), argv);
+	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+	    strcmp(argv[1], "help") == 0)
+		return put_overview();
+	if (strcmp(argv[1], "--version") != 0)
+		return exit_usage("", "unknown command %s", argv[1]);
+	puts("vcpio " VCPIO_VERSION);
+	return exit_with(0, NULL);
+}

@@ -1,0 +1,167 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/io.h"
+#include "base/text.h"
+#include "cli/commands.h"
+
+static bool is_descriptor(const char *mountpoint)
+{
+	return text_starts_with(mountpoint, "/dev/fd/");
+}
+
+static bool is_source(const struct recipe *recipe, const struct stat *folder)
+{
+	struct stat st;
+
+	array_each(source, &recipe->sources)
+		if (source->path && stat(source->path, &st) == 0 && st.st_dev == folder->st_dev &&
+		    st.st_ino == folder->st_ino)
+			return true;
+	return false;
+}
+
+static bool hides_source(const struct recipe *recipe, const char *mountpoint)
+{
+	char real[PATH_MAX];
+
+	array_each(source, &recipe->sources)
+		if (source->path && realpath(source->path, real) &&
+		    path_is_within(real, mountpoint))
+			return true;
+	return false;
+}
+
+/* Makes *path canonical, since the daemon leaves the working directory. */
+static int resolve_folder(struct settings *settings, const char **path, struct error *err)
+{
+	char real[PATH_MAX];
+	struct stat st;
+
+	if (!realpath(*path, real) || stat(real, &st) < 0)
+		return errno == ENOTCONN
+			       ? error_set(err, -ENOTCONN,
+					   "%s: holds a dead mount; run fusermount3 -u on it",
+					   *path)
+			       : error_errno(err, "%s", *path);
+	if (!S_ISDIR(st.st_mode))
+		return error_cause(err, -ENOTDIR, "%s", *path);
+	if (is_source(&settings->recipe, &st))
+		return error_set(err, -EINVAL, "%s: is a source itself; choose another folder",
+				 *path);
+	*path = arena_string(&settings->strings, real);
+	return *path ? 0 : error_memory(err);
+}
+
+static int add_folder(struct settings *settings, const char **path, struct error *err)
+{
+	int r = resolve_folder(settings, path, err);
+
+	return r < 0 ? r : recipe_leave_out(&settings->recipe, *path, err);
+}
+
+static int add_folders(struct settings *settings, struct error *err)
+{
+	struct mount_options *mount = &settings->mount;
+	int r = is_descriptor(mount->mountpoint) ? 0
+						 : add_folder(settings, &mount->mountpoint, err);
+
+	if (r == 0 && hides_source(&settings->recipe, mount->mountpoint))
+		return error_set(err, -EINVAL, "%s: would hide a source; mount elsewhere",
+				 mount->mountpoint);
+	if (r == 0 && mount->outdir)
+		r = add_folder(settings, &mount->outdir, err);
+	return r == 0 && mount->pin_folder ? resolve_folder(settings, &mount->pin_folder, err) : r;
+}
+
+static int prepare(struct settings *settings, struct error *err)
+{
+	struct mount_options *mount = &settings->mount;
+	struct recipe *recipe = &settings->recipe;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i + 1 < settings->operands.count; i++)
+		r = recipe_add_source(recipe, settings->operands.items[i], err);
+	for (size_t i = 0; r == 0 && i < settings->more_sources.count; i++)
+		r = recipe_add_source(recipe, settings->more_sources.items[i], err);
+	if (r < 0)
+		return r;
+	mount->source = recipe->sources.items[0].path ? recipe->sources.items[0].path : "vcpio";
+	mount->mountpoint = *array_last(&settings->operands);
+	mount->pins |= mount->pin_folder != NULL;
+	mount->keeps_holes = settings->save.copy.keeps_holes;
+	mount->mode = settings->save.mode;
+	mount->live =
+		(struct live_options){ recipe, settings->layout, mount->live.refresh, say_warning };
+	return add_folders(settings, err);
+}
+
+/* `context` is the pipe to the waiting parent, which is -1 in the foreground. */
+static void become_ready(void *context)
+{
+	int *parent = context;
+
+	if (chdir("/") < 0 || *parent < 0)
+		return;
+	say_to_syslog();
+	setsid();
+	io_silence();
+	io_write(*parent, "", 1);
+	fd_cleanup(parent);
+}
+
+static int serve(struct settings *settings, int parent)
+{
+	AUTO(error) struct error err = { 0 };
+
+	settings->mount.ready = become_ready;
+	settings->mount.context = &parent;
+	return mount_run(&settings->mount, &err) < 0 ? exit_failing(&err) : EXIT_SUCCESS;
+}
+
+/* The child has said what went wrong. */
+static int wait_until_ready(pid_t child, int from_child)
+{
+	int status = 0;
+	char byte;
+
+	if (TEMP_FAILURE_RETRY(read(from_child, &byte, 1)) == 1)
+		return EXIT_SUCCESS;
+	if (waitpid(child, &status, 0) == child && WIFSIGNALED(status))
+		say("the daemon was killed by signal %d", WTERMSIG(status));
+	return EXIT_FAILURE;
+}
+
+/* A daemon that kept what it inherited would keep a pipe open, and its reader waiting. */
+static void close_inherited(const char *mountpoint, int keep)
+{
+	uint64_t fuse = 0;
+
+	if (is_descriptor(mountpoint))
+		text_to_number(path_name(mountpoint), 10, INT_MAX, &fuse);
+	io_close_others(keep, (int)fuse);
+}
+
+int command_mount(struct settings *settings)
+{
+	AUTO(error) struct error err = { 0 };
+	int ends[2];
+	pid_t child;
+
+	if (settings->operands.count + settings->more_sources.count < 2)
+		return exit_usage("mount", "expected SOURCE... MOUNTPOINT");
+	if (prepare(settings, &err) < 0)
+		return exit_failing(&err);
+	if (settings->foreground)
+		return serve(settings, -1);
+	if (pipe2(ends, O_CLOEXEC) < 0 || (child = fork()) < 0)
+		return exit_with(error_errno(&err, "cannot start the daemon"), &err);
+	if (child == 0) {
+		close_inherited(settings->mount.mountpoint, ends[1]);
+		return serve(settings, ends[1]);
+	}
+	close(ends[1]);
+	return wait_until_ready(child, ends[0]);
+}

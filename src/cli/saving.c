@@ -1,0 +1,116 @@
+#include "cli/saving.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "cli/message.h"
+#include "cli/progress.h"
+#include "copy/publish.h"
+#include "tree/load.h"
+
+static bool is_standard_output(const char *path)
+{
+	struct stat named, out;
+
+	return strcmp(path, "-") == 0 ||
+	       (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &out) == 0 &&
+		named.st_dev == out.st_dev && named.st_ino == out.st_ino && !S_ISCHR(out.st_mode));
+}
+
+int saving_check_usage(struct settings *settings)
+{
+	bool compresses = settings->save.compression.compressor != NULL;
+	const char *problem = NULL;
+
+	/* Padding serves only sharing, which compressed data cannot have. */
+	if (compresses && !settings->has_align)
+		settings->layout.align = 0;
+	if (!settings->output)
+		problem = "expected -o FILE";
+	else if (settings->save.copy.reflink == REFLINK_ALWAYS && compresses)
+		problem = "--reflink=always cannot go with --compress";
+	else if (settings->save.copy.reflink == REFLINK_ALWAYS &&
+		 settings->layout.align < NEWC_ALIGN)
+		problem = "--reflink=always cannot go with --align 0";
+	else if (settings->json && is_standard_output(settings->output))
+		problem = "--json and the archive cannot both go to standard output";
+	else if (strcmp(settings->output, "-") == 0 && isatty(STDOUT_FILENO))
+		problem = "standard output is a terminal, which is no place for an archive";
+	return problem ? exit_usage(settings->command, "%s", problem) : 0;
+}
+
+/* The handler is reset on entry, so the raised signal ends the process once this returns. */
+static void end_by_signal(int number)
+{
+	publish_abandon();
+	progress_erase();
+	raise(number);
+}
+
+void saving_prepare(struct settings *settings)
+{
+	static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
+	struct sigaction action = { .sa_handler = end_by_signal, .sa_flags = SA_RESETHAND }, before;
+
+	for (size_t i = 0; i < COUNT_OF(endings); i++)
+		if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+			sigaction(endings[i], &action, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL); /* if it were ignored, no child's status could be had */
+	settings->save.copy.proceed = progress_show;
+	if (!settings->quiet)
+		progress_begin();
+}
+
+/* Standard output may be a file in a source too. */
+static int leave_out(struct recipe *recipe, const struct target *target, struct error *err)
+{
+	char path[PATH_MAX];
+	struct stat st;
+
+	if (target->path)
+		return recipe_leave_out(recipe, target->path, err);
+	if (fstat(target->stream, &st) < 0 || !S_ISREG(st.st_mode) ||
+	    !realpath(path_of_fd(target->stream, NULL).text, path))
+		return 0;
+	return recipe_leave_out(recipe, path, err);
+}
+
+int saving_build(struct settings *settings, const struct target *target, save_fn save,
+		 void *context, struct error *err)
+{
+	AUTO(build) struct build build = BUILD_INIT;
+	int r = leave_out(&settings->recipe, target, err);
+
+	if (r == 0)
+		r = build_add_sources(&build, settings, 0, err);
+	for (int attempt = 1; r == 0; attempt++) {
+		r = build_plan(&build, settings, err);
+		settings->save.layout = build.layout;
+		if (r == 0)
+			r = save(build.image, target, context, err);
+		if (r != -ECHANGED || !target->path || attempt == ATTEMPTS_MAX)
+			break;
+		error_cleanup(err);
+		r = 0;
+	}
+	settings->save.layout = NULL;
+	return r;
+}
+
+int saving_tree(struct settings *settings, struct tree *tree, const struct target *target,
+		struct error *err)
+{
+	AUTO(layout) struct layout *layout = NULL;
+	struct report report;
+	int r = layout_plan(tree, &settings->layout, &layout, err);
+
+	if (r < 0)
+		return r;
+	tree_warn(tree, say_warning);
+	settings->quiet = true;
+	settings->save.force = true; /* make expects a new mtime */
+	saving_prepare(settings);
+	return image_save(&layout->image, target, &settings->save, &report, err);
+}

@@ -1,0 +1,121 @@
+# shellcheck shell=bash
+# What the tools and the tests share: packages, builds, scratch filesystems and kernels.
+
+TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+CACHE=${VCPIO_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vcpio}
+export PATH=$PATH:/usr/sbin:/sbin
+
+BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf scdoc fuse3 libfuse3-dev liburing-dev
+	libseccomp-dev libxxhash-dev zlib1g-dev libzstd-dev liblzma-dev liblz4-dev)
+
+die() {
+	echo "${0##*/}: $*" >&2
+	exit 1
+}
+
+is_root() {
+	[[ $EUID == 0 ]]
+}
+
+apt_get() {
+	local -a command=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-Pty=0)
+	is_root || command=(sudo "${command[@]}")
+	"${command[@]}" "$@"
+}
+
+# Installs those of the Debian packages that are missing.
+need_packages() {
+	local package log
+	local -a missing=()
+	for package; do
+		[[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] ||
+			missing+=("$package")
+	done
+	((${#missing[@]} > 0)) || return 0
+	echo "Installing ${missing[*]}" >&2
+	log=$({ apt_get update && apt_get install -y --no-install-recommends "${missing[@]}"; } 2>&1) ||
+		die "$log"
+}
+
+# build FOLDER [MESON OPTION...]
+build() {
+	local folder=$TOP/$1 log
+	shift
+	need_packages "${BUILD_PACKAGES[@]}"
+	[[ -f $folder/build.ninja ]] && set -- --reconfigure "$@"
+	log=$({ meson setup "$@" "$folder" "$TOP" && ninja -C "$folder"; } 2>&1) || die "$log"
+}
+
+# Runs the script again where its mounts are its own, and go when it does. For root.
+enter_private_mounts() {
+	[[ -n ${VCPIO_PRIVATE_MOUNTS:-} ]] ||
+		VCPIO_PRIVATE_MOUNTS=1 exec unshare --mount --propagation private "$0" "$@"
+}
+
+# make_filesystem TYPE FOLDER SIZE [MKFS OPTION...]: a scratch one, on FOLDER.img.
+make_filesystem() {
+	local type=$1 folder=$2 size=$3
+	shift 3
+	truncate -s "$size" "$folder.img"
+	"mkfs.$type" -q "$@" "$folder.img" >/dev/null
+	mkdir -p "$folder"
+	mount -o loop "$folder.img" "$folder"
+}
+
+# Unmounts all below a folder, innermost first.
+unmount_below() {
+	local point
+	findmnt -rn -o TARGET | tac | while read -r point; do
+		point=$(printf %b "$point")
+		[[ $point == "$1"/* ]] || continue
+		if is_root; then umount -lc "$point"; else fusermount3 -uz "$point"; fi
+	done
+}
+
+# Unpacks, without installing, the package that a name or a kernel metapackage stands for.
+# Prints the folder.
+unpacked_package() {
+	local folder=$CACHE/$1 package=$1 work
+	if [[ ! -d $folder ]]; then
+		apt_get update >&2
+		[[ $1 != linux-image-* ]] ||
+			package=$(apt-cache depends "$1" | awk '/Depends: linux-image/ { print $2; exit }')
+		mkdir -p "$CACHE"
+		work=$(mktemp -d "$folder.XXXXXX")
+		(cd "$work" && apt-get download -qq -o APT::Sandbox::User=root "$package" &&
+			dpkg-deb -x ./*.deb root) >&2 || die "cannot fetch $package"
+		mv "$work/root" "$folder"
+		rm -r "$work"
+	fi
+	echo "$folder"
+}
+
+# debian_initrd METAPACKAGE: prints the path of the image that mkinitramfs makes for it.
+debian_initrd() {
+	local image=$CACHE/$1.initrd kernel
+	if [[ ! -f $image ]]; then
+		need_packages initramfs-tools-core busybox-static zstd kmod udev
+		kernel=$(unpacked_package "$1")
+		"$TOP/tools/lib/with-kernel" "$kernel" mkinitramfs -o "$image.new" \
+			"$(kernel_version "$kernel")" >&2 || die "mkinitramfs failed"
+		mv "$image.new" "$image"
+	fi
+	echo "$image"
+}
+
+kernel_version() {
+	basename "$1"/boot/vmlinuz-* | cut -d- -f2-
+}
+
+# busybox_tree FOLDER: boots, and runs /init, which the caller may replace.
+busybox_tree() {
+	local applet
+	mkdir -p "$1"/{bin,dev,etc,proc,sys,tmp}
+	cp /bin/busybox "$1/bin/"
+	for applet in $(/bin/busybox --list); do
+		[[ $applet == busybox ]] || ln -s busybox "$1/bin/$applet"
+	done
+	echo 'Hello from vcpio' >"$1/etc/motd"
+	printf '#!/bin/sh\ncat /etc/motd\npoweroff -f\n' >"$1/init"
+	chmod +x "$1/init"
+}
