@@ -8,6 +8,7 @@ core_sources = files(
   'base/io.c',
   'base/mounts.c',
   'base/path.c',
+  'base/proc.c',
   'base/reads.c',
   'base/table.c',
   'base/text.c',
@@ -91,6 +92,7 @@ core_sources = files(
   'mount/status.c',
   'boot/entry.c',
   'boot/freeze.c',
+  'boot/kernel.c',
   'boot/stage.c',
   'boot/tail.c',
 )

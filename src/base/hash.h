@@ -1,4 +1,4 @@
-/* Fast hashes (XXH3) for tables and for noticing accidental differences. Never stored. */
+/* Fast hashes (XXH3) for tables and for noticing accidental differences. */
 #pragma once
 
 #include "base/scope.h"

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/io.h"
 #include "base/path.h"
+#include "base/proc.h"
 
 /* The fields of a line of mountinfo, before and after its " - ". */
 enum {
@@ -61,12 +62,7 @@ static void describe(char **head, char **tail, struct mount_info *info)
 static int find(pid_t viewer, int field, const char *value, struct mount_info *info)
 {
 	AUTO(array) byte_array table = { 0 };
-	char path[48] = MOUNTS_PATH;
-	int r;
-
-	if (viewer)
-		snprintf(path, sizeof(path), "/proc/%d/mountinfo", viewer);
-	r = io_read_file(path, &table);
+	int r = io_read_file(viewer ? proc_path(viewer, "mountinfo").text : MOUNTS_PATH, &table);
 	if (r < 0)
 		return r;
 	for (char *rest = table.items, *line; (line = strsep(&rest, "\n"));) {
@@ -88,6 +84,14 @@ int mounts_find_device(pid_t viewer, dev_t device, struct mount_info *info)
 
 	snprintf(value, sizeof(value), "%u:%u", major(device), minor(device));
 	return find(viewer, DEVICE, value, info);
+}
+
+bool mounts_is_vcpio(dev_t device)
+{
+	struct mount_info info;
+
+	return major(device) == 0 && mounts_find_device(0, device, &info) == 0 &&
+	       strcmp(info.type, MOUNT_TYPE) == 0;
 }
 
 int mounts_find_holder(int fd, struct mount_info *info)

@@ -6,6 +6,7 @@
 #include "base/scope.h"
 
 #define MOUNTS_PATH "/proc/self/mountinfo"
+#define MOUNT_TYPE "fuse.vcpio"
 
 struct mount_info {
 	char type[64];
@@ -17,6 +18,9 @@ struct mount_info {
 /* Both return -ENOENT if there is no such mount. */
 int mounts_find_device(pid_t viewer, dev_t device, struct mount_info *info); /* 0: ourselves */
 int mounts_find_holder(int fd, struct mount_info *info);
+
+/* Whether that device is one of vcpio's own mounts. */
+bool mounts_is_vcpio(dev_t device);
 
 /* Whether two texts of the table differ in what is mounted within `folder`. */
 bool mounts_differ_within(const char *before, const char *after, const char *folder);

@@ -108,6 +108,9 @@ static int read_head(struct walk *walk, struct stream *stream, struct cpio_membe
 	const char *problem;
 	int r;
 
+	if (stream->codec && walk->members == 1 && stream->position > 0)
+		return damaged(walk, stream,
+			       "the kernel takes no NULs before its very first header");
 	if (stream->position % NEWC_ALIGN != 0)
 		return damaged(walk, stream, "a header does not start on a multiple of 4");
 	r = need(walk, stream, NEWC_HEADER_SIZE);

@@ -147,13 +147,11 @@ static uint64_t start_of(const struct planner *planner, const struct part *part,
 	const struct node *range = range_of(planner, part);
 	uint64_t align = planner->layout->options.align, start = planner->offset;
 
-	if (before && continues(range_of(planner, before), range))
-		return start;
-	if (before && before->kind == PART_PACKED)
-		start += NEWC_NULS_AFTER_PACKED;
-	start = round_up(start, NEWC_ALIGN);
-	if (range && align >= NEWC_ALIGN && range->size >= align && part->kind != PART_BOOTCONFIG &&
-	    range->offset % NEWC_ALIGN == 0)
+	if (before && !continues(range_of(planner, before), range))
+		start = round_up(start + (before->kind == PART_PACKED ? NEWC_NULS_AFTER_PACKED : 0),
+				 NEWC_ALIGN);
+	if (range && !part->follows_cut && align >= NEWC_ALIGN && range->size >= align &&
+	    part->kind != PART_BOOTCONFIG && range->offset % NEWC_ALIGN == 0)
 		start += (align + range->offset % align - start % align) % align;
 	return start;
 }

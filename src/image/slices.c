@@ -49,6 +49,15 @@ static int offer_zeros_until(struct slice_walk *walk, uint64_t end)
 				(struct slice){ SLICE_ZEROS, walk->offset, end - walk->offset });
 }
 
+/* With a count of 2, bsdtar would take the repeat for a hard link to itself. */
+static struct entry filler_of(const struct entry *folder)
+{
+	struct entry filler = *folder;
+
+	filler.nlink = 1;
+	return filler;
+}
+
 /* `entry` is NULL for a trailer. */
 static int offer_head(const struct layout *layout, const struct entry *entry, uint64_t offset,
 		      uint32_t namesize, struct slice_walk *walk)
@@ -93,6 +102,7 @@ static int offer_record(const struct layout *layout, const struct record *record
 {
 	const struct entry *entry = &layout->tree->entries.items[record->entry];
 	uint64_t head = newc_head_size(record->namesize);
+	struct entry filler;
 	int r = 0;
 
 	switch (record->kind) {
@@ -101,8 +111,9 @@ static int offer_record(const struct layout *layout, const struct record *record
 		return r != 0 ? r
 			      : offer_data(entry->node, record->offset + head, entry->size, walk);
 	case RECORD_FILLERS:
+		filler = filler_of(entry);
 		while (r == 0 && walk->offset < MIN(record[1].offset, walk->end))
-			r = offer_head(layout, entry,
+			r = offer_head(layout, &filler,
 				       record->offset +
 					       round_down(walk->offset - record->offset, head),
 				       record->namesize, walk);

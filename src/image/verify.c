@@ -5,9 +5,9 @@
 #include <sys/xattr.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "image/interpreter.h"
 
-#define MODEL_SIZE_MAX (1536 * MIB)
 /* Scripts may name scripts, to about this depth. */
 #define INTERPRETERS_MAX 5
 
@@ -71,14 +71,17 @@ static int check_member(void *context, const struct cpio_member *member, struct 
 	struct unpack_step step;
 	struct dentry *made;
 
-	if (fs->dentries.count > ENTRIES_MAX || fs->arena.size > MODEL_SIZE_MAX)
-		return error_set(err, -E2BIG, "has more than %d entries, or 1.5 GiB of them",
-				 ENTRIES_MAX);
+	if (rootfs_is_overwhelmed(fs))
+		return error_set(err, -E2BIG, ROOTFS_OVERWHELMED);
 	unpack_foresee(&verifier->unpack, member, &step);
 	if (step.fault != UNPACK_FINE)
 		report_fault(verifier, member, step.fault);
 	if (member_is_early(member))
 		check_early(verifier, member, &step);
+	if (S_ISREG(member->header.mode) && text_starts_with(member->name, "./") &&
+	    newc_is_early(member->name + 2))
+		verifier->findings->warning("%s is not found early, because of its ./",
+					    member->name);
 	if (unpack_apply(&verifier->unpack, member, &step, &made) < 0)
 		return error_memory(err);
 	if (!dentry_is(made, S_IFREG) || (step.first_name && member->header.size == 0))

@@ -29,19 +29,6 @@ static const char *difference(const struct inode *a, const struct inode *b)
 	return a->node->mtime != b->node->mtime ? "mtime" : NULL;
 }
 
-/* What has the same name in `fs`, following no symlink. */
-static const struct dentry *counterpart(const struct rootfs *fs, const char *path)
-{
-	const struct dentry *at = &fs->root;
-	char copy[NEWC_NAMESIZE_MAX];
-	char *rest = copy;
-
-	stpcpy(copy, path);
-	while (at && rest)
-		at = rootfs_child(fs, at, strsep(&rest, "/"));
-	return at;
-}
-
 static void compare_names(const struct rootfs *these, const struct rootfs *those,
 			  const char *if_absent, bool in_detail, struct findings *findings)
 {
@@ -54,7 +41,7 @@ static void compare_names(const struct rootfs *these, const struct rootfs *those
 		if (!dentry_is_alive(*dentry))
 			continue;
 		dentry_path(*dentry, path);
-		other = counterpart(those, path);
+		other = rootfs_descend(those, path, true);
 		what = other && in_detail ? difference((*dentry)->inode, other->inode) : NULL;
 		if (!other && strcmp(path, PAD_FOLDER) != 0)
 			findings_add(findings, "%s %s", path, if_absent);

@@ -10,7 +10,6 @@
 
 #include "base/path.h"
 
-#define ACL_NAME "system.posix_acl_access"
 #define ACL_ENTRIES_MAX 256
 
 #if !defined(SYS_getxattrat) && !defined(__alpha__) && !defined(__mips__)

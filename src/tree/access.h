@@ -5,6 +5,8 @@
 
 #include "base/scope.h"
 
+#define ACL_NAME "system.posix_acl_access"
+
 struct access_target {
 	int folder;
 	const char *location; /* "" with AT_FDCWD */

@@ -39,6 +39,8 @@ static int keep_segment(void *context, const struct cpio_segment *segment, struc
 {
 	struct base_image *image = context;
 
+	if (segment->flaw)
+		return error_set(err, -EBADMSG, "%s; recompress it", segment->flaw);
 	return array_push(&image->segments, *segment) < 0 ? error_memory(err) : 0;
 }
 

@@ -24,6 +24,7 @@ void layers_cleanup(struct layers *layers)
 	}
 	free(layers->rounds.items);
 	free(layers->early.items);
+	free(layers->deferred.items);
 	rootfs_cleanup(&layers->fs);
 }
 
@@ -91,8 +92,34 @@ static bool can_replace(const struct layers *layers, const struct dentry *existi
 	       (!inode->holds_sealed && inode->newest_layer != layers->fs.author.layer);
 }
 
-int layers_add_node(struct layers *layers, const char *parent, const struct node *node,
-		    struct error *err)
+static bool comes_twice(const struct layers *layers, const struct dentry *existing)
+{
+	const struct author *author = &layers->fs.author;
+
+	return author->through_symlink && !existing->author.through_symlink &&
+	       existing->author.layer == author->layer;
+}
+
+static int check_override(const struct layers *layers, const char *parent, const struct node *node,
+			  const struct dentry *existing, struct error *err)
+{
+	char path[NEWC_NAMESIZE_MAX];
+
+	if (!can_replace(layers, existing))
+		return conflict(layers, parent, node, "cannot replace a folder that is not empty",
+				existing, err);
+	if (comes_twice(layers, existing))
+		return conflict(layers, parent, node,
+				"leads through a symlink to another name of this source", existing,
+				err);
+	if (existing->inode->children > 0 && dentry_path(existing, path))
+		tree_remark(layers->tree, "%s: %s replaces a folder from %s, and all that is in it",
+			    layers->fs.author.label, path, existing->author.label);
+	return 0;
+}
+
+static int place(struct layers *layers, const char *parent, const struct node *node,
+		 struct error *err)
 {
 	struct dentry *folder = &layers->fs.root, *existing;
 	int r = reach_folder(layers, &folder, parent);
@@ -102,18 +129,53 @@ int layers_add_node(struct layers *layers, const char *parent, const struct node
 	if (r < 0)
 		return conflict(layers, parent, node, "lies below what is not a folder", folder,
 				err);
-	if (layers->fs.dentries.count > ENTRIES_MAX)
-		return error_set(err, -E2BIG, "%s: makes more than %d entries",
-				 layers->fs.author.label, ENTRIES_MAX);
+	if (rootfs_is_overwhelmed(&layers->fs))
+		return error_set(err, -E2BIG, "%s: %s", layers->fs.author.label,
+				 ROOTFS_OVERWHELMED);
 	existing = rootfs_child(&layers->fs, folder, node->name);
 	if (existing && S_ISDIR(node->mode))
 		r = merge_folder(layers, existing, node);
-	else if (existing && !can_replace(layers, existing))
-		return conflict(layers, parent, node, "cannot replace a folder that is not empty",
-				existing, err);
+	else if (existing && check_override(layers, parent, node, existing, err) < 0)
+		return err->code;
 	if (r == 0 && !rootfs_create(&layers->fs, folder, node->name, node))
 		r = -ENOMEM;
 	return r < 0 ? error_memory(err) : 0;
+}
+
+static bool meets_symlink(const struct layers *layers, const char *parent, const struct node *node)
+{
+	const struct dentry *at = rootfs_descend(&layers->fs, parent, false);
+
+	if (dentry_is(at, S_IFDIR) && S_ISDIR(node->mode))
+		at = rootfs_child(&layers->fs, at, node->name);
+	return dentry_is(at, S_IFLNK);
+}
+
+int layers_add_node(struct layers *layers, const char *parent, const struct node *node,
+		    struct error *err)
+{
+	struct deferred deferred = { .node = node, .line = layers->fs.author.line };
+
+	if (!meets_symlink(layers, parent, node))
+		return place(layers, parent, node, err);
+	deferred.parent = arena_string(&layers->fs.arena, parent);
+	return deferred.parent && array_push(&layers->deferred, deferred) == 0 ? 0
+									       : error_memory(err);
+}
+
+int layers_end_source(struct layers *layers, struct error *err)
+{
+	int r = 0;
+
+	layers->fs.author.through_symlink = true;
+	for (size_t i = 0; r == 0 && i < layers->deferred.count; i++) {
+		const struct deferred *deferred = &layers->deferred.items[i];
+
+		layers->fs.author.line = deferred->line;
+		r = place(layers, deferred->parent, deferred->node, err);
+	}
+	layers->deferred.count = 0;
+	return r;
 }
 
 int layers_note_early(struct layers *layers, struct dentry *dentry, struct error *err)

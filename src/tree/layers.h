@@ -15,9 +15,17 @@ typedef ARRAY(struct dentry *) dentry_array;
 /* A segment of vcpio's own, which may be empty, and the base image that follows it, if any. */
 struct round {
 	entry_array entries;
-	bool keeps_early; /* a compressed copy before it would overwrite those at the front */
+	bool keeps_early;
 	const struct base_image *image;
+	bool image_keeps_early;
 	ARRAY(const struct cpio_member *) cuts; /* members to leave out of the image */
+};
+
+/* A name that leads through a symlink, to be placed once all of its layer's symlinks are. */
+struct deferred {
+	const char *parent;
+	const struct node *node;
+	unsigned line;
 };
 
 struct layers {
@@ -27,8 +35,14 @@ struct layers {
 	struct node implied;
 	ARRAY(struct round) rounds;
 	dentry_array early;
-	bool has_late_early;   /* an early name lies where the kernel would not look first */
-	bool has_packed_early; /* a compressed segment has an early name */
+	bool has_late_early; /* an early name lies where the kernel would not look first */
+	bool passed_packed;
+	/*
+	 * A copy of an early file cannot be cut out, being compressed or hard-linked. It would
+	 * overwrite the one at the front, so later copies stay in their places too.
+	 */
+	bool keeps_early;
+	ARRAY(struct deferred) deferred;
 	unsigned choices;
 };
 
@@ -38,6 +52,8 @@ void layers_cleanup(struct layers *layers);
 /* Adds a node, which must last as long as the tree, below the folder named `parent`. */
 int layers_add_node(struct layers *layers, const char *parent, const struct node *node,
 		    struct error *err);
+/* After the last node of a source. */
+int layers_end_source(struct layers *layers, struct error *err);
 int layers_add_image(struct layers *layers, const struct base_image *image, struct error *err);
 /* Gives the tree its parts. */
 int layers_finish(struct layers *layers, struct error *err);

@@ -64,11 +64,10 @@ static int compare_members(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
-/* A hard-linked member stays, since other names may depend on it. */
 static int cut_early(struct round *round)
 {
 	array_each(member, &round->image->members)
-		if (member_is_early(member) && !member->packed && member->header.nlink < 2 &&
+		if (member_is_early(member) && !member->packed &&
 		    array_push(&round->cuts, member) < 0)
 			return -ENOMEM;
 	array_sort(&round->cuts, compare_members);
@@ -86,10 +85,11 @@ static int add_image(struct finisher *finisher, struct round *round)
 {
 	const struct base_image *image = round->image;
 	size_t cut = 0;
-	int r = finisher->moves_early ? cut_early(round) : 0;
+	int r = finisher->moves_early && !round->image_keeps_early ? cut_early(round) : 0;
 
 	for (size_t i = 0; r == 0 && i < image->segments.count; i++) {
 		const struct cpio_segment *segment = &image->segments.items[i];
+		size_t first_part = finisher->tree->parts.count;
 		uint64_t start = segment->offset;
 		uint64_t end =
 			i + 1 < image->segments.count ? segment[1].offset : image->bootconfig;
@@ -103,6 +103,8 @@ static int add_image(struct finisher *finisher, struct round *round)
 		if (r == 0)
 			r = add_piece(finisher->tree, segment->codec ? PART_PACKED : PART_RAW,
 				      image, start, end);
+		for (size_t part = first_part + 1; part < finisher->tree->parts.count; part++)
+			finisher->tree->parts.items[part].follows_cut = true;
 	}
 	finisher->tree->count += image->entries - round->cuts.count;
 	finisher->needs_trailer =

@@ -1,4 +1,5 @@
 /* Laying a base image over the model, and mending what its unpacking would break. */
+#include "base/text.h"
 #include "tree/layers.h"
 #include "tree/unpack.h"
 
@@ -14,6 +15,7 @@ static int unlink_first(struct layers *layers, struct unpack_step *step, struct 
 	mode_t type = dentry->inode->node->mode & S_IFMT;
 
 	step->fault = UNPACK_FINE;
+	layers->keeps_early |= dentry->is_early;
 	rootfs_unlink(dentry);
 	return layers_add_guard(layers, dentry, type, &array_last(&layers->rounds)->entries, err);
 }
@@ -44,6 +46,36 @@ static int mend(struct layers *layers, const struct cpio_member *member, struct 
 	return layers_conflict(layers, member->name, unpack_fault_text(step->fault), existing, err);
 }
 
+static void remark_on(const struct layers *layers, const struct cpio_member *member,
+		      enum unpack_fault fault)
+{
+	const char *label = layers->fs.author.label;
+	const char *name = member->name + (text_starts_with(member->name, "./") ? 2 : 0);
+
+	if (fault != UNPACK_FINE)
+		tree_remark(layers->tree, "%s: %s %s", label, name, unpack_fault_text(fault));
+	else if (name != member->name && S_ISREG(member->header.mode) && newc_is_early(name))
+		tree_remark(layers->tree, "%s: %s is not found early, because of its ./", label,
+			    member->name);
+	else if (!member_is_trailer(member) &&
+		 rules_exclude(&layers->recipe->rules, name, S_ISDIR(member->header.mode)))
+		tree_remark(layers->tree,
+			    "%s: %s stays, since --exclude does not reach into an image", label,
+			    name);
+}
+
+/* An image that is the only source is left as it is. */
+static int note_early(struct layers *layers, const struct cpio_member *member, struct dentry *made,
+		      struct error *err)
+{
+	layers->keeps_early |= member->packed || member->header.nlink > 1;
+	if (member->packed)
+		return 0;
+	layers->has_late_early |= layers->fs.author.layer > 1 ||
+				  (layers->passed_packed && layers->recipe->sources.count > 1);
+	return layers_note_early(layers, made, err);
+}
+
 static int add_member(struct layers *layers, struct unpack *unpack,
 		      const struct cpio_member *member, struct error *err)
 {
@@ -59,11 +91,12 @@ static int add_member(struct layers *layers, struct unpack *unpack,
 		return error_memory(err);
 	if (made)
 		dentry_seal(made);
-	if (!made || !member_is_early(member))
-		return 0;
-	layers->has_packed_early |= member->packed;
-	layers->has_late_early |= !member->packed && layers->fs.author.layer > 1;
-	return member->packed ? 0 : layers_note_early(layers, made, err);
+	remark_on(layers, member, step.fault);
+	layers->passed_packed |= member->packed;
+	if (rootfs_is_overwhelmed(&layers->fs))
+		return error_set(err, -E2BIG, "%s: %s", layers->fs.author.label,
+				 ROOTFS_OVERWHELMED);
+	return made && member_is_early(member) ? note_early(layers, member, made, err) : 0;
 }
 
 int layers_add_image(struct layers *layers, const struct base_image *image, struct error *err)
@@ -76,5 +109,6 @@ int layers_add_image(struct layers *layers, const struct base_image *image, stru
 	array_last(&layers->rounds)->image = image;
 	for (size_t i = 0; r == 0 && i < image->members.count; i++)
 		r = add_member(layers, &unpack, &image->members.items[i], err);
+	array_last(&layers->rounds)->image_keeps_early = layers->keeps_early;
 	return r;
 }

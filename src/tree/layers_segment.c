@@ -3,6 +3,8 @@
 
 #include "tree/layers.h"
 
+#define PATHS_SIZE_MAX (768 * MIB)
+
 static int find_path(struct layers *layers, struct dentry *dentry, struct error *err)
 {
 	char path[NEWC_NAMESIZE_MAX];
@@ -10,6 +12,9 @@ static int find_path(struct layers *layers, struct dentry *dentry, struct error 
 
 	if (dentry->path)
 		return 0;
+	if (layers->tree->arena.size > PATHS_SIZE_MAX)
+		return error_set(err, -E2BIG, "%s: makes more than 768 MiB of names and entries",
+				 dentry->author.label);
 	if (!dentry_path(dentry, path))
 		problem = "is longer than 4095 bytes, and the kernel would drop it";
 	else if (strcmp(path, NEWC_TRAILER) == 0)
@@ -125,8 +130,7 @@ int layers_seal(struct layers *layers, struct error *err)
 		if (dentry_is_alive(*dentry) && !(*dentry)->inode->is_sealed &&
 		    array_push(&fresh, *dentry) < 0)
 			return error_memory(err);
-	if (array_push(&layers->rounds,
-		       ((struct round){ .keeps_early = layers->has_packed_early })) < 0)
+	if (array_push(&layers->rounds, ((struct round){ .keeps_early = layers->keeps_early })) < 0)
 		return error_memory(err);
 	r = layers_entries_for(layers, &fresh, &array_last(&layers->rounds)->entries, err);
 	for (size_t i = 0; r == 0 && i < fresh.count; i++) {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/mounts.h"
 #include "cpio/newc.h"
 #include "tree/access.h"
 
@@ -227,7 +228,11 @@ static int stat_wanted(const struct reader *reader, struct node *node, struct st
 		return 0;
 	if (r < 0)
 		return fail(reader, node->name, r, "cannot stat");
-	return !S_ISDIR(st->st_mode) || !is_excluded(reader, node->name, true);
+	if (!S_ISDIR(st->st_mode))
+		return 1;
+	/* Two mounts within each other's sources would each wait for the other's scan. */
+	return !is_excluded(reader, node->name, true) &&
+	       (st->st_dev == reader->st.st_dev || !mounts_is_vcpio(st->st_dev));
 }
 
 /* Returns 1, or 0 if the name is gone or unwanted. */

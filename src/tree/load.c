@@ -179,6 +179,8 @@ static int add_sources(struct loader *loader)
 
 		*author = (struct author){ source->label, i + 1, 0 };
 		r = add_source(loader, source);
+		if (r == 0)
+			r = layers_end_source(&loader->layers, loader->err);
 	}
 	if (r == 0 && loader->tree->parts.count == 0)
 		r = layers_finish(&loader->layers, loader->err);

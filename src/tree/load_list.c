@@ -1,7 +1,13 @@
 /* From the items of a list to nodes in the layers. */
 #include <string.h>
+#include <sys/sysmacros.h>
 
 #include "tree/load.h"
+
+static bool is_null_device(const struct stat *st)
+{
+	return S_ISCHR(st->st_mode) && st->st_rdev == makedev(1, 3);
+}
 
 static int follow(const struct list_item *item, const struct recipe *recipe, struct tree *tree,
 		  const char **location, struct stat *st, struct error *err)
@@ -9,6 +15,9 @@ static int follow(const struct list_item *item, const struct recipe *recipe, str
 	AUTO_FREE char *path = path_absolute(recipe->cwd, item->location);
 	int r = path ? probes_follow(&tree->probes, path, location, st, err) : error_memory(err);
 
+	/* The customary location of an empty file. Its times are no more than those of the boot. */
+	if (r == 0 && !item->is_tree && is_null_device(st))
+		*st = (struct stat){ .st_mode = S_IFREG | 0666 };
 	if (r == 0 && !(item->is_tree ? S_ISDIR(st->st_mode) : S_ISREG(st->st_mode)))
 		return error_set(err, -EINVAL, "%s: is not a %s", item->location,
 				 item->is_tree ? "directory" : "regular file");

@@ -39,6 +39,11 @@ static bool is_above_any(const struct entry *folder, const struct entry *entries
 	return false;
 }
 
+static bool guards_early(const struct entry *entry, const struct entry *end)
+{
+	return entry->flags & ENTRY_GUARD && entry + 1 < end && entry_is_early(entry + 1);
+}
+
 static int move_early_to_front(struct entry *entries, size_t count)
 {
 	AUTO(array) ARRAY(size_t) early = { 0 };
@@ -58,7 +63,7 @@ static int move_early_to_front(struct entry *entries, size_t count)
 		return -ENOMEM;
 	memcpy(before, entries, count * sizeof(*before));
 	for (size_t i = 0; i < count; i++) {
-		if (entry_is_early(&before[i]) ||
+		if (entry_is_early(&before[i]) || guards_early(&before[i], before + count) ||
 		    is_above_any(&before[i], before, early.items, early.count))
 			entries[front++] = before[i];
 		else

@@ -6,6 +6,9 @@
 
 #define SYMLINKS_MAX 40 /* in one lookup, as in the kernel */
 
+#define SYMLINK_STEPS_MAX (50 * MIB)
+#define MODEL_SIZE_MAX (1536 * MIB)
+
 struct lookup {
 	struct rootfs *fs;
 	const struct node *implied;
@@ -25,6 +28,12 @@ void rootfs_cleanup(struct rootfs *fs)
 	free(fs->dentries.items);
 	table_cleanup(&fs->by_name);
 	arena_cleanup(&fs->arena);
+}
+
+bool rootfs_is_overwhelmed(const struct rootfs *fs)
+{
+	return fs->dentries.count > ENTRIES_MAX || fs->arena.size > MODEL_SIZE_MAX ||
+	       fs->symlink_steps > SYMLINK_STEPS_MAX;
 }
 
 static uint64_t hash_of(const struct dentry *key)
@@ -51,6 +60,18 @@ struct dentry *rootfs_child(const struct rootfs *fs, const struct dentry *folder
 	struct dentry *dentry = find(fs, folder, name);
 
 	return dentry && dentry->inode ? dentry : NULL;
+}
+
+const struct dentry *rootfs_descend(const struct rootfs *fs, const char *path, bool whole)
+{
+	const struct dentry *at = &fs->root;
+	char copy[NEWC_NAMESIZE_MAX];
+	char *rest = copy;
+
+	stpcpy(copy, path);
+	while (at && rest && *rest && (whole || dentry_is(at, S_IFDIR)))
+		at = rootfs_child(fs, at, strsep(&rest, "/"));
+	return at;
 }
 
 static struct dentry *add(struct rootfs *fs, struct dentry *folder, const char *name)
@@ -144,6 +165,7 @@ static int follow(struct lookup *lookup, struct dentry **at, const char *path, s
 		if (size > NAME_MAX)
 			return -ENAMETOOLONG;
 		*(char *)mempcpy(name, path, size) = '\0';
+		lookup->fs->symlink_steps += lookup->symlinks > 0;
 		if (size > 0)
 			r = step(lookup, at, name);
 		path += size + 1;

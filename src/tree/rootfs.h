@@ -10,6 +10,7 @@ struct author {
 	const char *label;
 	unsigned layer; /* from 1 */
 	unsigned line;  /* of a list, or 0 */
+	bool through_symlink;
 };
 
 struct inode {
@@ -46,13 +47,22 @@ struct rootfs {
 	struct table by_name;
 	struct arena arena;
 	struct author author; /* of what is made next */
+	uint64_t symlink_steps;
 };
 
 void rootfs_init(struct rootfs *fs);
 void rootfs_cleanup(struct rootfs *fs);
 
+/* Whether it has taken more memory or time than any real image needs. */
+bool rootfs_is_overwhelmed(const struct rootfs *fs);
+#define ROOTFS_OVERWHELMED "has more than 4000000 entries, 1.5 GiB of them, or endless symlinks"
+
 /* The existing child of that name, or NULL. */
 struct dentry *rootfs_child(const struct rootfs *fs, const struct dentry *folder, const char *name);
+
+/* The same for a path from the root, following no symlink. Unless `whole`, stops at a non-folder.
+ */
+const struct dentry *rootfs_descend(const struct rootfs *fs, const char *path, bool whole);
 
 /* Gives `name` in `folder` to `inode`, in place of what had it. NULL without memory. */
 struct dentry *rootfs_link(struct rootfs *fs, struct dentry *folder, const char *name,

@@ -1,5 +1,7 @@
 #include "tree/tree.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #define REMARKS_MAX 5
@@ -29,6 +31,7 @@ void tree_release(struct tree *tree)
 		base_image_release(*image);
 	free(tree->entries.items);
 	free(tree->parts.items);
+	free(tree->remarks.items);
 	free(tree->scans.items);
 	free(tree->images.items);
 	probes_cleanup(&tree->probes);
@@ -70,6 +73,21 @@ bool tree_equal(const struct tree *a, const struct tree *b)
 	return true;
 }
 
+void tree_remark(struct tree *tree, const char *format, ...)
+{
+	char text[2 * PATH_MAX];
+	const char *kept;
+	va_list args;
+
+	if (tree->remarks.count == REMARKS_MAX)
+		return;
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	kept = arena_string(&tree->arena, text);
+	tree->has_remarks |= kept && array_push(&tree->remarks, kept) == 0;
+}
+
 static const char *remark_on(const struct entry *entry)
 {
 	if (entry->size > NEWC_PORTABLE_FILE_MAX)
@@ -86,6 +104,8 @@ void tree_warn(const struct tree *tree, warn_fn warn)
 
 	if (!tree->has_remarks)
 		return;
+	array_each(remark, &tree->remarks)
+		warn("%s", *remark);
 	array_each(entry, &tree->entries) {
 		const char *remark = remark_on(entry);
 

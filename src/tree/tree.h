@@ -36,6 +36,8 @@ struct part {
 	enum part_kind kind;
 	uint32_t first, count; /* entries; a range has one, whose node says where it is */
 	uint32_t filler;       /* the entry to repeat as padding */
+	uint32_t follows_cut;  /* a range that goes on within an archive, where NULs would stop
+				  readers */
 };
 
 struct tree {
@@ -44,7 +46,8 @@ struct tree {
 	ARRAY(struct part) parts;
 	size_t count; /* of the entries that a user would count, base images' included */
 	bool is_private;
-	bool has_remarks; /* tree_warn() has something to say */
+	bool has_remarks;     /* tree_warn() has something to say */
+	string_array remarks; /* what it says apart from that about entries */
 	int64_t newest_ctime;
 	uint32_t inodes;
 
@@ -62,6 +65,8 @@ DEFINE_AUTO(tree, tree_release)
 
 /* Whether both give the same archive from the same files. */
 bool tree_equal(const struct tree *a, const struct tree *b);
+/* While the tree is being loaded: keeps a warning, unless it has several already. */
+void tree_remark(struct tree *tree, const char *format, ...) PRINTF(2, 3);
 /* Warns of what the archive cannot keep. */
 void tree_warn(const struct tree *tree, warn_fn warn);
 

@@ -233,7 +233,8 @@ int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 		return -ENOMEM;
 	if (has_new_data)
 		inode->is_packed = member->packed;
-	dentry->author = unpack->fs->author;
+	if (!S_ISDIR(header->mode))
+		dentry->author = unpack->fs->author;
 	*made = dentry;
 	return can_link(header) && !step->first_name ? add_first_name(unpack, header, dentry) : 0;
 }
