@@ -11,7 +11,6 @@
 
 void boot_entry_cleanup(struct boot_entry *entry)
 {
-	free(entry->kernel_path);
 	free(entry->path);
 	free(entry->text);
 }
@@ -96,14 +95,22 @@ static char *entry_text(const struct entry_request *request, const char *kernel,
 	char *text;
 
 	if (asprintf(&text, "title %s\nlinux %s\ninitrd %s\n%s%s%s",
-		     request->title ? request->title : path_name(kernel), kernel, image,
+		     request->title ? request->title : path_name(image), kernel, image,
 		     has_options ? "options " : "", has_options ? request->cmdline : "",
 		     has_options ? "\n" : "") < 0)
 		return NULL;
 	return text;
 }
 
-int boot_entry_plan(const struct entry_request *request, const char *image,
+static int check_writable(const char *folder, struct error *err)
+{
+	AUTO_CLOSE int fd = open_nearest(folder);
+	int r = fd < 0 ? fd : checked(faccessat(fd, ".", W_OK, AT_EACCESS));
+
+	return r < 0 ? error_cause(err, r, "%s: cannot hold the entry", folder) : 0;
+}
+
+int boot_entry_plan(const struct entry_request *request, const char *image, const char *kernel_name,
 		    struct boot_entry *entry, struct error *err)
 {
 	AUTO_FREE char *folder = path_folder(image), *inside = NULL, *kernel = NULL, *initrd = NULL;
@@ -111,20 +118,18 @@ int boot_entry_plan(const struct entry_request *request, const char *image,
 
 	if (r < 0)
 		return r;
-	kernel = path_join(inside, path_name(request->kernel));
+	kernel = path_join(inside, kernel_name);
 	initrd = path_join(inside, path_name(image));
 	r = check_path(kernel, err);
 	if (r == 0)
 		r = check_path(initrd, err);
+	if (r == 0)
+		r = check_writable(request->folder, err);
 	if (r < 0)
 		return r;
-	if (strcmp(kernel, initrd) == 0)
-		return error_set(err, -EINVAL,
-				 "%s: the kernel would be installed under this name too", image);
-	entry->kernel_path = path_join(folder, path_name(request->kernel));
 	entry->path = entry_path(request->folder, initrd);
 	entry->text = entry_text(request, kernel, initrd);
-	return entry->kernel_path && entry->path && entry->text ? 0 : error_memory(err);
+	return entry->path && entry->text ? 0 : error_memory(err);
 }
 
 static int make_folder(const char *folder)

@@ -10,13 +10,12 @@ struct entry_request {
 };
 
 struct boot_entry {
-	char *kernel_path; /* where the kernel goes */
 	char *path;
 	char *text;
 };
 
-/* Changes nothing on the disk. */
-int boot_entry_plan(const struct entry_request *request, const char *image,
+/* `kernel_name` is beside `image`. Changes nothing on the disk. */
+int boot_entry_plan(const struct entry_request *request, const char *image, const char *kernel_name,
 		    struct boot_entry *entry, struct error *err);
 /* Makes the folder of the entries, and those above it. */
 int boot_entry_make_folder(const char *folder, struct error *err);

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "base/mounts.h"
 
 /* The guard's exit status is 0, the errno of the freeze, or this. */
 #define THAW_FAILED 255
@@ -20,10 +21,15 @@ int freeze_decide(const char *folder, enum freeze choice, struct error *err)
 	struct stat here, root;
 	struct statfs fs;
 
-	if (choice != FREEZE_AUTO)
-		return choice == FREEZE_ALWAYS;
 	if (statfs(folder, &fs) < 0 || stat(folder, &here) < 0 || stat("/", &root) < 0)
 		return error_errno(err, "%s", folder);
+	if (mounts_is_vcpio(here.st_dev))
+		return error_set(err, -EXDEV,
+				 "%s: no journal can be flushed through a mount; stage into the "
+				 "--outdir itself",
+				 folder);
+	if (choice != FREEZE_AUTO)
+		return choice == FREEZE_ALWAYS;
 	if (fs.f_type != XFS_SUPER_MAGIC || here.st_dev != root.st_dev)
 		return fs.f_type == XFS_SUPER_MAGIC;
 	return error_set(

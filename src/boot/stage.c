@@ -1,9 +1,11 @@
 #include "boot/stage.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "boot/kernel.h"
 #include "client/archive.h"
 #include "image/verify.h"
 
@@ -19,11 +21,13 @@ struct stager {
 	bool freezes;
 	struct boot_entry entry;
 	struct archive kernel;
+	char *kernel_path; /* where it goes */
 };
 
 static void stager_cleanup(struct stager *stager)
 {
 	free(stager->folder);
+	free(stager->kernel_path);
 	boot_entry_cleanup(&stager->entry);
 	archive_cleanup(&stager->kernel);
 }
@@ -71,8 +75,14 @@ static int save_file(const struct stager *stager, enum stage_file file, const ch
 	};
 	struct report *report = &stager->outcome->files[file].report;
 	AUTO(target) struct target target = TARGET_INIT;
+	struct stat st;
 	int r;
 
+	/* Debian's initrd.img.old leads to another kernel's image. */
+	if (lstat(path, &st) == 0 && S_ISLNK(st.st_mode))
+		return error_set(err, -ELOOP,
+				 "%s: is a symlink, and what it leads to is not ours to replace",
+				 path);
 	stager->outcome->files[file].path = strdup(path);
 	r = stager->outcome->files[file].path ? target_find_file(path, &target, err)
 					      : error_memory(err);
@@ -95,7 +105,7 @@ static int keep_backup(const struct stager *stager, struct error *err)
 
 	if (!stager->options->keeps_backup || !target->exists)
 		return 0;
-	snprintf(path, sizeof(path), "%s" BACKUP_SUFFIX, target->label);
+	snprintf(path, sizeof(path), "%s" BACKUP_SUFFIX, target->path);
 	r = archive_open(target->path, &old, err);
 	return r < 0 ? r : save_file(stager, STAGE_BACKUP, path, old.image, mode, err);
 }
@@ -104,7 +114,7 @@ static int install_kernel(const struct stager *stager, struct error *err)
 {
 	if (!stager->kernel.image)
 		return 0;
-	return save_file(stager, STAGE_KERNEL, stager->entry.kernel_path, stager->kernel.image,
+	return save_file(stager, STAGE_KERNEL, stager->kernel_path, stager->kernel.image,
 			 usual_mode(stager), err);
 }
 
@@ -115,10 +125,24 @@ static int prepare_commit(void *stager, struct error *err)
 	return r < 0 ? r : install_kernel(stager, err);
 }
 
+/* On Btrfs, fsync() writes only a log, which GRUB does not replay either. */
+static int commit_filesystem(const char *folder, struct error *err)
+{
+	AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 || syncfs(fd) < 0
+		       ? error_errno(err, "%s: is staged, but its filesystem cannot be synced",
+				     folder)
+		       : 0;
+}
+
 static int flush(struct stager *stager, struct error *err)
 {
 	int r = stager->freezes;
 
+	if (!stager->save->dry_run && !stager->save->no_sync &&
+	    commit_filesystem(stager->folder, err) < 0)
+		return err->code;
 	if (stager->freezes && !stager->save->dry_run)
 		r = freeze_and_thaw(stager->folder, stager->save->warn, err);
 	stager->freezes = stager->outcome->flushed = r > 0;
@@ -139,7 +163,13 @@ static int install_entry(struct stager *stager, struct error *err)
 	if (r == 0)
 		r = save_file(stager, STAGE_ENTRY, stager->entry.path, &text.image,
 			      usual_mode(stager), err);
-	return r < 0 ? r : flush(stager, err);
+	if (r < 0)
+		return error_context(err, r, "%s is staged, but not its entry",
+				     stager->target->label);
+	r = flush(stager, err);
+	if (r == 0 && !stager->save->dry_run && !stager->options->keeps_backup)
+		kernel_remove_others(stager->target->path, stager->kernel_path);
+	return r;
 }
 
 /* Whatever can be refused is refused here, before anything has changed. */
@@ -158,7 +188,12 @@ static int plan(struct stager *stager, struct error *err)
 	if (r == 0 && stager->kernel.image->size == 0)
 		return error_set(err, -ENODATA, "%s: is empty, so it is no kernel",
 				 request->kernel);
-	return r < 0 ? r : boot_entry_plan(request, stager->target->path, &stager->entry, err);
+	if (r == 0)
+		r = kernel_choose_path(stager->kernel.image, path_name(request->kernel),
+				       stager->target->path, &stager->kernel_path, err);
+	return r < 0 ? r
+		     : boot_entry_plan(request, stager->target->path,
+				       path_name(stager->kernel_path), &stager->entry, err);
 }
 
 int stage_image(const struct image *image, const struct target *target,

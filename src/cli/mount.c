@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "base/mounts.h"
 #include "base/text.h"
 #include "cli/commands.h"
 
@@ -32,6 +33,13 @@ static bool hides_source(const struct recipe *recipe, const char *mountpoint)
 		    path_is_within(real, mountpoint))
 			return true;
 	return false;
+}
+
+static bool is_mounted_already(const char *mountpoint)
+{
+	struct stat st;
+
+	return stat(mountpoint, &st) == 0 && mounts_is_vcpio(st.st_dev);
 }
 
 /* Makes *path canonical, since the daemon leaves the working directory. */
@@ -71,9 +79,20 @@ static int add_folders(struct settings *settings, struct error *err)
 	if (r == 0 && hides_source(&settings->recipe, mount->mountpoint))
 		return error_set(err, -EINVAL, "%s: would hide a source; mount elsewhere",
 				 mount->mountpoint);
+	if (r == 0 && is_mounted_already(mount->mountpoint))
+		return error_set(err, -EBUSY,
+				 "%s: is a vcpio mount already; run fusermount3 -u on it first",
+				 mount->mountpoint);
 	if (r == 0 && mount->outdir)
 		r = add_folder(settings, &mount->outdir, err);
-	return r == 0 && mount->pin_folder ? resolve_folder(settings, &mount->pin_folder, err) : r;
+	if (r < 0 || !mount->pin_folder)
+		return r;
+	r = resolve_folder(settings, &mount->pin_folder, err);
+	if (r == 0 && path_is_within(mount->pin_folder, mount->mountpoint))
+		return error_set(err, -EINVAL,
+				 "%s: the mount would hide it; choose another --pin-dir",
+				 mount->pin_folder);
+	return r;
 }
 
 static int prepare(struct settings *settings, struct error *err)

@@ -39,7 +39,7 @@ const struct option_spec option_specs[] = {
 	{ "sparse", 0, "WHEN", FOR_WRITE | FOR_CP | FOR_MOUNT, set_sparse, 0,
 	  "keep the sources' holes: never (default) or auto" },
 	{ "compress", 0, "NAME[:LEVEL]", FOR_WRITE | FOR_STAGE, set_compress, 0,
-	  "zstd, gzip, xz or lz4" },
+	  "zstd, gzip, pigz, xz or lz4" },
 	{ "mode", 0, "OCTAL", FOR_SAVERS | FOR_MOUNT, set_mode, 0,
 	  "by default 644, or 600 if a source is private" },
 	{ "force", 0, NULL, FOR_SAVERS, FIELD(save.force), "rewrite a file that is right already" },

@@ -39,10 +39,11 @@ int command_stage(struct settings *settings)
 	if (!settings->no_compat_tail && !settings->save.compression.compressor)
 		settings->recipe.tail = tail_node();
 	saving_prepare(settings);
-	snprintf(backup, sizeof(backup), "%s" BACKUP_SUFFIX, settings->output);
 	r = target_find_file(settings->output, &target, &err);
-	if (r == 0 && settings->stage.keeps_backup)
+	if (r == 0 && settings->stage.keeps_backup) {
+		snprintf(backup, sizeof(backup), "%s" BACKUP_SUFFIX, target.path);
 		r = recipe_leave_out(&settings->recipe, backup, &err);
+	}
 	if (r == 0)
 		r = saving_build(settings, &target, save, settings, &err);
 	return exit_with(r, &err);

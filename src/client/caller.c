@@ -2,24 +2,11 @@
 
 #include <fcntl.h>
 #include <linux/kcmp.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include "base/io.h"
-
-struct proc_path {
-	char text[48];
-};
-
-static struct proc_path proc_path(const struct caller *caller, const char *name)
-{
-	struct proc_path path;
-
-	snprintf(path.text, sizeof(path.text), "/proc/%u/%s", caller->call.pid, name);
-	return path;
-}
+#include "base/proc.h"
 
 void caller_cleanup(struct caller *caller)
 {
@@ -35,18 +22,16 @@ bool caller_is_waiting(const struct caller *caller)
 /* A call names its thread, and a pidfd is for the process, if the two share their descriptors. */
 static int open_process(const struct caller *caller)
 {
-	static const char key[] = "\nTgid:";
-	AUTO(array) byte_array status = { 0 };
 	int fd = (int)syscall(SYS_pidfd_open, caller->call.pid, 0);
-	const char *line;
+	AUTO_FREE char *group = NULL;
 	long process;
 
 	if (fd >= 0)
 		return fd;
-	if (io_read_file(proc_path(caller, "status").text, &status) < 0 ||
-	    !(line = strstr(status.items, key)))
+	group = proc_status_field((pid_t)caller->call.pid, "Tgid");
+	if (!group)
 		return -ESRCH;
-	process = strtol(line + strlen(key), NULL, 10);
+	process = strtol(group, NULL, 10);
 	if (syscall(SYS_kcmp, process, caller->call.pid, KCMP_FILES, 0, 0) > 0)
 		return -EBADF;
 	return checked((int)syscall(SYS_pidfd_open, process, 0));
@@ -64,7 +49,8 @@ int caller_fetch_fd(struct caller *caller, uint64_t number)
 static int open_memory(struct caller *caller)
 {
 	if (caller->memory < 0)
-		caller->memory = open(proc_path(caller, "mem").text, O_RDWR | O_CLOEXEC);
+		caller->memory =
+			open(proc_path((pid_t)caller->call.pid, "mem").text, O_RDWR | O_CLOEXEC);
 	return caller->memory >= 0 && caller_is_waiting(caller) ? 0 : -ESRCH;
 }
 

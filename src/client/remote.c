@@ -7,8 +7,6 @@
 #include "base/mounts.h"
 #include "base/threads.h"
 
-#define MOUNT_TYPE "fuse.vcpio"
-
 /* Looking at a file, as whoever may. */
 struct visit {
 	const char *path;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <sys/resource.h>
 #include <sys/vfs.h>
 
 #include "base/clock.h"
@@ -47,6 +48,15 @@ static bool is_plain_destination(int fd)
 	       fs.f_type != FUSE_SUPER_MAGIC;
 }
 
+/* Only the kernel can hold the caller to its limit on the size of files. */
+static bool has_size_limit(const struct caller *caller)
+{
+	struct rlimit limit;
+
+	return prlimit((pid_t)caller->call.pid, RLIMIT_FSIZE, NULL, &limit) == 0 &&
+	       limit.rlim_cur != RLIM_INFINITY;
+}
+
 static bool fetch_files(struct service *service, uint64_t from, uint64_t to)
 {
 	AUTO(error) struct error err = { 0 };
@@ -58,7 +68,8 @@ static bool fetch_files(struct service *service, uint64_t from, uint64_t to)
 	    !service->remote || service->remote->obstacle)
 		return false;
 	service->to.fd = caller_fetch_fd(caller, to);
-	return service->to.fd >= 0 && is_plain_destination(service->to.fd);
+	return service->to.fd >= 0 && is_plain_destination(service->to.fd) &&
+	       !has_size_limit(caller);
 }
 
 static bool should_proceed(void *context, uint64_t offset, uint64_t end)
@@ -79,8 +90,8 @@ static int64_t copy(struct service *service, enum reflink reflink)
 	int r = file_sink_init(&sink, "the destination", service->to.fd, service->to.offset, &err);
 
 	if (r == 0 && service->size > 0)
-		r = copy_to_file(remote_image(service->remote), service->from.offset, service->size,
-				 &sink, &options, &report, &err);
+		r = copy_to_shared_file(remote_image(service->remote), service->from.offset,
+					service->size, &sink, &options, &report, &err);
 	if (r < 0)
 		return r == -ECHANGED ? -EIO : r;
 	return (int64_t)report_copied(&report);

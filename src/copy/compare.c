@@ -76,10 +76,9 @@ static int compare_skip(struct sink *base, uint64_t offset, uint64_t size, struc
 }
 
 /* Passing this also proves that both are on one filesystem, where addresses can be compared. */
-static enum reason compare_probe(struct sink *base, int fd, const struct origin *origin)
+static enum reason compare_probe(struct sink *base, int fd)
 {
-	return clone_probe(fd, origin->stamp.size,
-			   ((struct compare_sink *)base)->comparison->scratch);
+	return clone_probe(fd, ((struct compare_sink *)base)->comparison->scratch);
 }
 
 /* The address of a compressed extent does not tell which part of it a file uses. */
@@ -126,7 +125,7 @@ static int compare_share(struct sink *base, const struct share *share, struct er
 
 	if (is_shared_already((const struct compare_sink *)base, share))
 		return 0;
-	reason = compare_probe(base, share->fd, share->origin);
+	reason = compare_probe(base, share->fd);
 	return reason != REASON_NONE ? (int)reason : different(err);
 }
 

@@ -14,14 +14,15 @@
 
 static const struct compressor {
 	const char *name;
-	const char *parallel; /* a program to prefer, if it is installed */
 	const char *flags[2];
 	unsigned least, usual, most;
 } compressors[] = {
-	{ "zstd", NULL, { "-T0" }, 1, 3, 19 },
-	{ "gzip", "pigz", { "-n" }, 1, 6, 9 },
-	{ "xz", NULL, { "-T0", "--check=crc32" }, 0, 6, 9 },
-	{ "lz4", NULL, { "-l" }, 1, 1, 12 },
+	{ "zstd", { "-T0" }, 1, 3, 19 },
+	{ "gzip", { "-n" }, 1, 6, 9 },
+	/* gzip on all cores. Its bytes differ, so it is never chosen just for being installed. */
+	{ "pigz", { "-n" }, 1, 6, 9 },
+	{ "xz", { "-T0", "--check=crc32" }, 0, 6, 9 },
+	{ "lz4", { "-l" }, 1, 1, 12 },
 };
 
 int compression_parse(const char *text, struct compression *compression, struct error *err)
@@ -43,7 +44,8 @@ int compression_parse(const char *text, struct compression *compression, struct 
 		*compression = (struct compression){ compressor, level };
 		return 0;
 	}
-	return error_set(err, -EINVAL, "expected zstd, gzip, xz or lz4, with an optional :LEVEL");
+	return error_set(err, -EINVAL,
+			 "expected zstd, gzip, pigz, xz or lz4, with an optional :LEVEL");
 }
 
 /* These would change the output, or its framing, behind our back. */
@@ -88,21 +90,16 @@ static int spawn(struct compressor_run *run, const char **arguments, int input, 
 	return -r;
 }
 
-static int spawn_best(struct compressor_run *run, const struct compression *compression, int input,
-		      int output)
+static int spawn_compressor(struct compressor_run *run, const struct compression *compression,
+			    int input, int output)
 {
 	const struct compressor *compressor = compression->compressor;
 	char level[16];
 	const char *arguments[] = {
-		compressor->parallel, "-cq", level, compressor->flags[0],
-		compressor->flags[1], NULL,
+		compressor->name, "-cq", level, compressor->flags[0], compressor->flags[1], NULL,
 	};
-	int r;
-
 	snprintf(level, sizeof(level), "-%u", compression->level);
-	r = compressor->parallel ? spawn(run, arguments, input, output) : -ENOENT;
-	arguments[0] = compressor->name;
-	return r == -ENOENT ? spawn(run, arguments, input, output) : r;
+	return spawn(run, arguments, input, output);
 }
 
 /* Closing the pipe on failure ends the child, and with it the writing to the child. */
@@ -153,7 +150,7 @@ int compressor_start(struct compressor_run *run, const struct compression *compr
 	if (r == 0)
 		r = open_pipe(&run->output, &child_output);
 	if (r == 0)
-		r = spawn_best(run, compression, child_input, child_output);
+		r = spawn_compressor(run, compression, child_input, child_output);
 	if (r == 0)
 		r = thread_start(&run->pump, pump, run);
 	if (r == 0)

@@ -140,7 +140,27 @@ int copy_to_file(const struct image *image, uint64_t offset, uint64_t size, stru
 	return r;
 }
 
+int copy_to_shared_file(const struct image *image, uint64_t offset, uint64_t size,
+			struct file_sink *sink, const struct copy_options *options,
+			struct report *report, struct error *err)
+{
+	struct report part = { 0 };
+	uint64_t end;
+	struct stat st;
+	int r;
+
+	sink->old_size = UINT64_MAX;
+	r = copy_range(image, offset, size, &sink->sink, options, &part, err);
+	report_add(report, &part);
+	end = sink->sink.start + report_copied(&part);
+	/* Only a hole at the end leaves the file short. */
+	if (r < 0 || part.holes == 0 || (fstat(sink->fd, &st) == 0 && (uint64_t)st.st_size >= end))
+		return r;
+	return resize(sink, end, err);
+}
+
 struct trial {
+	uint64_t least; /* the size of a file worth trying */
 	const struct slice *slice;
 	int to;
 	enum reason reason;
@@ -154,8 +174,8 @@ static int probe_file(void *context)
 	AUTO_CLOSE int fd = origin_open(origin, &err);
 
 	if (fd >= 0)
-		probe->reason = origin->is_mounted ? REASON_OUT_OF_REACH
-						   : clone_probe(fd, origin->stamp.size, probe->to);
+		probe->reason =
+			origin->is_mounted ? REASON_OUT_OF_REACH : clone_probe(fd, probe->to);
 	return MIN(fd, 0);
 }
 
@@ -165,18 +185,21 @@ static int probe_slice(void *context, const struct slice *slice, struct error *e
 	struct trial *probe = context;
 
 	probe->slice = slice;
-	return slice->kind == SLICE_FILE && user_run(slice->opener, probe_file, probe) == 0
-		       ? SLICE_STOP
-		       : 0;
+	if (slice->kind != SLICE_FILE || slice->size < probe->least)
+		return 0;
+	return user_run(slice->opener, probe_file, probe) == 0 ? SLICE_STOP : 0;
 }
 
 enum reason copy_probe(const struct image *image, int fd)
 {
 	AUTO(error) struct error err = { 0 };
-	struct trial probe = { .to = fd };
+	struct trial probe = { clone_block_size(fd), .to = fd };
 
 	if (image->is_unaligned)
 		return REASON_UNALIGNED;
-	image_walk(image, 0, image->size, probe_slice, &probe, &err);
+	if (image_walk(image, 0, image->size, probe_slice, &probe, &err) == 0) {
+		probe.least = 0;
+		image_walk(image, 0, image->size, probe_slice, &probe, &err);
+	}
 	return probe.reason;
 }

@@ -29,5 +29,10 @@ int copy_range(const struct image *image, uint64_t offset, uint64_t size, struct
 int copy_to_file(const struct image *image, uint64_t offset, uint64_t size, struct file_sink *sink,
 		 const struct copy_options *options, struct report *report, struct error *err);
 
-/* Why the image's first file could not be cloned into `fd`, or REASON_NONE. */
+/* The same for a file that others may be writing to, whose size must never be set back. */
+int copy_to_shared_file(const struct image *image, uint64_t offset, uint64_t size,
+			struct file_sink *sink, const struct copy_options *options,
+			struct report *report, struct error *err);
+
+/* Why the image's first file of a block or more, or else any, could not be cloned into `fd`. */
 enum reason copy_probe(const struct image *image, int fd);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/random.h>
 
@@ -59,9 +60,9 @@ static void remove_if_abandoned(int folder, const char *name)
 		unlinkat(folder, name, 0);
 }
 
-static void sweep(int folder)
+void publish_sweep(const struct publish *publish)
 {
-	int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = openat(publish->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *names = fd >= 0 ? fdopendir(fd) : NULL;
 
 	if (!names) {
@@ -69,8 +70,9 @@ static void sweep(int folder)
 		return;
 	}
 	for (const struct dirent *entry; (entry = readdir(names));)
-		if (text_starts_with(entry->d_name, TEMPORARY_PREFIX))
-			remove_if_abandoned(folder, entry->d_name);
+		if (text_starts_with(entry->d_name, TEMPORARY_PREFIX) &&
+		    strcmp(entry->d_name, publish->temporary) != 0)
+			remove_if_abandoned(publish->folder, entry->d_name);
 	closedir(names);
 }
 
@@ -119,7 +121,6 @@ int publish_begin(struct publish *publish, const struct target *target, struct e
 	publish->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (publish->folder < 0)
 		return error_errno(err, "%s: cannot open its folder", target->label);
-	sweep(publish->folder);
 	r = create(publish);
 	return r < 0 ? error_cause(err, r, "%s: cannot create a file beside it", target->label) : 0;
 }

@@ -16,8 +16,10 @@ struct publish {
 		.folder = -1, .fd = -1                                                             \
 	}
 
-/* Makes the new file, with mode 0600, and removes what killed runs have left in its folder. */
+/* Opens the folder, and makes the new file with mode 0600. */
 int publish_begin(struct publish *publish, const struct target *target, struct error *err);
+/* Removes what killed runs have left in the folder. */
+void publish_sweep(const struct publish *publish);
 /* On failure the old file is in place. */
 int publish_commit(struct publish *publish, bool syncs, struct error *err);
 /* Discards the new file unless it was committed. Nested ones end in reverse order. */

@@ -3,11 +3,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/statvfs.h>
+#include <sys/xattr.h>
 
 #include "base/io.h"
 #include "base/text.h"
 #include "copy/compare.h"
 #include "copy/publish.h"
+#include "tree/access.h"
 
 struct saver {
 	const struct image *image;
@@ -112,6 +114,17 @@ static bool is_unsupported(int code)
 	return code == EPERM || code == EOPNOTSUPP || code == ENOSYS;
 }
 
+/* With an ACL, the group's bits are only a mask. Returns false if there is one and it is lost. */
+static bool inherit_acl(const struct saver *saver)
+{
+	char acl[4 * KIB];
+	ssize_t size = lgetxattr(saver->target->path, ACL_NAME, acl, sizeof(acl));
+
+	if (size < 0)
+		return errno == ENODATA || errno == EOPNOTSUPP || errno == ENOENT;
+	return fsetxattr(saver->publish.fd, ACL_NAME, acl, size, 0) == 0;
+}
+
 /* The replaced file's group stays, or else its rights go: neither lets anyone new in. */
 static mode_t inherit(const struct saver *saver, mode_t mode)
 {
@@ -119,7 +132,7 @@ static mode_t inherit(const struct saver *saver, mode_t mode)
 	int fd = saver->publish.fd;
 
 	if (!saver->options->mode.is_given)
-		mode &= old->st_mode;
+		mode &= old->st_mode & (inherit_acl(saver) ? ALLPERMS : S_IRWXU);
 	if (!saver->image->is_private && fchown(fd, old->st_uid, old->st_gid) == 0)
 		return mode;
 	if (fchown(fd, -1, old->st_gid) == 0 || saver->options->mode.is_given)
@@ -271,6 +284,8 @@ int image_save(const struct image *image, const struct target *target,
 	if (target->stream >= 0)
 		return save_to_stream(&saver, target->stream);
 	r = publish_begin(&saver.publish, target, err);
+	if (saver.publish.folder >= 0 && !options->dry_run)
+		publish_sweep(&saver.publish);
 	if (saver.publish.folder >= 0)
 		fstatvfs(saver.publish.folder, &before);
 	if (r == 0)

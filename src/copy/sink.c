@@ -38,6 +38,21 @@ static uint32_t filesystem_type(int fd)
 	return fstatfs(fd, &fs) < 0 ? 0 : fs.f_type;
 }
 
+/* As opposed to a refusal, after which copying may well work. */
+static bool is_failure(int code)
+{
+	return code == EIO || code == ENOSPC || code == EDQUOT || code == ENOMEM || code == EFBIG;
+}
+
+static enum reason refusal_for(int code, int to)
+{
+	if (code == EXDEV)
+		return REASON_OTHER_FILESYSTEM;
+	/* The ranges are aligned, so on Btrfs nothing else is invalid. */
+	return code == EINVAL && filesystem_type(to) == BTRFS_SUPER_MAGIC ? REASON_NODATACOW
+									  : REASON_UNSUPPORTED;
+}
+
 /* Returns 0, why the clone was refused, or a negative errno. */
 static int clone_range(int from, uint64_t from_offset, int to, uint64_t to_offset, uint64_t size)
 {
@@ -45,26 +60,30 @@ static int clone_range(int from, uint64_t from_offset, int to, uint64_t to_offse
 
 	if (TEMP_FAILURE_RETRY(ioctl(to, FICLONERANGE, &range)) == 0)
 		return 0;
-	if (errno == EIO || errno == ENOSPC || errno == EDQUOT || errno == ENOMEM || errno == EFBIG)
-		return negative_errno();
-	if (errno == EXDEV)
-		return REASON_OTHER_FILESYSTEM;
-	/* The ranges are aligned, so on Btrfs nothing else is invalid. */
-	return errno == EINVAL && filesystem_type(to) == BTRFS_SUPER_MAGIC ? REASON_NODATACOW
-									   : REASON_UNSUPPORTED;
+	return is_failure(errno) ? negative_errno() : (int)refusal_for(errno, to);
 }
 
-/* A clone from the source's end to its end passes every check, and then has nothing to do. */
-enum reason clone_probe(int from, uint64_t from_size, int to)
+static bool is_nodatacow(int fd)
 {
-	int r = clone_range(from, from_size, to, 0, 0);
+	int flags = 0;
 
-	return MAX(r, 0);
+	return ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && flags & FS_NOCOW_FL;
 }
 
-static enum reason file_probe(struct sink *sink, int fd, const struct origin *origin)
+/* No source reaches this far, so where all else is well the clone fails as invalid. */
+enum reason clone_probe(int from, int to)
 {
-	return clone_probe(fd, origin->stamp.size, fd_of(sink));
+	struct file_clone_range range = { from, round_down(INT64_MAX, BLOCK_MOST) };
+	int r = checked(TEMP_FAILURE_RETRY(ioctl(to, FICLONERANGE, &range)));
+
+	if (r == -EINVAL)
+		return is_nodatacow(from) == is_nodatacow(to) ? REASON_NONE : REASON_NODATACOW;
+	return r == 0 || is_failure(-r) ? REASON_NONE : refusal_for(-r, to);
+}
+
+static enum reason file_probe(struct sink *sink, int fd)
+{
+	return clone_probe(fd, fd_of(sink));
 }
 
 static int file_share(struct sink *sink, const struct share *share, struct error *err)
@@ -147,12 +166,12 @@ struct stream_sink stream_sink_of(const char *label, int fd, enum reason refusal
 	return (struct stream_sink){ { label, BLOCK_USUAL, 0, true, refusal, stream_write }, fd };
 }
 
-static enum reason dry_probe(struct sink *sink, int fd, const struct origin *origin)
+static enum reason dry_probe(struct sink *sink, int fd)
 {
 	uint32_t type;
 
 	if (fd_of(sink) >= 0)
-		return file_probe(sink, fd, origin);
+		return file_probe(sink, fd);
 	type = filesystem_type(fd);
 	return type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC || type == BCACHEFS_SUPER_MAGIC
 		       ? REASON_NONE
@@ -161,7 +180,7 @@ static enum reason dry_probe(struct sink *sink, int fd, const struct origin *ori
 
 static int dry_share(struct sink *sink, const struct share *share, struct error *err)
 {
-	return dry_probe(sink, share->fd, share->origin);
+	return dry_probe(sink, share->fd);
 }
 
 static int dry_skip(struct sink *sink, uint64_t offset, uint64_t size, struct error *err)

@@ -30,7 +30,7 @@ struct sink {
 	/* Leaves a hole; NULL if there can be none. */
 	int (*skip)(struct sink *sink, uint64_t offset, uint64_t size, struct error *err);
 	/* Why the file's blocks cannot be shared, or REASON_NONE. */
-	enum reason (*probe)(struct sink *sink, int fd, const struct origin *origin);
+	enum reason (*probe)(struct sink *sink, int fd);
 	/* Returns 0, a reason to write the bytes instead, or a negative errno. */
 	int (*share)(struct sink *sink, const struct share *share, struct error *err);
 };
@@ -58,5 +58,5 @@ struct stream_sink stream_sink_of(const char *label, int fd, enum reason refusal
 struct file_sink dry_sink_of(int fd);
 
 /* Asks, without changing `to`, whether it could share the blocks of `from`. */
-enum reason clone_probe(int from, uint64_t from_size, int to);
+enum reason clone_probe(int from, int to);
 uint64_t clone_block_size(int fd);

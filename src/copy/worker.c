@@ -161,7 +161,7 @@ static enum reason probe(struct worker *worker, const struct batch_item *item)
 	/* nodatacow is a property of each file. */
 	if (!worker->has_probed || worker->probed_dev != origin->stamp.dev ||
 	    worker->probed_reason == REASON_NODATACOW)
-		worker->probed_reason = sink->probe(sink, item->fd, origin);
+		worker->probed_reason = sink->probe(sink, item->fd);
 	worker->has_probed = true;
 	worker->probed_dev = origin->stamp.dev;
 	return worker->probed_reason;

@@ -15,7 +15,7 @@
 /* IN_CLOSE_WRITE is the only sign that a writable mapping leaves. */
 #define EVENTS                                                                                     \
 	(IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE |                \
-	 IN_DELETE_SELF | IN_MOVE_SELF | IN_EXCL_UNLINK)
+	 IN_DELETE_SELF | IN_MOVE_SELF)
 #define CHANGES_MAX 100000
 
 struct watch {
@@ -55,7 +55,7 @@ static int add_watch(struct watcher *watcher, int folder, const char *name)
 	if (watch->is_exhausted || watch->obstacle)
 		return 0;
 	number = inotify_add_watch(watch->inotify, path_of_fd(folder, name).text,
-				   EVENTS | (name ? IN_DONT_FOLLOW : 0));
+				   EVENTS | (name ? IN_DONT_FOLLOW : IN_EXCL_UNLINK));
 	if (number > 0)
 		watch->is_exhausted = set_add(&watch->watches, number) < 0 ||
 				      watch->watches.count > watch->budget;

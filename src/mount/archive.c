@@ -2,6 +2,9 @@
  * The archive's nodes. Size and page cache belong to a node id, so each generation has its own:
  * an open file keeps its generation, and an unchanged archive keeps its cache.
  */
+#include <signal.h>
+
+#include "base/proc.h"
 #include "base/threads.h"
 #include "mount/server.h"
 
@@ -117,10 +120,25 @@ void archive_getattr(fuse_req_t req, fuse_ino_t id)
 	fuse_reply_attr(req, &st, TIMEOUT_FOREVER);
 }
 
+/* A fatal signal shows as a pending SIGKILL. What cannot be read is taken for the worst. */
+static bool is_dying(pid_t thread)
+{
+	AUTO_FREE char *pending = proc_status_field(thread, "SigPnd");
+
+	return !pending || strtoull(pending, NULL, 16) & 1U << (SIGKILL - 1);
+}
+
+/* Giving up for any other signal would fail open() with EINTR, which callers do not expect. */
+static bool opener_lives(void *req, uint64_t offset, uint64_t end)
+{
+	return !fuse_session_exited(server_of(req)->session) &&
+	       !(fuse_req_interrupted(req) && is_dying(fuse_req_ctx(req)->pid));
+}
+
 /* ESTALE makes the kernel look the name up again, and open the next generation. */
 static int pin(fuse_req_t req, struct generation *generation)
 {
-	struct copy_options options = { REFLINK_AUTO, true, request_is_wanted, req };
+	struct copy_options options = { REFLINK_AUTO, true, opener_lives, req };
 	struct server *server = server_of(req);
 	struct error err = { 0 };
 	int r = generation_pin(generation, server->pin_folder, &options, &err);

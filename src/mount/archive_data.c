@@ -38,11 +38,6 @@ static void reply_failure(fuse_req_t req, const struct generation *generation, s
 	reply_status(req, r);
 }
 
-bool request_is_wanted(void *req, uint64_t offset, uint64_t end)
-{
-	return !fuse_req_interrupted(req) && !fuse_session_exited(server_of(req)->session);
-}
-
 /* With --pin the snapshot is what is read. */
 static const struct image *image_to_read(const struct server *server,
 					 const struct generation *generation,
@@ -134,8 +129,7 @@ static bool has_time_left(void *context, uint64_t offset, uint64_t end)
 {
 	const struct copy_call *call = context;
 
-	return clock_now(CLOCK_MONOTONIC) < call->deadline &&
-	       request_is_wanted(call->req, offset, end);
+	return clock_now(CLOCK_MONOTONIC) < call->deadline && !fuse_req_interrupted(call->req);
 }
 
 /* The engine always does some of the range, so the reply is 0 only at the archive's end. */

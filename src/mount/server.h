@@ -85,9 +85,6 @@ void archive_copy(fuse_req_t req, fuse_ino_t id, uint64_t offset, int to, uint64
 /* Logs why a request failed, unless that was the last thing logged, and cleans `err` up. */
 void archive_note_failure(struct server *server, const struct generation *generation,
 			  struct error *err);
-/* A copy_options.proceed for a request. */
-bool request_is_wanted(void *req, uint64_t offset, uint64_t end);
-
 /* status.c */
 struct stat status_attributes(const struct server *server);
 void status_open(fuse_req_t req, struct fuse_file_info *file);
