@@ -1,0 +1,65 @@
+vcpio-list(5)
+
+# NAME
+
+vcpio-list - lists of the entries of an initramfs
+
+# DESCRIPTION
+
+A list is a source for *vcpio*(1), in the syntax of the kernel's gen_init_cpio, with an entry to
+a line:
+
+```
+file  NAME LOCATION MODE UID GID [NAME...]
+dir   NAME MODE UID GID
+nod   NAME MODE UID GID b|c MAJOR MINOR
+slink NAME TARGET MODE UID GID
+pipe  NAME MODE UID GID
+sock  NAME MODE UID GID
+tree  NAME LOCATION [UID GID]
+```
+
+_NAME_
+	The name in the archive, with or without a leading slash, and without *..* in it. Further
+	names on a *file* line are hard links.
+
+_LOCATION_
+	Where the data is, relative to the working directory, with symlinks followed. *${VAR}* is
+	expanded, and must be set. _/dev/null_ gives an empty file.
+
+_MODE_
+	Octal, up to 7777.
+
+*tree*
+	Grafts a directory at _NAME_, which may be _/_. Without _UID_ and _GID_, *--owner* applies.
+	Other lines override what a graft brings.
+
+Missing parents are added, with mode 0755 and owner 0:0. Files keep their location's mtime; other
+entries have 0.
+
+The order of lines does not matter, so two lines that give one name different meanings are an
+error. A name may lead through a symlink of the same list or of an earlier source.
+
+A word in double quotes may hold any byte but NUL, with the escapes of C, such as *\\n*, *\\"*,
+*\\\\*, *\\x41* and *\\101*. A word that begins with *#* starts a comment.
+
+CRLF, a byte order mark, tabs, indentation, blank lines and the case of keywords make no
+difference. UTF-16 is refused. Anything else is an error that names the file and line, and so is
+a file of no bytes at all, which is more often a failed download than an empty list.
+
+*vcpio gen_init_cpio* has none of these extensions and checks. Like the original it keeps the
+order of lines, adds no parents, skips indented and unknown lines, and takes a trailing comment on
+a *file* line for hard links.
+
+# EXAMPLE
+
+```
+tree  /             rootfs 0 0
+tree  /lib/modules  /lib/modules/${KVER}
+nod   /dev/console  0600 0 0 c 5 1
+file  "/etc/my note" notes.txt 0644 0 0  # any name can be quoted
+```
+
+# SEE ALSO
+
+*vcpio*(1)

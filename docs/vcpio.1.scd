@@ -1,0 +1,316 @@
+vcpio(1)
+
+# NAME
+
+vcpio - mount sources as an initramfs that takes no space, and copy it out by reflink
+
+# SYNOPSIS
+
+*vcpio mount* [_OPTION_...] _SOURCE_... _MOUNTPOINT_++
+*vcpio write* [_OPTION_...] _SOURCE_... *-o* _FILE_++
+*vcpio cp* [_OPTION_...] _ARCHIVE_ _DEST_++
+*vcpio exec* [*--*] _COMMAND_ [_ARG_...]++
+*vcpio stage* [_OPTION_...] _SOURCE_... *-o* _FILE_++
+*vcpio list* [*-l*] [*--json*] _SOURCE_...++
+*vcpio explain* [*--json*] _SOURCE_...++
+*vcpio verify* _ARCHIVE_ [_SOURCE_...]++
+*vcpio gen_init_cpio* ...++
+*vcpio dracut-cpio* ...
+
+# DESCRIPTION
+
+vcpio builds newc archives whose file data is aligned to blocks, so that a copy on the sources'
+XFS or Btrfs filesystem shares the sources' blocks. It gives the right bytes or an error, and a
+file that it replaces is always wholly old or wholly new.
+
+Every command takes *--help*; *vcpio --version* prints the version. Long options cannot be
+abbreviated.
+
+# SOURCES
+
+A _SOURCE_ is told apart by type and content:
+
+A directory
+	Everything below it. The output file, the *--outdir*, the mount point and any other vcpio
+	mount are left out.
+
+A list
+	In the syntax of *vcpio-list*(5). *-* is standard input; that and a pipe are read once.
+
+An initramfs
+	Raw, or compressed with gzip, zstd, xz, lzma or lz4, in any number of segments. It is
+	forwarded as it is, so *--exclude*, *--owner* and *--mtime* do not reach into it. For *write*
+	and *stage*, a mounted archive keeps sharing its own sources' blocks.
+
+Later sources override earlier ones:
+
+- A folder over a symlink to a folder goes through the link: _lib/x_ over _lib -> usr/lib_ lands
+  in _usr/lib_, and the link stays.
+- Overriding one name of a hard-linked file leaves its other names alone.
+- A file or symlink over a folder that is not empty replaces it, with a warning. If the folder's
+  contents are in or before an image, the kernel cannot do that, and it is an error.
+- Microcode and ACPI tables go to the front, where the kernel looks for them, in the last
+  source's version. Those inside a compressed segment cannot be moved. Taking one out of a raw
+  segment leaves the rest of that segment unaligned.
+- The last bootconfig stays at the very end.
+
+Whatever cannot be honoured is an error that names both sources.
+
+# OPTIONS FOR BUILDING
+
+These apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*.
+
+*--align* _BYTES_
+	Start every file of at least this size on a multiple of it: a power of two up to 64K, or 0
+	for none. The default is 4096, or 0 with *--compress*.
+
+*--owner* _UID_:_GID_|*keep*
+	The owner of every entry from a directory. By default it is the source's, with the caller's
+	own uid and gid turned into 0.
+
+*--mtime* _EPOCH_
+	Set every mtime. Without it, *SOURCE_DATE_EPOCH* clamps them.
+
+*--exclude* _GLOB_
+	Leave out what matches, and all below it. A pattern without a slash matches a name at any
+	depth. One with a slash matches the whole name in the archive, and its *\** crosses slashes.
+	A final slash matches only folders.
+
+*--no-hardlinks*
+	Give every name its own data.
+
+*--one-file-system*
+	Keep mount points, but not their contents.
+
+*--crc*
+	Write format 070702, for which every file is read beforehand.
+
+*--mode* _OCTAL_
+	The mode of the archive, for *mount*, *write*, *cp* and *stage*. By default it is 0644 less
+	the umask; 0600 if the mode or ACL of any source file, or of a folder above one, denies
+	anyone; and never wider than the file being replaced, whose group and ACL it keeps.
+
+# MOUNT
+
+Presents _MOUNTPOINT/initramfs.cpio_ and _status.json_, and returns once the archive is readable.
+SIGTERM, *umount*(8) or *fusermount3 -u* ends it. Mounts are nosuid and nodev. Root's are open
+to other users, as far as the archive's mode allows; an ordinary user's are closed even to root.
+
+*-f*, *--foreground*
+	Stay in the foreground, and log to standard error instead of syslog.
+
+*-o* _OPT_,...
+	Any long option without its dashes, *source=*_SOURCE_ to add a layer, and the usual mount
+	options. *\\,* is a comma. So *mount -t fuse.vcpio* and *fstab*(5) work.
+
+*--name* _NAME_
+	Another name for the archive.
+
+*--outdir* _DIR_
+	Show _DIR_, writable and for the mounting user only, as _MOUNTPOINT/out/_. *cp*, *install*
+	and *cat* from the archive into _out/_ share blocks. It has no extended attributes. Give
+	vcpio's own commands _DIR_ itself, since nothing can be cloned or flushed through _out/_.
+
+*--refresh* *watch*|*scan*|*never*
+	How the archive follows its sources; see below.
+
+*--pin*, *--pin-dir* _DIR_
+	An open file keeps returning its bytes whatever is done to the sources, as a running QEMU
+	and slow netboot clients need. The first open of a generation makes an unlinked snapshot,
+	which the last close frees. It is made in _DIR_, which implies *--pin*; by default in the
+	nearest writable folder above the sources that can share their blocks, or else as a copy in
+	_/var/tmp_. An open fails with ESTALE if the sources keep changing under the snapshot.
+
+*--sparse* *never*|*auto*
+	As for *write*. With *auto* the archive also answers SEEK_DATA and SEEK_HOLE.
+
+## Generations
+
+An open or stat of the archive's name sees every change that ended before it. Each change makes
+a new generation, whose mtime is at least a second later than the last; many changes in a second
+therefore push it into the future. An open file keeps its generation, and gets that generation's
+bytes or EIO. A bind mount of the file itself keeps its generation too, so bind the folder.
+
+While a source is missing or unreadable, opening fails with EIO. The cause is logged, and stands
+in _status.json_.
+
+*watch*, the default, uses inotify on every folder and file, within a quarter of
+*fs.inotify.max_user_watches*. A larger tree is watched by folder only. With too many folders, or
+on NFS, FUSE and the like, it falls back to *scan*, which looks at everything at each lookup. The
+mount says when it does either. Lists, their locations and base images are looked at on each
+lookup in both modes. *never* keeps the first generation.
+
+## Changes that cannot be detected
+
+A source is known by its device, inode, size, mtime and ctime, which are checked after each read
+or clone. These escape that check:
+
+- Stores through a shared writable mapping. Only the first to each clean page sets the times,
+  and *watch* learns of it only when the file is closed or next read.
+- An O_DIRECT or asynchronous write that is in flight when the file is scanned.
+- A change that keeps the ctime: below the filesystem, or with the clock set back.
+- On a network filesystem, what its attribute cache or its server's clock hides.
+
+When only folders are watched, a write through a hard link outside the sources is noticed only
+when that file is read, which the page cache may put off for good. Each file in an archive is one
+whole version, but changes to several files are not seen at one instant.
+
+# WRITE AND CP
+
+*write* saves the bytes that *mount* would show. *cp* saves the generation of _ARCHIVE_ that it
+opened, or any ordinary file, as _DEST_ or into that folder.
+
+Both replace a file atomically, following a symlink to it. A file that already holds exactly this
+archive, with the right mode and all the sharing that a new copy would have, is left alone. A
+device, a pipe and _/dev/stdout_ are written to instead. If a source changes, *write* starts again,
+up to five times, unless it has already written to one of those.
+
+A kill can leave a file named _.vcpio-tmp-\*_: during the final renames or, on a filesystem
+without O_TMPFILE such as FAT, at any time. The next run in that folder removes it.
+
+*-o*, *--output* _FILE_
+	For *write*; *-* is standard output.
+
+*--reflink* *auto*|*always*|*never*
+	Where a clone is refused, *auto* copies and reports why, and *always* fails. A bare
+	*--reflink* means *always*, so give its value with *=*.
+
+*--sparse* *never*|*auto*
+	*never*, the default, writes out holes and unwritten extents, since GRUB cannot read them on
+	Btrfs. *auto* keeps them as holes.
+
+*--compress* _NAME_[:_LEVEL_]
+	For *write* and *stage*: *zstd*, *gzip*, *pigz*, *xz* or *lz4*, run as a program of that name.
+	zstd, pigz and xz use all cores. The same sources and version of the program give the same
+	bytes. Early files, and images that are compressed already, stay as they are.
+
+*--force*
+	Rewrite a file that is right already.
+
+*--no-sync*
+	Do not wait for the disk.
+
+*--json*, *-q*, *--quiet*
+	Print the report as JSON on standard output, or not at all.
+
+*cp* asks the mount only where the sources are. It opens, checks and clones them with its own
+rights, and reads from the mount what it cannot open. It trusts only a mount of root or of the
+caller. Under *sudo* it also trusts the mount of the user behind that, and opens the sources as
+that user. Any other mount is simply read, with a warning.
+
+# EXEC
+
+Runs _COMMAND_ so that its FICLONE, FICLONERANGE and *copy_file_range*(2) calls on a mounted
+archive share blocks: *cp --reflink=always*, plain *cp*, *install* and *cat* among others, static
+programs too. Holes follow the mount's *--sparse*. A clone fails as the kernel's would if the
+destination cannot share with the sources.
+
+All other calls go on untouched. So do those of a process whose descriptors may not be fetched,
+or that has a limit on the size of files.
+
+The exit status, signals and terminal are as under *env*(1), except that a signal sent with
+*kill*(2) to the whole process group reaches the command twice. A supervisor stays in the
+background until the last process that the command started has gone. A nested *exec* uses the
+outer one.
+
+For anyone but root, the command runs with _no_new_privs_: *sudo*, *fusermount3* and other set-id
+programs gain no rights inside it. Use *sudo vcpio exec*, not *vcpio exec sudo*.
+
+# STAGE
+
+*write* for a boot loader. It never leaves holes, refuses an image that the kernel would not
+unpack whole, and warns above 200 MiB, where GRUB may run out of memory. It ends by syncing the whole
+filesystem, since GRUB does not replay the log that *fsync*(2) writes on Btrfs. An unchanged image
+is still synced and flushed.
+
+*--max-size* _BYTES_
+	Refuse a larger image. K, M and G are powers of 1024.
+
+*--backup*
+	Keep the previous image as _FILE.old_, beside the file that a symlink leads to.
+
+*--dry-run*
+	Report what would change, and the space needed.
+
+*--freeze* *auto*|*always*|*never*
+	GRUB does not replay the XFS journal, so a new file is invisible to it after a crash until
+	the filesystem has been frozen and thawed. *auto* does that on XFS, and warns without the
+	privilege. On a root XFS it refuses to go on: a freeze there stalls every writer, and can
+	deadlock with swap or a loop device on it. A separate process thaws even if vcpio is killed,
+	and a filesystem that someone else froze stays frozen.
+
+*--kernel* _FILE_, *--entry* _DIR_, *--title* _TEXT_, *--cmdline* _TEXT_
+	Install the kernel beside the image, and then a Boot Loader Specification entry for both in
+	_DIR_, such as _/boot/loader/entries_, which must be on the same filesystem. The entry is
+	named after the image. If a different kernel has the name, the new one becomes
+	_IMAGE.kernel-DIGEST_, and earlier ones of that form are removed unless *--backup* is given.
+
+*--no-compat-tail*
+	Do not end an all-raw image with an empty gzipped archive. Debian's *lsinitramfs* needs that;
+	a kernel without gzip complains of it.
+
+See *vcpio-initrd.conf*(5) for staging whenever a kernel is installed.
+
+# LIST, EXPLAIN AND VERIFY
+
+*list* prints the entries of every segment. *-l* or *--long* adds the mode, links, owner, size and
+offset of the data, and shows fillers; an offset with *+* is within a compressed segment.
+
+*explain* shows where the bytes go, what a copy on the sources' filesystem would share, and the
+largest files and folders.
+
+*verify* applies the kernel's unpacking rules, and prints what would be dropped or clobbered.
+Given sources and the options that they were built with, it also names each entry that differs,
+and warns of file capabilities, which cpio cannot carry. It warns if _/init_ or its interpreter
+is missing.
+
+# DROP-INS
+
+Both are also chosen by the program's name, through the links in _PREFIX/libexec/vcpio_.
+
+*gen_init_cpio* [*-t* _TIME_] [*-c*] [*-o* _FILE_] [*-a* _ALIGN_] _LIST_
+	The kernel's tool, byte for byte, without the extensions of *vcpio-list*(5). It exits with 1
+	for wrong usage and 255 for a bad list.
+
+*dracut-cpio* [*--data-align* _N_] [*-0*|*--null*] [*--mtime* _EPOCH_] [*--owner* _UID_:_GID_] [*--truncate-existing*] _OUTPUT_
+	dracut's helper: archives the paths on standard input, in their order, and appends to _OUTPUT_
+	by default.
+
+# LIMITS
+
+Anything past these is refused.
+
+[[ File
+:[ under 4 GiB; Linux 6.1 unpacks only under 2 GiB, and vcpio warns
+|  Name, symlink target
+:  4095 bytes, with 255 to a component, and so 2048 levels
+|  Path of a source or location
+:  4095 bytes, with every folder above it searchable
+|  Entries
+:  4,000,000, with 768 MiB of names when layered
+|  List
+:  256 MiB, and 64 KiB a line
+|  Image
+:  4096 segments, 16 GiB unpacked, 256 MiB of names
+|  Symlinks in one name
+:  40
+
+An mtime outside 1970 to 2106 is clamped, with a warning.
+
+# ENVIRONMENT
+
+*SOURCE_DATE_EPOCH*
+	The latest mtime in the archive.
+
+*VCPIO_IO_URING*
+	0 turns io_uring off. Where it is forbidden, plain reads are used in any case.
+
+# EXIT STATUS
+
+0 for success, 1 for failure, and 2 for wrong usage. *exec* gives the command's status, or 125,
+126 and 127 as *env*(1) does.
+
+# SEE ALSO
+
+*vcpio-list*(5), *vcpio-initrd.conf*(5), and _recipes.md_ and _formats.md_ in
+_PREFIX/share/doc/vcpio_.
