@@ -1,0 +1,43 @@
+prefix = get_option('prefix')
+bindir = prefix / get_option('bindir')
+libexecdir = prefix / get_option('libexecdir') / 'vcpio'
+# Kernel hooks are looked for in /etc and /usr/lib only, never in /usr/local/etc.
+etcdir = prefix == '/usr/local' ? '/etc' : prefix / get_option('sysconfdir')
+plugindir = (prefix == '/usr' ? '/usr/lib' : etcdir) / 'kernel/install.d'
+
+# source, folder, installed name, mode
+foreach hook : [
+  ['config.bash', libexecdir, 'config.bash', 'rw-r--r--'],
+  ['kernel-install', plugindir, '87-vcpio.install', 'rwxr-xr-x'],
+  ['postinst', etcdir / 'kernel/postinst.d', 'vcpio', 'rwxr-xr-x'],
+  ['postrm', etcdir / 'kernel/postrm.d', 'vcpio', 'rwxr-xr-x'],
+  ['vcpio-mount.service', docdir, 'vcpio-mount.service', 'rw-r--r--'],
+]
+  install_data(
+    configure_file(
+      input: 'hooks' / hook[0],
+      output: hook[0],
+      configuration: {'BINDIR': bindir, 'LIBEXECDIR': libexecdir, 'ETCDIR': etcdir},
+    ),
+    install_dir: hook[1],
+    rename: hook[2],
+    install_mode: hook[3],
+  )
+endforeach
+
+install_emptydir(etcdir / 'vcpio')
+
+# Outside PATH, where they cannot shadow the originals.
+foreach name : ['gen_init_cpio', 'dracut-cpio']
+  install_symlink(
+    name,
+    install_dir: libexecdir,
+    pointing_to: run_command('realpath', '-ms', '--relative-to', libexecdir, bindir / 'vcpio', check: true).stdout().strip(),
+  )
+endforeach
+
+install_data(
+  'completion.bash',
+  install_dir: get_option('datadir') / 'bash-completion/completions',
+  rename: 'vcpio',
+)

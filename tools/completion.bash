@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# Bash completion for vcpio. The commands and options come from its own help.
+
+_vcpio_values() {
+	case $1 in
+	--reflink | --freeze) echo auto always never ;;
+	--sparse) echo never auto ;;
+	--refresh) echo watch scan never ;;
+	--compress) echo zstd gzip pigz xz lz4 ;;
+	--align) echo 0 4096 65536 ;;
+	--owner) echo keep 0:0 ;;
+	esac
+}
+
+_vcpio() {
+	local word=$2 option=$3 words
+	[[ $option != = ]] || option=${COMP_WORDS[COMP_CWORD - 2]}
+	[[ $word != = ]] || word=
+	if ((COMP_CWORD == 1)); then
+		words="$("$1" --help | awk '/^  [a-z]/ { print $1 }') --help --version"
+	elif [[ $word == -* ]]; then
+		words=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | sed -n 's/^ *\(-., \)\?\(--[a-z-]*\).*/\2/p')
+	else
+		words=$(_vcpio_values "$option")
+	fi
+	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
+}
+
+complete -o default -F _vcpio vcpio

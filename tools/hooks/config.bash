@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# Reads the configuration of the kernel hooks; see vcpio-initrd.conf(5). It is data, and never run.
+
+VCPIO=@BINDIR@/vcpio
+CONFIG=@ETCDIR@/vcpio/initrd.conf
+SOURCES=() OPTIONS=() OUTPUT=
+
+fail() {
+	echo "vcpio: $*" >&2
+	exit 1
+}
+
+# take_setting WHERE KEY VALUE
+take_setting() {
+	local where=$1 key=${2,,} value=$3 variable="\${KVER}"
+	if [[ $value =~ ^\"([^\"]*)\"([[:space:]]+#.*)?$ || $value =~ ^\'([^\']*)\'([[:space:]]+#.*)?$ ]]; then
+		value=${BASH_REMATCH[1]}
+	elif [[ $value == [\"\']* ]]; then
+		fail "$where: a quote is not closed at the end of the value"
+	elif [[ $value =~ [[:space:]]+#.* ]]; then
+		value=${value%"${BASH_REMATCH[0]}"}
+	fi
+	[[ ${value//"$variable"/} != *\$[{A-Za-z]* ]] || fail "$where: the only variable is $variable"
+	value=${value//"$variable"/"$KVER"}
+	case $key in
+	source | output) [[ $value == /* ]] || fail "$where: $key must be an absolute path" ;;&
+	source) SOURCES+=("$value") ;;
+	output)
+		[[ -z $OUTPUT ]] || fail "$where: output is given twice"
+		OUTPUT=$value
+		;;
+	option)
+		[[ $value =~ ^--[a-z-]+(=|$) ]] || fail "$where: expected one option, as --name or --name=value"
+		OPTIONS+=("$value")
+		;;
+	*) fail "$where: unknown key $key; expected source, output or option" ;;
+	esac
+}
+
+# read_config KERNEL_VERSION: fills SOURCES, OPTIONS and OUTPUT, and exports KVER for lists.
+read_config() {
+	local line number=0
+	export KVER=$1 LC_ALL=C
+	[[ -e $CONFIG ]] || return 0
+	[[ -f $CONFIG && -r $CONFIG ]] || fail "$CONFIG: cannot read"
+	! IFS= read -rd '' line <"$CONFIG" || fail "$CONFIG: is UTF-16 or binary; save it as UTF-8"
+	while IFS=$' \t' read -r line || [[ -n $line ]]; do
+		number=$((number + 1))
+		[[ -n $line && $line != \#* ]] || continue
+		[[ $line =~ ^([A-Za-z]+)[[:space:]]*=[[:space:]]*(.*)$ ]] ||
+			fail "$CONFIG:$number: expected KEY = VALUE"
+		take_setting "$CONFIG:$number" "${BASH_REMATCH[1]}" "${BASH_REMATCH[2]}"
+	done < <(sed 's/^\xef\xbb\xbf//; s/\r$//; s/\r/\n/g' "$CONFIG")
+}
+
+# stage OUTPUT [EARLIER SOURCE...]
+stage() {
+	((${#SOURCES[@]} > 0)) || fail "$CONFIG: names no source"
+	"$VCPIO" stage "${OPTIONS[@]}" -o "$1" -- "${@:2}" "${SOURCES[@]}"
+}
