@@ -43,7 +43,7 @@ build() {
 	shift
 	need_packages "${BUILD_PACKAGES[@]}"
 	[[ -f $folder/build.ninja ]] && set -- --reconfigure "$@"
-	log=$({ meson setup "$@" "$folder" "$TOP" && ninja -C "$folder"; } 2>&1) || die "$log"
+	log=$({ meson setup "$@" "$folder" "$TOP" && ninja -C "$folder" -k 0; } 2>&1) || die "$log"
 }
 
 # Runs the script again where its mounts are its own, and go when it does. For root.
@@ -70,6 +70,12 @@ unmount_below() {
 		[[ $point == "$1"/* ]] || continue
 		if is_root; then umount -lc "$point"; else fusermount3 -uz "$point"; fi
 	done
+}
+
+remove_scratch() {
+	cd / || return
+	unmount_below "$1"
+	rm -rf --one-file-system "$1"
 }
 
 # Unpacks, without installing, the package that a name or a kernel metapackage stands for.
@@ -118,4 +124,19 @@ busybox_tree() {
 	echo 'Hello from vcpio' >"$1/etc/motd"
 	printf '#!/bin/sh\ncat /etc/motd\npoweroff -f\n' >"$1/init"
 	chmod +x "$1/init"
+}
+
+# build_sanitized address|thread: into build-address or build-thread.
+build_sanitized() {
+	need_packages check
+	build "build-$1" -Dwerror=true -Dtests=enabled -Doptimization=1 -Db_lundef=false \
+		-Db_sanitize="${1/address/address,undefined}"
+}
+
+# The peer to compare with. Debian 12's own Rust is too old for it.
+need_3cpio() {
+	PATH=$PATH:$CACHE/3cpio/bin
+	command -v 3cpio >/dev/null && return
+	command -v cargo >/dev/null || die "needs cargo, from rustup, to install 3cpio"
+	cargo install --quiet --root "$CACHE/3cpio" threecpio
 }

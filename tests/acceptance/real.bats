@@ -1,0 +1,138 @@
+#!/usr/bin/env bats
+# Real workloads, boot loaders and distributions. Run by tools/acceptance.
+# shellcheck disable=SC2016
+
+load ../common
+
+export BATS_TEST_TIMEOUT=1500
+
+distro_tree() {
+	unmkinitramfs "$(debian_initrd linux-image-amd64)" "$1"
+}
+
+@test "the distro and modules trees boot from the mount, and are shared by every way out" {
+	kernel=$(unpacked_package linux-image-amd64)
+	busybox_tree "$EXT4/shell"
+	guest_script "$EXT4/shell/check" <<<'echo "= $(find /usr/lib/modules -type f | sort | xargs cat | md5sum)"'
+	for folder in "$XFS" "$BTRFS"; do
+		cd "$folder"
+		distro_tree distro
+		mkdir -p modules/usr/lib boot
+		cp -a "$kernel/lib/modules" modules/usr/lib
+		cp -a "$EXT4"/shell/* modules
+		cp "$EXT4/shell/check" distro
+		for tree in distro modules; do
+			mounted --outdir boot $tree
+			contains "$(BOOT_ARGUMENTS=rdinit=/check boot "$A" -m 2048)" \
+				"= $(find $tree/usr/lib/modules -type f | sort | xargs cat | md5sum)"
+			cp "$A" mnt/out/out
+			vcpio cp "$A" boot/cp
+			vcpio exec cp --reflink=always "$A" boot/exec
+			vcpio write $tree -o boot/write
+			for copy in boot/*; do
+				cmp "$A" "$copy"
+				blocks shared "$copy" $tree
+			done
+			holds boot/out $tree
+			stop
+		done
+	done
+}
+
+@test "GRUB reads and boots the staged distro archive from disks that are still mounted" {
+	printf '%s\n' 'serial; terminal_output serial' 'set root=hd0' \
+		'linux /vmlinuz console=ttyS0 quiet panic=-1 rdinit=/check' 'initrd /initrd' boot >grub.cfg
+	grub-mkimage -O i386-pc -p / -c grub.cfg -o grub.img biosdisk xfs btrfs linux serial terminal
+	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
+	for type in btrfs xfs; do
+		make_filesystem $type "$EXT4/$type" 1G
+		disk=$EXT4/$type
+		distro_tree "$disk/tree"
+		sparse_file "$disk/tree/sparse"
+		guest_script "$disk/tree/check" <<<'echo "= $(md5sum </sparse)"'
+		if [[ $type == btrfs ]]; then
+			vcpio write --sparse=auto "$disk/tree" -o "$disk/initrd"
+		else
+			vcpio stage --freeze=never "$disk/tree" -o "$disk/initrd"
+		fi
+		cp --sparse=always "$disk.img" copy.img
+		fails 1 "not found" grub-fstest copy.img cmp /initrd "$disk/initrd"
+		vcpio stage "$disk/tree" -o "$disk/initrd" --kernel vmlinuz --entry "$disk/loader/entries"
+		blocks shared "$disk/initrd" "$disk/tree"
+		lsinitramfs "$disk/initrd" | grep -x sparse
+		cp --sparse=always "$disk.img" copy.img
+		grub-fstest copy.img cmp /initrd "$disk/initrd"
+		contains "$(timeout 300 qemu-system-x86_64 -accel tcg -nic none -m 1024 -nographic -no-reboot \
+			-kernel grub.img -drive file=copy.img,format=raw </dev/null)" "= $(md5sum <"$disk/tree/sparse")"
+	done
+}
+
+@test "list agrees with bsdtar on the images of mkinitramfs and 3cpio" {
+	image=$(debian_initrd linux-image-amd64)
+	diff <(vcpio list "$image") <(bsdtar -tf "$image")
+	distro_tree tree
+	(cd tree && find . | sort | 3cpio --create --data-align 4096 ../image)
+	diff <(vcpio list image) <(bsdtar -tf image)
+}
+
+@test "the kernel's gen_initramfs.sh gives the same bytes with either tool" {
+	tar -xf "$(unpacked_package linux-source-6.12)"/usr/src/linux-source-6.12.tar.xz --strip-components 1 \
+		--occurrence linux-source-6.12/usr
+	gcc -O2 -o usr/gen_init_cpio usr/gen_init_cpio.c
+	distro_tree tree
+	build() { sh usr/gen_initramfs.sh -o usr/initramfs_data.cpio -u squash -g squash -d @1700000000 usr/default_cpio_list tree; }
+	build
+	mv usr/initramfs_data.cpio theirs
+	ln -sf "$SCRATCH/real/vcpio" usr/gen_init_cpio
+	build
+	cmp theirs usr/initramfs_data.cpio
+	(($(stat -c %s theirs) > 100000000))
+}
+
+@test "the newest coreutils share blocks too" {
+	command -v micromamba || skip "needs micromamba"
+	micromamba create -q -y -p "$EXT4/conda" -c conda-forge coreutils
+	PATH=$EXT4/conda/bin:$PATH
+	echo "# $(cp --version | head -n 1)" >&3
+	sample_tree
+	mkdir boot
+	mounted --outdir boot tree
+	vcpio exec sh -ec 'cp --reflink=always $A boot/always; cp $A boot/cp; install $A boot/install; cat $A >boot/cat'
+	cp "$A" mnt/out/out
+	for copy in boot/*; do
+		cmp "$A" "$copy"
+		blocks shared "$copy" tree
+	done
+}
+
+# in_clean_debian RELEASE SCRIPT, from the mirror that this machine uses.
+in_clean_debian() {
+	local mirror root=$EXT4/$1
+	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1)
+	apt-config dump | grep -i '^Acquire::.*proxy' >proxy.conf || true
+	mmdebstrap --quiet --variant=apt --include=git,mount --aptopt="$PWD/proxy.conf" "$1" "$root" "$mirror"
+	git clone -q --bare "$TOP" "$root/srv/vcpio.git"
+	cp "$SCRATCH/bin/blocks" "$root/srv"
+	unshare --mount sh -ec 'mount --bind "$0" "$0"; for d in proc sys dev; do mount --rbind /$d "$0/$d"; done
+		exec chroot "$0" env -u VCPIO_PRIVATE_MOUNTS PATH=/usr/sbin:/usr/bin bash -ec "$1"' "$root" "$2" 3>&-
+}
+
+INSTALL_AND_USE='
+	git clone -q file:///srv/vcpio.git /root/vcpio && cd /root/vcpio
+	tools/demo | grep "bytes are shared"
+	cp "$(tools/package)" /srv/vcpio.deb
+	tools/test plain tests/{archive,mount,out,cp,exec}.bats | grep -v "^ok" | tee /dev/stderr | grep " passed, 0 failed"
+	cd /srv && rm -r /root/vcpio && apt-get install -qq -y ./vcpio.deb >/dev/null
+	truncate -s 400M xfs.img && mkfs.xfs -q $MKFS xfs.img && mkdir xfs mnt && mount -o loop xfs.img xfs
+	cp -a /usr/sbin xfs/tree
+	mount -t fuse.vcpio xfs/tree mnt -o outdir=xfs
+	cp mnt/initramfs.cpio mnt/out/out && vcpio cp mnt/initramfs.cpio xfs/cp && umount mnt
+	./blocks shared xfs/out xfs/tree && ./blocks shared xfs/cp xfs/tree'
+
+@test "the README's commands and the package work in a clean Debian 12" {
+	in_clean_debian bookworm "MKFS=; $INSTALL_AND_USE"
+}
+
+@test "the README's commands and the package work in a clean Debian 13, on its coming XFS" {
+	in_clean_debian trixie "MKFS='-n parent=1 -i exchange=1'; $INSTALL_AND_USE"
+}

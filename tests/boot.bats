@@ -1,0 +1,113 @@
+#!/usr/bin/env bats
+# Debian's kernel, under QEMU, as the reader.
+# bats file_tags=guest
+
+load common
+
+@test "the kernel unpacks the mounted archive exactly, at 4 KiB and at 64 KiB" {
+	busybox_tree tree
+	sample_tree tree/sample
+	random_file "tree/sample/$(printf 'n%.0s' {1..250})" 70000
+	chmod 4711 tree/sample/data/7900
+	mknod tree/sample/device b 7 3
+	chown 12:34 tree/sample/etc/motd
+	cat >tree/describe <<-'END'
+		cd "$1/sample"
+		for name in $(find . | sort); do stat -c '= %N %A %u:%g %t:%T %Y' "$name"; done
+		find . -type f | sort | xargs stat -c '= %n %h'
+		find . -type f | sort | xargs sha256sum | sed 's/^/= /'
+	END
+	guest_script tree/init <<<'sh /describe /'
+	for align in 4K 64K; do
+		mounted --align $align tree
+		diff <(boot "$A" | grep '^= ') <(PATH=$PWD/tree/bin sh tree/describe tree)
+		stop
+	done
+}
+
+@test "edit a file and boot again" {
+	busybox_tree tree
+	mounted --pin tree
+	contains "$(boot "$A")" "Hello from vcpio"
+	echo "Edited since" >tree/etc/motd
+	contains "$(boot "$A")" "Edited since"
+}
+
+@test "Debian's initrd boots with an overlay, and keeps /lib and its hard links" {
+	needs_fuse
+	base=$(debian_initrd linux-image-cloud-amd64)
+	diff <(vcpio list "$base") <(lsinitramfs "$base")
+	vcpio verify "$base"
+	text_file overlay/lib/mine "from the overlay"
+	text_file overlay/bin/yes replaced
+	guest_script overlay/check <<-'END'
+		echo "= $(readlink /lib) $(cat /usr/lib/mine /usr/bin/yes | xargs) $(ls /conf/initramfs.conf)"
+	END
+	mounted "$base" overlay
+	contains "$(BOOT_ARGUMENTS=rdinit=/check boot "$A")" "= usr/lib from the overlay replaced /conf/initramfs.conf"
+}
+
+@test "each compressor's output boots, with a raw layer behind it" {
+	busybox_tree tree
+	guest_script tree/init <<<'echo = $(cat /layers/*)'
+	sources=()
+	for name in zstd gzip xz lz4; do
+		text_file $name/layers/$name $name
+		text_file after-$name/layers/$name-raw raw
+		vcpio write --compress $name:1 tree $name -o $name.img
+		sources+=("$name.img" "after-$name")
+	done
+	vcpio write "${sources[@]}" -o out
+	contains "$(boot out)" "= gzip raw lz4 raw xz raw zstd raw"
+	vcpio write --compress lz4 out -o packed
+	contains "$(boot packed)" "= gzip raw lz4 raw xz raw zstd raw"
+}
+
+@test "the kernel finds a later layer's ACPI table early, and a device can be overridden" {
+	table() {
+		mkdir -p "$1/kernel/firmware/acpi"
+		python3 -c '
+import struct, sys
+table = bytearray(struct.pack("<4sIBB6s8sI4sI", b"SSDT", 36, 2, 0, b"VCPIO", sys.argv[1].encode(), 1, b"TEST", 1))
+table[9] = -sum(table) % 256
+sys.stdout.buffer.write(table)' "$1" >"$1/kernel/firmware/acpi/ssdt.aml"
+	}
+	busybox_tree older
+	table older
+	table newer
+	guest_script older/init <<<'dmesg | grep SSDT; stat -c "= %t:%T" /device'
+	echo "nod /device 600 0 0 c 1 3" | vcpio write --compress gzip older - -o base
+	echo "nod /device 600 0 0 c 1 5" | vcpio stage --freeze=never base newer - -o out
+	console=$(boot out)
+	contains "$console" "VCPIO  newer"
+	contains "$console" "= 1:5"
+	[[ $console != *older* ]]
+}
+
+@test "on Linux 6.1: races, kexec, exec under Yama, and FAT" {
+	needs_root
+	kernel=$(unpacked_package linux-image-cloud-amd64)
+	debian_initrd linux-image-cloud-amd64 >/dev/null # for its modules.dep
+	busybox_tree tree
+	cp "$BATS_TEST_DIRNAME/guest.sh" tree
+	guest_script tree/init <<<'sh /guest.sh'
+	programs=("$SCRATCH/real/vcpio" "$SCRATCH/bin/race" /bin/cp /sbin/kexec /usr/bin/{setpriv,zstd} /usr/sbin/filefrag)
+	{
+		for program in "${programs[@]}"; do echo "file /opt/${program##*/} $program 755 0 0"; done
+		ldd "${programs[@]}" | grep -o '[[:space:]]/[^ ]*' | sort -u | awk '{ print "file", $1, $1, "755 0 0" }'
+		modprobe -d "$kernel" -S "$(kernel_version "$kernel")" --show-depends -a \
+			virtio_pci virtio_blk fuse crc32c_generic btrfs vfat nls_cp437 nls_ascii |
+			awk '$1 == "insmod" && !seen[$2]++ { printf "file /modules/%02d.ko %s 644 0 0\n", NR, $2 }'
+		ldconfig -p | awk '$1 == "libzstd.so.1" { print "file", $NF, $NF, "644 0 0"; exit }'
+		echo "file /vmlinuz $(echo "$kernel"/boot/vmlinuz-*) 644 0 0"
+	} >list
+	vcpio write tree list -o image
+	truncate -s 300M btrfs.img
+	mkfs.btrfs -q btrfs.img
+	mkfs.vfat -C fat.img 32768
+	console=$(boot image -smp 2 -drive file=btrfs.img,format=raw,if=virtio -drive file=fat.img,format=raw,if=virtio)
+	echo "$console"
+	equal "$(grep '^passed' <<<"$console" | xargs)" "passed coarse passed races passed kexec passed yama passed fat"
+	mcopy -i fat.img ::initrd staged
+	equal "$(zstd -dc staged | bsdtar -xOf - file)" second
+}

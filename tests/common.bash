@@ -1,0 +1,204 @@
+# shellcheck shell=bash
+# Each test starts in an empty folder, $XFS, with $BTRFS and $EXT4 beside it, if it runs as root.
+
+# shellcheck source=tools/lib/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../tools/lib/common.sh"
+
+export A=mnt/initramfs.cpio
+
+setup() {
+	local name=test$BATS_SUITE_TEST_NUMBER
+	XFS=$SCRATCH/xfs/$name BTRFS=$SCRATCH/btrfs/$name EXT4=$SCRATCH/ext4/$name
+	LOGS=$SCRATCH/$name
+	DAEMONS=()
+	mkdir "$XFS" "$BTRFS" "$EXT4"
+	mkdir -m 1777 "$LOGS"
+	local options=log_path=$LOGS/sanitizer:exitcode=99
+	export ASAN_OPTIONS=$options:verify_asan_link_order=0 UBSAN_OPTIONS=$options:halt_on_error=1
+	export TSAN_OPTIONS=$options LC_ALL=C
+	unset SOURCE_DATE_EPOCH SUDO_UID SUDO_GID
+	cd "$XFS" || return
+}
+
+teardown() {
+	local pid failed=0
+	cd / || return
+	for pid in "${DAEMONS[@]}"; do
+		kill "$pid" 2>/dev/null || true
+		wait "$pid" || failed=1
+	done
+	for folder in "$XFS" "$BTRFS" "$EXT4"; do unmount_below "$folder"; done
+	cat "$LOGS"/daemon 2>/dev/null || true
+	if cat "$LOGS"/sanitizer.* 2>/dev/null; then failed=1; fi
+	chmod -R u+rwx "$XFS"
+	rm -rf --one-file-system "$XFS" "$BTRFS" "$EXT4" "$LOGS"
+	return "$failed"
+}
+
+needs_root() {
+	is_root || skip "needs root"
+}
+
+needs_fuse() {
+	needs_root
+	[[ -c /dev/fuse ]] || skip "needs /dev/fuse"
+}
+
+# A prefix that runs a command as an ordinary user, and one for a second user.
+AS_USER=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+AS_OTHER=(setpriv --reuid 1 --regid 1 --clear-groups)
+as_user() { "${AS_USER[@]}" "$@"; }
+as_other() { "${AS_OTHER[@]}" "$@"; }
+
+# LeakSanitizer cannot work under ptrace.
+traced() {
+	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -f -o "$LOGS/trace" "$@"
+}
+
+equal() {
+	[[ $1 == "$2" ]] || {
+		printf 'got:      %s\nexpected: %s\n' "$1" "$2" >&2
+		return 1
+	}
+}
+
+contains() {
+	[[ $1 == *"$2"* ]] || equal "$1" "...$2..."
+}
+
+# fails STATUS MESSAGE COMMAND...: vcpio's own errors must also be one line.
+fails() {
+	local expected=$1 message=$2 status=0 text
+	shift 2
+	text=$("$@" 2>&1 >/dev/null) || status=$?
+	contains "$text" "$message"
+	equal "$status" "$expected"
+	[[ $1 != vcpio ]] || equal "$(grep -vc '^vcpio: warning' <<<"$text")" 1
+}
+
+eventually() {
+	local try
+	for ((try = 0; try < 1000; try++)); do
+		"$@" && return
+		sleep 0.02
+	done
+	echo "never true: $*" >&2
+	return 1
+}
+
+milliseconds() {
+	echo $((${EPOCHREALTIME/./} / 1000))
+}
+
+is_mounted() {
+	grep -qF " $PWD/$1 " /proc/self/mountinfo
+}
+
+# Starts a daemon in the foreground, so that teardown sees how it ends. The mount point is last.
+start() {
+	local point=${*: -1}
+	"$@" 2>>"$LOGS/daemon" 3>&- &
+	DAEMON=$!
+	DAEMONS+=("$DAEMON")
+	eventually is_mounted "$point"
+}
+
+# mounted ARGUMENT...: on ./mnt.
+mounted() {
+	needs_fuse
+	mkdir -p mnt
+	start vcpio mount -f "$@" mnt
+}
+
+mounted_by_user() {
+	needs_fuse
+	mkdir -p mnt
+	chown -R 65534:65534 .
+	start "${AS_USER[@]}" vcpio mount -f "$@" mnt
+}
+
+stop() {
+	kill "$DAEMON"
+	wait "$DAEMON"
+	unset 'DAEMONS[-1]'
+}
+
+state() {
+	jq -r "$1" mnt/status.json
+}
+
+random_file() {
+	mkdir -p "$(dirname "$1")"
+	head -c "$2" /dev/urandom >"$1"
+}
+
+# text_file PATH TEXT
+text_file() {
+	mkdir -p "$(dirname "$1")"
+	echo "$2" >"$1"
+}
+
+sample_tree() {
+	local tree=${1:-tree} size
+	for size in 0 1 4095 4096 4097 7900 70001 300000; do
+		random_file "$tree/data/$size" "$size"
+	done
+	random_file "$tree/bin/tool" 20000
+	chmod 755 "$tree/bin/tool"
+	ln "$tree/bin/tool" "$tree/bin/alias"
+	ln -s bin/tool "$tree/init"
+	text_file "$tree/etc/motd" hello
+}
+
+# Data, a hole, data, a preallocated range that has been read, and data.
+sparse_file() {
+	random_file "$1" 8192
+	truncate -s 1M "$1"
+	head -c 8192 /dev/urandom >>"$1"
+	fallocate -o 1056768 -l 1M "$1"
+	head -c 5000 /dev/urandom >>"$1"
+	cat "$1" >/dev/null
+}
+
+# A description of a tree that unpacking must preserve.
+describe() (
+	cd "$1" || exit
+	find . -mindepth 1 ! -name .vcpio-pad -printf '%P %y %m %l' \
+		\( -type f -printf ' %n %s %Ts' -o -true \) -printf '\0' | sort -z | tr '\0' '\n'
+	find . -type f -print0 | sort -z | xargs -0r md5sum
+)
+
+# holds ARCHIVE TREE, according to bsdtar.
+holds() {
+	local into
+	into=$(mktemp -d "$LOGS/unpacked.XXXXXX")
+	bsdtar -xpf "$1" -C "$into"
+	diff <(describe "$into") <(describe "$2")
+}
+
+# field NAME FILTER SOURCE...: of the last entry of that name.
+field() {
+	vcpio list --json "${@:3}" | jq -r --arg name "$1" "map(select(.name == \$name))[-1] | $2"
+}
+
+nothing_left_in() {
+	equal "$(find "$1" -name '.vcpio-tmp-*')" ""
+}
+
+# boot IMAGE [QEMU OPTION...]: prints the console of Debian's cloud kernel.
+boot() {
+	timeout 200 qemu-system-x86_64 -accel tcg -nic none -m 512 -nographic -no-reboot \
+		-kernel "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* -initrd "$@" \
+		-append "console=ttyS0 quiet panic=-1 ${BOOT_ARGUMENTS:-}" </dev/null | tr -d '\r'
+}
+
+# guest_script FILE: from stdin, as a program that powers the guest off.
+guest_script() {
+	mkdir -p "$(dirname "$1")"
+	{
+		printf '#!/bin/sh\necho\n(\n'
+		cat
+		printf ')\npoweroff -f\n'
+	} >"$1"
+	chmod +x "$1"
+}

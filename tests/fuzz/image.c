@@ -1,0 +1,24 @@
+#include "image/image.h"
+#include "fuzz.h"
+#include "image/census.h"
+#include "image/verify.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	struct memory_image image = memory_image_of((const char *)bytes, size);
+	struct cpio_input input = image_as_input(&image.image);
+	struct findings findings = { ignore, ignore };
+	AUTO(census) struct census census = { 0 };
+	AUTO(error) struct error err = { 0 };
+	AUTO(rootfs) struct rootfs fs;
+
+	rootfs_init(&fs);
+	if (verify_unpack(&input, true, &fs, &findings, &err) < 0)
+		return 0;
+	verify_init(&fs, &findings);
+	verify_compare(&fs, &fs, &findings);
+	if (cpio_walk(&input, &census_visitor, &census, &err) == 0)
+		assert(census.data + census.headers + census.compressed + census.bootconfig <=
+		       size);
+	return 0;
+}

@@ -1,0 +1,30 @@
+#include "tree/list.h"
+
+#include <string.h>
+
+#include "cpio/newc.h"
+#include "fuzz.h"
+
+static void parse(const uint8_t *bytes, size_t size, enum list_syntax syntax)
+{
+	struct list_text text = { "fuzz", (const char *)bytes, size, syntax, ignore };
+	AUTO(error) struct error err = { 0 };
+	AUTO(list) struct list list = { 0 };
+
+	if (list_parse(&text, &list, &err) < 0) {
+		assert(strncmp(err.message, "fuzz:", 5) == 0);
+		return;
+	}
+	array_each(item, &list.items) {
+		assert(strlen(item->name) <= NEWC_NAME_MAX);
+		assert(syntax == LIST_KERNEL ||
+		       (*item->name != '/' && !strstr(item->name, "/../")));
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	parse(bytes, size, LIST_NATIVE);
+	parse(bytes, size, LIST_KERNEL);
+	return 0;
+}

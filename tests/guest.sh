@@ -1,0 +1,84 @@
+#!/bin/sh
+# Runs in the guest of boot.bats, as root under busybox. Prints "passed NAME" for each check.
+
+# Busybox's shell prefers its own applets to PATH, so GNU programs are named in full.
+export PATH=/opt:/bin
+mount -t proc none /proc
+mount -t sysfs none /sys
+mount -t devtmpfs none /dev
+for module in /modules/*; do insmod "$module"; done
+mkdir -p /mnt /btrfs /esp
+mount -t btrfs /dev/vda /btrfs
+mount -t vfat /dev/vdb /esp
+mount -t tmpfs none /tmp
+
+# This kernel gives back-to-back rewrites the same ctime.
+coarse() {
+	for refresh in watch scan; do
+		mkdir -p /tmp/small
+		vcpio mount --refresh $refresh /tmp/small /mnt
+		for round in $(seq 100 130); do
+			echo "<old>" >/tmp/small/file
+			read -r _ </mnt/initramfs.cpio || true
+			echo "<$round>" >/tmp/small/file
+			grep -q "<$round>" /mnt/initramfs.cpio
+		done
+		umount /mnt
+	done
+}
+
+race_in() {
+	mkdir "$1" "$1/tree" "$1/out"
+	vcpio mount "$3" --outdir "$1/out" "$1/tree" /mnt
+	race edit "$1/tree" 1 6 900 &
+	race read /mnt 8 8 "$2"
+	wait $!
+	umount /mnt
+}
+
+races() {
+	race_in /tmp/plain plain --refresh=watch
+	race_in /btrfs/plain plain --refresh=scan
+	race_in /btrfs/pinned pinned --pin
+}
+
+kexec() {
+	mkdir /btrfs/tree
+	/opt/cp /vmlinuz /btrfs/tree/large
+	vcpio mount /btrfs/tree /mnt
+	/opt/kexec -l /vmlinuz --initrd=/mnt/initramfs.cpio
+	test "$(cat /sys/kernel/kexec_loaded)" = 1
+}
+
+yama() {
+	echo 1 >/proc/sys/kernel/yama/ptrace_scope
+	mkdir -m 777 /btrfs/theirs
+	/opt/setpriv --reuid 65534 --regid 65534 --clear-groups \
+		vcpio exec sh -c '/opt/cp --reflink=always /mnt/initramfs.cpio /btrfs/theirs/copy && true'
+	cmp /mnt/initramfs.cpio /btrfs/theirs/copy
+	filefrag -v /btrfs/theirs/copy | grep -q shared
+}
+
+fat() {
+	mkdir /tmp/tree
+	for version in first second second; do
+		echo $version >/tmp/tree/file
+		vcpio stage --json --mtime 0 --backup --compress zstd --kernel /vmlinuz \
+			--entry /esp/loader/entries /tmp/tree -o /esp/initrd >/tmp/report
+	done
+	grep -q '"entries": 1, "unchanged": true' /tmp/report
+	zstd -dc /esp/initrd.old | grep -q first
+	grep -qx 'initrd /initrd' /esp/loader/entries/vcpio-initrd.conf
+	cmp /vmlinuz /esp/vmlinuz
+	vcpio stage /btrfs/tree -o /esp/raw 2>&1 | grep -q 'on another filesystem'
+	test "$(cd /esp && echo .[a-z]* *)" = ".[a-z]* initrd initrd.old loader raw vmlinuz"
+	umount /esp
+}
+
+for check in coarse races kexec yama fat; do
+	(
+		set -e
+		$check
+		echo "passed $check"
+	)
+done

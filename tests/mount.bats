@@ -1,0 +1,195 @@
+#!/usr/bin/env bats
+# Reading the mount, its life cycle, and who may read it.
+
+load common
+
+@test "the mount equals write by read, shared mmap, sendfile and random access" {
+	sample_tree
+	vcpio write --crc --align 64K tree -o expected
+	for way in read mmap sendfile random; do
+		mounted --crc -o align=64K tree
+		if [[ $way == random ]]; then
+			calls random-reads "$A" expected
+		else
+			calls cat "$A" $way | cmp - expected
+		fi
+		stop
+	done
+}
+
+@test "it takes no space, yet does not look sparse" {
+	sample_tree
+	mounted --name initrd tree
+	equal "$(echo mnt/*)" "mnt/initrd mnt/status.json"
+	equal "$(stat -f -c %b mnt) $(($(stat -c %b*%B mnt/initrd)))" "0 $(stat -c %s mnt/initrd)"
+	fails 1 "Read-only file system" tee -a mnt/initrd </dev/null
+	fails 1 "Read-only file system" touch mnt/new
+	fails 1 "Read-only file system" rm -f mnt/initrd
+	contains "$(findmnt -no FSTYPE,OPTIONS mnt)" "fuse.vcpio rw,nosuid,nodev"
+}
+
+@test "mount returns once the archive is readable, and SIGTERM unmounts" {
+	needs_fuse
+	sample_tree
+	mkdir mnt
+	chown -R 65534 .
+	for prefix in env as_user; do
+		equal "$($prefix vcpio mount tree mnt 2>&1 4>&1)" ""
+		$prefix cat "$A" | holds - tree
+		pid=$($prefix jq .pid mnt/status.json)
+		kill "$pid"
+		eventually bash -c "! grep -qF '$PWD/mnt' /proc/self/mountinfo"
+	done
+}
+
+@test "what cannot be mounted is refused with its cause" {
+	needs_fuse
+	mkdir -p tree mnt/inner
+	fails 1 "missing: No such file" vcpio mount missing mnt
+	fails 1 "missing: No such file" vcpio mount tree missing
+	fails 1 "tree: is a source itself" vcpio mount tree tree
+	fails 1 "tree: is a source itself" vcpio mount --outdir tree tree mnt
+	fails 1 "would hide a source" vcpio mount mnt/inner mnt
+	fails 1 "is inside a source" vcpio mount --pin-dir mnt/inner mnt tree
+	fails 2 "unknown mount option bogus" vcpio mount -o bogus tree mnt
+	fails 2 "--name=out: expected" vcpio mount --name out tree mnt
+}
+
+@test "a mount point and an --outdir inside the source are left out" {
+	sample_tree .
+	names=$(vcpio list .)
+	mkdir boot
+	mounted --outdir boot .
+	cp "$A" mnt/out/copy
+	equal "$(bsdtar -tf "$A" | sort -u)" "$names"
+}
+
+@test "the daemon never enters its own mount, by bind mount, symlink or --outdir" {
+	sample_tree
+	ln -s tree/etc/motd link
+	echo "file /linked link 644 0 0" >list
+	mounted --outdir . tree list
+	mkdir tree/again
+	mount --bind mnt tree/again
+	equal "$(timeout 10 bsdtar -tf "$A" | grep -c again)" 0
+	umount tree/again
+	equal "$(timeout 10 ls mnt/out | xargs)" "link list tree"
+	fails 2 "No such file" timeout 10 ls mnt/out/mnt
+	ln -sf "$A" link
+	fails 1 "Input/output error" timeout 10 cat "$A"
+	contains "$(state .error)" "leads into this very mount"
+}
+
+@test "a changed source gives EIO, never other bytes" {
+	sample_tree
+	mounted --refresh=never tree
+	cp -p tree/data/70001 saved
+	dd if=/dev/urandom of=tree/data/70001 bs=70001 count=1 conv=notrunc status=none
+	touch -r saved tree/data/70001
+	fails 1 "Input/output error" cat "$A"
+	contains "$(state .last_read_error)" "tree/data/70001: changed"
+	stop
+	mounted --refresh=never tree
+	rm tree/bin/tool
+	mkfifo tree/bin/tool
+	fails 1 "Input/output error" timeout 10 cat "$A"
+	contains "$(cat "$LOGS/daemon")" "tree/bin/tool: changed"
+	equal "$(state .generation)" 1
+}
+
+@test "a second user gets nothing from a private archive" {
+	sample_tree
+	mkdir boot
+	mkdir -m 777 theirs
+	mounted --outdir boot tree
+	as_other cat "$A" >/dev/null
+	chmod 600 tree/etc/motd
+	equal "$(stat -c %a "$A")" 600
+	fails 1 "Permission denied" as_other cat "$A"
+	fails 1 EACCES as_other calls slices "$A"
+	fails 1 "Permission denied" as_other vcpio cp "$A" theirs/copy
+	fails 1 "Permission denied" as_other vcpio exec cp "$A" theirs/copy
+	fails 1 "Permission denied" as_other cat mnt/status.json
+	chmod 777 mnt/out
+	cp "$A" mnt/out/copy
+	fails 2 "Permission denied" as_other ls mnt/out
+	fails 1 "Permission denied" as_other touch mnt/out/new
+	equal "$(stat -c %a boot/copy) $(ls -A theirs)" "600 "
+}
+
+@test "mount -t fuse.vcpio and fstab work, with several sources" {
+	needs_fuse
+	sample_tree
+	text_file a,b/etc/motd override
+	mkdir mnt
+	mount -t overlay -o "ro,lowerdir=$SCRATCH/real:/usr/local/bin" overlay /usr/local/bin
+	echo "$PWD/tree $PWD/mnt fuse.vcpio defaults,nofail,_netdev,x-systemd.after=a.mount,align=0,source=$PWD/a\\,b 0 0" >fstab
+	mount -T fstab "$PWD/mnt" 3>&- && cmp "$A" <(vcpio write -q --align 0 tree a,b -o -) && umount mnt &&
+		mount -t fuse.vcpio tree mnt -o ro,name=initrd 3>&- && result=ok
+	umount -l /usr/local/bin
+	equal "${result:-}" ok
+	holds mnt/initrd tree
+	contains "$(findmnt -no OPTIONS mnt)" "ro,nosuid,nodev"
+}
+
+@test "after kill -9 in mid-read and mid-copy, callers fail at once and a new mount works" {
+	needs_fuse
+	mkdir tree
+	truncate -s 1900M tree/{a,b}
+	mounted --outdir "$EXT4" tree
+	cat "$A" >/dev/null 2>read.log 3>&- &
+	reader=$!
+	cp "$A" mnt/out/copy 2>copy.log 3>&- &
+	copier=$!
+	eventually test -s "$EXT4/copy"
+	kill -9 "$DAEMON"
+	DAEMONS=()
+	for pid in $reader $copier; do
+		status=0
+		timeout 10 tail --pid "$pid" -s 0.02 -f /dev/null
+		wait "$pid" || status=$?
+		equal $status 1
+	done
+	grep -E 'not connected|connection abort' read.log
+	grep -E 'not connected|connection abort' copy.log
+	fails 1 "holds a dead mount" vcpio mount tree mnt
+	umount mnt
+	rm tree/*
+	sample_tree
+	mounted tree
+	holds "$A" tree
+}
+
+@test "nginx serves it whole and by range, and its validator changes with it" {
+	sample_tree
+	mounted tree
+	port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+	cat >nginx.conf <<-END
+		daemon off; pid nginx.pid; events {}
+		http {
+			access_log off; sendfile on;
+			client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
+			server { listen 127.0.0.1:$port; root $PWD/mnt; }
+		}
+	END
+	nginx -p "$PWD" -e stderr -c nginx.conf 3>&- &
+	DAEMONS=($! "${DAEMONS[@]}")
+	get() { curl -sf --noproxy '*' "$@" "http://127.0.0.1:$port/initramfs.cpio"; }
+	eventually get --etag-save etag -o whole
+	holds whole tree
+	get -r 5000-104999 | cmp - <(tail -c +5001 whole | head -c 100000)
+	equal "$(get --etag-compare etag -w '%{http_code}')" 304
+	echo HELLO >tree/etc/motd
+	get --etag-compare etag | holds - tree
+}
+
+@test "two mounts inside one source leave each other out, and a mount is not stacked" {
+	needs_fuse
+	text_file file text
+	mkdir other
+	start vcpio mount -f . other
+	mounted .
+	equal "$(timeout 10 bsdtar -tf "$A") $(timeout 10 bsdtar -tf other/initramfs.cpio)" "file file"
+	fails 1 "is a vcpio mount already" vcpio mount . mnt
+	fails 1 "the mount would hide it" vcpio mount --pin-dir "$EXT4" . "$EXT4"
+}

@@ -1,0 +1,47 @@
+#!/usr/bin/env bats
+# The commands of docs/recipes.md, as they stand there. Netboot is in mount.bats, kexec and FAT
+# are in boot.bats, and dracut is in dropins.bats.
+
+load common
+
+recipe() {
+	mkdir -p mnt boot efi
+	awk -v title="## $1" '/^## / { here = $0 == title } /^```/ { code = /sh/; next } here && code' \
+		"$TOP/docs/recipes.md" >recipe.sh
+	[[ -s recipe.sh ]]
+	timeout 200 sh -e recipe.sh </dev/null 3>&-
+}
+
+# bats test_tags=guest
+@test "recipe: QEMU" {
+	needs_fuse
+	busybox_tree tree
+	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
+	contains "$(recipe "Edit and boot under QEMU")" "Hello from vcpio"
+}
+
+@test "recipe: an overlay" {
+	needs_fuse
+	sample_tree
+	vcpio write --compress zstd tree -o initrd.img
+	text_file overlay/extra text
+	contains "$(recipe "A distribution's initrd plus an overlay")" "the kernel unpacks it whole"
+	equal "$(vcpio list "$A" | tail -n 2 | xargs)" "dev/ttyS9 extra"
+}
+
+# bats test_tags=shares
+@test "recipes: /boot, an ESP and a script" {
+	needs_fuse
+	for folder in "$XFS" "$BTRFS"; do
+		cd "$folder"
+		sample_tree
+		echo kernel >vmlinuz
+		recipe "/boot on Btrfs or XFS"
+		blocks shared boot/initrd tree
+		grep -x 'options root=/dev/vda2 ro' boot/loader/entries/*
+		recipe "An EFI system partition"
+		vcpio verify efi/initrd tree
+		recipe "An existing script"
+		cmp boot/initrd "$A"
+	done
+}

@@ -1,0 +1,222 @@
+#!/usr/bin/env bats
+# stage. Only filesystems that these tests make are ever frozen.
+
+load common
+
+# own_disk TYPE: ./disk, on ./disk.img, which is kept off the filesystems that other tests share.
+own_disk() {
+	needs_root
+	mkdir -p disk
+	truncate -s 600M "$LOGS/disk.img"
+	"mkfs.$1" -qf "$LOGS/disk.img" >/dev/null
+	mount -o loop "$LOGS/disk.img" disk
+}
+
+# As after a power cut: GRUB reads a copy of the disk that was taken while it was mounted.
+grub_reads() {
+	cp --sparse=always "$LOGS/disk.img" "$LOGS/copy.img"
+	grub-fstest "$LOGS/copy.img" cmp "/$1" "disk/$1"
+}
+
+is_frozen() {
+	! fsfreeze --freeze disk 2>/dev/null || ! fsfreeze --unfreeze disk
+}
+
+# bats test_tags=shares
+@test "GRUB reads a staged image from a mounted Btrfs, but not one with holes" {
+	own_disk btrfs
+	sample_tree disk/tree
+	sparse_file disk/tree/sparse
+	vcpio stage disk/tree -o disk/initrd
+	blocks shared disk/initrd disk/tree
+	grub_reads initrd
+	vcpio write --sparse=auto disk/tree -o disk/initrd
+	fails 1 "extent not found" grub_reads initrd
+}
+
+@test "GRUB reads a staged image from a mounted XFS, but not without the freeze" {
+	own_disk xfs
+	sample_tree disk/tree
+	sparse_file disk/tree/sparse
+	vcpio stage --freeze=never disk/tree -o disk/initrd
+	sync -f disk
+	fails 1 "not found" grub_reads initrd
+	equal "$(vcpio stage --json disk/tree -o disk/initrd | jq -c '[.unchanged, .flushed]')" "[true,true]"
+	grub_reads initrd
+}
+
+@test "killing stage, or its guard, between freeze and thaw leaves the filesystem writable" {
+	own_disk xfs
+	sample_tree
+	vcpio stage tree -o disk/initrd
+	for victim in stage guard; do
+		rm -f "$LOGS/trace"
+		traced -P "$PWD/disk" -e trace=ioctl -e inject=ioctl:delay_exit=1s:when=1 \
+			vcpio stage tree -o disk/initrd 3>&- &
+		eventually grep -qs 'FIFREEZE.* = 0' "$LOGS/trace"
+		guard=$(awk '/FIFREEZE/ { print $1 }' "$LOGS/trace")
+		is_frozen
+		if [[ $victim == guard ]]; then kill -9 "$guard"; else kill -9 "$(ps -o ppid= -p "$guard")"; fi
+		wait $! || true
+		if is_frozen; then fsfreeze --unfreeze disk && false; fi
+		touch disk/writable
+	done
+}
+
+@test "a filesystem that someone else froze stays frozen" {
+	own_disk xfs
+	sample_tree
+	traced -e trace=setsid -e inject=setsid:delay_exit=1s vcpio stage tree -o disk/initrd 2>said 3>&- &
+	eventually grep -qs setsid "$LOGS/trace"
+	fsfreeze --freeze disk
+	eventually grep -q "someone else has frozen it" said || true
+	fsfreeze --unfreeze disk
+	wait $!
+	grep "someone else has frozen it" said
+}
+
+@test "without the privilege it warns" {
+	own_disk xfs
+	sample_tree
+	chown 65534 disk
+	contains "$(as_user vcpio stage tree -o disk/initrd 2>&1)" "only root can flush its journal"
+	vcpio verify disk/initrd tree
+}
+
+@test "on a root XFS it changes nothing until --freeze chooses" {
+	own_disk xfs
+	mkdir -p disk/{boot,proc,usr,var}
+	cp -P /bin /lib* disk 2>/dev/null || true
+	sample_tree disk/tree
+	for folder in proc usr var; do mount --bind /$folder disk/$folder; done
+	fails 1 "Choose --freeze=always" chroot disk vcpio stage /tree -o /boot/initrd
+	equal "$(ls -A disk/boot)" ""
+	contains "$(chroot disk vcpio stage --freeze=always /tree -o /boot/initrd 2>&1)" "journal flushed"
+	grub_reads boot/initrd
+}
+
+@test "what the kernel would not unpack whole, or is too large, is not staged" {
+	sample_tree
+	echo old >"$EXT4/initrd"
+	calls newc 100644:no/parent >orphan
+	fails 1 "not staged, since the kernel would not unpack it whole" vcpio stage --backup orphan -o "$EXT4/initrd"
+	fails 1 "over the --max-size of 102400" vcpio stage --max-size 100K tree -o "$EXT4/initrd"
+	fails 1 "/dev/null: is not a regular file" vcpio stage tree -o /dev/null
+	fails 2 "unknown option --sparse" vcpio stage --sparse=auto tree -o "$EXT4/initrd"
+	equal "$(ls -A "$EXT4") $(cat "$EXT4/initrd")" "initrd old"
+	truncate -s 201M tree/large
+	contains "$(vcpio stage --dry-run tree -o "$EXT4/initrd" 2>&1)" "GRUB may run out of memory"
+}
+
+@test "--backup keeps the previous image, and --dry-run changes nothing" {
+	sample_tree
+	echo kernel >vmlinuz
+	cd "$BTRFS"
+	vcpio stage "$XFS/tree" -o initrd
+	cp initrd first
+	echo HELLO >"$XFS/tree/etc/motd"
+	command=(vcpio stage --json --backup --kernel "$XFS/vmlinuz" --entry loader/entries "$XFS/tree" -o initrd)
+	foretold=$("${command[@]}" --dry-run | jq -c 'del(.dry_run)')
+	equal "$(find . | sort | xargs)" ". ./first ./initrd"
+	cmp initrd first
+	equal "$("${command[@]}" | jq -c 'del(.dry_run)')" "$foretold"
+	equal "$("${command[@]}" | jq -c '[.unchanged, .kernel.unchanged, .entry.unchanged]')" "[true,true,true]"
+	cmp initrd.old first
+}
+
+@test "Debian's lsinitramfs needs the tail, and lists a staged image" {
+	sample_tree
+	vcpio stage tree -o "$EXT4/initrd"
+	lsinitramfs "$EXT4/initrd" >listed
+	equal "$(sort -u listed)" "$(vcpio list tree)"
+	vcpio stage --no-compat-tail tree -o "$EXT4/initrd"
+	vcpio write -q tree -o - | cmp - "$EXT4/initrd"
+}
+
+# bats test_tags=shares
+@test "a mounted archive keeps its sharing, also under an overlay" {
+	cd "$BTRFS"
+	sample_tree
+	text_file overlay/extra new
+	mounted tree
+	vcpio stage "$A" overlay -o initrd
+	blocks shared initrd tree
+	vcpio verify initrd tree overlay
+}
+
+@test "an entry's paths start at the top of its filesystem" {
+	own_disk btrfs
+	sample_tree
+	echo kernel >vmlinuz-1
+	btrfs -q subvolume create disk/@
+	mkdir -p disk/@/boot root
+	mount -o subvol=@ "$(findmnt -no SOURCE disk)" root
+	# shellcheck disable=SC2016
+	vcpio stage tree -o disk/initrd --kernel vmlinuz-1 --entry disk/loader/entries --title 'My $(title)' --cmdline 'a="b c"'
+	# shellcheck disable=SC2016
+	equal "$(cat disk/loader/entries/vcpio-initrd.conf)" 'title My $(title)
+linux /vmlinuz-1
+initrd /initrd
+options a="b c"'
+	vcpio stage tree -o root/boot/initrd --kernel vmlinuz-1 --entry root/boot/loader/entries
+	equal "$(cat root/boot/loader/entries/*)" $'title initrd\nlinux /@/boot/vmlinuz-1\ninitrd /@/boot/initrd'
+	cmp root/boot/vmlinuz-1 vmlinuz-1
+}
+
+@test "user text cannot add lines to an entry" {
+	sample_tree
+	echo kernel >vmlinuz
+	entry=(--kernel vmlinuz --entry "$EXT4/entries" tree)
+	fails 2 "expected one line" vcpio stage --title $'a\nlinux /evil' "${entry[@]}" -o "$EXT4/initrd"
+	fails 2 "expected one line" vcpio stage --cmdline $'a\rinitrd /evil' "${entry[@]}" -o "$EXT4/initrd"
+	fails 1 "cannot stand in a loader entry" vcpio stage "${entry[@]}" -o "$EXT4/"$'a\nb'
+	fails 1 "is not on the filesystem of" vcpio stage "${entry[@]}" -o "$BTRFS/initrd"
+	fails 2 "--kernel and --entry go together" vcpio stage --kernel vmlinuz tree -o "$EXT4/initrd"
+	equal "$(ls -A "$EXT4")" ""
+}
+
+@test "a kill at any sync leaves no entry whose files are not whole" {
+	sample_tree
+	random_file vmlinuz 50000
+	for ((step = 1; ; step++)); do
+		rm -rf "${EXT4:?}"/*
+		traced -e inject=fsync:signal=KILL:when=$step \
+			vcpio stage tree -o "$EXT4/initrd" --kernel vmlinuz --entry "$EXT4/entries" && break
+		if compgen -G "$EXT4/entries/*"; then
+			cmp vmlinuz "$EXT4/vmlinuz"
+			vcpio verify "$EXT4/initrd" tree
+			equal "$(wc -l <"$(echo "$EXT4"/entries/*)")" 3
+		fi
+	done
+	equal $step 8
+}
+
+@test "a kernel never replaces another, and old ones of this image are removed" {
+	kernel_of() { cat ".$(awk '$1 == "linux" { print $2 }' "entries/vcpio-$1.conf")"; }
+	own_disk btrfs
+	sample_tree
+	cd disk
+	for pair in good:one test:two test:three; do
+		echo "${pair#*:}" >../bzImage
+		vcpio stage ../tree -o "${pair%:*}" --kernel ../bzImage --entry entries
+	done
+	equal "$(kernel_of good) $(kernel_of test)" "one three"
+	equal "$(cat bzImage test.kernel-* | xargs)" "one three"
+}
+
+@test "--backup spares what Debian's initrd.img.old leads to" {
+	sample_tree
+	cd "$EXT4"
+	echo one >initrd.img-1
+	echo two >initrd.img-2
+	ln -s initrd.img-1 initrd.img.old
+	ln -s initrd.img-2 initrd.img
+	vcpio stage --backup "$XFS/tree" -o initrd.img
+	equal "$(cat initrd.img-1 initrd.img-2.old | xargs)" "one two"
+}
+
+@test "out/ is no place to stage" {
+	sample_tree
+	mounted --outdir "$EXT4" tree
+	fails 1 "stage into the --outdir itself" vcpio stage tree -o mnt/out/initrd
+}

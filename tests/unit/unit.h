@@ -1,0 +1,27 @@
+#pragma once
+
+#include <check.h>
+
+#include "image/layout.h"
+#include "tree/recipe.h"
+
+void add_base_tests(TCase *tests);
+void add_layout_tests(TCase *tests);
+void add_list_tests(TCase *tests);
+void add_manifest_tests(TCase *tests);
+void add_origin_tests(TCase *tests);
+void add_walk_tests(TCase *tests);
+
+/* Each test runs in an empty folder of its own. */
+void fixture_enter(void);
+void fixture_leave(void);
+
+/* Seeded, and the same everywhere. */
+void random_seed(uint64_t seed);
+uint64_t random_below(uint64_t limit);
+
+void make_file(const char *path, size_t size);
+/* Makes ./tree, with sizes and names that lie around the limits. */
+void make_random_tree(void);
+struct layout *plan_tree(uint32_t align);
+char *read_whole(const struct image *image);

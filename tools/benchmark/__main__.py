@@ -1,0 +1,49 @@
+"""Runs each measurement on XFS and on Btrfs, and prints a Markdown table."""
+
+import argparse
+import re
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from . import chart, reading, writing
+from .disk import Disk
+from .measure import Bench
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tools/bench")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--only", default="", help="a pattern for FILESYSTEM-NAME, as in xfs-warm")
+    parser.add_argument("--chart", type=Path, help="draw the warm writers into this SVG file")
+    for name in ("scratch", "initrd", "modules", "kernel"):
+        parser.add_argument(f"--{name}", type=Path, required=True, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+
+    measurements: dict[str, Callable[[Bench, Disk], None]] = {
+        "warm": writing.warm,
+        "cold": writing.cold,
+        "dirty": writing.dirty,
+        "unchanged": writing.unchanged,
+        "blob": writing.blob,
+        "list": lambda bench, disk: reading.listing(bench, disk, options.initrd),
+        "boot": lambda bench, disk: reading.booting(bench, disk, options.kernel),
+        "sequential": reading.sequential,
+        "scattered": reading.scattered,
+        "scale": reading.scale,
+        "refresh": reading.refresh,
+    }
+    bench = Bench(options.rounds)
+    print("| Work | Where | vcpio | Against | Ratio | Target | Note |\n" + "|---" * 7 + "|")
+    for kind in ("xfs", "btrfs"):
+        names = [name for name in measurements if re.search(options.only, f"{kind}-{name}")]
+        if not names:
+            continue
+        with closing(Disk(kind, options.scratch, options.initrd, options.modules)) as disk:
+            for name in names:
+                measurements[name](bench, disk)
+    if options.chart:
+        options.chart.write_text(chart.draw(bench.writers))
+
+
+main()
