@@ -1,8 +1,10 @@
 #include "client/remote.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
 #include "base/mounts.h"
 #include "base/threads.h"
@@ -24,18 +26,18 @@ void remote_free(struct remote *remote)
 	free(remote);
 }
 
-/* Asks no server anything until the mount is known to be vcpio's. */
 static int identify(struct visit *visit)
 {
+	struct statfs fs;
 	struct mount_info mount;
 	struct statx st;
 	dev_t dev;
 
+	if (fstatfs(visit->fd, &fs) == 0 && fs.f_type != FUSE_SUPER_MAGIC)
+		return 0;
 	if (statx(visit->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &st) < 0)
 		return negative_errno();
 	dev = makedev(st.stx_dev_major, st.stx_dev_minor);
-	if (st.stx_dev_major != 0 || (st.stx_mask & STATX_TYPE && !S_ISREG(st.stx_mode)))
-		return 0;
 	if (mounts_find_device(0, dev, &mount) < 0 &&
 	    (visit->viewer == 0 || mounts_find_device(visit->viewer, dev, &mount) < 0))
 		return 0;

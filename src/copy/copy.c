@@ -73,12 +73,13 @@ static void *crew_work(void *context)
 	return NULL;
 }
 
-static unsigned crew_size(const struct sink *sink, uint64_t size)
+static unsigned crew_size(const struct image *image, const struct sink *sink, uint64_t size)
 {
-	if (getenv("W"))
-		return atoi(getenv("W"));
-	return sink->in_order || size < SIZE_WORTH_THREADS ? 1
-							   : MIN(threads_available(), WORKERS_MAX);
+	bool is_one_batch = size <= BATCH_SIZE_MAX && image->entries <= BATCH_FILES_MAX;
+
+	return sink->in_order || is_one_batch || size < SIZE_WORTH_THREADS
+		       ? 1
+		       : MIN(threads_available(), WORKERS_MAX);
 }
 
 /* A mount runs many copies and reads at once, so each takes a small share of the descriptors. */
@@ -95,7 +96,7 @@ int copy_range(const struct image *image, uint64_t offset, uint64_t size, struct
 	       const struct copy_options *options, struct report *report, struct error *err)
 {
 	struct copy_job job = { sink, options, offset };
-	unsigned workers = crew_size(sink, size);
+	unsigned workers = crew_size(image, sink, size);
 	struct crew crew = {
 		&job,
 		image,

@@ -79,6 +79,14 @@ int extents_map(int fd, uint64_t offset, uint64_t end, extent_array *extents)
 	return map_by_seeking(fd, offset, end, extents);
 }
 
+int extents_map_quickly(int fd, uint64_t offset, uint64_t end, extent_array *extents)
+{
+	if (lseek(fd, (off_t)offset, SEEK_HOLE) < (off_t)end)
+		return extents_map(fd, offset, end, extents);
+	extents->count = 0;
+	return array_push(extents, ((struct extent){ offset, end }));
+}
+
 const struct extent *extents_from(const extent_array *extents, uint64_t offset)
 {
 	size_t low = 0, high = extents->count;

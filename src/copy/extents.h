@@ -18,6 +18,12 @@ typedef ARRAY(struct extent) extent_array;
  */
 int extents_map(int fd, uint64_t offset, uint64_t end, extent_array *extents);
 
+/*
+ * The same without addresses, for Btrfs, whose SEEK_HOLE never takes a preallocated range for data
+ * and is far cheaper than its FIEMAP, which finds out who else shares each extent.
+ */
+int extents_map_quickly(int fd, uint64_t offset, uint64_t end, extent_array *extents);
+
 /* The first extent that ends beyond `offset`, or NULL. */
 const struct extent *extents_from(const extent_array *extents, uint64_t offset);
 

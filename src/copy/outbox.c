@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define OUTBOX_SIZE (getenv("OB") ? atoi(getenv("OB")) * KIB : MIB)
+#define OUTBOX_SIZE MIB
 
 size_t outbox_room(const struct outbox *outbox)
 {

@@ -145,8 +145,10 @@ int file_sink_init(struct file_sink *sink, const char *label, int fd, uint64_t s
 	if (fstat(fd, &st) < 0)
 		return error_errno(err, "%s: cannot stat", label);
 	*sink = (struct file_sink){
-		{ label, clone_block_size(fd), start, .write = file_write, .wrote = file_wrote,
-		  .skip = file_skip, .probe = file_probe, .share = file_share },
+		{ label, clone_block_size(fd), start,
+		  .clones_on_btrfs = filesystem_type(fd) == BTRFS_SUPER_MAGIC, .write = file_write,
+		  .wrote = file_wrote, .skip = file_skip, .probe = file_probe,
+		  .share = file_share },
 		fd,
 		st.st_size,
 	};

@@ -31,6 +31,7 @@ struct sink {
 	int (*skip)(struct sink *sink, uint64_t offset, uint64_t size, struct error *err);
 	/* Why the file's blocks cannot be shared, or REASON_NONE. */
 	enum reason (*probe)(struct sink *sink, int fd);
+	bool clones_on_btrfs;
 	/* Returns 0, a reason to write the bytes instead, or a negative errno. */
 	int (*share)(struct sink *sink, const struct share *share, struct error *err);
 };

@@ -189,7 +189,9 @@ static int copy_extents(struct worker *worker, const struct batch_item *item,
 {
 	const extent_array *extents = &worker->extents;
 	uint64_t at = rest->origin_offset, end = at + rest->size;
-	int r = extents_map(item->fd, at, end, &worker->extents);
+	bool is_on_btrfs = reason == REASON_NONE && worker->job->sink->clones_on_btrfs;
+	int r = (is_on_btrfs ? extents_map_quickly : extents_map)(item->fd, at, end,
+								  &worker->extents);
 
 	if (r < 0)
 		return origin_fail(&rest->origin, item->fd, r, worker->err);

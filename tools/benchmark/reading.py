@@ -89,12 +89,11 @@ def refresh(bench: Bench, disk: Disk) -> None:
         ("distro", disk.fresh_copy("distro", "edited"), "conf/initramfs.conf", 1 / 3),
         ("maildir", disk.maildir(670), "335/500", 0.1),
     ):
-        medians = {}
-        for mode in ("watch", "scan"):
-            with disk.mounted("--refresh", mode, tree):
-                runs = [edit_then_open(disk, tree / file) for _ in range(bench.rounds)]
-            medians[mode] = [statistics.median(column) for column in zip(*runs, strict=True)]
-        (ours, waited), full = medians["watch"], medians["scan"][0]
+        with disk.mounted(tree):
+            runs = [edit_then_open(disk, tree / file) for _ in range(bench.rounds)]
+        ours, waited = (statistics.median(column) for column in zip(*runs, strict=True))
+        with disk.mounted("--refresh=scan", tree):
+            full = statistics.median(clock(disk.archive.stat) for _ in range(bench.rounds))
         where, note = f"{disk.name} {name}", f"and {waited:.1f} for timestamps"
         bench.report(Row("edit to open", where, ours, "full scan", full, at_most=share, note=note))
 
