@@ -201,7 +201,7 @@ load common
 		# shellcheck disable=SC2034
 		COMP_WORDS=(vcpio "$command" --) COMP_CWORD=2
 		_vcpio vcpio -- "$command"
-		for option in $(sed '/^Examples/,$d' <<<"$help" | grep -o '^ *\(-., \)\?--[a-z-]*' | grep -o -e '--.*'); do
+		grep -o '^ *\(-., \)\?--[a-z-]*' <<<"$help" | grep -o -e '--.*' | while read -r option; do
 			contains "$(cat "$TOP"/docs/*.scd)" "*$option"
 			contains "${COMPREPLY[*]}" "$option"
 		done

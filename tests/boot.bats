@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Debian's kernel, under QEMU, as the reader.
+# shellcheck disable=SC2016
 # bats file_tags=guest
 
 load common

@@ -28,7 +28,7 @@ teardown() {
 		wait "$pid" || failed=1
 	done
 	for folder in "$XFS" "$BTRFS" "$EXT4"; do unmount_below "$folder"; done
-	cat "$LOGS"/daemon 2>/dev/null || true
+	tail "$LOGS"/daemon 2>/dev/null || true
 	if cat "$LOGS"/sanitizer.* 2>/dev/null; then failed=1; fi
 	chmod -R u+rwx "$XFS"
 	rm -rf --one-file-system "$XFS" "$BTRFS" "$EXT4" "$LOGS"

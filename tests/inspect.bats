@@ -7,14 +7,14 @@ load common
 	sample_tree
 	names() { (cd tree && find . | sort); }
 	names | (cd tree && cpio -o -H newc --quiet) >gnu
-	names | (cd tree && cpio -o -H crc --quiet) | zstd >crc
+	names | (cd tree && cpio -o -H crc --quiet) | zstd >summed
 	names | (cd tree && busybox cpio -o -H newc) | gzip >busy
 	names | (cd tree && bsdcpio -o --format newc --quiet) | xz >bsd
-	for image in gnu crc busy bsd; do
+	for image in gnu summed busy bsd; do
 		diff <(vcpio list $image) <(bsdtar -tf $image)
 	done
-	cat gnu crc busy >joined
-	diff <(vcpio list joined) <(for image in gnu crc busy; do bsdtar -tf $image; done)
+	cat gnu summed busy >joined
+	diff <(vcpio list joined) <(for image in gnu summed busy; do bsdtar -tf $image; done)
 }
 
 @test "list -l gives offsets at which the data is, and marks fillers" {
@@ -89,7 +89,7 @@ new is missing from the archive"
 
 @test "verify warns of an /init that cannot run, and of capabilities" {
 	needs_root
-	warnings() { vcpio write -q tree -o out && vcpio verify out tree 2>&1 >/dev/null; }
+	warnings() { vcpio write -q tree -o out && { vcpio verify out tree >/dev/null; } 2>&1; }
 	text_file tree/init '#!/bin/sh'
 	contains "$(warnings)" "there is no executable /init"
 	chmod +x tree/init

@@ -166,6 +166,7 @@ for i in range($(cat /proc/sys/fs/inotify/max_queued_events)): os.utime('tree/da
 	fails 1 "Input/output error" cat <&5
 }
 
+# bats test_tags=shares
 @test "with --pin an open file survives anything, in a snapshot that lives while it is open" {
 	snapshots() { equal "$(find "/proc/$DAEMON/fd" -lname "$XFS/#*" | wc -l)" "$1"; }
 	sample_tree

@@ -31,7 +31,7 @@ is_frozen() {
 	blocks shared disk/initrd disk/tree
 	grub_reads initrd
 	vcpio write --sparse=auto disk/tree -o disk/initrd
-	fails 1 "extent not found" grub_reads initrd
+	fails 1 "read error at offset" grub_reads initrd
 }
 
 @test "GRUB reads a staged image from a mounted XFS, but not without the freeze" {

@@ -54,6 +54,7 @@ reasons() {
 	contains "$(vcpio write "$BTRFS/tree" -o - 2>&1 > >(cat >/dev/null))" "the destination is a pipe"
 }
 
+# bats test_tags=shares
 @test "--reflink=never shares nothing" {
 	needs_root
 	sample_tree

@@ -11,7 +11,7 @@
 
 /* Makes room for `more` items: 0 or -ENOMEM. May move the items. */
 #define array_reserve(array, more)                                                                 \
-	((array)->capacity - (array)->count >= (more)                                              \
+	((array)->items && (array)->capacity - (array)->count >= (more)                            \
 		 ? 0                                                                               \
 		 : array_grow(&(array)->items, &(array)->capacity, (array)->count + (more),        \
 			      sizeof(__typeof__(*(array)->items))))

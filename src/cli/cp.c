@@ -27,10 +27,9 @@ int command_cp(struct settings *settings)
 	struct stat st;
 	int r;
 
-	if (stat(to, &st) == 0 && S_ISDIR(st.st_mode) &&
-	    !(to = inside = path_join(to, path_name(from))))
+	if (stat(to, &st) == 0 && S_ISDIR(st.st_mode) && !(inside = path_join(to, path_name(from))))
 		return exit_with(error_memory(&err), &err);
-	settings->output = to;
+	settings->output = inside ? inside : to;
 	r = saving_check_usage(settings);
 	if (r != 0)
 		return r;

@@ -135,8 +135,8 @@ int main(int argc, char **argv)
 		return exit_usage("", "expected a command");
 	command = find_command(argv[1]);
 	if (command)
-		return command->run ? run(command, argv + 1)
-				    : command->run_drop_in(argc - 1, argv + 1);
+		return command->run_drop_in ? command->run_drop_in(argc - 1, argv + 1)
+					    : run(command, argv + 1);
 	if (is_from_mount_helper(argc, argv))
 		return run(find_command("mount"), argv);
 	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||

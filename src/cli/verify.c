@@ -18,8 +18,9 @@ static int compare_with_sources(struct settings *settings, const struct rootfs *
 	rootfs_init(&expected);
 	if (r == 0)
 		r = build_add_sources(&build, settings, 1, err);
-	if (r == 0)
-		r = build_plan(&build, settings, err);
+	if (r != 0)
+		return r;
+	r = build_plan(&build, settings, err);
 	if (r == 0)
 		r = verify_unpack(&build.input, true, &expected,
 				  &(struct findings){ ignore, ignore }, err);

@@ -1,5 +1,6 @@
 #include "copy/copy.h"
 
+#include <stdatomic.h>
 #include <sys/resource.h>
 
 #include "base/threads.h"
@@ -9,11 +10,13 @@
 #define WORKERS_MAX 4
 #define SIZE_WORTH_THREADS (4 * MIB)
 
+static atomic_uint workers_in_process;
+
 struct crew {
 	const struct copy_job *job;
 	const struct image *image;
 	uint64_t end;
-	size_t files_per_batch;
+	size_t descriptors;
 
 	pthread_mutex_t lock;
 	uint64_t next;
@@ -27,6 +30,7 @@ static int claim(struct crew *crew, struct batch *batch, struct error *err)
 {
 	const struct copy_job *job = crew->job;
 	const struct copy_options *options = job->options;
+	size_t files = crew->descriptors / atomic_load(&workers_in_process);
 	uint64_t end;
 	int r;
 	LOCKED(&crew->lock);
@@ -41,8 +45,8 @@ static int claim(struct crew *crew, struct batch *batch, struct error *err)
 	/* Cutting a file anywhere but between the destination's blocks would unshare one. */
 	end = crew->next + BATCH_SIZE_MAX;
 	end -= job_destination(job, end) % job->sink->block;
-	r = batch_fill(batch, crew->image, crew->next, MIN(end, crew->end), crew->files_per_batch,
-		       err);
+	r = batch_fill(batch, crew->image, crew->next, MIN(end, crew->end),
+		       MIN(MAX(files, 1), BATCH_FILES_MAX), err);
 	crew->next = batch->end;
 	crew->has_stopped = r < 0;
 	return r < 0 ? r : 1;
@@ -64,11 +68,13 @@ static void *crew_work(void *context)
 	AUTO(worker) struct worker worker = { crew->job, &err };
 	int r;
 
+	atomic_fetch_add(&workers_in_process, 1);
 	do {
 		r = claim(crew, &worker.batch, &err);
 	} while (r > 0 && worker_copy_batch(&worker) == 0);
 	if (r == 0)
 		worker_drain(&worker);
+	atomic_fetch_sub(&workers_in_process, 1);
 	leave(crew, &worker.report, &err);
 	return NULL;
 }
@@ -82,14 +88,12 @@ static unsigned crew_size(const struct image *image, const struct sink *sink, ui
 		       : MIN(threads_available(), WORKERS_MAX);
 }
 
-/* A mount runs many copies and reads at once, so each takes a small share of the descriptors. */
-static size_t files_per_batch(unsigned workers)
+/* A mount runs many copies and reads at once, so all of its copies share a part of the limit. */
+static size_t descriptors_for_copies(void)
 {
 	struct rlimit limit;
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-		return 1;
-	return MIN(MAX(limit.rlim_cur / 8 / workers, 1), BATCH_FILES_MAX);
+	return getrlimit(RLIMIT_NOFILE, &limit) < 0 ? 1 : limit.rlim_cur / 8;
 }
 
 int copy_range(const struct image *image, uint64_t offset, uint64_t size, struct sink *sink,
@@ -101,7 +105,7 @@ int copy_range(const struct image *image, uint64_t offset, uint64_t size, struct
 		&job,
 		image,
 		offset + size,
-		files_per_batch(workers),
+		descriptors_for_copies(),
 		PTHREAD_MUTEX_INITIALIZER,
 		.next = offset,
 		.report = report,

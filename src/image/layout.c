@@ -36,8 +36,8 @@ static uint32_t namesize_for(uint64_t head_size)
 
 static int add_filler(struct planner *planner, uint32_t filler, uint64_t size)
 {
-	const struct record *last =
-		planner->layout->records.count ? array_last(&planner->layout->records) : NULL;
+	const struct layout *layout = planner->layout;
+	const struct record *last = layout->records.count > 0 ? array_last(&layout->records) : NULL;
 
 	if (!last || last->kind != RECORD_FILLERS || last->namesize != namesize_for(size))
 		return add_record(planner, RECORD_FILLERS, filler, namesize_for(size), size);

@@ -61,7 +61,7 @@ static bool needs_guard(const struct dentry *dentry)
 	const struct inode *beneath = dentry->beneath;
 	mode_t type = beneath ? beneath->node->mode & S_IFMT : 0;
 
-	if (beneath == dentry->inode || !dentry_is(dentry, type) || type == S_IFDIR ||
+	if (!beneath || beneath == dentry->inode || !dentry_is(dentry, type) || type == S_IFDIR ||
 	    type == S_IFLNK)
 		return false;
 	return type == S_IFCHR || type == S_IFBLK || beneath->was_linked;

@@ -99,9 +99,9 @@ static int prepare(struct loader *loader, struct placed *placed, const struct pl
 		r = list_item_node(placed->item, loader->recipe, loader->tree, &node, loader->err);
 	if (r < 0)
 		return r;
-	if (!node)
+	if (!node ||
+	    !(node->name = arena_string(&loader->tree->arena, path_name(placed->item->name))))
 		return error_memory(loader->err);
-	node->name = path_name(placed->item->name);
 	placed->node = node;
 	return 0;
 }

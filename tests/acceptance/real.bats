@@ -55,8 +55,9 @@ distro_tree() {
 		else
 			vcpio stage --freeze=never "$disk/tree" -o "$disk/initrd"
 		fi
+		sync -f "$disk"
 		cp --sparse=always "$disk.img" copy.img
-		fails 1 "not found" grub-fstest copy.img cmp /initrd "$disk/initrd"
+		fails 1 "$([[ $type == xfs ]] && echo not found || echo read error)" grub-fstest copy.img cmp /initrd "$disk/initrd"
 		vcpio stage "$disk/tree" -o "$disk/initrd" --kernel vmlinuz --entry "$disk/loader/entries"
 		blocks shared "$disk/initrd" "$disk/tree"
 		lsinitramfs "$disk/initrd" | grep -x sparse

@@ -4,7 +4,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-static ssize_t stutter(long call, int fd, const void *buffer, size_t size, off_t offset)
+static ssize_t stutter(long call, int fd, void *buffer, size_t size, off_t offset)
 {
 	static __thread unsigned calls;
 
@@ -27,10 +27,10 @@ ssize_t preadv2(int fd, const struct iovec *vectors, int count, off_t offset, in
 
 ssize_t pwrite(int fd, const void *buffer, size_t size, off_t offset)
 {
-	return stutter(SYS_pwrite64, fd, buffer, size, offset);
+	return stutter(SYS_pwrite64, fd, (void *)buffer, size, offset);
 }
 
 ssize_t write(int fd, const void *buffer, size_t size)
 {
-	return stutter(SYS_write, fd, buffer, size, 0);
+	return stutter(SYS_write, fd, (void *)buffer, size, 0);
 }

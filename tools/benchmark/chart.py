@@ -15,10 +15,10 @@ def draw(groups: dict[str, dict[str, float]]) -> str:
         for name, took in times.items():
             y += LINE
             width = BARS * took / max(times.values())
-            colour = "#1a7f37" if name == "vcpio" else "#8c959f"
+            fill = "#1a7f37" if name == "vcpio" else "#8c959f"
             parts += [
                 f'<text x="{LABELS - 8}" y="{y}" text-anchor="end">{escape(name)}</text>',
-                f'<rect x="{LABELS}" y="{y - 12}" width="{width:.1f}" height="15" fill="{colour}"/>',
+                f'<rect x="{LABELS}" y="{y - 12}" width="{width:.1f}" height="15" fill="{fill}"/>',
                 f'<text x="{LABELS + width + 6:.1f}" y="{y}">{took:.0f}</text>',
             ]
     size = f'width="{WIDTH}" height="{y + LINE}"'

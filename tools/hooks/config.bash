@@ -20,7 +20,7 @@ take_setting() {
 	elif [[ $value =~ [[:space:]]+#.* ]]; then
 		value=${value%"${BASH_REMATCH[0]}"}
 	fi
-	[[ ${value//"$variable"/} != *\$[{A-Za-z]* ]] || fail "$where: the only variable is $variable"
+	[[ ${value//"$variable"/} != *\$[\{A-Za-z]* ]] || fail "$where: the only variable is $variable"
 	value=${value//"$variable"/"$KVER"}
 	case $key in
 	source | output) [[ $value == /* ]] || fail "$where: $key must be an absolute path" ;;&

@@ -43,7 +43,8 @@ build() {
 	shift
 	need_packages "${BUILD_PACKAGES[@]}"
 	[[ -f $folder/build.ninja ]] && set -- --reconfigure "$@"
-	log=$({ meson setup "$@" "$folder" "$TOP" && ninja -C "$folder" -k 0; } 2>&1) || die "$log"
+	log=$(meson setup "$@" "$folder" "$TOP" 2>&1) && log=$(ninja --quiet -C "$folder" 2>&1) && return
+	die "$log"
 }
 
 # Runs the script again where its mounts are its own, and go when it does. For root.
