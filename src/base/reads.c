@@ -5,6 +5,7 @@
 #include <sys/uio.h>
 
 #include "base/io.h"
+#include "base/threads.h"
 
 #define RING_DEPTH 64
 
@@ -25,6 +26,26 @@ static bool read_from_cache(struct read_request *request)
 	return request->size == 0;
 }
 
+/*
+ * liburing maps its rings with raw system calls, so ThreadSanitizer cannot see that an address
+ * has passed from one thread's ring to another's. This lock shows it.
+ */
+static pthread_mutex_t ring_addresses = PTHREAD_MUTEX_INITIALIZER;
+
+static int ring_map(struct io_uring *uring)
+{
+	LOCKED(&ring_addresses);
+
+	return io_uring_queue_init(RING_DEPTH, uring, 0);
+}
+
+static void ring_unmap(struct io_uring *uring)
+{
+	LOCKED(&ring_addresses);
+
+	io_uring_queue_exit(uring);
+}
+
 static bool ring_ready(struct read_ring *ring)
 {
 	const char *setting;
@@ -34,7 +55,7 @@ static bool ring_ready(struct read_ring *ring)
 	setting = getenv("VCPIO_IO_URING");
 	if (!setting || strcmp(setting, "0") != 0)
 		ring->uring = malloc(sizeof(*ring->uring));
-	if (ring->uring && io_uring_queue_init(RING_DEPTH, ring->uring, 0) < 0)
+	if (ring->uring && ring_map(ring->uring) < 0)
 		free(TAKE(ring->uring));
 	ring->unavailable = !ring->uring;
 	return !ring->unavailable;
@@ -98,6 +119,6 @@ int reads_run(struct read_ring *ring, struct read_request *requests, size_t coun
 void read_ring_cleanup(struct read_ring *ring)
 {
 	if (ring->uring)
-		io_uring_queue_exit(ring->uring);
+		ring_unmap(ring->uring);
 	free(TAKE(ring->uring));
 }
