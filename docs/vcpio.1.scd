@@ -118,8 +118,8 @@ to other users, as far as the archive's mode allows; an ordinary user's are clos
 	An open file keeps returning its bytes whatever is done to the sources, as a running QEMU
 	and slow netboot clients need. The first open of a generation makes an unlinked snapshot,
 	which the last close frees. It is made in _DIR_, which implies *--pin*; by default in the
-	nearest writable folder above the sources that can share their blocks, or else as a copy in
-	_/var/tmp_. An open fails with ESTALE if the sources keep changing under the snapshot.
+	nearest writable folder above the sources on their filesystem, or else in _/var/tmp_. The
+	mount says so if snapshots there will be copies. An open fails with ESTALE if the sources keep changing under the snapshot.
 
 *--sparse* *never*|*auto*
 	As for *write*. With *auto* the archive also answers SEEK_DATA and SEEK_HOLE.

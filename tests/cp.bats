@@ -149,7 +149,7 @@ load common
 			sent=$(milliseconds) status=0
 			kill -$signal $!
 			wait $! || status=$?
-			echo "# $way: SIG$signal took $(($(milliseconds) - sent)) ms"
+			echo "# $way: SIG$signal took $(($(milliseconds) - sent)) ms" >&3
 			equal "$(kill -l $status) $(cat "$EXT4/out")" "$signal old"
 			(($(stat -c %b "$EXT4/new" 2>/dev/null || echo 0) < 4000000))
 			nothing_left_in "$EXT4"

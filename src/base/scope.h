@@ -15,7 +15,6 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
-#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 /* Calls name_cleanup() on the variable when it goes out of scope. */
 #define AUTO(name) __attribute__((cleanup(name##_cleanup)))

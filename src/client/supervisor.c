@@ -128,12 +128,12 @@ static void take_call(int listener)
 /* The shell watches the front, which therefore stops and continues with the command. */
 static void mirror(struct supervisor *supervisor, int status)
 {
+	if (getppid() == supervisor->front_pid)
+		kill(supervisor->front_pid, WIFSTOPPED(status) ? SIGSTOP : SIGCONT);
 	if (!WIFSTOPPED(status) && !WIFCONTINUED(status)) {
 		send(supervisor->front, &status, sizeof(status), MSG_NOSIGNAL);
 		supervisor->command = 0;
 	}
-	if (getppid() == supervisor->front_pid)
-		kill(supervisor->front_pid, WIFSTOPPED(status) ? SIGSTOP : SIGCONT);
 }
 
 static void reap(struct supervisor *supervisor)

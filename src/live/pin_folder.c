@@ -37,13 +37,22 @@ static int try_folder(const struct layout *layout, const char *folder)
 	return fd < 0 ? fd : (int)copy_probe(&layout->image, fd);
 }
 
+/* One that can share the sources' blocks, or else one on their filesystem at least. */
 static const char *find_above_sources(const struct layout *layout)
 {
-	array_each(probe, &layout->tree->probes.list)
-		if (probe->is_above && !is_in_a_source(layout->tree, probe->path) &&
-		    try_folder(layout, probe->path) == REASON_NONE)
+	const char *copying = NULL;
+
+	array_each(probe, &layout->tree->probes.list) {
+		int r = probe->is_above && !is_in_a_source(layout->tree, probe->path)
+				? try_folder(layout, probe->path)
+				: -EINVAL;
+
+		if (r == REASON_NONE)
 			return probe->path;
-	return LAST_RESORT;
+		if (!copying && r > 0 && r != REASON_OTHER_FILESYSTEM)
+			copying = probe->path;
+	}
+	return copying ? copying : LAST_RESORT;
 }
 
 int pin_folder_choose(const struct layout *layout, const char *given, warn_fn warn, char **folder,

@@ -47,6 +47,7 @@ read_config() {
 	while IFS=$' \t' read -r line || [[ -n $line ]]; do
 		number=$((number + 1))
 		[[ -n $line && $line != \#* ]] || continue
+		[[ $line != *$'\xc2\xa0'* ]] || fail "$CONFIG:$number: has a no-break space; use a plain one"
 		[[ $line =~ ^([A-Za-z]+)[[:space:]]*=[[:space:]]*(.*)$ ]] ||
 			fail "$CONFIG:$number: expected KEY = VALUE"
 		take_setting "$CONFIG:$number" "${BASH_REMATCH[1]}" "${BASH_REMATCH[2]}"

@@ -101,7 +101,8 @@ unpacked_package() {
 debian_initrd() {
 	local image=$CACHE/$1.initrd kernel
 	if [[ ! -f $image ]]; then
-		need_packages initramfs-tools-core busybox-static zstd kmod udev
+		need_packages initramfs-tools-core zstd kmod udev
+		command -v busybox >/dev/null || need_packages busybox
 		kernel=$(unpacked_package "$1")
 		"$TOP/tools/lib/with-kernel" "$kernel" mkinitramfs -o "$image.new" \
 			"$(kernel_version "$kernel")" >&2 || die "mkinitramfs failed"
@@ -114,12 +115,18 @@ kernel_version() {
 	basename "$1"/boot/vmlinuz-* | cut -d- -f2-
 }
 
+# unpacked_program PACKAGE NAME: for what must not be installed, since that would start a server
+# or rebuild the machine's own initramfs.
+unpacked_program() {
+	find "$(unpacked_package "$1")" -type f -path "*bin/$2" | grep .
+}
+
 # busybox_tree FOLDER: boots, and runs /init, which the caller may replace.
 busybox_tree() {
 	local applet
 	mkdir -p "$1"/{bin,dev,etc,proc,sys,tmp}
-	cp /bin/busybox "$1/bin/"
-	for applet in $(/bin/busybox --list); do
+	cp "$(unpacked_program busybox-static busybox)" "$1/bin/"
+	for applet in $("$1/bin/busybox" --list); do
 		[[ $applet == busybox ]] || ln -s busybox "$1/bin/$applet"
 	done
 	echo 'Hello from vcpio' >"$1/etc/motd"
