@@ -108,7 +108,8 @@ to other users, as far as the archive's mode allows; an ordinary user's are clos
 
 *--outdir* _DIR_
 	Show _DIR_, writable and for the mounting user only, as _MOUNTPOINT/out/_. *cp*, *install*
-	and *cat* from the archive into _out/_ share blocks. It has no extended attributes. Give
+	and *cat* from the archive into _out/_ share blocks, if they were built to call
+	*copy_file_range*(2), as Debian's are and conda-forge's are not. It has no extended attributes. Give
 	vcpio's own commands _DIR_ itself, since nothing can be cloned or flushed through _out/_.
 
 *--refresh* *watch*|*scan*|*never*

@@ -40,9 +40,9 @@ distro_tree() {
 }
 
 @test "GRUB reads and boots the staged distro archive from disks that are still mounted" {
-	printf '%s\n' 'serial; terminal_output serial' 'set root=hd0' \
+	printf '%s\n' 'set root=hd0' \
 		'linux /vmlinuz console=ttyS0 quiet panic=-1 rdinit=/check' 'initrd /initrd' boot >grub.cfg
-	grub-mkimage -O i386-pc -p / -c grub.cfg -o grub.img biosdisk xfs btrfs linux serial terminal
+	grub-mkimage -O i386-pc -p / -c grub.cfg -o grub.img biosdisk xfs btrfs linux boot
 	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
 	for type in btrfs xfs; do
 		make_filesystem $type "$EXT4/$type" 1G
@@ -63,7 +63,7 @@ distro_tree() {
 		lsinitramfs "$disk/initrd" | grep -x sparse
 		cp --sparse=always "$disk.img" copy.img
 		grub-fstest copy.img cmp /initrd "$disk/initrd"
-		contains "$(timeout 300 qemu-system-x86_64 -accel tcg -nic none -m 1024 -nographic -no-reboot \
+		contains "$(timeout 100 qemu-system-x86_64 -accel tcg -nic none -m 1024 -nographic -no-reboot \
 			-kernel grub.img -drive file=copy.img,format=raw </dev/null)" "= $(md5sum <"$disk/tree/sparse")"
 	done
 }
@@ -78,7 +78,7 @@ distro_tree() {
 
 @test "the kernel's gen_initramfs.sh gives the same bytes with either tool" {
 	tar -xf "$(unpacked_package linux-source-6.12)"/usr/src/linux-source-6.12.tar.xz --strip-components 1 \
-		--occurrence linux-source-6.12/usr
+		linux-source-6.12/usr
 	gcc -O2 -o usr/gen_init_cpio usr/gen_init_cpio.c
 	distro_tree tree
 	build() { sh usr/gen_initramfs.sh -o usr/initramfs_data.cpio -u squash -g squash -d @1700000000 usr/default_cpio_list tree; }
@@ -100,10 +100,9 @@ distro_tree() {
 	mounted --outdir boot tree
 	vcpio exec sh -ec 'cp --reflink=always $A boot/always; cp $A boot/cp; install $A boot/install; cat $A >boot/cat'
 	cp "$A" mnt/out/out
-	for copy in boot/*; do
-		cmp "$A" "$copy"
-		blocks shared "$copy" tree
-	done
+	for copy in boot/*; do cmp "$A" "$copy"; done
+	# conda-forge builds without copy_file_range, so only what tries FICLONE can share.
+	for copy in boot/{always,cp,install}; do blocks shared "$copy" tree; done
 }
 
 # in_clean_debian RELEASE SCRIPT, from the mirror that this machine uses.

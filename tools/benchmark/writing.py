@@ -29,7 +29,9 @@ class Writers:
     def timed(self, name: str, write: Callable[[Path], object]) -> Timed:
         def contend() -> float:
             tree = self.prepare()
-            took = clock(lambda: (write(tree), name in SELF_SYNCING or fsync(self.disk.out)))
+            took = clock(lambda: write(tree))
+            if name not in SELF_SYNCING:
+                took += clock(lambda: fsync(self.disk.out))
             if name not in self.own:
                 self.check(name, tree)
             return took
@@ -180,7 +182,7 @@ def blob(bench: Bench, disk: Disk) -> None:
     def cloning(*command: Word) -> Timed:
         def contend() -> float:
             disk.clear()
-            return clock(lambda: (run(*command), fsync(disk.out)))
+            return clock(lambda: run(*command)) + clock(lambda: fsync(disk.out))
 
         return contend
 
