@@ -93,7 +93,7 @@ distro_tree() {
 @test "the newest coreutils share blocks too" {
 	command -v micromamba || skip "needs micromamba"
 	micromamba create -q -y -p "$EXT4/conda" -c conda-forge coreutils
-	PATH=$EXT4/conda/bin:$PATH
+	local PATH=$EXT4/conda/bin:$PATH
 	echo "# $(cp --version | head -n 1)" >&3
 	sample_tree
 	mkdir boot
