@@ -1,6 +1,7 @@
 """Timing contenders in turn, and the table of results."""
 
 import os
+import random
 import statistics
 import subprocess
 import time
@@ -71,12 +72,12 @@ class Bench:
     writers: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def race(self, contenders: Mapping[str, Timed], scale: float = 1) -> dict[str, float]:
-        """The median of each, after a round to warm up. Each round starts with the next one."""
+        """The median of each, after a round to warm up. The order is shuffled, since what a
+        filesystem has just freed affects whoever comes next."""
         names = list(contenders)
         times: dict[str, list[float]] = {name: [] for name in names}
         for turn in range(1 + max(round(self.rounds * scale), 1)):
-            first = turn % len(names)
-            for name in names[first:] + names[:first]:
+            for name in random.Random(turn).sample(names, len(names)):
                 times[name].append(contenders[name]())
         return {name: statistics.median(values[1:]) for name, values in times.items()}
 
