@@ -102,7 +102,7 @@ debian_initrd() {
 	local image=$CACHE/$1.initrd kernel
 	if [[ ! -f $image ]]; then
 		need_packages initramfs-tools-core zstd kmod udev
-		command -v busybox >/dev/null || need_packages busybox
+		[[ -e /bin/busybox ]] || need_packages busybox
 		kernel=$(unpacked_package "$1")
 		"$TOP/tools/lib/with-kernel" "$kernel" mkinitramfs -o "$image.new" \
 			"$(kernel_version "$kernel")" >&2 || die "mkinitramfs failed"
