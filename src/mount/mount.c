@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 
 #include "live/pin_folder.h"
-#include "mount/out_tree.h"
+#include "mount/out/inodes.h"
 #include "mount/server.h"
 
 /* Lookups wait for a refresh, each on a thread, and reads and interrupts must still get one. */

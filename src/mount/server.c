@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "image/manifest.h"
-#include "mount/out.h"
+#include "mount/out/out.h"
 
 #define BLOCK_SHOWN 4096
 

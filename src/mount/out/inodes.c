@@ -1,4 +1,4 @@
-#include "mount/out_tree.h"
+#include "mount/out/inodes.h"
 
 #include <stdio.h>
 #include <string.h>

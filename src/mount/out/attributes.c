@@ -1,5 +1,5 @@
 /* What inodes in out/ are, and changing that. */
-#include "mount/out.h"
+#include "mount/out/out.h"
 
 int out_stat(struct server *server, fuse_ino_t id, struct stat *st)
 {

@@ -1,7 +1,7 @@
 /* Finding, making and removing names in out/. The kernel sends single names, and never "..". */
 #include <stdio.h>
 
-#include "mount/out.h"
+#include "mount/out/out.h"
 
 /* The daemon acts with its own rights, so it acts for nobody else. */
 int out_reach(fuse_req_t req, fuse_ino_t id)

@@ -2,7 +2,7 @@
 #include <dirent.h>
 
 #include "base/io.h"
-#include "mount/out.h"
+#include "mount/out/out.h"
 
 /* About a quarter of a second where the filesystem has to copy. */
 #define COPY_SIZE_MAX (32 * MIB)

@@ -1,7 +1,7 @@
 /* The handlers of out/, which pass each request on to --outdir. Nothing about it is cached. */
 #pragma once
 
-#include "mount/out_tree.h"
+#include "mount/out/inodes.h"
 
 /* Returns an O_PATH descriptor for a request that names `id`, if it is in out/ and may be used. */
 int out_reach(fuse_req_t req, fuse_ino_t id);
@@ -9,7 +9,7 @@ int out_reach(fuse_req_t req, fuse_ino_t id);
 int out_describe(fuse_req_t req, struct out_name name, int folder, int fd,
 		 struct fuse_entry_param *entry);
 
-/* out_names.c */
+/* names.c */
 void out_lookup_top(fuse_req_t req);
 void out_lookup(fuse_req_t req, fuse_ino_t parent, const char *name);
 void out_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, dev_t rdev);
@@ -21,7 +21,7 @@ void out_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name);
 void out_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
 		const char *new_name, unsigned flags);
 
-/* out_attributes.c */
+/* attributes.c */
 int out_stat(struct server *server, fuse_ino_t id, struct stat *st);
 void out_getattr(fuse_req_t req, fuse_ino_t id);
 void out_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int which,
@@ -29,7 +29,7 @@ void out_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int which,
 void out_readlink(fuse_req_t req, fuse_ino_t id);
 void out_statfs(fuse_req_t req, fuse_ino_t id);
 
-/* out_files.c. A handle is a descriptor. */
+/* files.c. A handle is a descriptor. */
 void out_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file);
 void out_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 		struct fuse_file_info *file);
