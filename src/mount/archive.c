@@ -6,9 +6,10 @@
 
 #include "base/proc.h"
 #include "base/threads.h"
-#include "mount/server.h"
+#include "mount/archive.h"
 
 #define SECTOR 512
+#define IO_SIZE_BEST (128 * KIB)
 
 struct known_archive {
 	struct generation *generation;
@@ -17,21 +18,7 @@ struct known_archive {
 
 static fuse_ino_t id_of(const struct generation *generation)
 {
-	return generation->number * KIND_COUNT + KIND_ARCHIVE;
-}
-
-static struct stat attributes_of(const struct server *server, const struct generation *generation)
-{
-	const struct image *image = &generation->layout->image;
-	mode_t mode = mode_for(&server->options->mode, image->is_private);
-	struct stat st = server_attributes(server, INO_ARCHIVE, S_IFREG | mode);
-
-	st.st_size = (off_t)image->size;
-	/* With fewer blocks, cp takes the file for sparse and does not try copy_file_range. */
-	st.st_blocks = (blkcnt_t)(round_up(image->size, SECTOR) / SECTOR);
-	st.st_blksize = IO_SIZE_BEST;
-	st.st_atime = st.st_mtime = st.st_ctime = generation->mtime;
-	return st;
+	return NODE_ID(KIND_ARCHIVE, generation->number);
 }
 
 static int remember(struct server *server, struct generation *generation)
@@ -67,7 +54,7 @@ static struct generation *count_down(struct server *server, fuse_ino_t id, uint6
 	return forgotten->generation;
 }
 
-void archive_forget(struct server *server, fuse_ino_t id, uint64_t count)
+static void archive_forget(struct server *server, fuse_ino_t id, uint64_t count)
 {
 	generation_release(count_down(server, id, count));
 }
@@ -90,34 +77,32 @@ struct generation *archive_find(struct server *server, fuse_ino_t id)
 	return known ? known->generation : NULL;
 }
 
-/* The name is never cached, so that each open or stat of it comes here. */
-void archive_lookup(fuse_req_t req)
+static int archive_enter(struct server *server, fuse_ino_t *id)
 {
-	struct server *server = server_of(req);
 	AUTO(generation) struct generation *generation = NULL;
-	struct fuse_entry_param entry = { .attr_timeout = TIMEOUT_FOREVER };
 
-	if (live_current(server->live, &generation) < 0 || remember(server, generation) < 0) {
-		reply_status(req, -EIO);
-		return;
-	}
-	entry.ino = id_of(generation);
-	entry.attr = attributes_of(server, generation);
-	if (fuse_reply_entry(req, &entry) < 0)
-		archive_forget(server, entry.ino, 1);
+	if (live_current(server->live, &generation) < 0 || remember(server, generation) < 0)
+		return -EIO;
+	*id = id_of(generation);
+	return 0;
 }
 
-void archive_getattr(fuse_req_t req, fuse_ino_t id)
+static int archive_stat(struct server *server, fuse_ino_t id, struct stat *st)
 {
-	const struct generation *generation = archive_find(server_of(req), id);
-	struct stat st;
+	const struct generation *generation = archive_find(server, id);
+	const struct image *image;
 
-	if (!generation) {
-		reply_status(req, -ESTALE);
-		return;
-	}
-	st = attributes_of(server_of(req), generation);
-	fuse_reply_attr(req, &st, TIMEOUT_FOREVER);
+	if (!generation)
+		return -ESTALE;
+	image = &generation->layout->image;
+	*st = server_attributes(server, INO_ARCHIVE,
+				S_IFREG | mode_for(&server->options->mode, image->is_private));
+	st->st_size = (off_t)image->size;
+	/* With fewer blocks, cp takes the file for sparse and does not try copy_file_range. */
+	st->st_blocks = (blkcnt_t)(round_up(image->size, SECTOR) / SECTOR);
+	st->st_blksize = IO_SIZE_BEST;
+	st->st_atime = st->st_mtime = st->st_ctime = generation->mtime;
+	return 0;
 }
 
 /* A fatal signal shows as a pending SIGKILL. What cannot be read is taken for the worst. */
@@ -143,12 +128,21 @@ static int pin(fuse_req_t req, struct generation *generation)
 	struct error err = { 0 };
 	int r = generation_pin(generation, server->pin_folder, &options, &err);
 
-	if (r < 0)
-		archive_note_failure(server, generation, &err);
-	return r == 0 || r == -ECHANGED || r == -EINTR || r == -ENOSPC ? r : -EIO;
+	if (r < 0) {
+		int code = server_note_failure(server, generation, &err);
+
+		return r == -ECHANGED ? r : code;
+	}
+	return 0;
 }
 
-void archive_open_node(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
+static void archive_close(struct server *server, fuse_ino_t id)
+{
+	if (server->pin_folder)
+		generation_unpin(archive_find(server, id));
+}
+
+static void archive_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 {
 	struct server *server = server_of(req);
 	struct generation *generation = archive_find(server, id);
@@ -164,8 +158,24 @@ void archive_open_node(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fil
 		archive_close(server, id);
 }
 
-void archive_close(struct server *server, fuse_ino_t id)
+static void archive_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 {
-	if (server->pin_folder)
-		generation_unpin(archive_find(server, id));
+	archive_close(server_of(req), id);
+	reply_status(req, 0);
 }
+
+const struct node_operations archive_operations = {
+	.stat = archive_stat,
+	.enter = archive_enter,
+	.forget = archive_forget,
+	.name_timeout = 0, /* so that each open or stat of the name comes to archive_enter() */
+	.stat_timeout = TIMEOUT_FOREVER,
+	.requests = {
+		.open = archive_open,
+		.release = archive_release,
+		.read = archive_read,
+		.lseek = archive_seek,
+		.ioctl = archive_ioctl,
+		.copy_file_range = archive_copy,
+	},
+};

@@ -2,9 +2,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/threads.h"
 #include "image/manifest.h"
-#include "mount/server.h"
+#include "mount/archive.h"
 
 /* Not even SIGKILL ends a caller while it waits for us. */
 #define COPY_TIME_MAX (SECOND / 4)
@@ -15,27 +14,9 @@ struct copy_call {
 	int64_t deadline;
 };
 
-void archive_note_failure(struct server *server, const struct generation *generation,
-			  struct error *err)
-{
-	LOCKED(&server->lock);
-
-	if (err->code == -ECHANGED)
-		live_distrust(server->live, generation);
-	if (err->code != -EINTR &&
-	    strcmp(error_message(err), error_message(&server->last_failure)) != 0)
-		server->options->live.warn("%s", error_message(err));
-	error_cleanup(&server->last_failure);
-	error_keep_first(&server->last_failure, err);
-}
-
 static void reply_failure(fuse_req_t req, const struct generation *generation, struct error *err)
 {
-	bool is_destinations = err->code == -ENOSPC || err->code == -EDQUOT || err->code == -EFBIG;
-	int r = is_destinations ? err->code : -EIO;
-
-	archive_note_failure(server_of(req), generation, err);
-	reply_status(req, r);
+	reply_status(req, server_note_failure(server_of(req), generation, err));
 }
 
 /* With --pin the snapshot is what is read. */
@@ -54,7 +35,8 @@ static uint64_t size_within(const struct image *image, uint64_t offset, uint64_t
 	return offset < image->size ? MIN(size, image->size - offset) : 0;
 }
 
-void archive_read(fuse_req_t req, fuse_ino_t id, size_t size, uint64_t offset)
+void archive_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
+		  struct fuse_file_info *file)
 {
 	struct server *server = server_of(req);
 	const struct generation *generation = archive_find(server, id);
@@ -75,13 +57,15 @@ void archive_read(fuse_req_t req, fuse_ino_t id, size_t size, uint64_t offset)
 	fuse_reply_buf(req, buffer, size);
 }
 
-void archive_seek(fuse_req_t req, fuse_ino_t id, uint64_t offset, int whence)
+void archive_seek(fuse_req_t req, fuse_ino_t id, off_t start, int whence,
+		  struct fuse_file_info *file)
 {
 	struct server *server = server_of(req);
 	const struct generation *generation = archive_find(server, id);
 	struct file_image pinned;
 	const struct image *image = image_to_read(server, generation, &pinned);
 	struct error err = { 0 };
+	uint64_t offset = start;
 	int r = offset < image->size ? 0 : -ENXIO;
 
 	if (r == 0 && server->options->keeps_holes)
@@ -104,7 +88,7 @@ static bool may_see_sources(fuse_req_t req, const struct image *image)
 	return !image->is_private || caller == 0 || caller == server_of(req)->uid;
 }
 
-void archive_slices(fuse_req_t req, fuse_ino_t id, const void *request, size_t size)
+static void reply_slices(fuse_req_t req, fuse_ino_t id, const void *request, size_t size)
 {
 	const struct image *image = &archive_find(server_of(req), id)->layout->image;
 	AUTO(error) struct error err = { 0 };
@@ -123,6 +107,16 @@ void archive_slices(fuse_req_t req, fuse_ino_t id, const void *request, size_t s
 		reply_status(req, r);
 	else
 		fuse_reply_ioctl(req, 0, &page, r);
+}
+
+void archive_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argument,
+		   struct fuse_file_info *file, unsigned flags, const void *in, size_t in_size,
+		   size_t out_size)
+{
+	if (command == MANIFEST_IOCTL)
+		reply_slices(req, id, in, MIN(in_size, out_size));
+	else
+		reply_status(req, -ENOTTY);
 }
 
 static bool has_time_left(void *context, uint64_t offset, uint64_t end)
@@ -145,8 +139,10 @@ static int copy_some(fuse_req_t req, const struct image *image, uint64_t offset,
 	return size > 0 ? copy_to_file(image, offset, size, sink, &options, report, err) : 0;
 }
 
-void archive_copy(fuse_req_t req, fuse_ino_t id, uint64_t offset, int to, uint64_t to_offset,
-		  uint64_t size)
+/* Only files in out/ can be open for writing, and their handles are descriptors. */
+void archive_copy(fuse_req_t req, fuse_ino_t id, off_t offset, struct fuse_file_info *file,
+		  fuse_ino_t to_id, off_t to_offset, struct fuse_file_info *to, size_t size,
+		  int flags)
 {
 	struct server *server = server_of(req);
 	const struct generation *generation = archive_find(server, id);
@@ -155,7 +151,7 @@ void archive_copy(fuse_req_t req, fuse_ino_t id, uint64_t offset, int to, uint64
 	struct report report = { 0 };
 	struct error err = { 0 };
 	struct file_sink sink;
-	int r = file_sink_init(&sink, "a file in " OUT_NAME "/", to, to_offset, &err);
+	int r = file_sink_init(&sink, "a file in " OUT_NAME "/", (int)to->fh, to_offset, &err);
 
 	if (r == 0)
 		r = copy_some(req, server->pin_folder ? &pinned.image : image, offset, size, &sink,

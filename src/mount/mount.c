@@ -62,7 +62,7 @@ static int open_session(struct server *server, struct error *err)
 	fuse_messages.warn = server->options->live.warn;
 	fuse_set_log_func(take_message);
 	server->session =
-		fuse_session_new(&args, &server_operations, sizeof(server_operations), server);
+		fuse_session_new(&args, &server_requests, sizeof(server_requests), server);
 	fuse_opt_free_args(&args);
 	if (!server->session || fuse_set_signal_handlers(server->session) < 0 ||
 	    fuse_session_mount(server->session, mountpoint) < 0)
@@ -145,6 +145,7 @@ int mount_run(const struct mount_options *options, struct error *err)
 	int r;
 
 	prepare_process();
+	names_init(&server.names, options);
 	r = options->outdir ? out_tree_new(options->outdir, options->mountpoint, &server.out, err)
 			    : 0;
 	if (r == 0)

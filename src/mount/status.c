@@ -7,9 +7,10 @@
 #include "mount/server.h"
 
 /* An error may name a path that others have no business knowing. */
-struct stat status_attributes(const struct server *server)
+static int status_stat(struct server *server, fuse_ino_t id, struct stat *st)
 {
-	return server_attributes(server, INO_STATUS, S_IFREG | S_IRUSR);
+	*st = server_attributes(server, INO_STATUS, S_IFREG | S_IRUSR);
+	return 0;
 }
 
 static void put_error(FILE *out, const char *key, const struct error *err)
@@ -77,7 +78,15 @@ static char *find(struct server *server, uint64_t handle)
 	return table_find(&server->statuses, handle, NULL, NULL);
 }
 
-void status_open(fuse_req_t req, struct fuse_file_info *file)
+static void status_close(struct server *server, uint64_t handle)
+{
+	AUTO_FREE char *text = find(server, handle);
+	LOCKED(&server->lock);
+
+	table_remove(&server->statuses, handle, text);
+}
+
+static void status_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 {
 	struct server *server = server_of(req);
 	char *text = render(server);
@@ -93,21 +102,19 @@ void status_open(fuse_req_t req, struct fuse_file_info *file)
 		status_close(server, file->fh);
 }
 
-void status_read(fuse_req_t req, size_t size, uint64_t offset, struct fuse_file_info *file)
+static void status_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
+			struct fuse_file_info *file)
 {
 	const char *text = find(server_of(req), file->fh);
-	size_t length = strlen(text);
+	size_t length = strlen(text), start = MIN((uint64_t)offset, length);
 
-	offset = MIN(offset, length);
-	fuse_reply_buf(req, text + offset, MIN(size, length - offset));
+	fuse_reply_buf(req, text + start, MIN(size, length - start));
 }
 
-void status_close(struct server *server, uint64_t handle)
+static void status_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 {
-	AUTO_FREE char *text = find(server, handle);
-	LOCKED(&server->lock);
-
-	table_remove(&server->statuses, handle, text);
+	status_close(server_of(req), file->fh);
+	reply_status(req, 0);
 }
 
 void status_close_all(struct server *server)
@@ -116,3 +123,8 @@ void status_close_all(struct server *server)
 		free(slot->item);
 	table_cleanup(&server->statuses);
 }
+
+const struct node_operations status_operations = {
+	.stat = status_stat,
+	.requests = { .open = status_open, .read = status_read, .release = status_release },
+};

@@ -18,17 +18,6 @@ int out_stat(struct server *server, fuse_ino_t id, struct stat *st)
 	return 0;
 }
 
-void out_getattr(fuse_req_t req, fuse_ino_t id)
-{
-	struct stat st;
-	int r = out_stat(server_of(req), id, &st);
-
-	if (r < 0)
-		reply_status(req, r);
-	else
-		fuse_reply_attr(req, &st, 0);
-}
-
 static struct timespec time_to_set(struct timespec time, bool is_set, bool is_now)
 {
 	if (is_now || !is_set)
@@ -65,11 +54,14 @@ void out_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int which,
 {
 	AUTO_CLOSE int fd = out_reach(req, id);
 	int r = fd < 0 ? fd : change(fd, st, which, file);
+	struct stat now;
 
+	if (r == 0)
+		r = out_stat(server_of(req), id, &now);
 	if (r < 0)
 		reply_status(req, r);
 	else
-		out_getattr(req, id);
+		fuse_reply_attr(req, &now, 0);
 }
 
 void out_readlink(fuse_req_t req, fuse_ino_t id)

@@ -24,10 +24,16 @@ static int hand_over(struct server *server, fuse_ino_t id, int *fd, struct fuse_
 	return r;
 }
 
-void out_close(struct server *server, fuse_ino_t id, struct fuse_file_info *file)
+static void out_close(struct server *server, fuse_ino_t id, struct fuse_file_info *file)
 {
 	close((int)file->fh);
 	out_tree_closed(server->out, id);
+}
+
+void out_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
+{
+	out_close(server_of(req), id, file);
+	reply_status(req, 0);
 }
 
 void out_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
@@ -76,7 +82,7 @@ void out_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode
 	out_tree_forget(server->out, entry.ino, 1);
 }
 
-void out_read(fuse_req_t req, size_t size, off_t offset, struct fuse_file_info *file)
+void out_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset, struct fuse_file_info *file)
 {
 	AUTO_FREE char *buffer = malloc(size);
 	int r = buffer ? io_read_up_to((int)file->fh, buffer, &size, offset) : -ENOMEM;
@@ -113,7 +119,8 @@ static size_t add_names(fuse_req_t req, int folder, const char *names, size_t si
 	return used;
 }
 
-void out_readdir(fuse_req_t req, size_t size, off_t offset, struct fuse_file_info *file)
+void out_readdir(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
+		 struct fuse_file_info *file)
 {
 	int fd = (int)file->fh;
 	uint64_t names[KIB];
@@ -147,10 +154,10 @@ void out_fallocate(fuse_req_t req, fuse_ino_t id, int mode, off_t offset, off_t 
 
 void out_fsync(fuse_req_t req, fuse_ino_t id, int data_only, struct fuse_file_info *file)
 {
-	reply_status(req, kind_of(id) == KIND_OUT ? io_sync((int)file->fh) : 0);
+	reply_status(req, io_sync((int)file->fh));
 }
 
-void out_seek(fuse_req_t req, off_t offset, int whence, struct fuse_file_info *file)
+void out_seek(fuse_req_t req, fuse_ino_t id, off_t offset, int whence, struct fuse_file_info *file)
 {
 	off_t found = lseek((int)file->fh, offset, whence);
 
@@ -160,8 +167,8 @@ void out_seek(fuse_req_t req, off_t offset, int whence, struct fuse_file_info *f
 		fuse_reply_lseek(req, found);
 }
 
-void out_copy(fuse_req_t req, struct fuse_file_info *from, off_t offset, struct fuse_file_info *to,
-	      off_t to_offset, size_t size)
+void out_copy(fuse_req_t req, fuse_ino_t id, off_t offset, struct fuse_file_info *from,
+	      fuse_ino_t to_id, off_t to_offset, struct fuse_file_info *to, size_t size, int flags)
 {
 	ssize_t copied = copy_file_range((int)from->fh, &offset, (int)to->fh, &to_offset,
 					 MIN(size, COPY_SIZE_MAX), 0);

@@ -44,17 +44,6 @@ static void reply_name(fuse_req_t req, fuse_ino_t parent, const char *name, int 
 		out_tree_forget(tree, entry.ino, 1);
 }
 
-void out_lookup_top(fuse_req_t req)
-{
-	struct fuse_entry_param entry = { KIND_OUT, .entry_timeout = TIMEOUT_FOREVER };
-	int r = out_stat(server_of(req), KIND_OUT, &entry.attr);
-
-	if (r < 0)
-		reply_status(req, r);
-	else
-		fuse_reply_entry(req, &entry);
-}
-
 void out_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
 	AUTO_CLOSE int folder = out_reach(req, parent);

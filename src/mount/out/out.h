@@ -10,7 +10,6 @@ int out_describe(fuse_req_t req, struct out_name name, int folder, int fd,
 		 struct fuse_entry_param *entry);
 
 /* names.c */
-void out_lookup_top(fuse_req_t req);
 void out_lookup(fuse_req_t req, fuse_ino_t parent, const char *name);
 void out_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, dev_t rdev);
 void out_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode);
@@ -23,7 +22,6 @@ void out_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t 
 
 /* attributes.c */
 int out_stat(struct server *server, fuse_ino_t id, struct stat *st);
-void out_getattr(fuse_req_t req, fuse_ino_t id);
 void out_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int which,
 		 struct fuse_file_info *file);
 void out_readlink(fuse_req_t req, fuse_ino_t id);
@@ -33,14 +31,16 @@ void out_statfs(fuse_req_t req, fuse_ino_t id);
 void out_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file);
 void out_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 		struct fuse_file_info *file);
-void out_close(struct server *server, fuse_ino_t id, struct fuse_file_info *file);
-void out_read(fuse_req_t req, size_t size, off_t offset, struct fuse_file_info *file);
-void out_readdir(fuse_req_t req, size_t size, off_t offset, struct fuse_file_info *file);
+void out_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file);
+void out_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
+	      struct fuse_file_info *file);
+void out_readdir(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
+		 struct fuse_file_info *file);
 void out_write(fuse_req_t req, fuse_ino_t id, const char *bytes, size_t size, off_t offset,
 	       struct fuse_file_info *file);
 void out_fallocate(fuse_req_t req, fuse_ino_t id, int mode, off_t offset, off_t size,
 		   struct fuse_file_info *file);
 void out_fsync(fuse_req_t req, fuse_ino_t id, int data_only, struct fuse_file_info *file);
-void out_seek(fuse_req_t req, off_t offset, int whence, struct fuse_file_info *file);
-void out_copy(fuse_req_t req, struct fuse_file_info *from, off_t offset, struct fuse_file_info *to,
-	      off_t to_offset, size_t size);
+void out_seek(fuse_req_t req, fuse_ino_t id, off_t offset, int whence, struct fuse_file_info *file);
+void out_copy(fuse_req_t req, fuse_ino_t id, off_t offset, struct fuse_file_info *from,
+	      fuse_ino_t to_id, off_t to_offset, struct fuse_file_info *to, size_t size, int flags);

@@ -1,0 +1,32 @@
+/* The names that a mount has of its own, which its options fix. Those in out/ are not among them.
+ */
+#pragma once
+
+#include "mount/mount.h"
+#include "mount/node.h"
+
+/* What stat() shows. Those in out/ begin above these. */
+enum {
+	INO_ROOT = 1,
+	INO_ARCHIVE,
+	INO_STATUS,
+	INO_OUT,
+};
+
+struct name {
+	fuse_ino_t folder;
+	const char *text;
+	fuse_ino_t id;
+	ino_t ino;
+	mode_t type;
+};
+
+struct names {
+	struct name items[8];
+	size_t count;
+};
+
+/* Borrows the options' strings. */
+void names_init(struct names *names, const struct mount_options *options);
+/* NULL if there is none. */
+const struct name *names_find(const struct names *names, fuse_ino_t folder, const char *text);

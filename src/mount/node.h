@@ -1,0 +1,46 @@
+/* The kinds of node in a mount. Each is one table of operations, which requests.c consults. */
+#pragma once
+
+#define FUSE_USE_VERSION 312
+#include <fuse_lowlevel.h>
+
+#include "base/scope.h"
+
+struct server;
+
+enum node_kind {
+	KIND_ARCHIVE,
+	KIND_FOLDER,
+	KIND_STATUS,
+	KIND_OUT,
+	KIND_COUNT,
+};
+
+/* A node id is its kind and a number: of a generation, of an inode of out/, or of a fixed name. */
+#define NODE_ID(kind, number) ((fuse_ino_t)(number)*KIND_COUNT + (kind))
+
+static_assert(NODE_ID(KIND_FOLDER, 0) == FUSE_ROOT_ID, "the kernel fixes the root's id");
+
+static inline enum node_kind kind_of(fuse_ino_t id)
+{
+	return id % KIND_COUNT;
+}
+
+#define TIMEOUT_FOREVER 1e9
+
+/* All but `stat` are optional. Failures are negative errnos. */
+struct node_operations {
+	int (*stat)(struct server *server, fuse_ino_t id, struct stat *st);
+	/* Counts a lookup of one of the mount's own names, and sets *id to what it means now. */
+	int (*enter)(struct server *server, fuse_ino_t *id);
+	void (*forget)(struct server *server, fuse_ino_t id, uint64_t count);
+	/* For how long the kernel may keep such a name, and what `stat` says. */
+	double name_timeout, stat_timeout;
+	/* The requests that it answers itself. One that makes or removes a name is its folder's. */
+	struct fuse_lowlevel_ops requests;
+};
+
+extern const struct node_operations archive_operations, folder_operations, status_operations,
+	out_operations;
+
+const struct node_operations *operations_of(fuse_ino_t id);
