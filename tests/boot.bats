@@ -26,12 +26,13 @@ load common
 	done
 }
 
-@test "edit a file and boot again" {
+@test "edit a file, and boot again from a reflink" {
 	busybox_tree tree
 	mounted --pin tree
 	contains "$(boot "$A")" "Hello from vcpio"
 	echo "Edited since" >tree/etc/motd
-	contains "$(boot "$A")" "Edited since"
+	cp --reflink=always mnt/reflink/initramfs.cpio copy
+	contains "$(boot copy)" "Edited since"
 }
 
 @test "Debian's initrd boots with an overlay, and keeps /lib and its hard links" {

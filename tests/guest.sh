@@ -57,6 +57,8 @@ yama() {
 		vcpio exec sh -c '/opt/cp --reflink=always /mnt/initramfs.cpio /btrfs/theirs/copy && true'
 	cmp /mnt/initramfs.cpio /btrfs/theirs/copy
 	filefrag -v /btrfs/theirs/copy | grep -q shared
+	/opt/cp --reflink=always /mnt/reflink/initramfs.cpio /btrfs/plain-copy
+	cmp /mnt/initramfs.cpio /btrfs/plain-copy
 }
 
 fat() {

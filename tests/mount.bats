@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Reading the mount, its life cycle, and who may read it.
+# shellcheck disable=SC2016
 
 load common
 
@@ -20,7 +21,7 @@ load common
 @test "it takes no space, yet does not look sparse" {
 	sample_tree
 	mounted --name initrd tree
-	equal "$(echo mnt/*)" "mnt/initrd mnt/status.json"
+	equal "$(echo mnt/*)" "mnt/initrd mnt/reflink mnt/status.json"
 	equal "$(stat -f -c %b mnt) $(($(stat -c %b*%B mnt/initrd)))" "0 $(stat -c %s mnt/initrd)"
 	fails 1 "Read-only file system" tee -a mnt/initrd </dev/null
 	fails 1 "Read-only file system" touch mnt/new
@@ -122,12 +123,11 @@ load common
 	sample_tree
 	text_file a,b/etc/motd override
 	mkdir mnt
-	mount -t overlay -o "ro,lowerdir=$SCRATCH/real:/usr/local/bin" overlay /usr/local/bin
 	echo "$PWD/tree $PWD/mnt fuse.vcpio defaults,nofail,_netdev,x-systemd.after=a.mount,align=0,source=$PWD/a\\,b 0 0" >fstab
-	mount -T fstab "$PWD/mnt" 3>&- && cmp "$A" <(vcpio write -q --align 0 tree a,b -o -) && umount mnt &&
-		mount -t fuse.vcpio tree mnt -o ro,name=initrd 3>&- && result=ok
-	umount -l /usr/local/bin
-	equal "${result:-}" ok
+	with_vcpio_installed mount -T fstab "$PWD/mnt"
+	cmp "$A" <(vcpio write -q --align 0 tree a,b -o -)
+	umount mnt
+	with_vcpio_installed mount -t fuse.vcpio tree mnt -o ro,name=initrd
 	holds mnt/initrd tree
 	contains "$(findmnt -no OPTIONS mnt)" "ro,nosuid,nodev"
 }
@@ -192,4 +192,100 @@ load common
 	equal "$(timeout 10 bsdtar -tf "$A") $(timeout 10 bsdtar -tf other/initramfs.cpio)" "file file"
 	fails 1 "is a vcpio mount already" vcpio mount . mnt
 	fails 1 "the mount would hide it" vcpio mount --pin-dir "$EXT4" . "$EXT4"
+}
+
+# mount.fuse3 looks for vcpio in the standard PATH.
+with_vcpio_installed() {
+	local status=0
+	mount -t overlay -o "ro,lowerdir=$SCRATCH/real:/usr/local/bin" overlay /usr/local/bin
+	"$@" 3>&- || status=$?
+	umount -l /usr/local/bin
+	return $status
+}
+
+@test "access holds on a mount that mount.fuse3 made for a daemon without privileges" {
+	needs_fuse
+	sample_tree
+	chmod 600 tree/etc/motd
+	mkdir mnt boot
+	cp /usr/bin/id boot
+	chmod 4755 boot/id
+	said=$(with_vcpio_installed mount.fuse3 tree mnt -t fuse.vcpio -o rw,drop_privileges,allow_other,outdir=boot 2>&1)
+	holds "$A" tree
+	holds mnt/reflink/initramfs.cpio tree
+	for path in "$A" mnt/reflink/initramfs.cpio mnt/status.json mnt/out/id; do
+		fails 1 "Permission denied" as_other cat "$path"
+		fails 1 "" as_other test -r "$path"
+	done
+	fails 126 "Permission denied" as_other env mnt/out/id
+	fails 2 "Permission denied" as_other ls mnt/out
+	contains "$said" "cannot make it nosuid and nodev"
+	umount mnt
+	with_vcpio_installed mount.fuse3 tree mnt -t fuse.vcpio -o rw,drop_privileges,allow_other,mode=640
+	fails 1 "Permission denied" as_other cat "$A"
+	setpriv --reuid 1 --regid 1 --groups 5,0 cat "$A" | holds - tree
+}
+
+@test "through the installed helper, such a mount is nosuid and nodev too" {
+	needs_fuse
+	sample_tree
+	mkdir mnt
+	meson install -C "$BUILD" --no-rebuild --quiet --destdir "$PWD/root"
+	said=$(with_vcpio_installed unshare --mount sh -ec '
+		mount -t overlay -o ro,lowerdir=root/usr/local/sbin:/usr/sbin overlay /usr/sbin
+		mount -t fuse.vcpio tree mnt -o drop_privileges,allow_other,suid,dev
+		findmnt -no FSTYPE,OPTIONS mnt
+		cat mnt/initramfs.cpio >copy
+		umount mnt' 2>&1)
+	equal "$said" "fuse.vcpio rw,nosuid,nodev,relatime,user_id=0,group_id=0,default_permissions,allow_other"
+	holds copy tree
+}
+
+@test "every option that mount(8) has for all filesystems is taken" {
+	needs_fuse
+	sample_tree
+	options=async,sync,dirsync,noexec,exec,defaults,silent,loud,nofail,_netdev,user=me,helper=h,uhelper=h,owner=5:6
+	for option in atime auto dev diratime group iversion lazytime mand owner relatime strictatime suid user users; do
+		options+=,no$option,$option
+	done
+	# libfuse refuses "atime" from 3.15 on.
+	gcc -shared -fPIC -o newer.so -x c - <<-'END'
+		#define _GNU_SOURCE
+		#include <dlfcn.h>
+		#include <string.h>
+		int fuse_opt_add_opt(char **all, const char *option)
+		{
+			int (*next)(char **, const char *) = dlsym(RTLD_NEXT, "fuse_opt_add_opt");
+			return strcmp(option, "atime") == 0 ? -1 : next(all, option);
+		}
+	END
+	LD_PRELOAD=$PWD/newer.so mounted -o "$options,nosymfollow" tree
+	equal "$(field etc/motd .uid "$A")" 5
+	contains "$(findmnt -no OPTIONS mnt)" nosymfollow
+	fails 1 "Too many levels of symbolic links" cat mnt/reflink/initramfs.cpio
+	stop
+	mounted_by_user -o nosymfollow tree
+	eventually grep "nosymfollow is not applied: Operation not permitted" "$LOGS/daemon"
+	fails 2 "cannot go with nosymfollow" vcpio mount -o nosymfollow,as-link tree mnt
+	fails 2 "unknown mount option no;" vcpio mount -o no tree mnt
+}
+
+@test "under fakeroot it mounts with the faked owners, or says why it cannot" {
+	needs_fuse
+	sample_tree
+	chmod 600 tree/data/1
+	mkdir mnt
+	chown -R 65534:65534 .
+	said=$(as_user fakeroot sh -ec '
+		chown 5:6 tree/etc/motd
+		mknod tree/console c 5 1
+		vcpio mount tree mnt
+		cat mnt/initramfs.cpio >copy
+		cmp copy mnt/reflink/initramfs.cpio
+		pid=$(jq .pid mnt/status.json)
+		LD_PRELOAD= fusermount3 -u mnt
+		while grep -qs "^State:.[^Z]" /proc/$pid/status; do sleep 0.02; done' 2>&1 3>&-)
+	equal "$said" "vcpio: warning: this mount works only while fakeroot runs; unmount it before that ends"
+	equal "$(bsdtar -tvf copy --numeric-owner console etc/motd | awk '{ print $1, $3, $4 }' | xargs)" "crw-r--r-- 0 0 -rw-r--r-- 5 6"
+	fails 1 "fakeroot would end at once" as_user fakeroot vcpio mount tree mnt
 }

@@ -11,6 +11,7 @@ foreach hook : [
   ['kernel-install', plugindir, '87-vcpio.install', 'rwxr-xr-x'],
   ['postinst', etcdir / 'kernel/postinst.d', 'vcpio', 'rwxr-xr-x'],
   ['postrm', etcdir / 'kernel/postrm.d', 'vcpio', 'rwxr-xr-x'],
+  ['mount-helper', prefix / get_option('sbindir'), 'mount.fuse.vcpio', 'rwxr-xr-x'],
   ['vcpio-mount.service', docdir, 'vcpio-mount.service', 'rw-r--r--'],
 ]
   install_data(

@@ -17,6 +17,11 @@ static inline int64_t clock_nanoseconds(struct timespec time)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
+static inline struct timespec clock_timespec(int64_t time)
+{
+	return (struct timespec){ .tv_sec = time / SECOND, .tv_nsec = time % SECOND };
+}
+
 static inline int64_t clock_now(clockid_t clock)
 {
 	struct timespec now;
@@ -27,5 +32,7 @@ static inline int64_t clock_now(clockid_t clock)
 
 static inline void clock_sleep(int64_t duration)
 {
-	nanosleep(&(struct timespec){ duration / SECOND, duration % SECOND }, NULL);
+	struct timespec time = clock_timespec(duration);
+
+	nanosleep(&time, NULL);
 }

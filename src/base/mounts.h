@@ -7,6 +7,10 @@
 
 #define MOUNTS_PATH "/proc/self/mountinfo"
 #define MOUNT_TYPE "fuse.vcpio"
+/* Unlisted names in such a mount: the link that makes a snapshot, and a folder with the virtual
+ * archive. */
+#define SNAPSHOT_NAME ".snapshot"
+#define VIRTUAL_NAME ".virtual"
 
 struct mount_info {
 	char type[64];

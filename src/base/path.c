@@ -1,5 +1,6 @@
 #include "base/path.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
@@ -47,6 +48,31 @@ int path_open(int folder, const char *path, int flags)
 	if (fd == -ENAMETOOLONG || fd == -ENOSYS || (fd == -EPERM && !(flags & O_NOATIME)))
 		return open_by_components(folder, path, flags);
 	return fd;
+}
+
+bool path_leads_to(int folder, const char *path, int fd)
+{
+	AUTO_CLOSE int found = path_open(folder, path, O_PATH);
+	struct stat a, b;
+
+	return found >= 0 && fstat(found, &a) == 0 && fstat(fd, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+void folder_each_name(int folder, void (*visit)(int folder, const char *name, void *context),
+		      void *context)
+{
+	int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *names = fd >= 0 ? fdopendir(fd) : NULL;
+
+	if (!names) {
+		fd_cleanup(&fd);
+		return;
+	}
+	for (const struct dirent *entry; (entry = readdir(names));)
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			visit(folder, entry->d_name, context);
+	closedir(names);
 }
 
 char *path_join(const char *folder, const char *name)

@@ -5,11 +5,20 @@
 
 #include "base/scope.h"
 
+#define SYMLINKS_MAX 40 /* in one lookup, as in the kernel */
+
 /*
  * Opens `path`, of any length, following no symlink in any component. Returns a descriptor
  * (close-on-exec) or a negative errno. With O_PATH, a final symlink is opened itself.
  */
 int path_open(int folder, const char *path, int flags);
+
+/* Whether `path`, followed in that way from `folder`, is the file that is open as `fd`. */
+bool path_leads_to(int folder, const char *path, int fd);
+
+/* Visits each name but "." and ".." that can be read, and allows it to be removed. */
+void folder_each_name(int folder, void (*visit)(int folder, const char *name, void *context),
+		      void *context);
 
 /* These return a new string, or NULL without memory. */
 char *path_join(const char *folder, const char *name); /* `folder` may be "" */

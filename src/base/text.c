@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/random.h>
 
 /* Returns the length of the UTF-8 character at `text`, or 0 if there is none. */
 static size_t decode(const char *text, uint32_t *code)
@@ -141,4 +142,15 @@ struct size_text text_of_size(uint64_t size)
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+int text_put_random(char *text)
+{
+	unsigned char bytes[RANDOM_DIGITS / 2];
+
+	if (TEMP_FAILURE_RETRY(getrandom(bytes, sizeof(bytes), 0)) < 0)
+		return negative_errno();
+	for (size_t i = 0; i < sizeof(bytes); i++)
+		sprintf(text + 2 * i, "%02x", bytes[i]);
+	return 0;
 }

@@ -24,3 +24,9 @@ struct size_text {
 struct size_text text_of_size(uint64_t size);
 
 bool text_starts_with(const char *text, const char *prefix);
+
+#define RANDOM_DIGITS 24
+
+/* Writes that many hexadecimal digits that nobody can predict, and a NUL. Returns a negative errno.
+ */
+int text_put_random(char *text);

@@ -18,7 +18,8 @@ static const struct command {
 	{ "mount", "SOURCE... MOUNTPOINT", "present MOUNTPOINT/initramfs.cpio",
 	  "  vcpio mount tree mnt && qemu-system-x86_64 -kernel vmlinuz -initrd "
 	  "mnt/initramfs.cpio\n"
-	  "  vcpio mount --outdir /boot tree mnt && cp mnt/initramfs.cpio mnt/out/initrd.new\n"
+	  "  vcpio mount tree mnt && cp --reflink=always mnt/reflink/initramfs.cpio "
+	  "/boot/initrd.new\n"
 	  "  vcpio mount --pin /boot/initrd.img overlay devices.list mnt\n",
 	  FOR_MOUNT, 1, SIZE_MAX, command_mount },
 	{ "write", "SOURCE... -o FILE", "write the same bytes with no mount; -o - is stdout",

@@ -5,21 +5,19 @@
 
 #include "base/io.h"
 #include "base/mounts.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "cli/commands.h"
 
-static bool is_descriptor(const char *mountpoint)
+static bool is_source(const struct recipe *recipe, const char *path)
 {
-	return text_starts_with(mountpoint, "/dev/fd/");
-}
+	struct stat folder, st;
 
-static bool is_source(const struct recipe *recipe, const struct stat *folder)
-{
-	struct stat st;
-
+	if (stat(path, &folder) < 0)
+		return false;
 	array_each(source, &recipe->sources)
-		if (source->path && stat(source->path, &st) == 0 && st.st_dev == folder->st_dev &&
-		    st.st_ino == folder->st_ino)
+		if (source->path && stat(source->path, &st) == 0 && st.st_dev == folder.st_dev &&
+		    st.st_ino == folder.st_ino)
 			return true;
 	return false;
 }
@@ -56,25 +54,39 @@ static int resolve_folder(struct settings *settings, const char **path, struct e
 			       : error_errno(err, "%s", *path);
 	if (!S_ISDIR(st.st_mode))
 		return error_cause(err, -ENOTDIR, "%s", *path);
-	if (is_source(&settings->recipe, &st))
-		return error_set(err, -EINVAL, "%s: is a source itself; choose another folder",
-				 *path);
 	*path = arena_string(&settings->strings, real);
 	return *path ? 0 : error_memory(err);
 }
 
 static int add_folder(struct settings *settings, const char **path, struct error *err)
 {
-	int r = resolve_folder(settings, path, err);
+	int r;
 
+	if (is_source(&settings->recipe, *path))
+		return error_set(err, -EINVAL, "%s: is a source itself; choose another folder",
+				 *path);
+	r = resolve_folder(settings, path, err);
 	return r < 0 ? r : recipe_leave_out(&settings->recipe, *path, err);
+}
+
+/* *path is NULL if the option was not given. */
+static int resolve_snapshot_place(struct settings *settings, const char *option, const char **path,
+				  struct error *err)
+{
+	int r = *path ? resolve_folder(settings, path, err) : 0;
+
+	if (r == 0 && *path && path_is_within(*path, settings->mount.mountpoint))
+		return error_set(err, -EINVAL, "%s: the mount would hide it; choose another %s",
+				 *path, option);
+	return r;
 }
 
 static int add_folders(struct settings *settings, struct error *err)
 {
 	struct mount_options *mount = &settings->mount;
-	int r = is_descriptor(mount->mountpoint) ? 0
-						 : add_folder(settings, &mount->mountpoint, err);
+	int r = mount_is_descriptor(mount->mountpoint)
+			? 0
+			: add_folder(settings, &mount->mountpoint, err);
 
 	if (r == 0 && hides_source(&settings->recipe, mount->mountpoint))
 		return error_set(err, -EINVAL, "%s: would hide a source; mount elsewhere",
@@ -85,14 +97,11 @@ static int add_folders(struct settings *settings, struct error *err)
 				 mount->mountpoint);
 	if (r == 0 && mount->outdir)
 		r = add_folder(settings, &mount->outdir, err);
-	if (r < 0 || !mount->pin_folder)
-		return r;
-	r = resolve_folder(settings, &mount->pin_folder, err);
-	if (r == 0 && path_is_within(mount->pin_folder, mount->mountpoint))
-		return error_set(err, -EINVAL,
-				 "%s: the mount would hide it; choose another --pin-dir",
-				 mount->pin_folder);
-	return r;
+	if (r == 0)
+		r = resolve_snapshot_place(settings, "--pin-dir", &mount->pin_folder, err);
+	return r < 0 ? r
+		     : resolve_snapshot_place(settings, "--reflink-dir", &mount->reflink_folder,
+					      err);
 }
 
 static int prepare(struct settings *settings, struct error *err)
@@ -158,20 +167,57 @@ static void close_inherited(const char *mountpoint, int keep)
 {
 	uint64_t fuse = 0;
 
-	if (is_descriptor(mountpoint))
+	if (mount_is_descriptor(mountpoint))
 		text_to_number(path_name(mountpoint), 10, INT_MAX, &fuse);
 	io_close_others(keep, (int)fuse);
+}
+
+static int check_usage(const struct settings *settings)
+{
+	const struct mount_options *mount = &settings->mount;
+
+	if (settings->operands.count + settings->more_sources.count < 2)
+		return exit_usage("mount", "expected SOURCE... MOUNTPOINT");
+	if (!mount->as_link && !mount->reflink_folder)
+		return 0;
+	if (!mount_name_allows_reflink(mount->name))
+		return exit_usage("mount", "--as-link and --reflink-dir cannot go with --name %s",
+				  mount->name);
+	if (mount->forbids_symlinks)
+		return exit_usage("mount",
+				  "--as-link and --reflink-dir cannot go with nosymfollow");
+	return 0;
+}
+
+/* Once fakeroot has ended, its library ends any process that calls stat(). */
+static int check_fakeroot(const struct settings *settings, struct error *err)
+{
+	AUTO(array) byte_array parent = { 0 };
+
+	if (!getenv("FAKEROOTKEY"))
+		return 0;
+	unsetenv("LD_PRELOAD"); /* fusermount3 is set-id, and would complain of it */
+	if (settings->foreground)
+		return 0;
+	if (io_read_file(proc_path(getppid(), "comm").text, &parent) == 0 &&
+	    text_starts_with(parent.items, "fakeroot"))
+		return error_set(
+			err, -EINVAL,
+			"fakeroot would end at once, and the faked owners and the mount with it; "
+			"add -f, or mount from a shell or script that runs under fakeroot");
+	say_warning("this mount works only while fakeroot runs; unmount it before that ends");
+	return 0;
 }
 
 int command_mount(struct settings *settings)
 {
 	AUTO(error) struct error err = { 0 };
-	int ends[2];
+	int ends[2], status = check_usage(settings);
 	pid_t child;
 
-	if (settings->operands.count + settings->more_sources.count < 2)
-		return exit_usage("mount", "expected SOURCE... MOUNTPOINT");
-	if (prepare(settings, &err) < 0)
+	if (status != 0)
+		return status;
+	if (prepare(settings, &err) < 0 || check_fakeroot(settings, &err) < 0)
 		return exit_failing(&err);
 	if (settings->foreground)
 		return serve(settings, -1);

@@ -5,37 +5,21 @@
 #include "base/text.h"
 #include "cli/options.h"
 
-/* Meant for mount(8) or systemd, or overruled: a mount is always nosuid and nodev. */
+/*
+ * Meant for mount(8) or systemd, without effect on FUSE, or overruled: a mount is always nosuid and
+ * nodev. Each of these may also begin with "no".
+ */
 static const char *const ignored[] = {
-	"",
-	"defaults",
-	"auto",
-	"noauto",
-	"nofail",
-	"_netdev",
-	"user",
-	"user=*",
-	"users",
-	"nouser",
-	"group",
-	"x-*",
-	"X-*",
-	"comment=*",
-	"dev",
-	"nodev",
-	"suid",
-	"nosuid",
-	"default_permissions",
-	"*relatime",
-	"*strictatime",
-	"*diratime",
-	"*lazytime",
-	NULL,
+	"",          "defaults", "auto",        "fail",      "_netdev",  "user",
+	"user=*",    "users",    "group",       "owner",     "x-*",      "X-*",
+	"comment=*", "helper=*", "uhelper=*",   "dev",       "suid",     "default_permissions",
+	"atime",     "relatime", "strictatime", "diratime",  "lazytime", "iversion",
+	"mand",      "silent",   "loud",        "symfollow", NULL,
 };
 
 static const char *const for_fuse[] = {
-	"ro",    "rw",      "exec",        "noexec",       "atime",      "noatime", "sync",
-	"async", "dirsync", "allow_other", "auto_unmount", "*context=*", NULL,
+	"ro",   "rw",    "exec",    "noexec",      "nosuid",       "nodev",      "noatime",
+	"sync", "async", "dirsync", "allow_other", "auto_unmount", "*context=*", NULL,
 };
 
 static bool is_among(const char *option, const char *const *patterns)
@@ -45,6 +29,12 @@ static bool is_among(const char *option, const char *const *patterns)
 	return *patterns != NULL;
 }
 
+static bool is_ignored(const char *option)
+{
+	return is_among(option, ignored) ||
+	       (text_starts_with(option, "no") && option[2] && is_among(option + 2, ignored));
+}
+
 static int apply(struct settings *settings, const char *option, struct error *err)
 {
 	static const char source[] = "source=";
@@ -52,14 +42,17 @@ static int apply(struct settings *settings, const char *option, struct error *er
 	const struct option_spec *spec = option_find(FOR_MOUNT, option, length);
 	int r = 0;
 
-	if (spec)
+	/* mount(8) has a bare "owner" of its own. */
+	if (spec && !is_ignored(option))
 		return option_apply(spec, settings, option[length] ? option + length + 1 : NULL,
 				    err);
 	if (text_starts_with(option, source))
 		r = array_push(&settings->more_sources, option + strlen(source));
+	else if (strcmp(option, "nosymfollow") == 0)
+		settings->mount.forbids_symlinks = true;
 	else if (is_among(option, for_fuse))
 		r = array_push(&settings->mount.fuse_options, option);
-	else if (!is_among(option, ignored))
+	else if (!is_ignored(option))
 		return error_set(err, -EINVAL, "unknown mount option %s", option);
 	return r < 0 ? error_memory(err) : 0;
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -50,19 +51,53 @@ static int identify(struct visit *visit)
 	return 0;
 }
 
+/* Whether `path` is the reflink/ of a mount. */
+static bool is_reflink(const char *path)
+{
+	char target[sizeof(SNAPSHOT_NAME) + 1] = "";
+	struct stat st;
+
+	return readlink(path, target, sizeof(target) - 1) > 0 &&
+	       strcmp(target, SNAPSHOT_NAME) == 0 && lstat(path, &st) == 0 &&
+	       mounts_is_vcpio(st.st_dev);
+}
+
+/*
+ * If `path` leads into a mount's reflink/, returns a new string that names the virtual archive
+ * instead. That needs no snapshot, and keeps its generation however long it is open.
+ */
+static char *virtual_path_of(const char *path, int links)
+{
+	AUTO_FREE char *folder = path_folder(path), *next = NULL;
+	char target[PATH_MAX] = "";
+
+	if (!folder || links > SYMLINKS_MAX)
+		return NULL;
+	if (is_reflink(folder)) {
+		snprintf(target, sizeof(target), VIRTUAL_NAME "/%s", path_name(path));
+		next = path_folder(folder);
+		return next ? path_join(next, target) : NULL;
+	}
+	if (readlink(path, target, sizeof(target) - 1) > 0)
+		next = path_absolute(folder, target);
+	return next ? virtual_path_of(next, links + 1) : NULL;
+}
+
 static int open_and_identify(void *context)
 {
 	struct visit *visit = context;
+	AUTO_FREE char *virtual = virtual_path_of(visit->path, 0);
+	const char *path = virtual ? virtual : visit->path;
 	int r;
 
-	visit->fd = open(visit->path, O_PATH | O_CLOEXEC);
+	visit->fd = open(path, O_PATH | O_CLOEXEC);
 	r = visit->fd < 0 ? negative_errno() : identify(visit);
 	fd_cleanup(&visit->fd);
 	if (r < 0 || !visit->is_on_vcpio)
 		return r;
 	/* By name again, since the kernel retries that if a pinned generation goes stale. */
 	visit->is_on_vcpio = false;
-	visit->fd = open(visit->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	visit->fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	return visit->fd < 0 ? negative_errno() : identify(visit);
 }
 

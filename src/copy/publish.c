@@ -1,6 +1,5 @@
 #include "copy/publish.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -52,9 +51,11 @@ static int open_to_lock(int folder, const char *name)
 }
 
 /* A run holds a lock on each file that it has under a temporary name. */
-static void remove_if_abandoned(int folder, const char *name)
+static void remove_if_abandoned(int folder, const char *name, void *own_name)
 {
-	AUTO_CLOSE int fd = open_to_lock(folder, name);
+	bool is_another_runs =
+		text_starts_with(name, TEMPORARY_PREFIX) && strcmp(name, own_name) != 0;
+	AUTO_CLOSE int fd = is_another_runs ? open_to_lock(folder, name) : -1;
 
 	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
 		unlinkat(folder, name, 0);
@@ -62,18 +63,7 @@ static void remove_if_abandoned(int folder, const char *name)
 
 void publish_sweep(const struct publish *publish)
 {
-	int fd = openat(publish->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *names = fd >= 0 ? fdopendir(fd) : NULL;
-
-	if (!names) {
-		fd_cleanup(&fd);
-		return;
-	}
-	for (const struct dirent *entry; (entry = readdir(names));)
-		if (text_starts_with(entry->d_name, TEMPORARY_PREFIX) &&
-		    strcmp(entry->d_name, publish->temporary) != 0)
-			remove_if_abandoned(publish->folder, entry->d_name);
-	closedir(names);
+	folder_each_name(publish->folder, remove_if_abandoned, (void *)publish->temporary);
 }
 
 /* Never used twice, so that a sweep cannot mistake one file for another. */

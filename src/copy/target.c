@@ -8,8 +8,6 @@
 #include "base/path.h"
 #include "base/text.h"
 
-#define SYMLINKS_MAX 40
-
 void target_cleanup(struct target *target)
 {
 	free(target->path);

@@ -1,7 +1,7 @@
 #include "live/generation.h"
 
 #include "base/threads.h"
-#include "live/pin_folder.h"
+#include "live/snapshot.h"
 
 int generation_new(struct tree *tree, const struct layout_options *options,
 		   const struct generation *previous, struct generation **result, struct error *err)
@@ -41,31 +41,14 @@ void generation_release(struct generation *generation)
 	free(generation);
 }
 
-static int take_snapshot(const struct image *image, const char *folder,
-			 const struct copy_options *options, struct error *err)
-{
-	AUTO_CLOSE int fd = pin_folder_create(folder);
-	struct report report = { 0 };
-	struct file_sink sink;
-	int r;
-
-	if (fd < 0)
-		return error_cause(err, fd, "%s: cannot make a snapshot there", folder);
-	r = file_sink_init(&sink, folder, fd, 0, err);
-	if (r == 0)
-		r = copy_to_file(image, 0, image->size, &sink, options, &report, err);
-	if (r == 0 && report_copied(&report) < image->size)
-		return error_set(err, -EINTR, "a snapshot was interrupted");
-	return r < 0 ? r : fd_take(&fd);
-}
-
 int generation_pin(struct generation *generation, const char *folder,
 		   const struct copy_options *options, struct error *err)
 {
 	LOCKED(&generation->lock);
 
 	if (generation->pins == 0) {
-		int fd = take_snapshot(&generation->layout->image, folder, options, err);
+		int fd = snapshot_take(&generation->layout->image, folder, SNAPSHOT_FOR_PIN,
+				       options, err);
 
 		if (fd < 0)
 			return fd;

@@ -137,6 +137,13 @@ int live_current(struct live *live, struct generation **result)
 	return live->error.code;
 }
 
+struct generation *live_latest(struct live *live)
+{
+	LOCKED(&live->lock);
+
+	return generation_hold(live->current);
+}
+
 /* Only the newest matters, and reads must not wait for a refresh. */
 void live_distrust(struct live *live, const struct generation *generation)
 {

@@ -35,6 +35,8 @@ DEFINE_AUTO(live, live_free)
 
 /* Holds a generation with every change that ended before this call. Failures go to `warn`. */
 int live_current(struct live *live, struct generation **result);
+/* Holds the last good generation, without looking for changes. */
+struct generation *live_latest(struct live *live);
 /* A source of this generation has turned out to be different. */
 void live_distrust(struct live *live, const struct generation *generation);
 /* Refreshes too. The caller cleans up status->error. */

@@ -2,11 +2,10 @@
  * The archive's nodes. Size and page cache belong to a node id, so each generation has its own:
  * an open file keeps its generation, and an unchanged archive keeps its cache.
  */
-#include <signal.h>
-
-#include "base/proc.h"
-#include "base/threads.h"
 #include "mount/archive.h"
+
+#include "base/threads.h"
+#include "mount/requester.h"
 
 #define SECTOR 512
 #define IO_SIZE_BEST (128 * KIB)
@@ -87,43 +86,34 @@ static int archive_enter(struct server *server, fuse_ino_t *id)
 	return 0;
 }
 
+struct stat archive_attributes(const struct server *server, const struct generation *generation)
+{
+	const struct image *image = &generation->layout->image;
+	mode_t mode = mode_for(&server->options->mode, image->is_private);
+	struct stat st = server_attributes(server, INO_ARCHIVE, S_IFREG | mode);
+
+	st.st_size = (off_t)image->size;
+	/* With fewer blocks, cp takes the file for sparse and does not try copy_file_range. */
+	st.st_blocks = (blkcnt_t)(round_up(image->size, SECTOR) / SECTOR);
+	st.st_blksize = IO_SIZE_BEST;
+	st.st_atime = st.st_mtime = st.st_ctime = generation->mtime;
+	return st;
+}
+
 static int archive_stat(struct server *server, fuse_ino_t id, struct stat *st)
 {
 	const struct generation *generation = archive_find(server, id);
-	const struct image *image;
 
 	if (!generation)
 		return -ESTALE;
-	image = &generation->layout->image;
-	*st = server_attributes(server, INO_ARCHIVE,
-				S_IFREG | mode_for(&server->options->mode, image->is_private));
-	st->st_size = (off_t)image->size;
-	/* With fewer blocks, cp takes the file for sparse and does not try copy_file_range. */
-	st->st_blocks = (blkcnt_t)(round_up(image->size, SECTOR) / SECTOR);
-	st->st_blksize = IO_SIZE_BEST;
-	st->st_atime = st->st_mtime = st->st_ctime = generation->mtime;
+	*st = archive_attributes(server, generation);
 	return 0;
-}
-
-/* A fatal signal shows as a pending SIGKILL. What cannot be read is taken for the worst. */
-static bool is_dying(pid_t thread)
-{
-	AUTO_FREE char *pending = proc_status_field(thread, "SigPnd");
-
-	return !pending || strtoull(pending, NULL, 16) & 1U << (SIGKILL - 1);
-}
-
-/* Giving up for any other signal would fail open() with EINTR, which callers do not expect. */
-static bool opener_lives(void *req, uint64_t offset, uint64_t end)
-{
-	return !fuse_session_exited(server_of(req)->session) &&
-	       !(fuse_req_interrupted(req) && is_dying(fuse_req_ctx(req)->pid));
 }
 
 /* ESTALE makes the kernel look the name up again, and open the next generation. */
 static int pin(fuse_req_t req, struct generation *generation)
 {
-	struct copy_options options = { REFLINK_AUTO, true, opener_lives, req };
+	struct copy_options options = requester_snapshot_options(req, true);
 	struct server *server = server_of(req);
 	struct error err = { 0 };
 	int r = generation_pin(generation, server->pin_folder, &options, &err);

@@ -6,6 +6,8 @@
 /* The kernel does not forget a node that has a request or an open file, so it may be borrowed. */
 struct generation *archive_find(struct server *server, fuse_ino_t id);
 
+struct stat archive_attributes(const struct server *server, const struct generation *generation);
+
 /* archive_data.c */
 void archive_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 		  struct fuse_file_info *file);

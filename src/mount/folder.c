@@ -1,9 +1,14 @@
 /* The folders that hold the mount's own names. */
 #include "mount/server.h"
 
+static ino_t ino_of(const struct names *names, fuse_ino_t id)
+{
+	return id == FUSE_ROOT_ID ? INO_ROOT : names_of_node(names, id)->ino;
+}
+
 static int folder_stat(struct server *server, fuse_ino_t id, struct stat *st)
 {
-	*st = server_attributes(server, INO_ROOT, S_IFDIR | 0555);
+	*st = server_attributes(server, ino_of(&server->names, id), S_IFDIR | 0555);
 	return 0;
 }
 
@@ -51,7 +56,7 @@ static void folder_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset
 {
 	const struct names *names = &server_of(req)->names;
 	const struct name dots[] = {
-		{ .folder = id, .text = ".", .ino = INO_ROOT, .type = S_IFDIR },
+		{ .folder = id, .text = ".", .ino = ino_of(names, id), .type = S_IFDIR },
 		{ .folder = id, .text = "..", .ino = INO_ROOT, .type = S_IFDIR },
 	};
 	char buffer[KIB];
@@ -64,7 +69,7 @@ static void folder_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset
 		struct stat st = { .st_ino = name->ino, .st_mode = name->type };
 		size_t needed;
 
-		if (name->folder != id)
+		if (name->folder != id || name->is_hidden)
 			continue;
 		needed = fuse_add_direntry(req, buffer + used, size - used, name->text, &st,
 					   (off_t)i + 1);

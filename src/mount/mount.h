@@ -7,6 +7,7 @@
 #define ARCHIVE_NAME "initramfs.cpio"
 #define STATUS_NAME "status.json"
 #define OUT_NAME "out"
+#define REFLINK_NAME "reflink"
 
 struct mount_options {
 	struct live_options live;
@@ -16,14 +17,21 @@ struct mount_options {
 	const char *outdir; /* canonical, or NULL */
 	bool pins;
 	const char *pin_folder; /* NULL to choose one */
+	bool as_link;
+	const char *reflink_folder; /* NULL for where pins go */
 	bool keeps_holes;
 	struct mode_rule mode;
 	string_array fuse_options;
+	bool forbids_symlinks;
 
 	/* Called once the archive is readable. */
 	void (*ready)(void *context);
 	void *context;
 };
 
+/* Whether an archive of this name leaves room for reflink/ and the names that it leads through. */
+bool mount_name_allows_reflink(const char *archive);
+/* Whether someone else has made the mount, and hands over its /dev/fuse. */
+bool mount_is_descriptor(const char *mountpoint);
 /* Serves until it is unmounted or told to end by a signal. Once for a process. */
 int mount_run(const struct mount_options *options, struct error *err);

@@ -13,6 +13,8 @@ enum node_kind {
 	KIND_FOLDER,
 	KIND_STATUS,
 	KIND_OUT,
+	KIND_LINK,
+	KIND_SNAPSHOT_LINK,
 	KIND_COUNT,
 };
 
@@ -41,6 +43,6 @@ struct node_operations {
 };
 
 extern const struct node_operations archive_operations, folder_operations, status_operations,
-	out_operations;
+	out_operations, link_operations, snapshot_link_operations;
 
 const struct node_operations *operations_of(fuse_ino_t id);

@@ -1,7 +1,9 @@
 /* Hands each request to the kind of node that it is for, or answers for a kind that has no handler.
  */
+#include <fcntl.h>
 #include <signal.h>
 
+#include "mount/requester.h"
 #include "mount/server.h"
 
 #define BLOCK_SHOWN 4096
@@ -13,6 +15,8 @@ const struct node_operations *operations_of(fuse_ino_t id)
 		[KIND_FOLDER] = &folder_operations,
 		[KIND_STATUS] = &status_operations,
 		[KIND_OUT] = &out_operations,
+		[KIND_LINK] = &link_operations,
+		[KIND_SNAPSHOT_LINK] = &snapshot_link_operations,
 	};
 
 	return kinds[kind_of(id)];
@@ -39,6 +43,8 @@ static void on_init(void *userdata, struct fuse_conn_info *connection)
 {
 	/* The kernel then clears set-id bits and truncates on open itself, with setattr. */
 	connection->want &= ~(FUSE_CAP_HANDLE_KILLPRIV | FUSE_CAP_ATOMIC_O_TRUNC);
+	/* Reading a link is what brings the snapshot up to date. */
+	connection->want &= ~FUSE_CAP_CACHE_SYMLINKS;
 }
 
 static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
@@ -67,12 +73,33 @@ static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fil
 		fuse_reply_attr(req, &st, operations_of(id)->stat_timeout);
 }
 
+static int check_access(fuse_req_t req, fuse_ino_t id, int rights)
+{
+	struct stat st;
+	int r = operations_of(id)->stat(server_of(req), id, &st);
+
+	return r < 0 || requester_is_granted(req, &st, rights) ? r : -EACCES;
+}
+
+/* The kernel sends this only where it does not check modes itself. */
+static void on_access(fuse_req_t req, fuse_ino_t id, int rights)
+{
+	reply_status(req, check_access(req, id, rights));
+}
+
+/* A mount that someone else made may lack default_permissions, and then no mode binds the kernel.
+ */
 static int check_open(fuse_req_t req, fuse_ino_t id, const struct fuse_file_info *file)
 {
+	int mode = file->flags & O_ACCMODE;
+
 	if (is_our_own(req))
 		return -EOWNMOUNT;
-	return (file->flags & O_ACCMODE) == O_RDONLY || operations_of(id)->requests.write ? 0
-											  : -EROFS;
+	if (mode != O_RDONLY && !operations_of(id)->requests.write)
+		return -EROFS;
+	if (!mount_is_descriptor(server_of(req)->options->mountpoint))
+		return 0;
+	return check_access(req, id, (mode != O_WRONLY ? R_OK : 0) | (mode != O_RDONLY ? W_OK : 0));
 }
 
 static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
@@ -216,6 +243,7 @@ const struct fuse_lowlevel_ops server_requests = {
 	.lookup = on_lookup,
 	.forget = on_forget,
 	.getattr = on_getattr,
+	.access = on_access,
 	.open = on_open,
 	.statfs = on_statfs,
 	.opendir = on_opendir,

@@ -1,6 +1,7 @@
 /* What the request handlers share. They run on many threads. */
 #pragma once
 
+#include "live/named_snapshot.h"
 #include "mount/mount.h"
 #include "mount/names.h"
 
@@ -9,8 +10,9 @@ struct server {
 	struct fuse_session *session;
 	struct names names;
 	struct live *live;
-	struct out_tree *out; /* NULL without --outdir */
-	char *pin_folder;     /* NULL without --pin */
+	struct out_tree *out;            /* NULL without --outdir */
+	char *pin_folder;                /* NULL without --pin */
+	struct named_snapshot *snapshot; /* NULL without reflink/ */
 	uid_t uid;
 	gid_t gid;
 	time_t started;

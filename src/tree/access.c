@@ -75,6 +75,18 @@ bool access_is_public(const struct access_target *target, mode_t rights)
 	return (target->st->st_mode & needed) == needed && !acl_denies(target, rights);
 }
 
+bool access_reaches_all(const char *folder)
+{
+	AUTO_FREE char *above = path_folder(folder);
+	struct stat st;
+	struct access_target target = {
+		.folder = AT_FDCWD, .location = "", .name = folder, .st = &st
+	};
+
+	return above && stat(folder, &st) == 0 && access_is_public(&target, S_IXOTH) &&
+	       (strcmp(folder, "/") == 0 || access_reaches_all(above));
+}
+
 int access_check_readable(const struct access_target *target, uid_t self)
 {
 	if (self == 0 || (target->st->st_uid == self && target->st->st_mode & S_IRUSR))

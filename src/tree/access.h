@@ -6,6 +6,7 @@
 #include "base/scope.h"
 
 #define ACL_NAME "system.posix_acl_access"
+#define ACL_DEFAULT_NAME "system.posix_acl_default"
 
 struct access_target {
 	int folder;
@@ -17,5 +18,7 @@ struct access_target {
 /* Whether neither its mode nor its ACL denies anyone `rights`, a mask of S_IROTH and S_IXOTH. */
 bool access_is_public(const struct access_target *target, mode_t rights);
 
+/* Whether anyone may pass through this folder, which is canonical, and through all above it. */
+bool access_reaches_all(const char *folder);
 /* 0 if this process, whose effective user is `self`, may read the file, or a negative errno. */
 int access_check_readable(const struct access_target *target, uid_t self);

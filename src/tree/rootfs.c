@@ -4,8 +4,6 @@
 
 #include "base/hash.h"
 
-#define SYMLINKS_MAX 40 /* in one lookup, as in the kernel */
-
 #define SYMLINK_STEPS_MAX (50 * MIB)
 #define MODEL_SIZE_MAX (1536 * MIB)
 

@@ -31,11 +31,17 @@ bool rules_exclude(const struct rules *rules, const char *path, bool is_folder)
 	return false;
 }
 
+bool is_snapshot_folder(const char *name)
+{
+	return text_starts_with(name, SNAPSHOT_PREFIX) &&
+	       strlen(name) == strlen(SNAPSHOT_PREFIX) + RANDOM_DIGITS;
+}
+
 bool rules_leave_out(const struct rules *rules, const struct stat *folder, const char *name)
 {
 	array_each(place, &rules->left_out)
 		if (place_is(place, folder,
 			     text_starts_with(name, TEMPORARY_PREFIX) ? place->name : name))
 			return true;
-	return false;
+	return is_snapshot_folder(name);
 }

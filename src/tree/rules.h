@@ -36,3 +36,8 @@ bool rules_leave_out(const struct rules *rules, const struct stat *folder, const
 
 /* The names under which a file is prepared before it is published begin like this. */
 #define TEMPORARY_PREFIX ".vcpio-tmp-"
+
+/* The folders in which any mount keeps a snapshot begin like this, and are in no archive. */
+#define SNAPSHOT_PREFIX ".vcpio-reflink-"
+
+bool is_snapshot_folder(const char *name);

@@ -29,6 +29,7 @@ distro_tree() {
 			vcpio cp "$A" boot/cp
 			vcpio exec cp --reflink=always "$A" boot/exec
 			vcpio write $tree -o boot/write
+			cp --reflink=always mnt/reflink/initramfs.cpio boot/reflink
 			for copy in boot/*; do
 				cmp "$A" "$copy"
 				blocks shared "$copy" $tree
@@ -36,6 +37,29 @@ distro_tree() {
 			holds boot/out $tree
 			stop
 		done
+	done
+}
+
+@test "plain cp --reflink=always shares the distro tree, as root and as a user, and its copy boots" {
+	for folder in "$XFS" "$BTRFS"; do
+		cd "$folder"
+		distro_tree distro
+		guest_script distro/check <<<'echo "= $(find /usr/lib/modules -type f | sort | xargs cat | md5sum)"'
+		for prefix in env as_user; do
+			if [[ $prefix == env ]]; then mounted distro; else mounted_by_user distro; fi
+			$prefix cp --reflink=always mnt/reflink/initramfs.cpio through
+			$prefix cat "$A" >virtual
+			stop
+			if [[ $prefix == env ]]; then mounted --as-link distro; else mounted_by_user --as-link distro; fi
+			$prefix cp --reflink=always "$A" as-link
+			stop
+			for copy in through as-link; do
+				cmp virtual $copy
+				blocks shared $copy distro
+			done
+		done
+		contains "$(BOOT_ARGUMENTS=rdinit=/check boot as-link -m 2048)" \
+			"= $(find distro/usr/lib/modules -type f | sort | xargs cat | md5sum)"
 	done
 }
 
@@ -100,9 +124,10 @@ distro_tree() {
 	mounted --outdir boot tree
 	vcpio exec sh -ec 'cp --reflink=always $A boot/always; cp $A boot/cp; install $A boot/install; cat $A >boot/cat'
 	cp "$A" mnt/out/out
+	cp --reflink=always mnt/reflink/initramfs.cpio boot/link
 	for copy in boot/*; do cmp "$A" "$copy"; done
 	# conda-forge builds without copy_file_range, so only what tries FICLONE can share.
-	for copy in boot/{always,cp,install}; do blocks shared "$copy" tree; done
+	for copy in boot/{always,cp,install,link}; do blocks shared "$copy" tree; done
 }
 
 # in_clean_debian RELEASE SCRIPT, from the mirror that this machine uses.
@@ -121,7 +146,7 @@ INSTALL_AND_USE='
 	git clone -q file:///srv/vcpio.git /root/vcpio && cd /root/vcpio
 	tools/demo | grep "bytes are shared"
 	cp "$(tools/package)" /srv/vcpio.deb
-	tools/test plain tests/{archive,mount,out,cp,exec}.bats | grep -v "^ok" | tee /dev/stderr | grep " passed, 0 failed"
+	tools/test plain tests/{archive,mount,reflink,out,cp,exec}.bats | grep -v "^ok" | tee /dev/stderr | grep " passed, 0 failed"
 	cd /srv && rm -r /root/vcpio && apt-get install -qq -y ./vcpio.deb >/dev/null
 	truncate -s 400M xfs.img && mkfs.xfs -q $MKFS xfs.img && mkdir xfs mnt && mount -o loop xfs.img xfs
 	cp -a /usr/sbin xfs/tree

@@ -22,6 +22,7 @@ def main() -> None:
 
     measurements: dict[str, Callable[[Bench, Disk], None]] = {
         "warm": writing.warm,
+        "reflink": writing.reflink,
         "cold": writing.cold,
         "dirty": writing.dirty,
         "unchanged": writing.unchanged,

@@ -107,6 +107,37 @@ def warm(bench: Bench, disk: Disk) -> None:
         bench.writers[where] = {name: times[name] for name in ("vcpio", *PEERS)}
 
 
+def reflink(bench: Bench, disk: Disk) -> None:
+    """Plain cp through reflink/: when it has to make the snapshot, and when that is there."""
+    for workload in TREES:
+        tree, where = disk.tree(workload), f"{disk.name} {workload}"
+        writers, finished = warm_writers(disk, tree), disk.top / "finished"
+        link = disk.mnt / "reflink/initramfs.cpio"
+        run("vcpio", "write", "-q", tree, "-o", finished)
+        clone = ("cp", "--reflink=always")
+        through = writers.command("link", *clone, link, disk.out)
+
+        def first(tree: Path = tree, through: Timed = through) -> float:
+            with disk.mounted(tree):
+                return through()
+
+        def repeat(tree: Path = tree, through: Timed = through) -> float:
+            with disk.mounted(tree):
+                through()
+                return through()
+
+        real = writers.command("finished", *clone, finished, disk.out)
+        times = bench.race(
+            {"first": first, "repeat": repeat, "vcpio": writers.vcpio(), "finished": real}
+        )
+        finished.unlink()
+        work = "`cp` through `reflink/`"
+        bench.report(Row(work, where, times["first"], "`write`", times["vcpio"], at_most=1.5))
+        bench.report(
+            Row(f"{work}, again", where, times["repeat"], "a file", times["finished"], at_most=1.2)
+        )
+
+
 def cold(bench: Bench, disk: Disk) -> None:
     for workload in TREES:
         tree = disk.tree(workload)

@@ -1,0 +1,295 @@
+#include "live/named_snapshot.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/threads.h"
+#include "live/snapshot_folder.h"
+#include "live/snapshot_place.h"
+#include "tree/load.h"
+
+/* Far longer than any reader takes from following the link to opening the file. */
+#define IDLE_TIME (10 * SECOND)
+
+struct named_snapshot {
+	struct named_snapshot_options options;
+	struct live *live;
+	pthread_t remover;
+	bool has_remover;
+
+	pthread_mutex_t lock; /* of the rest, and held while a snapshot is made */
+	pthread_cond_t changed;
+	bool is_ending;
+	struct snapshot_folder *folder; /* NULL while nobody asks */
+	int64_t expiry;
+	uint64_t generation; /* the number of the last one that was made */
+	struct stamp stamp;  /* and how its file was left */
+	int obstacle;        /* the outcome of the last look for a place */
+};
+
+/* One caller's turn. */
+struct request {
+	struct named_snapshot *named;
+	struct generation *generation; /* held */
+	const struct copy_options *options;
+	struct error *err;
+};
+
+static void *remove_when_idle(void *context)
+{
+	struct named_snapshot *named = context;
+	LOCKED(&named->lock);
+
+	while (!named->is_ending) {
+		struct timespec until = clock_timespec(named->expiry);
+
+		if (!named->folder)
+			pthread_cond_wait(&named->changed, &named->lock);
+		else if (clock_now(CLOCK_MONOTONIC) < named->expiry)
+			pthread_cond_clockwait(&named->changed, &named->lock, CLOCK_MONOTONIC,
+					       &until);
+		else
+			snapshot_folder_free(TAKE(named->folder));
+	}
+	return NULL;
+}
+
+static void put_off_removal(struct named_snapshot *named)
+{
+	named->expiry = clock_now(CLOCK_MONOTONIC) + IDLE_TIME;
+	pthread_cond_signal(&named->changed);
+}
+
+static void end_remover(struct named_snapshot *named)
+{
+	LOCKED(&named->lock);
+
+	named->is_ending = true;
+	pthread_cond_signal(&named->changed);
+}
+
+void named_snapshot_free(struct named_snapshot *named)
+{
+	if (!named)
+		return;
+	end_remover(named);
+	if (named->has_remover)
+		pthread_join(named->remover, NULL);
+	snapshot_folder_free(named->folder);
+	free(named);
+}
+
+static void find_place(const struct named_snapshot *named, const struct generation *generation,
+		       struct snapshot_place *place)
+{
+	const struct named_snapshot_options *options = &named->options;
+	struct place_request request = {
+		.use = SNAPSHOT_TO_NAME,
+		.given = options->place,
+		.is_for_all = options->admits_others &&
+			      mode_for(&options->mode, generation->layout->image.is_private) &
+				      (S_IRGRP | S_IROTH),
+	};
+
+	snapshot_place_find(generation->layout, &request, place);
+}
+
+static bool is_full(int outcome)
+{
+	return outcome == -ENOSPC || outcome == -EDQUOT;
+}
+
+/* `outcome` is that of snapshot_try(). Each obstacle is told once, however often it is met. */
+static void note_obstacle(struct named_snapshot *named, const char *place, int outcome)
+{
+	static const char lead[] =
+		"reflink/ leads to the virtual archive, whose copies share no blocks";
+	bool is_news = outcome != named->obstacle && outcome != REASON_NONE && !is_full(outcome);
+
+	named->obstacle = outcome;
+	if (!is_news)
+		return;
+	if (outcome > 0 && outcome != REASON_OTHER_FILESYSTEM)
+		named->options.warn("%s: %s", lead, reason_text(outcome));
+	else
+		named->options.warn(
+			"%s; give --reflink-dir a folder that may share them, unlike %s: %s", lead,
+			place, outcome < 0 ? strerror(-outcome) : reason_text(outcome));
+}
+
+int named_snapshot_new(struct live *live, const struct named_snapshot_options *options,
+		       struct named_snapshot **result, struct error *err)
+{
+	AUTO(named_snapshot) struct named_snapshot *named = malloc(sizeof(*named));
+	AUTO(generation) struct generation *first = live_latest(live);
+	struct snapshot_place place;
+	int r;
+
+	if (!named)
+		return error_memory(err);
+	*named = (struct named_snapshot){
+		.options = *options,
+		.live = live,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+	};
+	find_place(named, first, &place);
+	snapshot_folder_sweep(place.path);
+	if (options->is_wanted)
+		note_obstacle(named, place.path, place.outcome);
+	r = thread_start(&named->remover, remove_when_idle, named);
+	if (r < 0)
+		return error_cause(err, r, "cannot start a thread");
+	named->has_remover = true;
+	*result = TAKE(named);
+	return 0;
+}
+
+static int catch_up(struct request *request)
+{
+	struct generation *current;
+	int r = live_current(request->named->live, &current);
+
+	if (r < 0)
+		return error_set(request->err, -EIO,
+				 "no snapshot can be made while the sources cannot be read");
+	generation_release(request->generation);
+	request->generation = current;
+	return 0;
+}
+
+/* Leaves named->folder NULL if there is no place for it. */
+static int make_folder(struct request *request)
+{
+	struct named_snapshot *named = request->named;
+	struct snapshot_place place;
+	int r;
+
+	find_place(named, request->generation, &place);
+	note_obstacle(named, place.path, place.outcome);
+	if (is_full(place.outcome))
+		return error_cause(request->err, place.outcome, "%s: cannot make a snapshot there",
+				   place.path);
+	if (place.outcome != REASON_NONE)
+		return 0;
+	snapshot_folder_sweep(place.path);
+	r = snapshot_folder_new(place.path, named->options.admits_others, &named->folder,
+				request->err);
+	if (r < 0)
+		return r;
+	put_off_removal(named);
+	/* In a --reflink-dir inside a source, that has changed the mtime of a folder. */
+	return named->options.place ? catch_up(request) : 0;
+}
+
+static bool is_as_left(const struct named_snapshot *named)
+{
+	struct stamp now;
+	struct stat st;
+
+	if (fstatat(named->folder->inner, named->options.name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+		return false;
+	now = stamp_of(&st);
+	return stamp_equal(&now, &named->stamp);
+}
+
+/* Gives it what the virtual archive shows, and then its name. */
+static int put_in_place(struct named_snapshot *named, const struct generation *generation, int fd)
+{
+	const struct named_snapshot_options *options = &named->options;
+	const struct timespec time = { .tv_sec = generation->mtime };
+	struct stat st;
+	int r;
+
+	if (fchown(fd, -1, options->gid) < 0 ||
+	    fchmod(fd, mode_for(&options->mode, generation->layout->image.is_private)) < 0 ||
+	    futimens(fd, (struct timespec[]){ time, time }) < 0)
+		return negative_errno();
+	r = snapshot_folder_put(named->folder, fd, options->name);
+	if (r == 0)
+		r = checked(fstat(fd, &st));
+	if (r < 0)
+		return r;
+	named->generation = generation->number;
+	named->stamp = stamp_of(&st);
+	/* Someone may have written to it already; from here on, any change shows in its stamp. */
+	named->stamp.mtime = clock_nanoseconds(time);
+	stamp_settle(named->stamp.ctime);
+	return 0;
+}
+
+/* Leaves named->obstacle set if the sources have moved to where the folder cannot share them. */
+static int bring_up_to_date(struct request *request)
+{
+	struct named_snapshot *named = request->named;
+	const struct image *image = &request->generation->layout->image;
+	const char *folder = named->folder->path;
+	AUTO_CLOSE int fd = -1;
+	int r;
+
+	if (named->generation == request->generation->number && is_as_left(named))
+		return 0;
+	r = snapshot_try(image, folder, SNAPSHOT_TO_NAME);
+	note_obstacle(named, folder, MAX(r, REASON_NONE));
+	if (r > 0)
+		return 0;
+	fd = snapshot_take(image, folder, SNAPSHOT_TO_NAME, request->options, request->err);
+	if (fd < 0)
+		return fd;
+	r = put_in_place(named, request->generation, fd);
+	return r < 0 ? error_cause(request->err, r, "%s: cannot name the snapshot", folder) : 0;
+}
+
+static int keep_up_with_sources(struct request *request)
+{
+	int r = bring_up_to_date(request);
+
+	for (int attempt = 1; r == -ECHANGED && attempt < ATTEMPTS_MAX; attempt++) {
+		live_distrust(request->named->live, request->generation);
+		error_cleanup(request->err);
+		r = catch_up(request);
+		if (r == 0)
+			r = bring_up_to_date(request);
+	}
+	return r;
+}
+
+static int provide(struct request *request, char **folder)
+{
+	struct named_snapshot *named = request->named;
+	int r = 0;
+	LOCKED(&named->lock);
+
+	/* A caller who was overtaken must not undo what a later one is about to open. */
+	if (request->generation->number < named->generation)
+		r = catch_up(request);
+	if (named->folder && !snapshot_folder_is_there(named->folder))
+		snapshot_folder_free(TAKE(named->folder));
+	if (r == 0 && !named->folder)
+		r = make_folder(request);
+	if (r == 0 && named->folder)
+		r = keep_up_with_sources(request);
+	if (r < 0 || !named->folder || named->obstacle != REASON_NONE)
+		return r;
+	put_off_removal(named);
+	*folder = strdup(named->folder->path);
+	return *folder ? 0 : error_memory(request->err);
+}
+
+int named_snapshot_provide(struct named_snapshot *named, struct generation *generation,
+			   const struct copy_options *options, char **folder, struct error *err)
+{
+	struct request request = {
+		.named = named,
+		.generation = generation_hold(generation),
+		.options = options,
+		.err = err,
+	};
+	int r;
+
+	*folder = NULL;
+	r = provide(&request, folder);
+	generation_release(request.generation);
+	return r;
+}

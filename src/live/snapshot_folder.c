@@ -1,0 +1,166 @@
+#include "live/snapshot_folder.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/xattr.h>
+
+#include "tree/access.h"
+
+/* In the outer folder, on a snapshot's way to its name. */
+#define INCOMING "incoming"
+/* Another mount's sweep can take a folder between its making and its locking. */
+#define TRIES_MAX 3
+
+static int open_folder(int parent, const char *name)
+{
+	return path_open(parent, name, O_RDONLY | O_DIRECTORY);
+}
+
+static void remove_file(int folder, const char *name, void *context)
+{
+	unlinkat(folder, name, 0);
+}
+
+/* Goes no deeper than vcpio's own folders do. */
+static void remove_file_or_folder(int outer, const char *name, void *context)
+{
+	AUTO_CLOSE int inner = open_folder(outer, name);
+
+	if (inner >= 0)
+		folder_each_name(inner, remove_file, NULL);
+	unlinkat(outer, name, inner >= 0 ? AT_REMOVEDIR : 0);
+}
+
+static void remove_whole(int place, const char *name, int outer)
+{
+	folder_each_name(outer, remove_file_or_folder, NULL);
+	unlinkat(place, name, AT_REMOVEDIR);
+}
+
+/* Returns its descriptor, locked. Anyone who may write in `place` may have put a folder there. */
+static int claim(int place, const char *name)
+{
+	AUTO_CLOSE int fd = open_folder(place, name);
+	struct stat st;
+
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &st) < 0 || st.st_uid != geteuid())
+		return -EPERM;
+	return flock(fd, LOCK_EX | LOCK_NB) < 0 ? negative_errno() : fd_take(&fd);
+}
+
+static void remove_if_abandoned(int place, const char *name, void *context)
+{
+	AUTO_CLOSE int outer = is_snapshot_folder(name) ? claim(place, name) : -1;
+
+	if (outer >= 0)
+		remove_whole(place, name, outer);
+}
+
+void snapshot_folder_sweep(const char *place)
+{
+	AUTO_CLOSE int fd = open_folder(AT_FDCWD, place);
+
+	if (fd >= 0)
+		folder_each_name(fd, remove_if_abandoned, NULL);
+}
+
+void snapshot_folder_free(struct snapshot_folder *folder)
+{
+	if (!folder)
+		return;
+	if (folder->outer >= 0)
+		remove_whole(folder->place, folder->name, folder->outer);
+	fd_cleanup(&folder->inner);
+	fd_cleanup(&folder->outer);
+	fd_cleanup(&folder->place);
+	free(folder->path);
+	free(folder);
+}
+
+static int drop_acl(int fd, const char *which)
+{
+	return fremovexattr(fd, which) == 0 || errno == ENODATA || errno == EOPNOTSUPP
+		       ? 0
+		       : negative_errno();
+}
+
+/* The place's default ACL would otherwise let others in, and reach the snapshot too. */
+static int make_outer(struct snapshot_folder *folder, bool admits_others)
+{
+	int r = text_put_random(stpcpy(folder->name, SNAPSHOT_PREFIX));
+
+	if (r == 0)
+		r = checked(mkdirat(folder->place, folder->name, S_IRWXU));
+	if (r < 0)
+		return r;
+	folder->outer = claim(folder->place, folder->name);
+	r = folder->outer < 0 ? folder->outer : drop_acl(folder->outer, ACL_DEFAULT_NAME);
+	if (r == 0)
+		r = drop_acl(folder->outer, ACL_NAME);
+	return r < 0 ? r : checked(fchmod(folder->outer, admits_others ? 0711 : 0700));
+}
+
+static int make_inner(struct snapshot_folder *folder, const char *place)
+{
+	AUTO_FREE char *outer = path_join(place, folder->name);
+	char secret[RANDOM_DIGITS + 1];
+	int r = text_put_random(secret);
+
+	if (r == 0)
+		r = checked(mkdirat(folder->outer, secret, 0755));
+	if (r < 0)
+		return r;
+	folder->inner = open_folder(folder->outer, secret);
+	folder->path = outer ? path_join(outer, secret) : NULL;
+	return folder->path ? MIN(folder->inner, 0) : -ENOMEM;
+}
+
+static int make(const char *place, bool admits_others, struct snapshot_folder **result)
+{
+	AUTO(snapshot_folder) struct snapshot_folder *folder = malloc(sizeof(*folder));
+	int r;
+
+	if (!folder)
+		return -ENOMEM;
+	*folder = (struct snapshot_folder){ .outer = -1, .inner = -1 };
+	folder->place = path_open(AT_FDCWD, place, O_PATH | O_DIRECTORY);
+	r = folder->place < 0 ? folder->place : make_outer(folder, admits_others);
+	if (r == 0)
+		r = make_inner(folder, place);
+	if (r == 0)
+		*result = TAKE(folder);
+	return r;
+}
+
+int snapshot_folder_new(const char *place, bool admits_others, struct snapshot_folder **result,
+			struct error *err)
+{
+	int r, tries = 0;
+
+	do {
+		r = make(place, admits_others, result);
+	} while ((r == -ENOENT || r == -EWOULDBLOCK) && ++tries < TRIES_MAX);
+	return r < 0 ? error_cause(err, r, "%s: cannot make a folder for snapshots there", place)
+		     : 0;
+}
+
+bool snapshot_folder_is_there(const struct snapshot_folder *folder)
+{
+	return path_leads_to(AT_FDCWD, folder->path, folder->inner);
+}
+
+int snapshot_folder_put(const struct snapshot_folder *folder, int fd, const char *name)
+{
+	int r = checked(linkat(AT_FDCWD, path_of_fd(fd, NULL).text, folder->outer, INCOMING,
+			       AT_SYMLINK_FOLLOW));
+
+	if (r == 0)
+		r = checked(renameat(folder->outer, INCOMING, folder->inner, name));
+	if (r < 0)
+		unlinkat(folder->outer, INCOMING, 0);
+	return r;
+}

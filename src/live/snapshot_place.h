@@ -1,0 +1,23 @@
+/* Choosing the folder in which snapshots are made. */
+#pragma once
+
+#include "image/layout.h"
+#include "live/snapshot.h"
+
+struct place_request {
+	enum snapshot_use use;
+	const char *given; /* canonical; NULL to look above the sources, and then in /var/tmp */
+	bool is_for_all;   /* prefer a folder that every user can reach */
+};
+
+struct snapshot_place {
+	char path[PATH_MAX]; /* canonical */
+	int outcome;         /* of snapshot_try() there */
+};
+
+/* The best that there is, which may be of no use. */
+void snapshot_place_find(const struct layout *layout, const struct place_request *request,
+			 struct snapshot_place *place);
+/* For --pin: fails if the place is of no use, and warns if snapshots there will be copies. */
+int snapshot_place_for_pins(const struct layout *layout, const char *given, warn_fn warn,
+			    char **folder, struct error *err);

@@ -1,0 +1,93 @@
+#include "mount/requester.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+#include "base/proc.h"
+#include "mount/server.h"
+#include "tree/access.h"
+
+/* Returns 1 or 0, or a negative errno if its groups cannot be found out. */
+static int is_in_group(fuse_req_t req, gid_t group)
+{
+	AUTO_FREE gid_t *groups = NULL;
+	int room, count;
+
+	if (fuse_req_ctx(req)->gid == group)
+		return 1;
+	room = fuse_req_getgroups(req, 0, NULL);
+	if (room <= 0)
+		return room;
+	groups = calloc(room, sizeof(*groups));
+	count = groups ? fuse_req_getgroups(req, room, groups) : -ENOMEM;
+	for (int i = 0; i < MIN(count, room); i++)
+		if (groups[i] == group)
+			return 1;
+	return MIN(count, 0);
+}
+
+static bool has_all(mode_t bits, int rights)
+{
+	return (bits & rights) == (mode_t)rights;
+}
+
+bool requester_is_granted(fuse_req_t req, const struct stat *st, int rights)
+{
+	bool as_group = has_all(st->st_mode >> 3, rights), as_other = has_all(st->st_mode, rights);
+	uid_t uid = fuse_req_ctx(req)->uid;
+	int r;
+
+	if (uid == 0)
+		return !(rights & X_OK) || S_ISDIR(st->st_mode) ||
+		       st->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH);
+	if (uid == st->st_uid)
+		return has_all(st->st_mode >> 6, rights);
+	if (as_group == as_other)
+		return as_other;
+	r = is_in_group(req, st->st_gid);
+	return r >= 0 && (r > 0 ? as_group : as_other);
+}
+
+/* A container or a chroot may have the mount and not the folder. One that we may not see into is
+ * trusted to have it. */
+static bool sees(pid_t thread, const char *folder)
+{
+	AUTO_CLOSE int root = open(proc_path(thread, "root").text, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int fd = path_open(AT_FDCWD, folder, O_PATH | O_DIRECTORY);
+
+	return root < 0 || fd < 0 || path_leads_to(root, folder + 1, fd);
+}
+
+bool requester_can_reach(fuse_req_t req, const char *folder)
+{
+	const struct fuse_ctx *context = fuse_req_ctx(req);
+
+	return (context->uid == 0 || context->uid == server_of(req)->uid ||
+		access_reaches_all(folder)) &&
+	       sees(context->pid, folder);
+}
+
+/* A fatal signal shows as a pending SIGKILL. What cannot be read is taken for the worst. */
+static bool is_dying(pid_t thread)
+{
+	AUTO_FREE char *pending = proc_status_field(thread, "SigPnd");
+
+	return !pending || strtoull(pending, NULL, 16) & 1U << (SIGKILL - 1);
+}
+
+/* Giving up for any other signal would fail open() with EINTR, which callers do not expect. */
+static bool still_waits(void *req, uint64_t offset, uint64_t end)
+{
+	return !fuse_session_exited(server_of(req)->session) &&
+	       !(fuse_req_interrupted(req) && is_dying(fuse_req_ctx(req)->pid));
+}
+
+struct copy_options requester_snapshot_options(fuse_req_t req, bool keeps_holes)
+{
+	return (struct copy_options){
+		.reflink = REFLINK_AUTO,
+		.keeps_holes = keeps_holes,
+		.proceed = still_waits,
+		.context = req,
+	};
+}

@@ -1,0 +1,272 @@
+#!/usr/bin/env bats
+# reflink/ and --as-link: a real file of the archive, for programs that know nothing of vcpio.
+# shellcheck disable=SC2016
+
+load common
+
+R=mnt/reflink/initramfs.cpio
+
+snapshot_folders() {
+	equal "$(find "${2:-.}" -name mnt -prune -o -name '.vcpio-reflink-*' -print | wc -l)" "$1"
+}
+
+# bats test_tags=shares
+@test "an unmodified cp, cp -a and install share every block, for root, a user and a visitor" {
+	for folder in "$XFS" "$BTRFS"; do
+		cd "$folder"
+		sample_tree
+		mkdir -m 777 boot
+		for prefix in env as_other as_user; do
+			if [[ $prefix == as_user ]]; then mounted_by_user tree; else mounted tree; fi
+			$prefix sh -ec "cp --reflink=always $R boot/cp; cp -a --reflink=always $R boot/all; install $R boot/install"
+			for copy in boot/*; do
+				blocks shared "$copy" tree
+				$prefix cat "$A" | cmp - "$copy"
+			done
+			equal "$(stat -c '%F %a %Y' boot/all)" "$($prefix stat -c '%F %a %Y' "$A")"
+			stop
+			snapshot_folders 0
+			rm boot/*
+		done
+	done
+}
+
+# bats test_tags=shares
+@test "with --as-link the archive's own name can be cloned, and every other way out still shares" {
+	sample_tree
+	mkdir boot
+	mounted --as-link --outdir boot tree
+	equal "$(readlink "$A")" reflink/initramfs.cpio
+	equal "$(vcpio cp --json "$A" boot/vcpio | jq .entries)" "$(state .entries)"
+	vcpio cp "$R" boot/through
+	snapshot_folders 0
+	cp --reflink=always "$A" boot/cp
+	cp "$A" mnt/out/out
+	cat "$A" >mnt/out/cat
+	vcpio exec cp --reflink=always "$A" boot/exec
+	vcpio write "$A" -o boot/write
+	for copy in boot/{vcpio,through,cp,out,cat,exec,write}; do
+		blocks shared "$copy" tree
+		vcpio write -q tree -o - | cmp - "$copy"
+	done
+	stop
+	mounted_by_user --as-link tree
+	SUDO_UID=65534 SUDO_GID=65534 vcpio cp "$A" boot/sudo
+	blocks shared boot/sudo tree
+}
+
+# bats test_tags=shares
+@test "looking over the mount makes nothing; following makes one file for each generation" {
+	sample_tree
+	mounted --as-link tree
+	equal "$(ls -A mnt | xargs)" "initramfs.cpio reflink status.json"
+	ls -lR mnt
+	find mnt -ls
+	du -a mnt
+	snapshot_folders 0
+	exec 5<"$A"
+	first=$(stat -L -c %i /dev/fd/5)
+	equal "$(stat -c %i "$R") $(ls -A mnt/reflink/)" "$first initramfs.cpio"
+	vcpio write tree -o first
+	echo HELLO >tree/data/300000
+	holds "$A" tree
+	cmp first - <&5
+	snapshot_folders 1
+	equal "$(find .vcpio-reflink-* -type f | wc -l)" 1
+}
+
+# bats test_tags=shares
+@test "a hundred rounds of edit and copy are never stale" {
+	for pair in "$XFS $R" "$BTRFS $A --as-link"; do
+		read -r folder path option <<<"$pair"
+		cd "$folder"
+		random_file tree/file 8192
+		mounted --mtime 0 ${option:+"$option"} tree
+		for round in {100..199}; do
+			printf '<round %d>' "$round" 1<>tree/file
+			cp --reflink=always "$path" copy
+			grep -q "<round $round>" copy
+		done
+		stop
+	done
+}
+
+# bats test_tags=shares
+@test "a file that someone has changed, moved or removed is made again, and pins never see it" {
+	sample_tree
+	mounted --pin tree
+	vcpio write tree -o expected
+	exec 5<"$A"
+	for change in 'echo torn 1<>$R && touch -r expected $R' 'chmod 666 $R' 'mv $R moved && echo x >moved' \
+		'ln -sf "$PWD/tree/etc/motd" $R' 'rm -r .vcpio-reflink-*' 'mv .vcpio-reflink-* elsewhere'; do
+		touch -r "$R" expected
+		eval "$change"
+		cmp expected "$R"
+		equal "$(stat -c '%F %a' "$R")" "regular file 644"
+	done
+	cmp expected - <&5
+}
+
+# bats test_tags=shares,slow
+@test "it stays while it is asked for, goes when idle, and an open copy of it goes on" {
+	sample_tree
+	mounted tree
+	exec 5<"$R"
+	real=$(realpath "$R")
+	sleep 6
+	stat "$R"
+	sleep 6
+	holds "$real" tree
+	eventually snapshot_folders 0
+	holds - tree <&5
+	holds "$R" tree
+}
+
+# bats test_tags=shares
+@test "the next mount removes what a killed one left, and nothing else" {
+	sample_tree
+	mkdir other .vcpio-reflink-notes .vcpio-reflink-000000000000000000000000
+	chown 1 .vcpio-reflink-0*
+	needs_fuse
+	start vcpio mount -f tree other
+	running=$(realpath other/reflink/initramfs.cpio)
+	mounted tree
+	killed=$(realpath "$R")
+	kill -9 "$DAEMON"
+	wait "$DAEMON" || unset 'DAEMONS[-1]'
+	umount mnt
+	[[ -f $killed ]]
+	mounted --name initrd tree
+	[[ ! -e $killed ]]
+	holds "$running" tree
+	snapshot_folders 3
+}
+
+# bats test_tags=shares
+@test "by the link and by its real path it is as private as the archive" {
+	sample_tree
+	setfacl -d -m u:1:rwx .
+	chgrp 1 . && chmod g+s .
+	chmod 600 tree/etc/motd
+	for mode in 600 640; do
+		mounted --mode $mode tree
+		fails 1 "Permission denied" as_other cat "$R"
+		snapshot_folders 0
+		real=$(realpath "$R")
+		fails 1 "Permission denied" as_other cat "$R"
+		fails 1 "Permission denied" as_other cat "$real"
+		fails 2 "Permission denied" as_other ls .vcpio-reflink-*
+		equal "$(as_other readlink mnt/.snapshot)" .virtual
+		stop
+	done
+	chmod 644 tree/etc/motd
+	mounted_by_user tree
+	real=$(as_user realpath "$R")
+	fails 1 "Permission denied" as_other cat "$real"
+}
+
+# bats test_tags=shares
+@test "a visitor can clone an archive that --mode opens, although its sources are out of reach" {
+	sample_tree secret/tree
+	chmod 700 secret
+	mkdir -m 777 theirs
+	mounted --mode 644 secret/tree
+	as_other cp --reflink=always "$R" theirs/copy
+	blocks shared theirs/copy secret/tree
+	stop
+	mounted --mode 644 --reflink-dir secret secret/tree
+	as_other cat "$R" | holds - secret/tree
+}
+
+# bats test_tags=shares
+@test "its folder is in no archive, even with a --reflink-dir inside the source" {
+	sample_tree top/tree
+	names=$(vcpio list top)
+	mounted --reflink-dir top/tree/etc top
+	cp --reflink=always "$R" copy
+	snapshot_folders 1 top/tree/etc
+	cmp copy "$A"
+	equal "$(bsdtar -tf copy | sort -u)" "$names"
+	equal "$(vcpio list top)" "$names"
+}
+
+@test "where nothing can be cloned, the link leads to the virtual file" {
+	cd "$EXT4"
+	sample_tree
+	mounted --as-link tree
+	contains "$(cat "$LOGS/daemon")" "reflink/ leads to the virtual archive, whose copies share no blocks: the filesystem cannot share"
+	cp --reflink=auto "$A" copy
+	cp -a "$R" all
+	holds copy tree
+	cmp copy all
+	fails 1 "failed to clone" cp --reflink=always "$R" copy
+	equal "$(stat -f -c %T "$R") $(grep -c . "$LOGS/daemon")" "$(stat -f -c %T mnt) 1"
+	snapshot_folders 0
+	stop
+	cd "$XFS"
+	sample_tree
+	mounted --reflink-dir "$EXT4" tree
+	contains "$(cat "$LOGS/daemon")" "$EXT4: the sources are on another filesystem"
+	holds "$R" tree
+}
+
+# bats test_tags=shares
+@test "a process that cannot see the real folder gets the virtual file" {
+	sample_tree
+	mounted --as-link tree
+	mkdir -p "$EXT4/jail/mnt"
+	cp "$SCRATCH/bin/busybox" "$EXT4/jail"
+	mount --bind mnt "$EXT4/jail/mnt"
+	chroot "$EXT4/jail" /busybox cat "$A" | holds - tree
+}
+
+# bats test_tags=shares
+@test "holes are written out for GRUB, unless --sparse=auto" {
+	sparse_file tree/sparse
+	for pair in "never 0" "auto $((2 * 1048576 - 8192))"; do
+		mounted --sparse "${pair% *}" tree
+		cp --reflink=always "$R" copy
+		equal "$(blocks holes copy)" "${pair#* }"
+		stop
+	done
+}
+
+# bats test_tags=shares
+@test "a full disk and a changed source are errors, logged with their cause, and never old bytes" {
+	needs_fuse
+	make_filesystem xfs "$EXT4/small" 300M
+	cd "$EXT4/small"
+	sample_tree
+	mounted tree
+	holds "$R" tree
+	truncate -s 400M tree/holes
+	fails 1 "No space left on device" cp "$R" "$XFS/copy"
+	contains "$(state .last_read_error)" "cannot write: No space left on device"
+	contains "$(cat "$LOGS/daemon")" "$PWD/.vcpio-reflink-"
+	rm tree/holes
+	holds "$R" tree
+	stop
+	mounted --refresh=never tree
+	echo HELLO >tree/etc/motd
+	fails 1 "Input/output error" cp "$R" "$XFS/copy"
+	contains "$(state .last_read_error)" "tree/etc/motd: changed"
+	stop
+	mounted tree
+	fails 1 "No space left on device" dd if=/dev/zero of=filling bs=1M
+	fails 1 "No space left on device" sh -c 'while cp tree/data/1 "more$((n += 1))"; do :; done; exit 1'
+	fails 1 "No space left on device" cp "$R" "$XFS/copy"
+	holds "$A" tree
+}
+
+@test "an archive may still be called reflink, and then there is no link" {
+	sample_tree
+	for name in reflink .snapshot .virtual; do
+		mounted --name $name tree
+		equal "$(stat -c %F mnt/$name) $(find mnt -type l)" "regular file "
+		holds mnt/$name tree
+		stop
+	done
+	fails 2 "cannot go with --name reflink" vcpio mount --as-link --name reflink tree mnt
+	fails 1 "missing: No such file" vcpio mount --reflink-dir missing tree mnt
+	fails 1 "the mount would hide it; choose another --reflink-dir" vcpio mount --reflink-dir mnt tree mnt
+}
