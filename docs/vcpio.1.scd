@@ -32,7 +32,7 @@ A _SOURCE_ is told apart by type and content:
 
 A directory
 	Everything below it. The output file, the *--outdir*, the mount point and any other vcpio
-	mount are left out.
+	mount are left out, and so is the folder of any mount's _reflink/_.
 
 A list
 	In the syntax of *vcpio-list*(5). *-* is standard input; that and a pipe are read once.
@@ -92,19 +92,45 @@ These apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*.
 
 # MOUNT
 
-Presents _MOUNTPOINT/initramfs.cpio_ and _status.json_, and returns once the archive is readable.
-SIGTERM, *umount*(8) or *fusermount3 -u* ends it. Mounts are nosuid and nodev. Root's are open
-to other users, as far as the archive's mode allows; an ordinary user's are closed even to root.
+```
+vcpio mount tree mnt
+cp --reflink=always mnt/reflink/initramfs.cpio /boot/initrd.new
+fusermount3 -u mnt
+```
+
+*mount* presents _initramfs.cpio_, _reflink/_ and _status.json_ in _MOUNTPOINT_, and returns once
+the archive is readable. _initramfs.cpio_ is a virtual file, which can be read but not cloned;
+_reflink/_ has the same archive as a real file. SIGTERM, *umount*(8) or *fusermount3 -u* ends the
+mount.
+
+Mounts are nosuid and nodev. Root's are open to other users, as far as the archive's mode allows;
+an ordinary user's are closed even to root.
+
+Under *fakeroot*(1) the archive has the faked owners and devices, and the mount works only while
+fakeroot runs. So use *fakeroot vcpio mount -f*, or mount and unmount within one fakeroot shell.
 
 *-f*, *--foreground*
 	Stay in the foreground, and log to standard error instead of syslog.
 
 *-o* _OPT_,...
 	Any long option without its dashes, *source=*_SOURCE_ to add a layer, and the usual mount
-	options. *\\,* is a comma. So *mount -t fuse.vcpio* and *fstab*(5) work.
+	options. *\\,* is a comma. So *mount -t fuse.vcpio* and *fstab*(5) work. Only root can apply
+	*nosymfollow*, which puts _reflink/_ out of use. With *drop_privileges* the mount is made
+	before vcpio starts, and is nosuid and nodev only if the options say so. The installed
+	_/usr/sbin/mount.fuse.vcpio_ adds them, and vcpio warns if they are missing.
 
 *--name* _NAME_
-	Another name for the archive.
+	Another name for the archive. If it is *reflink*, the mount has no _reflink/_.
+
+*--as-link*
+	Make the archive's own name a symlink into _reflink/_, so that
+	*cp --reflink=always mnt/initramfs.cpio* _DEST_ works. *cp -a*, *cp -d*, *rsync -a* and *tar*
+	would copy that link and not the archive, so give those _mnt/reflink/initramfs.cpio_.
+	_out/_ is then a symlink to the *--outdir*.
+
+*--reflink-dir* _DIR_
+	Where _reflink/_ makes its file; by default, where *--pin* would. _DIR_ may be inside a source,
+	which helps when the source is the top of its filesystem.
 
 *--outdir* _DIR_
 	Show _DIR_, writable and for the mounting user only, as _MOUNTPOINT/out/_. *cp*, *install*
@@ -124,6 +150,34 @@ to other users, as far as the archive's mode allows; an ordinary user's are clos
 
 *--sparse* *never*|*auto*
 	As for *write*. With *auto* the archive also answers SEEK_DATA and SEEK_HOLE.
+
+## reflink/
+
+```
+cp --reflink=always mnt/reflink/initramfs.cpio /boot/initrd.new
+install -m 600 mnt/reflink/initramfs.cpio /boot/initrd.new
+```
+
+_reflink_ is a symlink to a real folder on the sources' filesystem. Following it makes a
+*snapshot* there: a real file of the current generation that shares the sources' blocks. Any
+program can clone that file, as any user who may read the archive. It is as fresh as the archive,
+and has the same mode, owner and mtime.
+
+The snapshot takes space only for headers and the ends of files. *ls -l*, *find* and *du* make
+none, unless they follow links, as *ls* does to choose their colours. It is made once for each
+generation, and again if someone changes it. A new one replaces the old by rename, so a program
+that has opened it finishes with that version. *cp* looks at a file before it opens it, and fails
+with "replaced while being copied" if a source changes between the two.
+
+The folder is named _.vcpio-reflink-\*_. It is removed, with anything that was put into it, ten
+seconds after the link was last followed, and at unmount. So name the file through the mount each
+time, and do not keep its real path. The next mount that would use the same place removes what a
+killed one left.
+
+Where a snapshot could share nothing, as on ext4 or with *--align 0*, the link leads to the virtual
+file, and the mount logs why. *--reflink=auto* then copies, and *always* fails. The same goes for a
+process that cannot reach the folder, such as one in a container that has only the mount. If the
+disk is full, following the link fails with ENOSPC, and the mount logs the cause.
 
 ## Generations
 
@@ -201,7 +255,8 @@ that user. Any other mount is simply read, with a warning.
 
 # EXEC
 
-Runs _COMMAND_ so that its FICLONE, FICLONERANGE and *copy_file_range*(2) calls on a mounted
+*exec* is for a program that must be given the virtual file itself, where no snapshot is wanted.
+It runs _COMMAND_ so that its FICLONE, FICLONERANGE and *copy_file_range*(2) calls on a mounted
 archive share blocks: *cp --reflink=always*, plain *cp*, *install* and *cat* among others, static
 programs too. Holes follow the mount's *--sparse*. A clone fails as the kernel's would if the
 destination cannot share with the sources.
