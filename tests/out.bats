@@ -90,6 +90,57 @@ load common
 	(($(find "/proc/$DAEMON/fd" | wc -l) < 30))
 }
 
+@test "a rename in out/ costs the same however many files are known" {
+	mkdir tree boot
+	mounted --outdir boot tree
+	timeout 60 calls renames boot mnt/out 10000
+}
+
+@test "a working directory in out/ follows exchanges, and moves made behind it once they are seen" {
+	mkdir -p tree boot/{a/in,b/in}
+	text_file boot/a/in/file a
+	text_file boot/b/in/file b
+	mounted --outdir boot tree
+	out=$PWD/mnt/out
+	cd "$out/a/in"
+	calls exchange "$out/a" "$out/b"
+	equal "$(cat file)" a
+	calls exchange "$out/b" "$out/a/in"
+	equal "$(cat file)" a
+	mv "$XFS/boot/a" "$XFS/boot/c"
+	test -d "$out/c"
+	equal "$(cat file)" a
+}
+
+@test "out/ survives folders that swap places behind it, and a hard link outlives its folder" {
+	mkdir -p tree boot/{a/b,gone}
+	text_file boot/file kept
+	ln boot/file boot/gone/link
+	mounted --outdir boot tree
+	exec 5<mnt/out/a/b 6<mnt/out/file
+	mv boot/a/b boot/b
+	mv boot/a boot/b/a
+	fails 1 "Too many levels of symbolic links" stat /dev/fd/5/a
+	touch mnt/out/b/a/made
+	test -e boot/b/a/made
+	rm -r mnt/out/gone
+	exec 5<&- 6<&-
+	mv mnt/out/file mnt/out/b/a/file
+	equal "$(cat mnt/out/b/a/file)" kept
+}
+
+@test "a folder in out/ that a rename replaced is not taken for a new one with its number" {
+	needs_root
+	cd "$EXT4"
+	mkdir -p tree boot/{old,new}
+	mounted --outdir boot tree
+	out=$PWD/mnt/out
+	cd "$out/old"
+	mv -T "$out/new" "$out/old"
+	mkdir "$out/next"
+	touch "$out/next/file"
+}
+
 @test "a folder swapped for a symlink does not lead the daemon outside" {
 	mkdir -p tree boot/sub outside
 	mounted --outdir boot tree

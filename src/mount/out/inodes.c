@@ -1,6 +1,5 @@
 #include "mount/out/inodes.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/threads.h"
@@ -12,8 +11,11 @@ struct out_inode {
 	dev_t dev;
 	ino_t ino;
 	mode_t type; /* 0 once it is removed */
-	char *path;  /* "" for the top */
+	/* Where it was last seen; NULL for the top. Parents always lead there, without a loop. */
+	struct out_inode *parent;
+	char *name;
 	uint64_t lookups;
+	size_t children; /* which keep it, even if the kernel has forgotten it */
 	unsigned opens;
 	int fd; /* while it is open */
 };
@@ -33,7 +35,7 @@ static void inode_free(struct out_inode *inode)
 	if (!inode)
 		return;
 	fd_cleanup(&inode->fd);
-	free(inode->path);
+	free(inode->name);
 	free(inode);
 }
 
@@ -82,7 +84,6 @@ int out_tree_new(const char *folder, const char *mountpoint, struct out_tree **r
 		 struct error *err)
 {
 	AUTO(out_tree) struct out_tree *tree = calloc(1, sizeof(*tree));
-	struct out_inode *top;
 	struct stat st;
 
 	if (!tree)
@@ -94,8 +95,7 @@ int out_tree_new(const char *folder, const char *mountpoint, struct out_tree **r
 	tree->next_id = KIND_OUT;
 	pthread_mutex_init(&tree->lock, NULL);
 	place_of(mountpoint, &tree->mountpoint);
-	top = add(tree, &st);
-	if (!top || !(top->path = strdup("")))
+	if (!add(tree, &st))
 		return error_memory(err);
 	*result = TAKE(tree);
 	return 0;
@@ -106,8 +106,31 @@ static struct out_inode *find(const struct out_tree *tree, fuse_ino_t id)
 	return table_find(&tree->by_id, id, NULL, NULL);
 }
 
-/* Copies the inode, with a path or a descriptor of the copy's own, for use without the lock. */
-static int copy_inode(struct out_tree *tree, fuse_ino_t id, struct out_inode *copy)
+static struct out_inode *find_identity(const struct out_tree *tree, const struct stat *st)
+{
+	return table_find(&tree->by_identity, st->st_ino, has_identity, st);
+}
+
+/* Returns a new string, or NULL without memory. */
+static char *path_of(const struct out_inode *inode)
+{
+	size_t size = 0;
+	char *path;
+
+	for (const struct out_inode *at = inode; at->parent; at = at->parent)
+		size += strlen(at->name) + 1;
+	if (size == 0)
+		return strdup(".");
+	path = malloc(size);
+	for (const struct out_inode *at = inode; path && at->parent; at = at->parent) {
+		size -= strlen(at->name) + 1;
+		*stpcpy(path + size, at->name) = at == inode ? '\0' : '/';
+	}
+	return path;
+}
+
+/* Copies the inode for use without the lock. Sets *path, or else returns a new descriptor. */
+static int copy_inode(struct out_tree *tree, fuse_ino_t id, struct out_inode *copy, char **path)
 {
 	const struct out_inode *inode;
 	LOCKED(&tree->lock);
@@ -116,18 +139,17 @@ static int copy_inode(struct out_tree *tree, fuse_ino_t id, struct out_inode *co
 	if (!inode)
 		return -ESTALE;
 	*copy = *inode;
-	copy->path = NULL;
 	if (inode->fd >= 0)
-		return copy->fd = checked(fcntl(inode->fd, F_DUPFD_CLOEXEC, 0));
-	copy->path = strdup(*inode->path ? inode->path : ".");
-	return copy->path ? 0 : -ENOMEM;
+		return checked(fcntl(inode->fd, F_DUPFD_CLOEXEC, 0));
+	*path = path_of(inode);
+	return *path ? 0 : -ENOMEM;
 }
 
 int out_tree_reach(struct out_tree *tree, fuse_ino_t id)
 {
 	struct out_inode inode = { 0 };
-	int r = copy_inode(tree, id, &inode);
-	AUTO_FREE char *path = inode.path;
+	AUTO_FREE char *path = NULL;
+	int r = copy_inode(tree, id, &inode, &path);
 	AUTO_CLOSE int fd = -1;
 	struct stat st;
 
@@ -141,28 +163,69 @@ int out_tree_reach(struct out_tree *tree, fuse_ino_t id)
 	return has_identity(&inode, &st) ? fd_take(&fd) : -ESTALE;
 }
 
-static char *path_of(const struct out_tree *tree, struct out_name name)
+/* Frees the inode if nothing keeps it, and then each parent that only it kept. */
+static void prune(struct out_tree *tree, struct out_inode *inode)
 {
-	const struct out_inode *parent = find(tree, name.parent);
+	while (inode && inode->id != KIND_OUT && inode->lookups == 0 && inode->children == 0) {
+		struct out_inode *parent = inode->parent;
 
-	return parent ? path_join(parent->path, name.name) : NULL;
+		table_remove(&tree->by_id, inode->id, inode);
+		if (inode->type)
+			table_remove(&tree->by_identity, inode->ino, inode);
+		inode_free(inode);
+		if (parent)
+			parent->children--;
+		inode = parent;
+	}
+}
+
+static bool is_within(const struct out_inode *inode, const struct out_inode *folder)
+{
+	while (inode && inode != folder)
+		inode = inode->parent;
+	return inode != NULL;
+}
+
+/* A folder can turn up below itself through a bind mount, or after moves behind the mount. */
+static int place(struct out_tree *tree, struct out_inode *inode, struct out_name name)
+{
+	struct out_inode *parent = find(tree, name.parent), *former = inode->parent;
+	char *copy;
+
+	if (!parent)
+		return -ESTALE;
+	if (parent == former && strcmp(inode->name, name.name) == 0)
+		return 0;
+	if (is_within(parent, inode))
+		return -ELOOP;
+	copy = strdup(name.name);
+	if (!copy)
+		return -ENOMEM;
+	free(inode->name);
+	inode->name = copy;
+	inode->parent = parent;
+	parent->children++;
+	if (former)
+		former->children--;
+	prune(tree, former);
+	return 0;
 }
 
 int out_tree_remember(struct out_tree *tree, fuse_ino_t parent, const char *name,
 		      const struct stat *st, fuse_ino_t *id)
 {
-	AUTO_FREE char *path = NULL;
 	struct out_inode *inode;
+	int r;
 	LOCKED(&tree->lock);
 
-	path = path_of(tree, (struct out_name){ parent, name });
-	inode = table_find(&tree->by_identity, st->st_ino, has_identity, st);
-	if (inode && inode->id == KIND_OUT)
-		return -ELOOP; /* the top, mounted below itself */
-	if (!path || (!inode && !(inode = add(tree, st))))
+	inode = find_identity(tree, st);
+	if (!inode && !(inode = add(tree, st)))
 		return -ENOMEM;
-	free(inode->path);
-	inode->path = TAKE(path);
+	r = place(tree, inode, (struct out_name){ .parent = parent, .name = name });
+	if (r < 0) {
+		prune(tree, inode);
+		return r;
+	}
 	inode->lookups++;
 	*id = inode->id;
 	return 0;
@@ -174,11 +237,9 @@ void out_tree_forget(struct out_tree *tree, fuse_ino_t id, uint64_t count)
 	LOCKED(&tree->lock);
 
 	inode = find(tree, id);
-	if (!inode || id == KIND_OUT || (inode->lookups -= MIN(count, inode->lookups)) > 0)
-		return;
-	table_remove(&tree->by_id, id, inode);
-	table_remove(&tree->by_identity, inode->ino, inode);
-	inode_free(inode);
+	if (inode)
+		inode->lookups -= MIN(count, inode->lookups);
+	prune(tree, inode);
 }
 
 int out_tree_opened(struct out_tree *tree, fuse_ino_t id, int fd)
@@ -206,33 +267,15 @@ void out_tree_closed(struct out_tree *tree, fuse_ino_t id)
 		fd_cleanup(&inode->fd);
 }
 
-/* Without memory the old path stays; it is found stale, and the kernel looks the name up again. */
-static bool rebase(struct out_inode *inode, const char *from, const char *to)
+/* On failure the old place stays; it is found stale, and the kernel looks the name up again. */
+void out_tree_moved(struct out_tree *tree, const struct stat *st, struct out_name to)
 {
-	char *path;
-
-	if (!path_is_within(inode->path, from))
-		return false;
-	if (asprintf(&path, "%s%s", to, inode->path + strlen(from)) >= 0) {
-		free(inode->path);
-		inode->path = path;
-	}
-	return true;
-}
-
-void out_tree_renamed(struct out_tree *tree, struct out_name from, struct out_name to,
-		      bool exchanged)
-{
-	AUTO_FREE char *before = NULL, *after = NULL;
+	struct out_inode *inode;
 	LOCKED(&tree->lock);
 
-	before = path_of(tree, from);
-	after = path_of(tree, to);
-	if (!before || !after)
-		return;
-	table_each(slot, &tree->by_id)
-		if (!rebase(slot->item, before, after) && exchanged)
-			rebase(slot->item, after, before);
+	inode = find_identity(tree, st);
+	if (inode)
+		place(tree, inode, to);
 }
 
 void out_tree_removed(struct out_tree *tree, const struct stat *folder)
@@ -240,9 +283,11 @@ void out_tree_removed(struct out_tree *tree, const struct stat *folder)
 	struct out_inode *inode;
 	LOCKED(&tree->lock);
 
-	inode = table_find(&tree->by_identity, folder->st_ino, has_identity, folder);
-	if (inode)
-		inode->type = 0;
+	inode = find_identity(tree, folder);
+	if (!inode || inode->id == KIND_OUT)
+		return;
+	table_remove(&tree->by_identity, inode->ino, inode);
+	inode->type = 0;
 }
 
 bool out_tree_hides(const struct out_tree *tree, int folder, const char *name)

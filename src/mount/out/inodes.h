@@ -1,6 +1,7 @@
 /*
- * The inodes of out/ that the kernel knows. Each is remembered by its path below the directory
- * and reached through no symlink, so none leads outside, and only open ones hold a descriptor.
+ * The inodes of out/ that the kernel knows. Each is remembered by its parent and its name, so a
+ * rename changes one of them. Each is reached from the top through no symlink, so none leads
+ * outside, and only open ones hold a descriptor.
  * Safe from any thread. Failures are negative errnos.
  */
 #pragma once
@@ -26,8 +27,8 @@ struct out_name {
 	fuse_ino_t parent;
 	const char *name;
 };
-void out_tree_renamed(struct out_tree *tree, struct out_name from, struct out_name to,
-		      bool exchanged);
+/* The inode that `st` describes is now `to`, and what is below it has moved along. */
+void out_tree_moved(struct out_tree *tree, const struct stat *st, struct out_name to);
 /* Its inode number may come back for another folder, while the kernel still knows this one. */
 void out_tree_removed(struct out_tree *tree, const struct stat *folder);
 

@@ -107,18 +107,32 @@ void out_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
 	reply_status(req, r);
 }
 
+/* Where the mount itself is, a stat would be a request to this daemon. */
+static bool stat_name(const struct out_tree *tree, int folder, const char *name, struct stat *st)
+{
+	return !out_tree_hides(tree, folder, name) &&
+	       fstatat(folder, name, st, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 void out_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
 		const char *new_name, unsigned flags)
 {
+	struct out_tree *tree = server_of(req)->out;
 	AUTO_CLOSE int from = out_reach(req, parent);
 	AUTO_CLOSE int to = out_reach(req, new_parent);
+	struct stat source, target;
 	int r = MIN(from, to);
+	bool has_source = r >= 0 && stat_name(tree, from, name, &source);
+	bool has_target = r >= 0 && stat_name(tree, to, new_name, &target);
 
 	if (r >= 0)
 		r = checked(renameat2(from, name, to, new_name, flags));
-	if (r == 0)
-		out_tree_renamed(server_of(req)->out, (struct out_name){ parent, name },
-				 (struct out_name){ new_parent, new_name },
-				 flags & RENAME_EXCHANGE);
+	if (r == 0 && has_target && flags & RENAME_EXCHANGE)
+		out_tree_moved(tree, &target, (struct out_name){ .parent = parent, .name = name });
+	else if (r == 0 && has_target && S_ISDIR(target.st_mode))
+		out_tree_removed(tree, &target);
+	if (r == 0 && has_source)
+		out_tree_moved(tree, &source,
+			       (struct out_name){ .parent = new_parent, .name = new_name });
 	reply_status(req, r);
 }
