@@ -1,13 +1,29 @@
 #include "base/reads.h"
 
 #include <liburing.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
 
 #include "base/io.h"
 #include "base/threads.h"
 
 #define RING_DEPTH 64
+/*
+ * The kernel owns a buffer until it reports the read complete, and closing the ring does not wait
+ * for that. So a ring reads into memory of its own, which can be abandoned with it.
+ */
+#define LANDING_SIZE MIB
+
+/* One read in the ring. */
+struct flight {
+	struct read_request *request;
+	char *landing;
+};
+
+/* Once set, no more rings are made, so that what is abandoned stays little. */
+static atomic_bool has_abandoned_ring;
 
 static void advance(struct read_request *request, ssize_t count)
 {
@@ -46,50 +62,83 @@ static void ring_unmap(struct io_uring *uring)
 	io_uring_queue_exit(uring);
 }
 
+static bool is_ring_wanted(void)
+{
+	const char *setting = getenv("VCPIO_IO_URING");
+
+	return !has_abandoned_ring && (!setting || strcmp(setting, "0") != 0);
+}
+
+static int ring_open(struct read_ring *ring)
+{
+	AUTO_FREE struct io_uring *uring = malloc(sizeof(*uring));
+	void *landing;
+	int r = uring ? ring_map(uring) : -ENOMEM;
+
+	if (r < 0)
+		return r;
+	landing = mmap(NULL, LANDING_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		       0);
+	if (landing == MAP_FAILED) {
+		ring_unmap(uring);
+		return -ENOMEM;
+	}
+	*ring = (struct read_ring){ .uring = TAKE(uring), .landing = landing };
+	return 0;
+}
+
 static bool ring_ready(struct read_ring *ring)
 {
-	const char *setting;
-
-	if (ring->uring || ring->unavailable)
-		return !ring->unavailable;
-	setting = getenv("VCPIO_IO_URING");
-	if (!setting || strcmp(setting, "0") != 0)
-		ring->uring = malloc(sizeof(*ring->uring));
-	if (ring->uring && ring_map(ring->uring) < 0)
-		free(TAKE(ring->uring));
-	ring->unavailable = !ring->uring;
+	if (!ring->uring && !ring->unavailable)
+		ring->unavailable = !is_ring_wanted() || ring_open(ring) < 0;
 	return !ring->unavailable;
 }
 
-/* The kernel owns the buffers until it has completed each read, so there is no giving up. */
-static void ring_reap(struct io_uring *uring, int count)
+/* On failure some reads are still the kernel's. */
+static int ring_reap(struct io_uring *uring, int count)
 {
-	while (count > 0) {
+	for (; count > 0; count--) {
 		struct io_uring_cqe *completion;
+		const struct flight *flight;
+		int r;
 
-		if (io_uring_wait_cqe(uring, &completion) < 0)
-			continue;
-		advance(io_uring_cqe_get_data(completion), completion->res);
+		do
+			r = io_uring_wait_cqe(uring, &completion);
+		while (r == -EINTR);
+		if (r < 0)
+			return r;
+		flight = io_uring_cqe_get_data(completion);
+		memcpy(flight->request->buffer, flight->landing, MAX(completion->res, 0));
+		advance(flight->request, completion->res);
 		io_uring_cqe_seen(uring, completion);
-		count--;
 	}
+	return 0;
 }
 
 /* Failures and short reads are left in the requests, for the plain call to finish or explain. */
 static void ring_read(struct read_ring *ring, struct read_request *requests, int count)
 {
+	struct flight flights[RING_DEPTH];
+	size_t used = 0;
 	int submitted;
 
-	for (struct read_request *request = requests; request < requests + count; request++) {
+	for (int i = 0; i < count; i++) {
 		struct io_uring_sqe *entry = io_uring_get_sqe(ring->uring);
+		size_t size = MIN(requests[i].size, LANDING_SIZE - used);
 
-		io_uring_prep_read(entry, request->fd, request->buffer, request->size,
-				   request->offset);
-		io_uring_sqe_set_data(entry, request);
+		flights[i] =
+			(struct flight){ .request = &requests[i], .landing = ring->landing + used };
+		io_uring_prep_read(entry, requests[i].fd, flights[i].landing, size,
+				   requests[i].offset);
+		io_uring_sqe_set_data(entry, &flights[i]);
+		used += size;
 	}
 	submitted = io_uring_submit(ring->uring);
-	ring_reap(ring->uring, submitted);
-	if (submitted != count) {
+	if (ring_reap(ring->uring, submitted) < 0) {
+		has_abandoned_ring = true;
+		ring->landing = NULL; /* stays mapped, so that its address is never used again */
+	}
+	if (submitted != count || !ring->landing) {
 		read_ring_cleanup(ring);
 		ring->unavailable = true;
 	}
@@ -120,5 +169,7 @@ void read_ring_cleanup(struct read_ring *ring)
 {
 	if (ring->uring)
 		ring_unmap(ring->uring);
+	if (ring->landing)
+		munmap(TAKE(ring->landing), LANDING_SIZE);
 	free(TAKE(ring->uring));
 }

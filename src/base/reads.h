@@ -17,6 +17,7 @@ struct read_request {
 /* Zeroed to begin with. For one thread. */
 struct read_ring {
 	struct io_uring *uring; /* made on the first cache miss */
+	char *landing;          /* what it reads into */
 	bool unavailable;
 };
 

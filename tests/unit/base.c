@@ -1,6 +1,10 @@
 #include <fcntl.h>
+#include <seccomp.h>
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/reads.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "unit.h"
@@ -77,10 +81,50 @@ START_TEST(opening_follows_no_symlink_even_in_an_overlong_path)
 }
 END_TEST
 
+/* Submitting still works. */
+static void forbid_waiting_on_rings(void)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+
+	ck_assert_int_eq(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EIO), SCMP_SYS(io_uring_enter), 1,
+					  SCMP_A1(SCMP_CMP_EQ, 0)),
+			 0);
+	ck_assert_int_eq(seccomp_load(filter), 0);
+	seccomp_release(filter);
+}
+
+/* The read of an empty pipe stays with the kernel for as long as the test likes. */
+START_TEST(reads_outlast_a_ring_that_cannot_be_waited_on)
+{
+	AUTO(read_ring) struct read_ring ring = { 0 };
+	char expected[5000], found[sizeof(expected)], late[4] = "";
+	struct read_request requests[3];
+	const void *failed = NULL;
+	int ends[2], fd;
+
+	make_file("file", sizeof(expected));
+	fd = open("file", O_RDONLY);
+	ck_assert(pipe(ends) == 0 && io_read_at(fd, expected, sizeof(expected), 0) == 0);
+	ck_assert(fsync(fd) == 0 && posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED) == 0);
+	requests[0] = (struct read_request){ .fd = fd, .buffer = found, .size = sizeof(found) };
+	requests[1] =
+		(struct read_request){ .fd = ends[0], .buffer = late, .size = 3, .owner = late };
+	requests[2] = requests[1];
+	forbid_waiting_on_rings();
+	ck_assert_int_eq(reads_run(&ring, requests, COUNT_OF(requests), &failed), -ESPIPE);
+	ck_assert_ptr_eq(failed, late);
+	ck_assert_mem_eq(found, expected, sizeof(expected));
+	ck_assert_int_eq(write(ends[1], "bad", 3), 3);
+	clock_sleep(50 * MILLISECOND);
+	ck_assert_str_eq(late, "");
+}
+END_TEST
+
 void add_base_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, text_stays_text, 0, COUNT_OF(texts));
 	tcase_add_test(tests, sizes_take_units_and_refuse_the_rest);
 	tcase_add_test(tests, a_set_agrees_with_an_array_of_flags);
 	tcase_add_loop_test(tests, opening_follows_no_symlink_even_in_an_overlong_path, 0, 2);
+	tcase_add_test(tests, reads_outlast_a_ring_that_cannot_be_waited_on);
 }
