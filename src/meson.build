@@ -10,6 +10,7 @@ core_sources = files(
   'base/path.c',
   'base/proc.c',
   'base/reads.c',
+  'base/rights.c',
   'base/table.c',
   'base/text.c',
   'base/threads.c',

@@ -2,24 +2,9 @@
 
 #include <grp.h>
 #include <pwd.h>
-#include <sys/syscall.h>
 
+#include "base/rights.h"
 #include "base/text.h"
-#include "base/threads.h"
-
-/* Some 32-bit machines keep the plain names for 16-bit ids. */
-#ifdef SYS_setresuid32
-#define SYS_ID(name) SYS_##name##32
-#else
-#define SYS_ID(name) SYS_##name
-#endif
-
-struct errand {
-	const struct user *user;
-	int (*run)(void *);
-	void *context;
-	int result;
-};
 
 static bool id_from_environment(const char *name, uint64_t *id)
 {
@@ -46,37 +31,16 @@ bool user_behind_sudo(struct user *user)
 	return true;
 }
 
-/* The C library's wrappers would change every thread. */
-static int become(const struct user *user)
-{
-	if (syscall(SYS_ID(setgroups), user->group_count, user->groups) < 0 ||
-	    syscall(SYS_ID(setresgid), user->gid, user->gid, user->gid) < 0 ||
-	    syscall(SYS_ID(setresuid), user->uid, user->uid, user->uid) < 0)
-		return negative_errno();
-	return 0;
-}
-
-static void *errand_run(void *context)
-{
-	struct errand *errand = context;
-
-	errand->result = become(errand->user);
-	if (errand->result == 0)
-		errand->result = errand->run(errand->context);
-	return NULL;
-}
-
 int user_run(const struct user *user, int (*run)(void *), void *context)
 {
-	struct errand errand = { user, run, context, 0 };
-	pthread_t thread;
-	int r;
+	struct rights rights = { 0 };
 
 	if (!user)
 		return run(context);
-	r = thread_start(&thread, errand_run, &errand);
-	if (r < 0)
-		return r;
-	pthread_join(thread, NULL);
-	return errand.result;
+	for (int kind = 0; kind < ID_KINDS; kind++) {
+		rights.uids[kind] = user->uid;
+		rights.gids[kind] = user->gid;
+	}
+	rights.groups = (id_array){ .items = (id_t *)user->groups, .count = user->group_count };
+	return rights_run(&rights, run, context);
 }
