@@ -261,13 +261,22 @@ archive share blocks: *cp --reflink=always*, plain *cp*, *install* and *cat* amo
 programs too. Holes follow the mount's *--sparse*. A clone fails as the kernel's would if the
 destination cannot share with the sources.
 
+Each call is served with the ids, groups and capabilities of the thread that made it. A process
+that has dropped root's rights therefore opens the sources, uses disk space and clears set-id bits
+as it would by itself. Capabilities in a user namespace that it has entered count for none. The
+supervisor does not take on a process's mount namespace, Landlock rules or security label.
+
 All other calls go on untouched. So do those of a process whose descriptors may not be fetched,
-or that has a limit on the size of files.
+that has a limit on the size of files, or that has both dropped rights and changed its root folder.
 
 The exit status, signals and terminal are as under *env*(1), except that a signal sent with
 *kill*(2) to the whole process group reaches the command twice. A supervisor stays in the
-background until the last process that the command started has gone. A nested *exec* uses the
-outer one.
+background until the last process that the command started has gone. If the supervisor cannot go
+on, it kills the command, and *exec* fails with the cause.
+
+A nested *exec* uses the outer one. Linux allows a process one seccomp listener, so under that of
+another program, such as some container managers, *exec* warns that copies will not share blocks
+and runs the command as it is.
 
 For anyone but root, the command runs with _no_new_privs_: *sudo*, *fusermount3* and other set-id
 programs gain no rights inside it. Use *sudo vcpio exec*, not *vcpio exec sudo*.

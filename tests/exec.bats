@@ -130,9 +130,119 @@ load common
 	eventually bash -c '[[ $(ps -o state= -p "$(cat pid)") != [RS] ]]'
 }
 
+@test "a reader sees the end of a stream that the command has closed" {
+	mkfifo go
+	vcpio exec sh -c 'exec >&- 2>&-; read -r line <go' 2>&1 | { timeout 20 cat; echo $? >status; echo >go; }
+	equal "$(cat status)" 0
+}
+
 @test "threads may copy into one file, and a limit on file size holds" {
 	random_file tree/big 20M
 	mounted tree
 	vcpio exec calls striped-copies "$A" copy
 	fails 153 "" vcpio exec bash -c 'ulimit -f 100; exec cp $A limited'
+}
+
+# Ways for root's command to give up rights.
+DROPS=("${AS_USER[*]}" "setpriv --bounding-set -all" "unshare --user --map-root-user")
+
+@test "a copy clears the set-id bits if the caller's own write would" {
+	sample_tree
+	mounted tree
+	keeps() {
+		install -m 6777 /dev/null copy
+		"${@:2}" 1<>copy # truncating would clear them already
+		cmp "$A" copy
+		equal "${*:2}: $(stat -c %a copy)" "${*:2}: $1"
+	}
+	keeps 6777 vcpio exec cat "$A"
+	for drop in "${DROPS[@]}"; do
+		# shellcheck disable=SC2086
+		keeps 777 vcpio exec $drop cat "$A"
+	done
+	keeps 777 vcpio exec calls copy-after-dropping "$A" copy seteuid
+	keeps 777 vcpio exec calls copy-after-dropping "$A" copy setfsuid
+	# There, /proc has other processes under the same numbers.
+	keeps 777 unshare --pid --fork vcpio exec setpriv --bounding-set -all cat "$A"
+}
+
+@test "a caller that dropped its rights does not get root's reserved blocks" {
+	random_file tree/big 10M
+	mounted tree
+	make_filesystem ext4 small 16M -m 50
+	chmod 777 small
+	fails 1 "No space left on device" vcpio exec "${AS_USER[@]}" cp "$A" small/copy
+	rm small/copy
+	vcpio exec cp "$A" small/copy
+}
+
+# bats test_tags=shares
+@test "a caller that dropped its rights shares what it may open, and no more" {
+	sample_tree
+	chmod 777 .
+	mounted tree
+	for drop in "${DROPS[@]}" "unshare --pid --fork"; do
+		# shellcheck disable=SC2086
+		vcpio exec $drop cp --reflink=always "$A" copy
+		blocks shared copy tree
+		rm copy
+	done
+	unshare --pid --fork vcpio exec cp --reflink=always "$A" copy
+	install -m 6777 /dev/null set-id
+	equal "$(vcpio exec "${AS_USER[@]}" calls clone "$A" set-id) $(stat -c %a set-id)" "ok 777"
+	stop
+	chown 1:1 tree
+	chmod 700 tree
+	mounted --mode 644 tree
+	for drop in "${DROPS[@]}"; do
+		rm -f copy
+		# shellcheck disable=SC2086
+		fails 1 "Invalid cross-device link" vcpio exec $drop cp --reflink=always "$A" copy
+		# shellcheck disable=SC2086
+		vcpio exec $drop cp "$A" copy
+		cmp "$A" copy
+	done
+}
+
+# bats test_tags=shares
+@test "root's exec serves a user's mount to that user, with the user's groups and root folder" {
+	sample_tree
+	mkdir jail
+	mounted_by_user tree
+	vcpio exec "${AS_USER[@]}" cp --reflink=always "$A" copy
+	blocks shared copy tree
+	as_user cmp "$A" copy
+	fails 1 "Invalid cross-device link" env vcpio exec python3 -c "
+import fcntl, os
+os.chroot('jail'); os.setgroups([]); os.setgid(65534); os.setuid(65534)
+fcntl.ioctl(os.open('copy', os.O_WRONLY), 0x40049409, os.open('$A', os.O_RDONLY))"
+	stop
+	chown 0:7 tree
+	chmod 750 tree
+	member=(setpriv --reuid 65534 --regid 65534 --groups "5,7")
+	start "${member[@]}" vcpio mount -f tree mnt
+	vcpio exec "${member[@]}" cp --reflink=always "$A" copy
+	fails 1 "Invalid cross-device link" vcpio exec "${AS_USER[@]}" cp --reflink=always "$A" copy
+}
+
+@test "it warns under another program's listener, but not under its own" {
+	needs_root
+	fails 3 "another program intercepts system calls here, so copies will not share blocks" \
+		deny listener vcpio exec sh -c 'exit 3'
+	equal "$(vcpio exec env -i ASAN_OPTIONS="$ASAN_OPTIONS" "$(command -v vcpio)" exec /bin/echo in 2>&1)" in
+	equal "$(vcpio exec "${AS_USER[@]}" vcpio exec echo in 2>&1)" in
+}
+
+@test "a supervisor that cannot go on says why, and takes the command along" {
+	needs_root
+	echo text >file
+	for what in poll notices; do
+		fails 125 "cannot supervise sh: Operation not permitted" timeout -s KILL 20 \
+			deny $what vcpio exec sh -c 'cat file >copy; exec sleep 60'
+	done
+	for command in '(true &)' 'kill -USR1 $(ps -o ppid= -p $PPID)'; do
+		fails 125 "cannot supervise sh: Input/output error" traced -P 'anon_inode:[signalfd]' \
+			-e inject=read:error=EIO timeout -s KILL 20 vcpio exec sh -c "$command; exec sleep 60"
+	done
+	fails 125 "the supervisor has gone" vcpio exec sh -c 'kill -KILL $PPID; sleep 1'
 }

@@ -1,11 +1,13 @@
 /* The front process. */
 #include "client/exec.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
 #include "base/io.h"
+#include "base/path.h"
 
 /* What a terminal sends to the whole process group has reached the command by itself. */
 static bool is_for_command(const struct signalfd_siginfo *info, pid_t supervisor)
@@ -21,8 +23,12 @@ static bool is_for_command(const struct signalfd_siginfo *info, pid_t supervisor
 	return number == SIGALRM;
 }
 
-static int relay(int channel, int signals, pid_t supervisor, int *status)
+static int relay(int channel, const sigset_t *all, pid_t supervisor, int *status)
 {
+	AUTO_CLOSE int signals = signalfd(-1, all, SFD_CLOEXEC);
+
+	if (signals < 0)
+		return negative_errno();
 	for (;;) {
 		struct pollfd fds[] = { { channel, POLLIN }, { signals, POLLIN } };
 		struct signalfd_siginfo info;
@@ -31,25 +37,35 @@ static int relay(int channel, int signals, pid_t supervisor, int *status)
 			return negative_errno();
 		if (fds[0].revents)
 			return recv(channel, status, sizeof(*status), 0) == sizeof(*status)
-				       ? 0
+				       ? MIN(*status, 0)
 				       : -EPIPE;
-		if (read(signals, &info, sizeof(info)) == sizeof(info) &&
-		    is_for_command(&info, supervisor))
+		if (TEMP_FAILURE_RETRY(read(signals, &info, sizeof(info))) < 0)
+			return negative_errno();
+		if (is_for_command(&info, supervisor))
 			send(channel, &info.ssi_signo, sizeof(info.ssi_signo), MSG_NOSIGNAL);
 	}
 }
 
+/* A socket cannot be opened again; there the exit status has to do. */
+static void restore_errors(int errors)
+{
+	AUTO_CLOSE int fd = open(path_of_fd(errors, NULL).text,
+				 O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd >= 0)
+		dup2(fd, STDERR_FILENO);
+}
+
 int exec_run(const struct exec_request *request, int *status, struct error *err)
 {
-	AUTO_CLOSE int signals = -1, channel = -1;
+	AUTO_CLOSE int errors = -1, channel = -1;
 	sigset_t all, before;
 	pid_t supervisor;
 	int ends[2], r;
 
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &before);
-	signals = signalfd(-1, &all, SFD_CLOEXEC);
-	if (signals < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_errno(err, "cannot start the supervisor");
 	channel = ends[0];
 	supervisor = fork();
@@ -58,8 +74,17 @@ int exec_run(const struct exec_request *request, int *status, struct error *err)
 	fd_cleanup(&ends[1]);
 	if (supervisor < 0)
 		return error_errno(err, "cannot start the supervisor");
-	/* Whoever reads from the command should see the end when the command closes it. */
-	io_detach(channel, signals);
-	r = relay(channel, signals, supervisor, status);
-	return r < 0 ? error_cause(err, r, "the supervisor has gone") : 0;
+	/*
+	 * Whoever reads from the command should see the end when the command closes it. O_PATH
+	 * keeps a way back to the stream of errors without holding it open.
+	 */
+	errors = open(path_of_fd(STDERR_FILENO, NULL).text, O_PATH | O_CLOEXEC);
+	io_detach(channel, errors);
+	r = relay(channel, &all, supervisor, status);
+	if (r == 0)
+		return 0;
+	restore_errors(errors);
+	if (r == -EPIPE)
+		return error_cause(err, r, "the supervisor has gone");
+	return error_cause(err, r, "cannot supervise %s", request->argv[0]);
 }

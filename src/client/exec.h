@@ -23,5 +23,8 @@ int exec_run(const struct exec_request *request, int *status, struct error *err)
 
 /* Between the files of this module. */
 
-/* The supervisor's life. `front` carries signal numbers in, and the command's status out. */
+/*
+ * The supervisor's life. `front` carries signal numbers in; and out, the command's status, or a
+ * negative errno if the supervisor has to give up.
+ */
 _Noreturn void supervisor_run(const struct exec_request *request, int front, const sigset_t *mask);

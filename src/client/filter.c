@@ -3,6 +3,7 @@
 #include <linux/filter.h>
 #include <linux/fs.h>
 #include <seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -89,9 +90,17 @@ int filter_install(void)
 	return r;
 }
 
+bool filter_is_ours(void)
+{
+	return TEMP_FAILURE_RETRY(ioctl(-1, FICLONE, FILTER_GREETING)) == FILTER_GREETING;
+}
+
 enum call_kind filter_call_kind(const struct seccomp_data *call)
 {
 	if (call->nr != seccomp_syscall_resolve_name_arch(call->arch, "ioctl"))
 		return CALL_COPY_FILE_RANGE;
-	return (uint32_t)call->args[1] == FICLONE ? CALL_CLONE : CALL_CLONE_RANGE;
+	if ((uint32_t)call->args[1] != FICLONE)
+		return CALL_CLONE_RANGE;
+	return (int)call->args[0] == -1 && (int)call->args[2] == FILTER_GREETING ? CALL_GREETING
+										 : CALL_CLONE;
 }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
-#include <sys/resource.h>
 #include <sys/vfs.h>
 
 #include "base/clock.h"
@@ -25,6 +24,7 @@ struct service {
 	struct caller *caller;
 	struct remote *remote;
 	struct end from, to;
+	struct file_clone_range range; /* of a clone */
 	uint64_t size;
 	int64_t deadline;
 };
@@ -36,40 +36,44 @@ static void service_cleanup(struct service *service)
 	fd_cleanup(&service->to.fd);
 }
 
+static bool may_be_on_fuse(int fd)
+{
+	struct statfs fs;
+
+	return fstatfs(fd, &fs) < 0 || fs.f_type == FUSE_SUPER_MAGIC;
+}
+
 /* For anything else the kernel has its own answer; for out/, the mount has. */
 static bool is_plain_destination(int fd)
 {
 	int flags = fcntl(fd, F_GETFL);
-	struct statfs fs;
 	struct stat st;
 
 	return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY && !(flags & (O_APPEND | O_DIRECT)) &&
-	       fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && fstatfs(fd, &fs) == 0 &&
-	       fs.f_type != FUSE_SUPER_MAGIC;
+	       fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && !may_be_on_fuse(fd);
 }
 
 /* Only the kernel can hold the caller to its limit on the size of files. */
-static bool has_size_limit(const struct caller *caller)
-{
-	struct rlimit limit;
-
-	return prlimit((pid_t)caller->call.pid, RLIMIT_FSIZE, NULL, &limit) == 0 &&
-	       limit.rlim_cur != RLIM_INFINITY;
-}
-
 static bool fetch_files(struct service *service, uint64_t from, uint64_t to)
 {
-	AUTO(error) struct error err = { 0 };
 	struct caller *caller = service->caller;
 
 	service->from.fd = caller_fetch_fd(caller, from);
-	if (service->from.fd < 0 ||
-	    remote_adopt(service->from.fd, (pid_t)caller->call.pid, &service->remote, &err) < 0 ||
-	    !service->remote || service->remote->obstacle)
+	if (service->from.fd < 0 || !may_be_on_fuse(service->from.fd))
 		return false;
 	service->to.fd = caller_fetch_fd(caller, to);
 	return service->to.fd >= 0 && is_plain_destination(service->to.fd) &&
-	       !has_size_limit(caller);
+	       !caller_has_size_limit(caller);
+}
+
+static int adopt_archive(struct service *service)
+{
+	AUTO(error) struct error err = { 0 };
+	int r = remote_adopt(service->from.fd, service->caller->proc_id, &service->remote, &err);
+
+	if (r < 0)
+		return r;
+	return service->remote && !service->remote->obstacle ? 0 : -EXDEV;
 }
 
 static bool should_proceed(void *context, uint64_t offset, uint64_t end)
@@ -122,30 +126,38 @@ static bool store_offsets(struct service *service, int64_t advance)
 	       store_offset(service, &service->to, advance);
 }
 
-/* These return false if the call is not theirs to answer. */
-static bool serve_copy(struct service *service, const __u64 *args)
+/* The answer_ functions run with the caller's rights, and fail if they have given no answer. */
+static int answer_copy(void *context)
 {
-	uint64_t size, most;
-	int64_t result;
+	struct service *service = context;
+	uint64_t wanted = service->caller->call.data.args[4], size, most;
+	int64_t result = adopt_archive(service);
 
-	if ((uint32_t)args[5] != 0 || !fetch_files(service, args[0], args[2]) ||
-	    !fetch_offset(service, &service->from, args[1]) ||
-	    !fetch_offset(service, &service->to, args[3]))
-		return false;
+	if (result < 0)
+		return (int)result;
 	size = remote_image(service->remote)->size;
 	most = COPY_SIZE_MAX - service->to.offset % clone_block_size(service->to.fd);
-	service->size = MIN(MIN(args[4], most), size - MIN((uint64_t)service->from.offset, size));
+	service->size = MIN(MIN(wanted, most), size - MIN((uint64_t)service->from.offset, size));
 	service->deadline = clock_now(CLOCK_MONOTONIC) + COPY_TIME_MAX;
 	result = copy(service, REFLINK_AUTO);
 	/* Before Linux 5.19 a signal can take the caller away, to begin again from the old offsets.
 	 */
 	if (!caller_is_waiting(service->caller))
-		return true;
+		return 0;
 	if (result > 0 && !store_offsets(service, result))
 		result = -EFAULT;
 	if (!caller_answer(service->caller, result) && result > 0)
 		store_offsets(service, 0);
-	return true;
+	return 0;
+}
+
+/* The serve_ functions return false if the call is not theirs to answer. */
+static bool serve_copy(struct service *service, const __u64 *args)
+{
+	return (uint32_t)args[5] == 0 && fetch_files(service, args[0], args[2]) &&
+	       fetch_offset(service, &service->from, args[1]) &&
+	       fetch_offset(service, &service->to, args[3]) &&
+	       caller_run_as(service->caller, answer_copy, service) == 0;
 }
 
 /* The kernel's rules: whole blocks, but for the source's last, if nothing follows its copy. */
@@ -182,15 +194,25 @@ static int clone_blocks(struct service *service, const struct file_clone_range *
 	return copied < 0 ? (int)copied : (uint64_t)copied == service->size ? 0 : -EINTR;
 }
 
+static int answer_clone(void *context)
+{
+	struct service *service = context;
+	int r = adopt_archive(service);
+
+	if (r == 0)
+		caller_answer(service->caller, clone_blocks(service, &service->range));
+	return r;
+}
+
 static bool serve_clone(struct service *service, const __u64 *args, bool has_range)
 {
-	struct file_clone_range range = { .src_fd = (int64_t)args[2] };
+	struct file_clone_range *range = &service->range;
 
-	if ((has_range && caller_read(service->caller, args[2], &range, sizeof(range)) < 0) ||
-	    !fetch_files(service, range.src_fd, args[0]))
+	range->src_fd = (int64_t)args[2];
+	if (has_range && caller_read(service->caller, args[2], range, sizeof(*range)) < 0)
 		return false;
-	caller_answer(service->caller, clone_blocks(service, &range));
-	return true;
+	return fetch_files(service, range->src_fd, args[0]) &&
+	       caller_run_as(service->caller, answer_clone, service) == 0;
 }
 
 void serve_call(struct caller *caller)
@@ -199,7 +221,10 @@ void serve_call(struct caller *caller)
 	const __u64 *args = caller->call.data.args;
 	enum call_kind kind = filter_call_kind(&caller->call.data);
 
-	if (kind == CALL_COPY_FILE_RANGE ? !serve_copy(&service, args)
-					 : !serve_clone(&service, args, kind == CALL_CLONE_RANGE))
+	if (kind == CALL_GREETING)
+		caller_answer(caller, FILTER_GREETING);
+	else if (kind == CALL_COPY_FILE_RANGE
+			 ? !serve_copy(&service, args)
+			 : !serve_clone(&service, args, kind == CALL_CLONE_RANGE))
 		caller_let_through(caller);
 }

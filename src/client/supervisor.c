@@ -67,6 +67,9 @@ static _Noreturn void become_command(const struct exec_request *request, int soc
 
 	if (listener >= 0 && !send_fd(socket, listener))
 		_exit(request->failed(request->argv[0], negative_errno()));
+	if (listener == -EBUSY && !filter_is_ours())
+		request->warn("another program intercepts system calls here, so copies will not "
+			      "share blocks");
 	if (listener < 0 && listener != -EBUSY)
 		request->warn("seccomp is not available (%s), so copies will not share blocks",
 			      strerror(-listener));
@@ -105,24 +108,26 @@ static void *serve_and_free(void *caller)
 }
 
 /* Each on a thread of its own, so that a long copy holds up no other call. */
-static void take_call(int listener)
+static int take_call(int listener)
 {
 	struct caller caller = { listener, .pidfd = -1, .memory = -1 };
 	struct caller *kept;
 	pthread_t thread;
 
+	/* With ENOENT, a signal has taken the caller away. */
 	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &caller.call) < 0)
-		return;
+		return errno == ENOENT || errno == EINTR ? 0 : negative_errno();
 	kept = malloc(sizeof(*kept));
 	if (!kept) {
 		caller_let_through(&caller);
-		return;
+		return 0;
 	}
 	*kept = caller;
 	if (thread_start(&thread, serve_and_free, kept) == 0)
 		pthread_detach(thread);
 	else
 		serve_and_free(kept);
+	return 0;
 }
 
 /* The shell watches the front, which therefore stops and continues with the command. */
@@ -136,7 +141,7 @@ static void mirror(struct supervisor *supervisor, int status)
 	}
 }
 
-static void reap(struct supervisor *supervisor)
+static int reap(struct supervisor *supervisor)
 {
 	struct signalfd_siginfo info;
 	int status;
@@ -144,9 +149,12 @@ static void reap(struct supervisor *supervisor)
 
 	while (read(supervisor->children, &info, sizeof(info)) > 0)
 		continue;
+	if (errno != EAGAIN && errno != EINTR)
+		return negative_errno();
 	while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0)
 		if (pid == supervisor->command)
 			mirror(supervisor, status);
+	return 0;
 }
 
 /* If the front has gone before the command, it was killed, and the command was meant. */
@@ -163,28 +171,43 @@ static void take_signal(struct supervisor *supervisor)
 }
 
 /* The front is heard out too: closing on a signal that it has sent would lose it the status. */
-static void supervise(struct supervisor *supervisor)
+static int supervise(struct supervisor *supervisor)
 {
 	bool is_filtering = supervisor->listener >= 0;
+	int r = 0;
 
-	while (supervisor->command > 0 || is_filtering || supervisor->front >= 0) {
+	while (r == 0 && (supervisor->command > 0 || is_filtering || supervisor->front >= 0)) {
 		struct pollfd fds[] = {
 			{ is_filtering ? supervisor->listener : -1, POLLIN },
 			{ supervisor->children, POLLIN },
 			{ supervisor->front, POLLIN },
 		};
 
-		if (poll(fds, COUNT_OF(fds), -1) < 0)
-			continue;
+		if (TEMP_FAILURE_RETRY(poll(fds, COUNT_OF(fds), -1)) < 0)
+			return negative_errno();
 		if (fds[0].revents & POLLIN)
-			take_call(supervisor->listener);
+			r = take_call(supervisor->listener);
 		else if (fds[0].revents & POLLHUP)
 			is_filtering = false;
-		if (fds[1].revents)
-			reap(supervisor);
+		if (r == 0 && fds[1].revents)
+			r = reap(supervisor);
 		if (fds[2].revents)
 			take_signal(supervisor);
 	}
+	return r;
+}
+
+/* The front reports the cause and goes, and the command is then killed as for any front. */
+static _Noreturn void give_up(struct supervisor *supervisor, int code)
+{
+	if (supervisor->command > 0) {
+		send(supervisor->front, &code, sizeof(code), MSG_NOSIGNAL);
+		if (getppid() == supervisor->front_pid)
+			kill(supervisor->front_pid, SIGCONT);
+	}
+	while (supervisor->front >= 0)
+		take_signal(supervisor);
+	_exit(EXIT_FAILURE);
 }
 
 void supervisor_run(const struct exec_request *request, int front, const sigset_t *mask)
@@ -193,13 +216,15 @@ void supervisor_run(const struct exec_request *request, int front, const sigset_
 	int r = start_command(&supervisor, request, mask);
 	sigset_t children;
 
+	if (r < 0) {
+		request->warn("cannot start %s: %s", request->argv[0], strerror(-r));
+		_exit(EXIT_FAILURE);
+	}
 	sigemptyset(&children);
 	sigaddset(&children, SIGCHLD);
 	supervisor.children = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
+	r = supervisor.children < 0 || chdir("/") < 0 ? negative_errno() : supervise(&supervisor);
 	if (r < 0)
-		request->warn("cannot start %s: %s", request->argv[0], strerror(-r));
-	if (r < 0 || supervisor.children < 0 || chdir("/") < 0)
-		_exit(EXIT_FAILURE);
-	supervise(&supervisor);
+		give_up(&supervisor, r);
 	_exit(EXIT_SUCCESS);
 }
