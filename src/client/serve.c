@@ -9,10 +9,6 @@
 #include "client/remote.h"
 #include "copy/copy.h"
 
-/* A signal that the caller handles has to wait for the end of the call. */
-#define COPY_TIME_MAX (SECOND / 4)
-#define COPY_SIZE_MAX GIB
-
 /* One end of a copy. */
 struct end {
 	int fd;
@@ -108,7 +104,7 @@ static bool fetch_offset(struct service *service, struct end *end, uint64_t poin
 		end->offset = lseek(end->fd, 0, SEEK_CUR);
 	else if (caller_read(service->caller, pointer, &end->offset, sizeof(end->offset)) < 0)
 		return false;
-	return end->offset >= 0 && end->offset <= INT64_MAX - (int64_t)COPY_SIZE_MAX;
+	return end->offset >= 0 && end->offset <= INT64_MAX - (int64_t)COPY_CALL_SIZE_MAX;
 }
 
 static bool store_offset(struct service *service, const struct end *end, int64_t advance)
@@ -130,15 +126,14 @@ static bool store_offsets(struct service *service, int64_t advance)
 static int answer_copy(void *context)
 {
 	struct service *service = context;
-	uint64_t wanted = service->caller->call.data.args[4], size, most;
+	uint64_t wanted = service->caller->call.data.args[4];
 	int64_t result = adopt_archive(service);
 
 	if (result < 0)
 		return (int)result;
-	size = remote_image(service->remote)->size;
-	most = COPY_SIZE_MAX - service->to.offset % clone_block_size(service->to.fd);
-	service->size = MIN(MIN(wanted, most), size - MIN((uint64_t)service->from.offset, size));
-	service->deadline = clock_now(CLOCK_MONOTONIC) + COPY_TIME_MAX;
+	service->size = copy_call_size(remote_image(service->remote), service->from.offset, wanted,
+				       service->to.fd, service->to.offset);
+	service->deadline = clock_now(CLOCK_MONOTONIC) + COPY_CALL_TIME_MAX;
 	result = copy(service, REFLINK_AUTO);
 	/* Before Linux 5.19 a signal can take the caller away, to begin again from the old offsets.
 	 */

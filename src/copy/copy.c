@@ -164,6 +164,14 @@ int copy_to_shared_file(const struct image *image, uint64_t offset, uint64_t siz
 	return resize(sink, end, err);
 }
 
+uint64_t copy_call_size(const struct image *image, uint64_t offset, uint64_t size, int fd,
+			uint64_t to_offset)
+{
+	uint64_t most = COPY_CALL_SIZE_MAX - to_offset % clone_block_size(fd);
+
+	return MIN(MIN(size, most), image->size - MIN(offset, image->size));
+}
+
 struct trial {
 	uint64_t least; /* the size of a file worth trying */
 	const struct slice *slice;

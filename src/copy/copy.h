@@ -1,6 +1,7 @@
 /* The copy engine: clones the whole blocks of an image's files, and writes the rest. */
 #pragma once
 
+#include "base/clock.h"
 #include "copy/sink.h"
 
 enum reflink {
@@ -36,3 +37,12 @@ int copy_to_shared_file(const struct image *image, uint64_t offset, uint64_t siz
 
 /* Why the image's first file of a block or more, or else any, could not be cloned into `fd`. */
 enum reason copy_probe(const struct image *image, int fd);
+
+/* The bounds on one copy_file_range() that is served for a caller, whom no signal reaches
+ * meanwhile. */
+#define COPY_CALL_TIME_MAX (SECOND / 4)
+#define COPY_CALL_SIZE_MAX GIB
+
+/* How much of the `size` bytes at `offset` such a call takes on, to end on a block of `fd`. */
+uint64_t copy_call_size(const struct image *image, uint64_t offset, uint64_t size, int fd,
+			uint64_t to_offset);

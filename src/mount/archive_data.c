@@ -5,10 +5,6 @@
 #include "image/manifest.h"
 #include "mount/archive.h"
 
-/* Not even SIGKILL ends a caller while it waits for us. */
-#define COPY_TIME_MAX (SECOND / 4)
-#define COPY_SIZE_MAX GIB
-
 struct copy_call {
 	fuse_req_t req;
 	int64_t deadline;
@@ -130,12 +126,11 @@ static bool has_time_left(void *context, uint64_t offset, uint64_t end)
 static int copy_some(fuse_req_t req, const struct image *image, uint64_t offset, uint64_t size,
 		     struct file_sink *sink, struct report *report, struct error *err)
 {
-	struct copy_call call = { req, clock_now(CLOCK_MONOTONIC) + COPY_TIME_MAX };
+	struct copy_call call = { req, clock_now(CLOCK_MONOTONIC) + COPY_CALL_TIME_MAX };
 	struct copy_options options = { REFLINK_AUTO, server_of(req)->options->keeps_holes,
 					has_time_left, &call };
 
-	size = MIN(size_within(image, offset, size),
-		   COPY_SIZE_MAX - sink->sink.start % sink->sink.block);
+	size = copy_call_size(image, offset, size, sink->fd, sink->sink.start);
 	return size > 0 ? copy_to_file(image, offset, size, sink, &options, report, err) : 0;
 }
 
