@@ -195,6 +195,10 @@ on NFS, FUSE and the like, it falls back to *scan*, which looks at everything at
 mount says when it does either. Lists, their locations and base images are looked at on each
 lookup in both modes. *never* keeps the first generation.
 
+When only folders are watched, an edit that may involve a hard link costs one scan: a change to a
+file with several names, a new folder, or a name that came and went between two lookups. Saving a
+file by renaming a new one over it does not.
+
 ## Changes that cannot be detected
 
 A source is known by its device, inode, size, mtime and ctime, which are checked after each read
@@ -206,9 +210,13 @@ or clone. These escape that check:
 - A change that keeps the ctime: below the filesystem, or with the clock set back.
 - On a network filesystem, what its attribute cache or its server's clock hides.
 
-When only folders are watched, a write through a hard link outside the sources is noticed only
-when that file is read, which the page cache may put off for good. Each file in an archive is one
-whole version, but changes to several files are not seen at one instant.
+When only folders are watched, a change through a hard link outside the sources, or excluded from
+them, is noticed only when that file is read, which the page cache may put off for good. That read
+fails, and the next open is right. The same holds for a new link that is renamed and at once
+replaced by a file moved in from outside, since inotify reports those two renames as one.
+
+Each file in an archive is one whole version, but changes to several files are not seen at one
+instant.
 
 # WRITE AND CP
 

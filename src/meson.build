@@ -71,6 +71,7 @@ core_sources = files(
   'copy/worker.c',
   'live/allowance.c',
   'live/generation.c',
+  'live/links.c',
   'live/live.c',
   'live/named_snapshot.c',
   'live/snapshot.c',

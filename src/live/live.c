@@ -37,15 +37,16 @@ static int load_tree(struct live *live, struct error *err)
 
 	do {
 		struct watcher *watcher = watch_watcher(live->watch);
+		AUTO(tree) struct tree *before = NULL;
 		struct tree *tree;
 		int r = tree_load(live->options.recipe, live->latest, watcher, &tree, err);
 
 		live->scans += !watcher || watcher->distrusts_all;
 		if (r < 0)
 			return r;
-		tree_release(live->latest);
+		before = live->latest;
 		live->latest = tree;
-		verdict = watcher ? watch_review(live->watch, tree) : WATCH_HOLDS;
+		verdict = watcher ? watch_review(live->watch, before, tree) : WATCH_HOLDS;
 	} while (verdict == WATCH_LOAD_AGAIN);
 	if (verdict == WATCH_GIVES_UP) {
 		watch_free(TAKE(live->watch));

@@ -11,6 +11,7 @@
 #include "base/mounts.h"
 #include "base/threads.h"
 #include "live/allowance.h"
+#include "live/links.h"
 
 /* IN_CLOSE_WRITE is the only sign that a writable mapping leaves. */
 #define EVENTS                                                                                     \
@@ -25,11 +26,12 @@ struct watch {
 	byte_array mount_table;
 	size_t budget;
 	struct table changes;
+	struct links links;
 	bool files_are_too_many;
 
 	pthread_mutex_t lock; /* of the rest, during a scan */
 	struct table watches;
-	bool is_exhausted, links_changed;
+	bool is_exhausted;
 	const char *obstacle;
 };
 
@@ -77,13 +79,6 @@ static bool saw_change(const struct watcher *watcher, int number, const char *na
 	return set_has(&watch_of(watcher)->changes, change_key(number, name));
 }
 
-static void note_links_changed(struct watcher *watcher)
-{
-	LOCKED(&watch_of(watcher)->lock);
-
-	watch_of(watcher)->links_changed = true;
-}
-
 static void start_afresh(struct watch *watch)
 {
 	fd_cleanup(&watch->inotify);
@@ -101,8 +96,8 @@ struct watch *watch_new(warn_fn warn)
 	if (!watch)
 		return NULL;
 	*watch = (struct watch){
-		{ true, false, add_watch, saw_change, note_links_changed },
-		warn,
+		.watcher = { .distrusts_all = true, .watch = add_watch, .saw_change = saw_change },
+		.warn = warn,
 		.inotify = -1,
 		.mounts = open(MOUNTS_PATH, O_RDONLY | O_CLOEXEC),
 		.budget = allowance_of_watches(),
@@ -122,6 +117,7 @@ void watch_free(struct watch *watch)
 	fd_cleanup(&watch->mounts);
 	table_cleanup(&watch->watches);
 	table_cleanup(&watch->changes);
+	links_cleanup(&watch->links);
 	free(watch->mount_table.items);
 	free(watch);
 }
@@ -135,6 +131,8 @@ static bool note_event(struct watch *watch, const struct inotify_event *event)
 		return true;
 	if (event->mask & IN_IGNORED)
 		set_remove(&watch->watches, event->wd);
+	if (!watch->watcher.watches_files && links_note(&watch->links, event) < 0)
+		return false;
 	return set_add(&watch->changes, change_key(event->wd, NULL)) == 0 &&
 	       (event->len == 0 ||
 		set_add(&watch->changes, change_key(event->wd, event->name)) == 0);
@@ -208,21 +206,12 @@ static int count_listing(void *context, const struct listing *listing)
 	return r;
 }
 
-static int take_census(const struct tree *tree, struct census *census)
-{
-	int r = 0;
-
-	for (size_t i = 0; r == 0 && i < tree->scans.count; i++)
-		r = scan_each_listing(tree->scans.items[i], count_listing, census);
-	return r;
-}
-
 /* A file that is moved out of the tree takes its watch along. */
 static void drop_unused(struct watch *watch, const struct tree *tree)
 {
 	AUTO(table) struct table wanted = { 0 };
 
-	if (take_census(tree, &(struct census){ .wanted = &wanted }) < 0)
+	if (tree_each_listing(tree, count_listing, &(struct census){ .wanted = &wanted }) < 0)
 		return;
 	table_each(slot, &watch->watches)
 		if (!set_has(&wanted, slot->hash))
@@ -259,17 +248,35 @@ static bool change_scope(struct watch *watch, const struct census *census)
 	return true;
 }
 
-enum watch_verdict watch_review(struct watch *watch, const struct tree *tree)
+/*
+ * Forgets the changes that `tree` has taken in. Returns false if, for want of watches on files, it
+ * may have missed one, or the next look might.
+ */
+static bool close_look(struct watch *watch, const struct tree *before, const struct tree *tree)
+{
+	const struct watcher *watcher = &watch->watcher;
+	bool is_sure = watcher->watches_files || watcher->distrusts_all ||
+		       links_are_accounted_for(&watch->links, watcher, before, tree);
+
+	table_cleanup(&watch->changes);
+	links_cleanup(&watch->links);
+	/* If a name changed hands during the look, there is no telling which file was seen. */
+	return is_sure &&
+	       (watcher->watches_files || (read_events(watch) && !watch->links.name_was_lost));
+}
+
+enum watch_verdict watch_review(struct watch *watch, const struct tree *before,
+				const struct tree *tree)
 {
 	struct watcher *watcher = &watch->watcher;
-	bool missed_links =
-		watch->links_changed && !watcher->watches_files && !watcher->distrusts_all;
+	bool is_sure = close_look(watch, before, tree);
+	/* A full look has all that ended before it, so its doubts can wait for the next lookup. */
+	bool loads_again = !is_sure && !watcher->distrusts_all;
 	struct census census = { 0 };
 
-	take_census(tree, &census);
-	table_cleanup(&watch->changes);
-	watch->links_changed = false;
-	watcher->distrusts_all = !watch->obstacle && (change_scope(watch, &census) || missed_links);
+	tree_each_listing(tree, count_listing, &census);
+	loads_again |= !watch->obstacle && change_scope(watch, &census);
+	watcher->distrusts_all = loads_again || !is_sure;
 	if (watch->is_exhausted)
 		watch->obstacle = "there are too many folders for fs.inotify.max_user_watches";
 	if (watch->obstacle) {
@@ -279,5 +286,5 @@ enum watch_verdict watch_review(struct watch *watch, const struct tree *tree)
 	}
 	if (watch->watches.count > census.folders + (watcher->watches_files ? census.files : 0))
 		drop_unused(watch, tree);
-	return watcher->distrusts_all ? WATCH_LOAD_AGAIN : WATCH_HOLDS;
+	return loads_again ? WATCH_LOAD_AGAIN : WATCH_HOLDS;
 }

@@ -21,5 +21,6 @@ struct watcher *watch_watcher(struct watch *watch);
 
 /* Reads the queue. Returns whether anything has happened since `tree` was reviewed. */
 bool watch_collect(struct watch *watch, const struct tree *tree);
-/* To be called with each tree that was loaded with this watcher. */
-enum watch_verdict watch_review(struct watch *watch, const struct tree *tree);
+/* To be called with each tree that was loaded with this watcher, and the one before, if any. */
+enum watch_verdict watch_review(struct watch *watch, const struct tree *before,
+				const struct tree *tree);

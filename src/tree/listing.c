@@ -16,7 +16,6 @@ struct reader {
 	int fd;
 	struct stat st;
 	uid_t self;
-	size_t links_kept; /* nodes of hard-linked files taken over from the previous listing */
 };
 
 void listing_release(struct listing *listing)
@@ -247,6 +246,8 @@ static int examine(const struct reader *reader, struct node *node, const struct 
 	if (r < 0)
 		return r;
 	node_describe(node, &st, reader->request->rules, reader->request->owner);
+	if (st.st_nlink > 1 && !S_ISDIR(st.st_mode))
+		node->flags |= NODE_ALIASED;
 	if (S_ISREG(st.st_mode))
 		r = examine_file(reader, node, &st, old);
 	else if (S_ISLNK(st.st_mode))
@@ -275,7 +276,6 @@ static int add_node(struct reader *reader, const char *name)
 		r = examine(reader, node, old);
 	if (r <= 0)
 		return r;
-	reader->links_kept += kept && node->flags & NODE_LINKED;
 	listing->is_private |= (node->flags & NODE_PRIVATE) != 0;
 	if (is_entered(reader, node) && array_push(&listing->folders, listing->count) < 0)
 		return error_memory(reader->err);
@@ -308,18 +308,8 @@ static int add_nodes(struct reader *reader, size_t count)
 	return r;
 }
 
-static size_t count_links(const struct listing *listing)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; listing && i < listing->count; i++)
-		count += (listing->nodes[i].flags & NODE_LINKED) != 0;
-	return count;
-}
-
 static int read_folder(struct reader *reader)
 {
-	const struct listing_request *request = reader->request;
 	int r = open_folder(reader);
 
 	if (r == 0)
@@ -331,9 +321,6 @@ static int read_folder(struct reader *reader)
 	if (r < 0)
 		return r;
 	reader->listing->is_private &= reader->listing->count > 0;
-	if (request->watcher && (count_links(reader->listing) != reader->links_kept ||
-				 count_links(request->previous) != reader->links_kept))
-		request->watcher->links_changed(request->watcher);
 	return 0;
 }
 

@@ -15,6 +15,7 @@ enum node_flag {
 	NODE_CLAMPED = 1 << 3,   /* its mtime does not fit the format */
 	NODE_IN_MEMORY = 1 << 4, /* its data is `bytes` */
 	NODE_MOUNTED = 1 << 5,   /* a mounted archive, open as `fd` */
+	NODE_ALIASED = 1 << 6,   /* found in a folder, and its inode has other names somewhere */
 };
 
 /* Immutable once built. The strings belong to whatever holds the node. */

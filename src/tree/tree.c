@@ -73,6 +73,15 @@ bool tree_equal(const struct tree *a, const struct tree *b)
 	return true;
 }
 
+int tree_each_listing(const struct tree *tree, scan_listing_fn visit, void *context)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < tree->scans.count; i++)
+		r = scan_each_listing(tree->scans.items[i], visit, context);
+	return r;
+}
+
 void tree_remark(struct tree *tree, const char *format, ...)
 {
 	char text[2 * PATH_MAX];

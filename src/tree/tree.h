@@ -65,6 +65,8 @@ DEFINE_AUTO(tree, tree_release)
 
 /* Whether both give the same archive from the same files. */
 bool tree_equal(const struct tree *a, const struct tree *b);
+/* Visits each folder of each scan, until a visit fails. */
+int tree_each_listing(const struct tree *tree, scan_listing_fn visit, void *context);
 /* While the tree is being loaded: keeps a warning, unless it has several already. */
 void tree_remark(struct tree *tree, const char *format, ...) PRINTF(2, 3);
 /* Warns of what the archive cannot keep. */

@@ -12,6 +12,4 @@ struct watcher {
 	int (*watch)(struct watcher *watcher, int folder, const char *name);
 	/* Whether anything happened to that inode or, given `name`, to that name in it. */
 	bool (*saw_change)(const struct watcher *watcher, int watch, const char *name);
-	/* A name of a hard-linked file came, went or changed, which changes its other names too. */
-	void (*links_changed)(struct watcher *watcher);
 };

@@ -1,0 +1,27 @@
+/*
+ * Whether looking at the names that changed was enough, when only folders are watched.
+ *
+ * A folder's events name the link that was used, and say nothing of the file's other names. So it
+ * was enough if every file that stood under such a name has been seen, before or after, to have no
+ * other. One that came and went between two looks may have been a link to any file at all.
+ */
+#pragma once
+
+#include <sys/inotify.h>
+
+#include "tree/tree.h"
+
+/* What the events since the last look tell. A zeroed one has had none. */
+struct links {
+	size_t arrivals;               /* files that got a name, and have yet to be seen */
+	struct table arrived, renamed; /* the names that they have now */
+	uint32_t cookie;               /* of the last rename */
+	bool renames_arrival;
+	bool name_was_lost; /* something was removed, renamed or replaced */
+};
+
+int links_note(struct links *links, const struct inotify_event *event);
+/* `after` was loaded from `before` and the changes that `watcher` still holds. */
+bool links_are_accounted_for(struct links *links, const struct watcher *watcher,
+			     const struct tree *before, const struct tree *after);
+void links_cleanup(struct links *links);
