@@ -187,7 +187,8 @@ therefore push it into the future. An open file keeps its generation, and gets t
 bytes or EIO. A bind mount of the file itself keeps its generation too, so bind the folder.
 
 While a source is missing or unreadable, opening fails with EIO. The cause is logged, and stands
-in _status.json_.
+in _status.json_. A warning about the sources is logged once, when it comes to apply. Of many new
+ones, five of a kind are logged and the rest are counted.
 
 *watch*, the default, uses inotify on every folder and file, within a quarter of
 *fs.inotify.max_user_watches*. A larger tree is watched by folder only. With too many folders, or

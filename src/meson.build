@@ -48,6 +48,7 @@ core_sources = files(
   'tree/tree.c',
   'tree/unpack.c',
   'tree/verbatim.c',
+  'tree/warnings.c',
   'image/census.c',
   'image/image.c',
   'image/interpreter.c',

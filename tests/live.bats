@@ -316,3 +316,38 @@ fd = ctypes.CDLL(None).open(b'$A', 0)
 signal.setitimer(signal.ITIMER_REAL, 0)
 assert fd >= 0"
 }
+
+warnings() {
+	cat "$A" >/dev/null
+	grep -c -- "$1" "$LOGS/daemon" || true
+}
+
+@test "each warning is logged when it appears, and again only if it went and came back" {
+	text_file tree/motd hello
+	touch -d @-5 tree/first
+	mounted tree
+	touch -d @-5 tree/second
+	equal "$(warnings 'first: its mtime') $(warnings 'second: its mtime')" "1 1"
+	echo HELLO >tree/motd
+	equal "$(warnings clamped)" 2
+	touch tree/first
+	equal "$(warnings clamped)" 2
+	touch -d @-5 tree/first
+	equal "$(warnings 'first: its mtime') $(warnings clamped)" "2 3"
+}
+
+@test "a new warning is not hidden behind many old ones, nor an old one once those are gone" {
+	mkdir -p lower/{1..7} lower/z upper
+	touch lower/{1..7}/file upper/{1..7} upper/z
+	touch -d @-5 upper/old{1..7}
+	mounted lower upper
+	equal "$(warnings 'replaces a folder') $(warnings clamped)" "5 5"
+	equal "$(warnings '7 entries in all') $(warnings '7 warnings in all')" "1 1"
+	# This one leaves the archive as it was.
+	touch lower/z/file
+	equal "$(warnings 'z replaces a folder') $(warnings 'replaces a folder')" "1 6"
+	touch -d @-5 upper/young
+	equal "$(warnings 'young: its mtime') $(warnings clamped) $(warnings 'in all')" "1 6 2"
+	rm upper/{1..5} upper/old{1..5}
+	equal "$(warnings 'replaces a folder') $(warnings clamped) $(warnings 'in all')" "8 8 2"
+}

@@ -2,6 +2,7 @@
 
 #include "cli/message.h"
 #include "tree/load.h"
+#include "tree/warnings.h"
 
 void remote_explain(const struct remote *remote)
 {

@@ -7,6 +7,7 @@
 #include "cli/progress.h"
 #include "copy/publish.h"
 #include "tree/load.h"
+#include "tree/warnings.h"
 
 static bool is_standard_output(const char *path)
 {

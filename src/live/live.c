@@ -5,6 +5,7 @@
 #include "base/threads.h"
 #include "live/watch.h"
 #include "tree/load.h"
+#include "tree/warnings.h"
 
 struct live {
 	struct live_options options;
@@ -15,6 +16,7 @@ struct live {
 	struct watch *watch;
 	struct tree *latest; /* may be newer than the generation's, yet equal to it */
 	struct generation *current;
+	struct warnings warnings;
 	struct error error;
 	uint64_t scans;
 	int64_t settled;
@@ -27,6 +29,7 @@ void live_free(struct live *live)
 	watch_free(live->watch);
 	tree_release(live->latest);
 	generation_release(live->current);
+	warnings_cleanup(&live->warnings);
 	error_cleanup(&live->error);
 	free(live);
 }
@@ -61,10 +64,12 @@ static int reload(struct live *live, struct error *err)
 	struct generation *next;
 	int r = load_tree(live, err);
 
-	if (r < 0 || (served && tree_equal(served, live->latest)))
+	if (r < 0)
 		return r;
-	if (!served || !served->has_remarks)
-		tree_warn(live->latest, live->options.warn);
+	/* A warning may be about what an override hides, and so come with no new generation. */
+	warnings_update(&live->warnings, live->latest, live->options.warn);
+	if (served && tree_equal(served, live->latest))
+		return 0;
 	r = generation_new(live->latest, &live->options.layout, live->current, &next, err);
 	if (r < 0)
 		return r;

@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#define REMARKS_MAX 5
+/* An image can draw a remark for each of its members. */
+#define REMARKS_SIZE_MAX (16 * MIB)
 
 struct tree *tree_new(void)
 {
@@ -85,42 +86,17 @@ int tree_each_listing(const struct tree *tree, scan_listing_fn visit, void *cont
 void tree_remark(struct tree *tree, const char *format, ...)
 {
 	char text[2 * PATH_MAX];
-	const char *kept;
+	const char *kept = NULL;
 	va_list args;
 
-	if (tree->remarks.count == REMARKS_MAX)
-		return;
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	kept = arena_string(&tree->arena, text);
-	tree->has_remarks |= kept && array_push(&tree->remarks, kept) == 0;
-}
-
-static const char *remark_on(const struct entry *entry)
-{
-	if (entry->size > NEWC_PORTABLE_FILE_MAX)
-		return "is 2 GiB or larger, which Linux 6.1 cannot unpack";
-	if (entry->name_length > 0 && entry->node->flags & NODE_CLAMPED)
-		return "its mtime is outside 1970 to 2106, and was clamped";
-	return NULL;
-}
-
-void tree_warn(const struct tree *tree, warn_fn warn)
-{
-	char name[NEWC_NAMESIZE_MAX];
-	size_t count = 0;
-
-	if (!tree->has_remarks)
-		return;
-	array_each(remark, &tree->remarks)
-		warn("%s", *remark);
-	array_each(entry, &tree->entries) {
-		const char *remark = remark_on(entry);
-
-		if (remark && (++count <= REMARKS_MAX || entry->size > NEWC_PORTABLE_FILE_MAX))
-			warn("%s: %s", entry_name(entry, name), remark);
+	tree->has_remarks = true;
+	if (tree->remarks_size < REMARKS_SIZE_MAX) {
+		va_start(args, format);
+		vsnprintf(text, sizeof(text), format, args);
+		va_end(args);
+		tree->remarks_size += strlen(text);
+		kept = arena_string(&tree->arena, text);
 	}
-	if (count > REMARKS_MAX)
-		warn("%zu entries in all are affected like this", count);
+	if (!kept || array_push(&tree->remarks, kept) < 0)
+		tree->remarks_dropped++;
 }

@@ -46,8 +46,9 @@ struct tree {
 	ARRAY(struct part) parts;
 	size_t count; /* of the entries that a user would count, base images' included */
 	bool is_private;
-	bool has_remarks;     /* tree_warn() has something to say */
-	string_array remarks; /* what it says apart from that about entries */
+	bool has_remarks;     /* there is something to warn of */
+	string_array remarks; /* the warnings that are not about one entry */
+	size_t remarks_size, remarks_dropped;
 	int64_t newest_ctime;
 	uint32_t inodes;
 
@@ -67,10 +68,8 @@ DEFINE_AUTO(tree, tree_release)
 bool tree_equal(const struct tree *a, const struct tree *b);
 /* Visits each folder of each scan, until a visit fails. */
 int tree_each_listing(const struct tree *tree, scan_listing_fn visit, void *context);
-/* While the tree is being loaded: keeps a warning, unless it has several already. */
+/* While the tree is being loaded: keeps a warning or, past a great many, counts it. */
 void tree_remark(struct tree *tree, const char *format, ...) PRINTF(2, 3);
-/* Warns of what the archive cannot keep. */
-void tree_warn(const struct tree *tree, warn_fn warn);
 
 const char *entry_name(const struct entry *entry, char name[NEWC_NAMESIZE_MAX]);
 bool entry_is_early(const struct entry *entry);
