@@ -35,12 +35,17 @@ A directory
 	mount are left out, and so is the folder of any mount's _reflink/_.
 
 A list
-	In the syntax of *vcpio-list*(5). *-* is standard input; that and a pipe are read once.
+	In the syntax of *vcpio-list*(5). *-* is standard input; that, a pipe and a here-document
+	are read once.
 
 An initramfs
 	Raw, or compressed with gzip, zstd, xz, lzma or lz4, in any number of segments. It is
 	forwarded as it is, so *--exclude*, *--owner* and *--mtime* do not reach into it. For *write*
 	and *stage*, a mounted archive keeps sharing its own sources' blocks.
+
+A source, or a location in a list, may lead through _/dev/stdin_, _/dev/fd/N_ or _/proc/self/cwd_.
+These stand for the path that their file had when vcpio started, and a mount follows that path. If
+there is none, as for a deleted file, a list is read once and anything else is refused.
 
 Later sources override earlier ones:
 

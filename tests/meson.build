@@ -11,6 +11,7 @@ if check.found()
       'unit/main.c',
       'unit/manifest.c',
       'unit/origin.c',
+      'unit/resolve.c',
       'unit/walk.c',
     ),
     c_args: cc.get_supported_arguments('-Wno-format-extra-args'),

@@ -108,7 +108,7 @@ static int prepare(struct settings *settings, struct error *err)
 {
 	struct mount_options *mount = &settings->mount;
 	struct recipe *recipe = &settings->recipe;
-	int r = 0;
+	int r = inherited_record(&recipe->inherited, err);
 
 	for (size_t i = 0; r == 0 && i + 1 < settings->operands.count; i++)
 		r = recipe_add_source(recipe, settings->operands.items[i], err);

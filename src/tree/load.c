@@ -196,6 +196,7 @@ static int load_once(struct loader loader, struct tree **result)
 	if (!tree)
 		return error_memory(loader.err);
 	loader.tree = tree;
+	tree->probes.inherited = &loader.recipe->inherited;
 	layers_init(&loader.layers, tree, loader.recipe);
 	r = add_sources(&loader);
 	layers_cleanup(&loader.layers);

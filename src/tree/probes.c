@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "tree/access.h"
 #include "tree/listing.h"
+#include "tree/resolve.h"
 
 static bool same_string(const void *a, const void *b)
 {
@@ -54,18 +55,22 @@ static int add_folders_above(struct probes *probes, char *path)
 int probes_follow(struct probes *probes, const char *path, const char **canonical, struct stat *st,
 		  struct error *err)
 {
-	char real[PATH_MAX];
-	int r = realpath(path, real) ? checked(stat(real, st)) : negative_errno();
+	struct resolved real;
+	int r = resolve_path(path, probes->inherited, &real);
 
+	if (r == 0)
+		r = checked(stat(real.path, st));
 	if (r == -EOWNMOUNT)
 		return error_set(err, -ELOOP, "%s: leads into this very mount", path);
 	if (r == 0) {
-		*canonical = arena_string(&probes->arena, real);
+		*canonical = arena_string(&probes->arena, real.path);
 		r = *canonical ? add(probes, path, st, false) : -ENOMEM;
 	}
-	if (r == 0)
-		r = add_folders_above(probes, real);
-	return r < 0 ? error_cause(err, r, "%s", path) : 0;
+	if (r == 0) {
+		array_last(&probes->list)->is_inherited = real.is_inherited;
+		r = add_folders_above(probes, real.path);
+	}
+	return r < 0 ? resolve_fail(path, r, err) : 0;
 }
 
 int probes_describe_file(struct probes *probes, const char *canonical, const struct stat *st,
@@ -83,12 +88,23 @@ int probes_describe_file(struct probes *probes, const char *canonical, const str
 	return 0;
 }
 
-static bool probe_holds(const struct probe *probe)
+static int probe_stat(const struct probes *probes, const struct probe *probe, struct stat *st)
+{
+	struct resolved real;
+	int r;
+
+	if (!probe->is_inherited)
+		return checked(stat(probe->path, st));
+	r = resolve_path(probe->path, probes->inherited, &real);
+	return r < 0 ? r : checked(stat(real.path, st));
+}
+
+static bool probe_holds(const struct probes *probes, const struct probe *probe)
 {
 	struct probe now;
 	struct stat st;
 
-	if (stat(probe->path, &st) < 0)
+	if (probe_stat(probes, probe, &st) < 0)
 		return false;
 	now = probe_of(probe->path, &st, probe->is_above);
 	if (!probe->is_folder)
@@ -100,7 +116,7 @@ static bool probe_holds(const struct probe *probe)
 bool probes_changed(const struct probes *probes)
 {
 	array_each(probe, &probes->list)
-		if (!probe_holds(probe))
+		if (!probe_holds(probes, probe))
 			return true;
 	return false;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "tree/inherited.h"
 #include "tree/node.h"
 
 struct probe {
@@ -13,9 +14,11 @@ struct probe {
 	struct stamp stamp;
 	bool is_folder;
 	bool is_above, is_public; /* a folder above a source, and whether anyone may pass it */
+	bool is_inherited;        /* the path leads through a link that the process has given up */
 };
 
 struct probes {
+	const struct inherited *inherited; /* borrowed; may be NULL */
 	ARRAY(struct probe) list;
 	struct table above;
 	struct arena arena;

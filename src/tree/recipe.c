@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "cpio/walk.h"
 #include "tree/list.h"
+#include "tree/resolve.h"
 
 static int read_once(struct source *source, int fd, struct error *err)
 {
@@ -18,15 +19,35 @@ static int read_once(struct source *source, int fd, struct error *err)
 	return r < 0 ? error_cause(err, r, "%s: cannot read this list", source->label) : 0;
 }
 
-static int prepare(struct recipe *recipe, struct source *source, struct error *err)
+/* As a long here-document is. An image is read again and again, which takes a name. */
+static bool is_nameless_list(const char *path)
+{
+	char magic[CODEC_MAGIC_MAX];
+	size_t size = sizeof(magic);
+	AUTO_CLOSE int fd = -1;
+	struct resolved real;
+
+	if (resolve_path(path, NULL, &real) != -ENAMELESS)
+		return false;
+	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return fd >= 0 && io_read_up_to(fd, magic, &size, 0) == 0 && !cpio_is_image(magic, size);
+}
+
+static bool is_read_once(const char *path)
 {
 	struct stat st;
 
+	return stat(path, &st) == 0 &&
+	       (S_ISFIFO(st.st_mode) || (S_ISREG(st.st_mode) && is_nameless_list(path)));
+}
+
+static int prepare(struct recipe *recipe, struct source *source, struct error *err)
+{
 	if (strcmp(source->label, "-") == 0) {
 		source->label = "(standard input)";
 		return read_once(source, STDIN_FILENO, err);
 	}
-	if (stat(source->label, &st) == 0 && S_ISFIFO(st.st_mode)) {
+	if (is_read_once(source->label)) {
 		/* Without a writer it reads as empty, rather than hang. */
 		AUTO_CLOSE int fd = open(source->label, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
@@ -69,4 +90,5 @@ void recipe_cleanup(struct recipe *recipe)
 	free(recipe->rules.excludes.items);
 	free(recipe->rules.left_out.items);
 	free(recipe->cwd);
+	inherited_cleanup(&recipe->inherited);
 }

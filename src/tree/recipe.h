@@ -1,6 +1,7 @@
 /* What to build an archive from. */
 #pragma once
 
+#include "tree/inherited.h"
 #include "tree/node.h"
 
 struct source {
@@ -17,9 +18,10 @@ struct recipe {
 	bool early_apart; /* early files get a segment of their own, for the rest to be compressed
 			   */
 	const struct node *tail; /* compressed bytes to end an otherwise raw image with, or NULL */
+	struct inherited inherited; /* for a mount to record, before it becomes a daemon */
 };
 
-/* "-" and pipes are read here and now. */
+/* "-", pipes and lists that no path names are read here and now. */
 int recipe_add_source(struct recipe *recipe, const char *label, struct error *err);
 /* Keeps `path` out of the archive, should it be inside a source. */
 int recipe_leave_out(struct recipe *recipe, const char *path, struct error *err);

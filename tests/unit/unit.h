@@ -10,6 +10,7 @@ void add_layout_tests(TCase *tests);
 void add_list_tests(TCase *tests);
 void add_manifest_tests(TCase *tests);
 void add_origin_tests(TCase *tests);
+void add_resolve_tests(TCase *tests);
 void add_walk_tests(TCase *tests);
 
 /* Each test runs in an empty folder of its own. */
