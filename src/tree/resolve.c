@@ -7,8 +7,6 @@
 
 #include "base/path.h"
 
-#define SYMLINKS_MAX 40
-
 struct resolver {
 	const struct inherited *inherited; /* or NULL */
 	struct resolved *result;           /* as far as it has come */
