@@ -18,7 +18,6 @@ add_project_arguments(
     '-Wstrict-prototypes',
     '-Wundef',
     '-Wvla',
-    '-Wno-missing-field-initializers',
     '-Wno-unused-parameter',
   ),
   language: 'c',

@@ -48,7 +48,7 @@ void error_record(struct error *err, int code, bool with_cause, const char *form
 	message = compose(with_cause ? strerror(-code) : NULL, format, args);
 	va_end(args);
 	free(err->message);
-	*err = (struct error){ code, message };
+	*err = (struct error){ .code = code, .message = message };
 }
 
 void error_add_context(struct error *err, const char *format, ...)

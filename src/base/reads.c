@@ -36,7 +36,7 @@ static void advance(struct read_request *request, ssize_t count)
 
 static bool read_from_cache(struct read_request *request)
 {
-	struct iovec vector = { request->buffer, request->size };
+	struct iovec vector = { .iov_base = request->buffer, .iov_len = request->size };
 
 	advance(request, preadv2(request->fd, &vector, 1, (off_t)request->offset, RWF_NOWAIT));
 	return request->size == 0;

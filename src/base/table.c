@@ -55,7 +55,7 @@ int table_add(struct table *table, uint64_t hash, void *item)
 {
 	if (2 * table->count >= table->capacity && grow(table) < 0)
 		return -ENOMEM;
-	place(table, (struct table_slot){ hash, item });
+	place(table, (struct table_slot){ .hash = hash, .item = item });
 	table->count++;
 	return 0;
 }

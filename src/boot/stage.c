@@ -42,7 +42,7 @@ static int check_image(void *context, const struct cpio_input *input, struct err
 {
 	const struct stager *stager = context;
 	const char *label = stager->target->label;
-	struct findings findings = { stager->save->warn, stager->save->warn };
+	struct findings findings = { .problem = stager->save->warn, .warning = stager->save->warn };
 	AUTO(rootfs) struct rootfs fs;
 	int r;
 
@@ -98,7 +98,7 @@ static struct mode_rule usual_mode(const struct stager *stager)
 static int keep_backup(const struct stager *stager, struct error *err)
 {
 	const struct target *target = stager->target;
-	struct mode_rule mode = { true, target->st.st_mode & ALLPERMS };
+	struct mode_rule mode = { .is_given = true, .mode = target->st.st_mode & ALLPERMS };
 	AUTO(archive) struct archive old = ARCHIVE_INIT;
 	char path[PATH_MAX + sizeof(BACKUP_SUFFIX)];
 	int r;
@@ -201,7 +201,11 @@ int stage_image(const struct image *image, const struct target *target,
 		struct report *report, struct stage_outcome *outcome, struct error *err)
 {
 	AUTO(stager)
-	struct stager stager = { target, save, options, outcome, .kernel = ARCHIVE_INIT };
+	struct stager stager = { .target = target,
+				 .save = save,
+				 .options = options,
+				 .outcome = outcome,
+				 .kernel = ARCHIVE_INIT };
 	struct save_options hooked = *save;
 	int r = plan(&stager, err);
 

@@ -20,12 +20,12 @@ static const char usage[] =
 	"  find . -print0 | sort -z | vcpio dracut-cpio -0 --data-align 4096 ../initrd\n";
 
 static const struct option options[] = {
-	{ "data-align", required_argument, NULL, 'a' },
-	{ "null", no_argument, NULL, '0' },
-	{ "mtime", required_argument, NULL, 'm' },
-	{ "owner", required_argument, NULL, 'o' },
-	{ "truncate-existing", no_argument, NULL, 't' },
-	{ "help", no_argument, NULL, 'h' },
+	{ .name = "data-align", .has_arg = required_argument, .val = 'a' },
+	{ .name = "null", .has_arg = no_argument, .val = '0' },
+	{ .name = "mtime", .has_arg = required_argument, .val = 'm' },
+	{ .name = "owner", .has_arg = required_argument, .val = 'o' },
+	{ .name = "truncate-existing", .has_arg = no_argument, .val = 't' },
+	{ .name = "help", .has_arg = no_argument, .val = 'h' },
 	{ 0 },
 };
 

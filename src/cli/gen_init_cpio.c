@@ -63,7 +63,7 @@ static int run(struct settings *settings, const char *list)
 	AUTO(target) struct target target = TARGET_INIT;
 	AUTO(array) byte_array bytes = { 0 };
 	AUTO(error) struct error err = { 0 };
-	struct list_text text = { list, .syntax = LIST_KERNEL, .warn = say_warning };
+	struct list_text text = { .label = list, .syntax = LIST_KERNEL, .warn = say_warning };
 
 	settings->save.no_sync = !settings->output;
 	settings->recipe.cwd = getcwd(NULL, 0);
@@ -89,7 +89,7 @@ int command_gen_init_cpio(int argc, char **argv)
 	settings.layout = (struct layout_options){ .dev_major = 3,
 						   .dev_minor = 1,
 						   .without_fillers = say_warning };
-	settings.save.mode = (struct mode_rule){ true, MODE_PRIVATE };
+	settings.save.mode = (struct mode_rule){ .is_given = true, .mode = MODE_PRIVATE };
 	opterr = 0;
 	for (int letter; !settings.wants_help && (letter = getopt(argc, argv, "t:cho:a:")) != -1;)
 		if (take_option(&settings, letter, &err) < 0)

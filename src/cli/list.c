@@ -17,9 +17,14 @@ static const struct type {
 	char letter;
 	const char *word;
 } types[] = {
-	{ S_IFREG, '-', "file" },    { S_IFDIR, 'd', "dir" },   { S_IFLNK, 'l', "symlink" },
-	{ S_IFCHR, 'c', "char" },    { S_IFBLK, 'b', "block" }, { S_IFIFO, 'p', "fifo" },
-	{ S_IFSOCK, 's', "socket" }, { 0, '?', "unknown" },
+	{ .mode = S_IFREG, .letter = '-', .word = "file" },
+	{ .mode = S_IFDIR, .letter = 'd', .word = "dir" },
+	{ .mode = S_IFLNK, .letter = 'l', .word = "symlink" },
+	{ .mode = S_IFCHR, .letter = 'c', .word = "char" },
+	{ .mode = S_IFBLK, .letter = 'b', .word = "block" },
+	{ .mode = S_IFIFO, .letter = 'p', .word = "fifo" },
+	{ .mode = S_IFSOCK, .letter = 's', .word = "socket" },
+	{ .mode = 0, .letter = '?', .word = "unknown" },
 };
 
 static const struct type *type_of(mode_t mode)
@@ -118,8 +123,9 @@ static int put_member(void *context, const struct cpio_member *member, struct er
 
 int command_list(struct settings *settings)
 {
-	static const struct cpio_visitor visitor = { note_segment, put_member };
-	struct lister lister = { settings, .separator = "" };
+	static const struct cpio_visitor visitor = { .segment_begin = note_segment,
+						     .member = put_member };
+	struct lister lister = { .settings = settings, .separator = "" };
 	AUTO(build) struct build build = BUILD_INIT;
 	AUTO(error) struct error err = { 0 };
 	int r = build_view(&build, settings, &err);

@@ -15,40 +15,84 @@ static const struct command {
 	int (*run)(struct settings *settings);
 	int (*run_drop_in)(int argc, char **argv);
 } commands[] = {
-	{ "mount", "SOURCE... MOUNTPOINT", "present MOUNTPOINT/initramfs.cpio",
-	  "  vcpio mount tree mnt && qemu-system-x86_64 -kernel vmlinuz -initrd "
-	  "mnt/initramfs.cpio\n"
-	  "  vcpio mount tree mnt && cp --reflink=always mnt/reflink/initramfs.cpio "
-	  "/boot/initrd.new\n"
-	  "  vcpio mount --pin /boot/initrd.img overlay devices.list mnt\n",
-	  FOR_MOUNT, 1, SIZE_MAX, command_mount },
-	{ "write", "SOURCE... -o FILE", "write the same bytes with no mount; -o - is stdout",
-	  "  vcpio write tree -o initrd\n"
-	  "  vcpio write --compress zstd /boot/initrd.img overlay -o initrd.zst\n",
-	  FOR_WRITE, 1, SIZE_MAX, command_write },
-	{ "cp", "ARCHIVE DEST", "copy a mounted archive anywhere, by reflink",
-	  "  vcpio cp mnt/initramfs.cpio /boot/initrd\n", FOR_CP, 2, 2, command_cp },
-	{ "exec", "[--] COMMAND [ARG...]",
-	  "run COMMAND so that cp --reflink works on mounted archives",
-	  "  vcpio exec cp --reflink=always mnt/initramfs.cpio /boot/initrd.new\n"
-	  "  vcpio exec ./deploy.sh\n",
-	  FOR_EXEC, 0, SIZE_MAX, command_exec },
-	{ "stage", "SOURCE... -o FILE", "write, check, and make safe for a boot loader",
-	  "  vcpio stage --backup tree -o /boot/initrd\n"
-	  "  vcpio stage tree -o /boot/initrd --kernel vmlinuz --entry /boot/loader/entries\n",
-	  FOR_STAGE, 1, SIZE_MAX, command_stage },
-	{ "list", "SOURCE...", "list the entries", "  vcpio list -l /boot/initrd.img\n", FOR_LIST,
-	  1, SIZE_MAX, command_list },
-	{ "explain", "SOURCE...", "show where the bytes go, and what will be shared",
-	  "  vcpio explain tree\n", FOR_EXPLAIN, 1, SIZE_MAX, command_explain },
-	{ "verify", "ARCHIVE [SOURCE...]",
-	  "check that the kernel will unpack it whole, and as SOURCE",
-	  "  vcpio verify /boot/initrd.img\n"
-	  "  vcpio verify initrd tree\n",
-	  FOR_VERIFY, 1, SIZE_MAX, command_verify },
-	{ "gen_init_cpio", .summary = "stand in for the kernel's tool, byte for byte",
+	{ .name = "mount",
+	  .operands = "SOURCE... MOUNTPOINT",
+	  .summary = "present MOUNTPOINT/initramfs.cpio",
+	  .examples = "  vcpio mount tree mnt && qemu-system-x86_64 -kernel vmlinuz -initrd "
+		      "mnt/initramfs.cpio\n"
+		      "  vcpio mount tree mnt && cp --reflink=always mnt/reflink/initramfs.cpio "
+		      "/boot/initrd.new\n"
+		      "  vcpio mount --pin /boot/initrd.img overlay devices.list mnt\n",
+	  .scope = FOR_MOUNT,
+	  .least = 1,
+	  .most = SIZE_MAX,
+	  .run = command_mount },
+	{ .name = "write",
+	  .operands = "SOURCE... -o FILE",
+	  .summary = "write the same bytes with no mount; -o - is stdout",
+	  .examples = "  vcpio write tree -o initrd\n"
+		      "  vcpio write --compress zstd /boot/initrd.img overlay -o initrd.zst\n",
+	  .scope = FOR_WRITE,
+	  .least = 1,
+	  .most = SIZE_MAX,
+	  .run = command_write },
+	{ .name = "cp",
+	  .operands = "ARCHIVE DEST",
+	  .summary = "copy a mounted archive anywhere, by reflink",
+	  .examples = "  vcpio cp mnt/initramfs.cpio /boot/initrd\n",
+	  .scope = FOR_CP,
+	  .least = 2,
+	  .most = 2,
+	  .run = command_cp },
+	{ .name = "exec",
+	  .operands = "[--] COMMAND [ARG...]",
+	  .summary = "run COMMAND so that cp --reflink works on mounted archives",
+	  .examples = "  vcpio exec cp --reflink=always mnt/initramfs.cpio /boot/initrd.new\n"
+		      "  vcpio exec ./deploy.sh\n",
+	  .scope = FOR_EXEC,
+	  .least = 0,
+	  .most = SIZE_MAX,
+	  .run = command_exec },
+	{ .name = "stage",
+	  .operands = "SOURCE... -o FILE",
+	  .summary = "write, check, and make safe for a boot loader",
+	  .examples = "  vcpio stage --backup tree -o /boot/initrd\n"
+		      "  vcpio stage tree -o /boot/initrd --kernel vmlinuz --entry "
+		      "/boot/loader/entries\n",
+	  .scope = FOR_STAGE,
+	  .least = 1,
+	  .most = SIZE_MAX,
+	  .run = command_stage },
+	{ .name = "list",
+	  .operands = "SOURCE...",
+	  .summary = "list the entries",
+	  .examples = "  vcpio list -l /boot/initrd.img\n",
+	  .scope = FOR_LIST,
+	  .least = 1,
+	  .most = SIZE_MAX,
+	  .run = command_list },
+	{ .name = "explain",
+	  .operands = "SOURCE...",
+	  .summary = "show where the bytes go, and what will be shared",
+	  .examples = "  vcpio explain tree\n",
+	  .scope = FOR_EXPLAIN,
+	  .least = 1,
+	  .most = SIZE_MAX,
+	  .run = command_explain },
+	{ .name = "verify",
+	  .operands = "ARCHIVE [SOURCE...]",
+	  .summary = "check that the kernel will unpack it whole, and as SOURCE",
+	  .examples = "  vcpio verify /boot/initrd.img\n"
+		      "  vcpio verify initrd tree\n",
+	  .scope = FOR_VERIFY,
+	  .least = 1,
+	  .most = SIZE_MAX,
+	  .run = command_verify },
+	{ .name = "gen_init_cpio",
+	  .summary = "stand in for the kernel's tool, byte for byte",
 	  .run_drop_in = command_gen_init_cpio },
-	{ "dracut-cpio", .summary = "stand in for dracut's helper",
+	{ .name = "dracut-cpio",
+	  .summary = "stand in for dracut's helper",
 	  .run_drop_in = command_dracut_cpio },
 };
 

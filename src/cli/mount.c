@@ -121,8 +121,10 @@ static int prepare(struct settings *settings, struct error *err)
 	mount->pins |= mount->pin_folder != NULL;
 	mount->keeps_holes = settings->save.copy.keeps_holes;
 	mount->mode = settings->save.mode;
-	mount->live =
-		(struct live_options){ recipe, settings->layout, mount->live.refresh, say_warning };
+	mount->live = (struct live_options){ .recipe = recipe,
+					     .layout = settings->layout,
+					     .refresh = mount->live.refresh,
+					     .warn = say_warning };
 	return add_folders(settings, err);
 }
 

@@ -89,7 +89,9 @@ static int parse_letters(struct parser *parser, const char *letters)
 
 int options_parse(unsigned scope, char **argv, struct settings *settings, struct error *err)
 {
-	struct parser parser = { scope, argv + 1, settings, err };
+	struct parser parser = {
+		.scope = scope, .next = argv + 1, .settings = settings, .err = err
+	};
 	bool takes_options = true;
 	int r = 0;
 

@@ -14,7 +14,7 @@ void settings_init(struct settings *settings, const char *command)
 	umask(mask);
 	*settings = (struct settings){
 		.command = command,
-		.recipe.rules.owner = { OWNER_MAPPED, geteuid(), getegid() },
+		.recipe.rules.owner = { .rule = OWNER_MAPPED, .uid = geteuid(), .gid = getegid() },
 		.layout.align = ALIGN_DEFAULT,
 		.save = { .mode.umask = mask, .warn = say_warning },
 		.mount.name = ARCHIVE_NAME,
@@ -67,7 +67,7 @@ int set_owner(struct settings *settings, const char *value, struct error *err)
 	uint64_t ids[2];
 
 	if (strcmp(value, "keep") == 0) {
-		settings->recipe.rules.owner = (struct owner){ OWNER_KEPT };
+		settings->recipe.rules.owner = (struct owner){ .rule = OWNER_KEPT };
 		return 0;
 	}
 	if (gid)
@@ -75,7 +75,8 @@ int set_owner(struct settings *settings, const char *value, struct error *err)
 	if (!gid || !text_to_number(uid, 10, UINT32_MAX - 1, &ids[0]) ||
 	    !text_to_number(gid, 10, UINT32_MAX - 1, &ids[1]))
 		return expected(err, "UID:GID as numbers, or keep");
-	settings->recipe.rules.owner = (struct owner){ OWNER_FIXED, ids[0], ids[1] };
+	settings->recipe.rules.owner =
+		(struct owner){ .rule = OWNER_FIXED, .uid = ids[0], .gid = ids[1] };
 	return 0;
 }
 

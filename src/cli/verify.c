@@ -23,7 +23,7 @@ static int compare_with_sources(struct settings *settings, const struct rootfs *
 	r = build_plan(&build, settings, err);
 	if (r == 0)
 		r = verify_unpack(&build.input, true, &expected,
-				  &(struct findings){ ignore, ignore }, err);
+				  &(struct findings){ .problem = ignore, .warning = ignore }, err);
 	if (r < 0)
 		return r;
 	verify_compare(actual, &expected, findings);
@@ -54,7 +54,7 @@ static int verify(struct settings *settings, struct findings *findings, struct e
 int command_verify(struct settings *settings)
 {
 	const char *path = settings->operands.items[0];
-	struct findings findings = { put_line, say_warning };
+	struct findings findings = { .problem = put_line, .warning = say_warning };
 	AUTO(error) struct error err = { 0 };
 	int r = verify(settings, &findings, &err);
 

@@ -34,7 +34,8 @@ static int open_file(const char *path, struct archive *archive, struct error *er
 		return error_errno(err, "%s", path);
 	if (!S_ISREG(st.st_mode))
 		return error_set(err, -EINVAL, "%s: is not a regular file", path);
-	archive->file = file_image_of(&(struct origin){ path, stamp_of(&st), fd_take(&fd) });
+	archive->file = file_image_of(
+		&(struct origin){ .path = path, .stamp = stamp_of(&st), .fd = fd_take(&fd) });
 	archive->file.image.is_private = is_private(path);
 	archive->image = &archive->file.image;
 	return 0;

@@ -30,7 +30,8 @@ static int relay(int channel, const sigset_t *all, pid_t supervisor, int *status
 	if (signals < 0)
 		return negative_errno();
 	for (;;) {
-		struct pollfd fds[] = { { channel, POLLIN }, { signals, POLLIN } };
+		struct pollfd fds[] = { { .fd = channel, .events = POLLIN },
+					{ .fd = signals, .events = POLLIN } };
 		struct signalfd_siginfo info;
 
 		if (TEMP_FAILURE_RETRY(poll(fds, COUNT_OF(fds), -1)) < 0)

@@ -79,7 +79,7 @@ int filter_install(void)
 {
 	struct sock_filter instructions[INSTRUCTIONS_MAX];
 	int r = compile(instructions);
-	struct sock_fprog program = { r, instructions };
+	struct sock_fprog program = { .len = r, .filter = instructions };
 
 	if (r < 0)
 		return r;

@@ -114,7 +114,9 @@ static int fetch(struct remote *remote, uint64_t offset)
 {
 	int r;
 
-	remote->page.header = (struct manifest_header){ MANIFEST_MAGIC, MANIFEST_VERSION, offset };
+	remote->page.header = (struct manifest_header){ .magic = MANIFEST_MAGIC,
+							.version = MANIFEST_VERSION,
+							.offset = offset };
 	r = user_run(remote->opener, ask, remote);
 	if (r < 0)
 		remote->obstacle = "the mount does not tell this user where its sources are";
@@ -136,7 +138,9 @@ static int remote_walk(const struct image *image, struct slice_walk *walk)
 		    (walk->offset < remote->page.header.offset || walk->offset >= remote->page_end))
 			fetch(remote, walk->offset);
 		r = remote->obstacle
-			    ? slice_walk_offer(walk, (struct slice){ SLICE_FILE, 0, image->size,
+			    ? slice_walk_offer(walk, (struct slice){ .kind = SLICE_FILE,
+								     .offset = 0,
+								     .size = image->size,
 								     .origin = remote->archive })
 			    : manifest_walk(&remote->page, remote->opener, walk);
 	}
@@ -166,10 +170,10 @@ static void describe(struct remote *remote, const struct visit *visit)
 	remote->backed = backed_image_of(&remote->described, &remote->archive);
 	remote->keeps_holes = flags & MANIFEST_SPARSE;
 	remote->node = (struct node){
-		"",
-		visit->path,
-		remote->archive.stamp,
-		visit->st.st_size,
+		.name = "",
+		.location = visit->path,
+		.stamp = remote->archive.stamp,
+		.size = visit->st.st_size,
 		.fd = remote->archive.fd,
 		.mode = visit->st.st_mode,
 		.flags = NODE_MOUNTED | (remote->described.is_private ? NODE_PRIVATE : 0),
@@ -184,8 +188,11 @@ static int attach(struct visit *visit, struct remote **result, struct error *err
 	if (!remote)
 		return error_memory(err);
 	pthread_mutex_init(&remote->lock, NULL);
-	remote->archive = (struct origin){ visit->path, stamp_of(&visit->st), fd_take(&visit->fd),
-					   true, true };
+	remote->archive = (struct origin){ .path = visit->path,
+					   .stamp = stamp_of(&visit->st),
+					   .fd = fd_take(&visit->fd),
+					   .steady = true,
+					   .is_mounted = true };
 	if (visit->owner != 0 && user_behind_sudo(&remote->sudo_user) &&
 	    visit->owner == remote->sudo_user.uid)
 		remote->opener = &remote->sudo_user;
@@ -200,7 +207,7 @@ static int attach(struct visit *visit, struct remote **result, struct error *err
 
 int remote_open(const char *path, struct remote **result, struct error *err)
 {
-	struct visit visit = { path, .fd = -1 };
+	struct visit visit = { .path = path, .fd = -1 };
 	struct user user;
 	int r = open_and_identify(&visit);
 
@@ -218,7 +225,9 @@ int remote_open(const char *path, struct remote **result, struct error *err)
 
 int remote_adopt(int fd, pid_t viewer, struct remote **result, struct error *err)
 {
-	struct visit visit = { "the mounted archive", viewer, fcntl(fd, F_DUPFD_CLOEXEC, 0) };
+	struct visit visit = { .path = "the mounted archive",
+			       .viewer = viewer,
+			       .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0) };
 	int r = visit.fd < 0 ? negative_errno() : identify(&visit);
 
 	*result = NULL;

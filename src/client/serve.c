@@ -82,8 +82,10 @@ static bool should_proceed(void *context, uint64_t offset, uint64_t end)
 /* Returns the bytes copied, or the errno for the caller. */
 static int64_t copy(struct service *service, enum reflink reflink)
 {
-	struct copy_options options = { reflink, service->remote->keeps_holes, should_proceed,
-					service };
+	struct copy_options options = { .reflink = reflink,
+					.keeps_holes = service->remote->keeps_holes,
+					.proceed = should_proceed,
+					.context = service };
 	AUTO(error) struct error err = { 0 };
 	struct report report = { 0 };
 	struct file_sink sink;
@@ -212,7 +214,7 @@ static bool serve_clone(struct service *service, const __u64 *args, bool has_ran
 
 void serve_call(struct caller *caller)
 {
-	AUTO(service) struct service service = { caller, .from.fd = -1, .to.fd = -1 };
+	AUTO(service) struct service service = { .caller = caller, .from.fd = -1, .to.fd = -1 };
 	const __u64 *args = caller->call.data.args;
 	enum call_kind kind = filter_call_kind(&caller->call.data);
 

@@ -30,12 +30,13 @@ static int spliced_walk(const struct image *image, struct slice_walk *walk)
 	const struct spliced_image *spliced = (const struct spliced_image *)image;
 
 	return image_walk(spliced->inner, walk->offset, walk->end - walk->offset, splice_slice,
-			  &(struct splicer){ spliced->remotes, walk }, walk->err);
+			  &(struct splicer){ .remotes = spliced->remotes, .outer = walk },
+			  walk->err);
 }
 
 struct spliced_image spliced_image_of(const struct image *inner, const remote_array *remotes)
 {
-	struct spliced_image spliced = { *inner, inner, remotes };
+	struct spliced_image spliced = { .image = *inner, .inner = inner, .remotes = remotes };
 
 	spliced.image.walk = spliced_walk;
 	return spliced;

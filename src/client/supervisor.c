@@ -28,11 +28,11 @@ struct parcel {
 static struct cmsghdr *parcel_init(struct parcel *parcel)
 {
 	*parcel = (struct parcel){
-		{ .msg_iov = &parcel->vector,
-		  .msg_iovlen = 1,
-		  .msg_control = parcel->control,
-		  .msg_controllen = sizeof(parcel->control) },
-		{ &parcel->byte, 1 },
+		.message = { .msg_iov = &parcel->vector,
+			     .msg_iovlen = 1,
+			     .msg_control = parcel->control,
+			     .msg_controllen = sizeof(parcel->control) },
+		.vector = { .iov_base = &parcel->byte, .iov_len = 1 },
 	};
 	return (struct cmsghdr *)parcel->control;
 }
@@ -42,7 +42,9 @@ static bool send_fd(int socket, int fd)
 	struct parcel parcel;
 	struct cmsghdr *header = parcel_init(&parcel);
 
-	*header = (struct cmsghdr){ CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
+	*header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
+				    .cmsg_level = SOL_SOCKET,
+				    .cmsg_type = SCM_RIGHTS };
 	memcpy(CMSG_DATA(header), &fd, sizeof(fd));
 	return sendmsg(socket, &parcel.message, MSG_NOSIGNAL) == 1;
 }
@@ -110,7 +112,7 @@ static void *serve_and_free(void *caller)
 /* Each on a thread of its own, so that a long copy holds up no other call. */
 static int take_call(int listener)
 {
-	struct caller caller = { listener, .pidfd = -1, .memory = -1 };
+	struct caller caller = { .listener = listener, .pidfd = -1, .memory = -1 };
 	struct caller *kept;
 	pthread_t thread;
 
@@ -178,9 +180,9 @@ static int supervise(struct supervisor *supervisor)
 
 	while (r == 0 && (supervisor->command > 0 || is_filtering || supervisor->front >= 0)) {
 		struct pollfd fds[] = {
-			{ is_filtering ? supervisor->listener : -1, POLLIN },
-			{ supervisor->children, POLLIN },
-			{ supervisor->front, POLLIN },
+			{ .fd = is_filtering ? supervisor->listener : -1, .events = POLLIN },
+			{ .fd = supervisor->children, .events = POLLIN },
+			{ .fd = supervisor->front, .events = POLLIN },
 		};
 
 		if (TEMP_FAILURE_RETRY(poll(fds, COUNT_OF(fds), -1)) < 0)
@@ -212,7 +214,7 @@ static _Noreturn void give_up(struct supervisor *supervisor, int code)
 
 void supervisor_run(const struct exec_request *request, int front, const sigset_t *mask)
 {
-	struct supervisor supervisor = { getppid(), .front = front };
+	struct supervisor supervisor = { .front_pid = getppid(), .front = front };
 	int r = start_command(&supervisor, request, mask);
 	sigset_t children;
 

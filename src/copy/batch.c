@@ -17,7 +17,7 @@ static int take_slice(void *context, const struct slice *slice, struct error *er
 {
 	struct filler *filler = context;
 	struct batch *batch = filler->batch;
-	struct batch_item item = { *slice, -1 };
+	struct batch_item item = { .slice = *slice, .fd = -1 };
 	const void *kept = "";
 
 	if (batch->items.count == BATCH_SLICES_MAX ||
@@ -41,8 +41,8 @@ int batch_fill(struct batch *batch, const struct image *image, uint64_t offset, 
 	arena_cleanup(&batch->arena);
 	batch->items.count = 0;
 	batch->offset = batch->end = offset;
-	r = image_walk(image, offset, end - offset, take_slice, &(struct filler){ batch, files },
-		       err);
+	r = image_walk(image, offset, end - offset, take_slice,
+		       &(struct filler){ .batch = batch, .files_left = files }, err);
 	return MIN(r, 0);
 }
 
@@ -79,7 +79,7 @@ static int open_as_user(void *context)
 int batch_open(struct batch *batch, struct error *err)
 {
 	array_each(item, &batch->items) {
-		struct opener opener = { batch, item->slice.opener, err };
+		struct opener opener = { .batch = batch, .user = item->slice.opener, .err = err };
 		int r = is_closed_file(item) ? user_run(opener.user, open_as_user, &opener) : 0;
 
 		if (r < 0)

@@ -133,12 +133,16 @@ int compare_holds(const struct comparison *comparison, const struct image *image
 		  const struct copy_options *options, struct report *report, struct error *err)
 {
 	struct compare_sink sink = {
-		{ comparison->label, clone_block_size(comparison->fd), .write = compare_write,
-		  .skip = compare_skip, .probe = compare_probe, .share = compare_share },
-		comparison,
+		.sink = { .label = comparison->label,
+			  .block = clone_block_size(comparison->fd),
+			  .write = compare_write,
+			  .skip = compare_skip,
+			  .probe = compare_probe,
+			  .share = compare_share },
+		.comparison = comparison,
 	};
 	AUTO(error) struct error ignored = { 0 };
-	struct origin origin = { comparison->label, .fd = comparison->fd };
+	struct origin origin = { .path = comparison->label, .fd = comparison->fd };
 	AUTO_CLOSE int fd = -1;
 	struct stat st;
 	int r;

@@ -56,7 +56,7 @@ static int separate(struct writer *writer)
 int compress_write(const struct compress_job *job, struct report *report, struct error *err)
 {
 	const struct tree *tree = job->layout->tree;
-	struct writer writer = { job, report, err };
+	struct writer writer = { .job = job, .report = report, .err = err };
 	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < tree->parts.count; i++) {

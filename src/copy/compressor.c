@@ -17,12 +17,12 @@ static const struct compressor {
 	const char *flags[2];
 	unsigned least, usual, most;
 } compressors[] = {
-	{ "zstd", { "-T0" }, 1, 3, 19 },
-	{ "gzip", { "-n" }, 1, 6, 9 },
+	{ .name = "zstd", .flags = { "-T0" }, .least = 1, .usual = 3, .most = 19 },
+	{ .name = "gzip", .flags = { "-n" }, .least = 1, .usual = 6, .most = 9 },
 	/* gzip on all cores. Its bytes differ, so it is never chosen just for being installed. */
-	{ "pigz", { "-n" }, 1, 6, 9 },
-	{ "xz", { "-T0", "--check=crc32" }, 0, 6, 9 },
-	{ "lz4", { "-l" }, 1, 1, 12 },
+	{ .name = "pigz", .flags = { "-n" }, .least = 1, .usual = 6, .most = 9 },
+	{ .name = "xz", .flags = { "-T0", "--check=crc32" }, .least = 0, .usual = 6, .most = 9 },
+	{ .name = "lz4", .flags = { "-l" }, .least = 1, .usual = 1, .most = 12 },
 };
 
 int compression_parse(const char *text, struct compression *compression, struct error *err)
@@ -41,7 +41,7 @@ int compression_parse(const char *text, struct compression *compression, struct 
 		     level < compressor->least))
 			return error_set(err, -EINVAL, "%s has the levels %u to %u",
 					 compressor->name, compressor->least, compressor->most);
-		*compression = (struct compression){ compressor, level };
+		*compression = (struct compression){ .compressor = compressor, .level = level };
 		return 0;
 	}
 	return error_set(err, -EINVAL,

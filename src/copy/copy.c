@@ -65,7 +65,7 @@ static void *crew_work(void *context)
 {
 	struct crew *crew = context;
 	struct error err = { 0 };
-	AUTO(worker) struct worker worker = { crew->job, &err };
+	AUTO(worker) struct worker worker = { .job = crew->job, .err = &err };
 	int r;
 
 	atomic_fetch_add(&workers_in_process, 1);
@@ -99,14 +99,14 @@ static size_t descriptors_for_copies(void)
 int copy_range(const struct image *image, uint64_t offset, uint64_t size, struct sink *sink,
 	       const struct copy_options *options, struct report *report, struct error *err)
 {
-	struct copy_job job = { sink, options, offset };
+	struct copy_job job = { .sink = sink, .options = options, .offset = offset };
 	unsigned workers = crew_size(image, sink, size);
 	struct crew crew = {
-		&job,
-		image,
-		offset + size,
-		descriptors_for_copies(),
-		PTHREAD_MUTEX_INITIALIZER,
+		.job = &job,
+		.image = image,
+		.end = offset + size,
+		.descriptors = descriptors_for_copies(),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.next = offset,
 		.report = report,
 	};
@@ -206,7 +206,7 @@ static int probe_slice(void *context, const struct slice *slice, struct error *e
 enum reason copy_probe(const struct image *image, int fd)
 {
 	AUTO(error) struct error err = { 0 };
-	struct trial probe = { clone_block_size(fd), .to = fd };
+	struct trial probe = { .least = clone_block_size(fd), .to = fd };
 
 	if (image->is_unaligned)
 		return REASON_UNALIGNED;

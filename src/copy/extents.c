@@ -35,8 +35,11 @@ static int map_by_fiemap(int fd, uint64_t offset, uint64_t end, extent_array *ex
 	int r = 0;
 
 	while (r == 0 && offset < end) {
-		*map = (struct fiemap){ offset, end - offset, FIEMAP_FLAG_SYNC, 0,
-					EXTENTS_PER_CALL };
+		*map = (struct fiemap){ .fm_start = offset,
+					.fm_length = end - offset,
+					.fm_flags = FIEMAP_FLAG_SYNC,
+					.fm_mapped_extents = 0,
+					.fm_extent_count = EXTENTS_PER_CALL };
 		r = checked(TEMP_FAILURE_RETRY(ioctl(fd, FS_IOC_FIEMAP, map)));
 		for (size_t i = 0; r == 0 && i < map->fm_mapped_extents; i++) {
 			r = add_mapped(extents, &map->fm_extents[i], offset, end);
@@ -56,12 +59,13 @@ static int map_by_seeking(int fd, uint64_t offset, uint64_t end, extent_array *e
 		off_t data = lseek(fd, (off_t)offset, SEEK_DATA), hole;
 
 		if (data < 0 && errno != ENXIO)
-			return array_push(extents, ((struct extent){ offset, end }));
+			return array_push(extents,
+					  ((struct extent){ .offset = offset, .end = end }));
 		if (data < 0 || (uint64_t)data >= end)
 			break;
 		hole = lseek(fd, data, SEEK_HOLE);
 		offset = hole > data ? MIN((uint64_t)hole, end) : end;
-		if (array_push(extents, ((struct extent){ data, offset })) < 0)
+		if (array_push(extents, ((struct extent){ .offset = data, .end = offset })) < 0)
 			return -ENOMEM;
 	}
 	return 0;
@@ -84,7 +88,7 @@ int extents_map_quickly(int fd, uint64_t offset, uint64_t end, extent_array *ext
 	if (lseek(fd, (off_t)offset, SEEK_HOLE) < (off_t)end)
 		return extents_map(fd, offset, end, extents);
 	extents->count = 0;
-	return array_push(extents, ((struct extent){ offset, end }));
+	return array_push(extents, ((struct extent){ .offset = offset, .end = end }));
 }
 
 const struct extent *extents_from(const extent_array *extents, uint64_t offset)
@@ -151,7 +155,7 @@ static int seek_in_slice(void *context, const struct slice *slice, struct error 
 
 int extents_seek(const struct image *image, uint64_t *offset, int whence, struct error *err)
 {
-	struct seek seek = { whence };
+	struct seek seek = { .whence = whence };
 	int r;
 
 	if (*offset >= image->size)

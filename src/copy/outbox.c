@@ -12,7 +12,8 @@ size_t outbox_room(const struct outbox *outbox)
 static int extend_runs(struct outbox *outbox, uint64_t offset, size_t size)
 {
 	if (outbox->runs.count == 0 || array_last(&outbox->runs)->end != offset)
-		return array_push(&outbox->runs, ((struct outbox_run){ offset, offset + size }));
+		return array_push(&outbox->runs,
+				  ((struct outbox_run){ .offset = offset, .end = offset + size }));
 	array_last(&outbox->runs)->end += size;
 	return 0;
 }
@@ -36,8 +37,11 @@ int outbox_add(struct outbox *outbox, uint64_t offset, const struct slice *slice
 		memset(room, 0, slice->size);
 	else
 		outbox->reads.items[outbox->reads.count++] =
-			(struct read_request){ item->fd, room, slice->size, slice->origin_offset,
-					       item };
+			(struct read_request){ .fd = item->fd,
+					       .buffer = room,
+					       .size = slice->size,
+					       .offset = slice->origin_offset,
+					       .owner = item };
 	return 0;
 }
 

@@ -29,7 +29,8 @@ mode_t mode_for(const struct mode_rule *rule, bool is_private)
 
 static void restart_report(const struct saver *saver)
 {
-	*saver->report = (struct report){ saver->image->size, saver->image->entries };
+	*saver->report =
+		(struct report){ .size = saver->image->size, .entries = saver->image->entries };
 }
 
 static bool compresses(const struct saver *saver)
@@ -40,8 +41,12 @@ static bool compresses(const struct saver *saver)
 static int fill_compressed(const struct saver *saver, int fd)
 {
 	const struct save_options *options = saver->options;
-	struct compress_job job = { &options->compression, options->layout,      saver->image,
-				    &options->copy,        saver->target->label, fd };
+	struct compress_job job = { .compression = &options->compression,
+				    .layout = options->layout,
+				    .image = saver->image,
+				    .options = &options->copy,
+				    .label = saver->target->label,
+				    .fd = fd };
 
 	return compress_write(&job, saver->report, saver->err);
 }
@@ -184,14 +189,18 @@ static int keep_if_same(const struct saver *saver, const struct image *image,
 	fd = open(target->path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
 	if (fd < 0)
 		return 0;
-	comparison = (struct comparison){ target->label, fd, saver->publish.fd,
-					  options.reflink == REFLINK_NEVER };
+	comparison = (struct comparison){ .label = target->label,
+					  .fd = fd,
+					  .scratch = saver->publish.fd,
+					  .wants_no_sharing = options.reflink == REFLINK_NEVER };
 	if (compresses(saver))
-		options = (struct copy_options){ REFLINK_NEVER };
+		options = (struct copy_options){ .reflink = REFLINK_NEVER };
 	r = compare_holds(&comparison, image, &options, &found, saver->err);
 	if (r <= 0)
 		return r;
-	*saver->report = (struct report){ image->size, saver->image->entries, found.shared,
+	*saver->report = (struct report){ .size = image->size,
+					  .entries = saver->image->entries,
+					  .shared = found.shared,
 					  .unchanged = true };
 	r = inspect(saver, fd);
 	/* The run that wrote it may have been killed before it synced. */
@@ -215,7 +224,9 @@ static int estimate(const struct saver *saver, struct report *report, struct err
 /* These return 1 if the old file stays. */
 static int prepare_compressed(const struct saver *saver, const struct stat *new)
 {
-	struct origin origin = { saver->target->label, .fd = saver->publish.fd, .steady = true };
+	struct origin origin = { .path = saver->target->label,
+				 .fd = saver->publish.fd,
+				 .steady = true };
 	struct file_image written;
 	int r = fill_compressed(saver, saver->publish.fd);
 
@@ -276,7 +287,12 @@ static int explain_full_disk(const struct saver *saver, int code, uint64_t avail
 int image_save(const struct image *image, const struct target *target,
 	       const struct save_options *options, struct report *report, struct error *err)
 {
-	struct saver saver = { image, target, options, report, err, PUBLISH_INIT };
+	struct saver saver = { .image = image,
+			       .target = target,
+			       .options = options,
+			       .report = report,
+			       .err = err,
+			       .publish = PUBLISH_INIT };
 	struct statvfs before = { 0 };
 	int r;
 

@@ -56,7 +56,10 @@ static enum reason refusal_for(int code, int to)
 /* Returns 0, why the clone was refused, or a negative errno. */
 static int clone_range(int from, uint64_t from_offset, int to, uint64_t to_offset, uint64_t size)
 {
-	struct file_clone_range range = { from, from_offset, size, to_offset };
+	struct file_clone_range range = { .src_fd = from,
+					  .src_offset = from_offset,
+					  .src_length = size,
+					  .dest_offset = to_offset };
 
 	if (TEMP_FAILURE_RETRY(ioctl(to, FICLONERANGE, &range)) == 0)
 		return 0;
@@ -73,7 +76,8 @@ static bool is_nodatacow(int fd)
 /* No source reaches this far, so where all else is well the clone fails as invalid. */
 enum reason clone_probe(int from, int to)
 {
-	struct file_clone_range range = { from, round_down(INT64_MAX, BLOCK_MOST) };
+	struct file_clone_range range = { .src_fd = from,
+					  .src_offset = round_down(INT64_MAX, BLOCK_MOST) };
 	int r = checked(TEMP_FAILURE_RETRY(ioctl(to, FICLONERANGE, &range)));
 
 	if (r == -EINVAL)
@@ -145,12 +149,17 @@ int file_sink_init(struct file_sink *sink, const char *label, int fd, uint64_t s
 	if (fstat(fd, &st) < 0)
 		return error_errno(err, "%s: cannot stat", label);
 	*sink = (struct file_sink){
-		{ label, clone_block_size(fd), start,
-		  .clones_on_btrfs = filesystem_type(fd) == BTRFS_SUPER_MAGIC, .write = file_write,
-		  .wrote = file_wrote, .skip = file_skip, .probe = file_probe,
-		  .share = file_share },
-		fd,
-		st.st_size,
+		.sink = { .label = label,
+			  .block = clone_block_size(fd),
+			  .start = start,
+			  .clones_on_btrfs = filesystem_type(fd) == BTRFS_SUPER_MAGIC,
+			  .write = file_write,
+			  .wrote = file_wrote,
+			  .skip = file_skip,
+			  .probe = file_probe,
+			  .share = file_share },
+		.fd = fd,
+		.old_size = st.st_size,
 	};
 	return 0;
 }
@@ -165,7 +174,13 @@ static int stream_write(struct sink *sink, uint64_t offset, const char *bytes, s
 
 struct stream_sink stream_sink_of(const char *label, int fd, enum reason refusal)
 {
-	return (struct stream_sink){ { label, BLOCK_USUAL, 0, true, refusal, stream_write }, fd };
+	return (struct stream_sink){ .sink = { .label = label,
+					       .block = BLOCK_USUAL,
+					       .start = 0,
+					       .in_order = true,
+					       .refusal = refusal,
+					       .write = stream_write },
+				     .fd = fd };
 }
 
 static enum reason dry_probe(struct sink *sink, int fd)
@@ -193,8 +208,11 @@ static int dry_skip(struct sink *sink, uint64_t offset, uint64_t size, struct er
 struct file_sink dry_sink_of(int fd)
 {
 	return (struct file_sink){
-		{ "", clone_block_size(fd), .skip = dry_skip, .probe = dry_probe,
-		  .share = dry_share },
-		fd,
+		.sink = { .label = "",
+			  .block = clone_block_size(fd),
+			  .skip = dry_skip,
+			  .probe = dry_probe,
+			  .share = dry_share },
+		.fd = fd,
 	};
 }

@@ -109,12 +109,12 @@ static int share_next(struct worker *worker, const struct batch_item *item, uint
 {
 	const struct copy_job *job = worker->job;
 	struct share share = {
-		item->fd,
-		&item->slice.origin,
-		next_piece(worker, item, size).origin_offset,
-		job_destination(job, worker->position),
-		size,
-		&worker->extents,
+		.fd = item->fd,
+		.origin = &item->slice.origin,
+		.from = next_piece(worker, item, size).origin_offset,
+		.to = job_destination(job, worker->position),
+		.size = size,
+		.extents = &worker->extents,
 	};
 	int r = job->sink->share(job->sink, &share, worker->err);
 

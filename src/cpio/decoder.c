@@ -4,12 +4,22 @@
 #include <string.h>
 
 static const struct codec refused[] = {
-	{ "lz4", "\x04\x22\x4d\x18", 4,
+	{ .name = "lz4",
+	  .magic = "\x04\x22\x4d\x18",
+	  .magic_size = 4,
 	  .refusal = "an lz4 frame, which the kernel does not read; use lz4 -l" },
-	{ "zstd", "\x50\x2a\x4d\x18", 4,
+	{ .name = "zstd",
+	  .magic = "\x50\x2a\x4d\x18",
+	  .magic_size = 4,
 	  .refusal = "a skippable zstd frame, which the kernel does not read; avoid pzstd" },
-	{ "bzip2", "BZh", 3, .refusal = "bzip2, which vcpio does not read; recompress it" },
-	{ "lzo", "\x89LZO", 4, .refusal = "lzo, which vcpio does not read; recompress it" },
+	{ .name = "bzip2",
+	  .magic = "BZh",
+	  .magic_size = 3,
+	  .refusal = "bzip2, which vcpio does not read; recompress it" },
+	{ .name = "lzo",
+	  .magic = "\x89LZO",
+	  .magic_size = 4,
+	  .refusal = "lzo, which vcpio does not read; recompress it" },
 };
 
 const struct codec *codec_detect(const char *bytes, size_t size)

@@ -37,10 +37,8 @@ struct symbol {
 	const char *name;
 	void *pointer; /* to a function pointer */
 };
-#define SYMBOL(state, name)                                                                        \
-	{                                                                                          \
-#name, &(state)->name                                                              \
-	}
+#define SYMBOL(state, function)                                                                    \
+	((struct symbol){ .name = #function, .pointer = &(state)->function })
 #define FUNCTION(name) __typeof__(name) *name
 
 int codec_load(const char *library, const struct symbol *symbols, size_t count, struct error *err);

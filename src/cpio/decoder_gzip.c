@@ -57,5 +57,11 @@ static void gzip_finish(void *state)
 }
 
 const struct codec codec_gzip = {
-	"gzip", "\x1f\x8b", 2, NULL, sizeof(struct gzip), gzip_start, gzip_step, gzip_finish,
+	.name = "gzip",
+	.magic = "\x1f\x8b",
+	.magic_size = 2,
+	.state_size = sizeof(struct gzip),
+	.start = gzip_start,
+	.step = gzip_step,
+	.finish = gzip_finish,
 };

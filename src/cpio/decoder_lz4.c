@@ -80,5 +80,11 @@ static void lz4_finish(void *state)
 }
 
 const struct codec codec_lz4 = {
-	"lz4", "\x02\x21\x4c\x18", 4, NULL, sizeof(struct lz4), lz4_start, lz4_step, lz4_finish,
+	.name = "lz4",
+	.magic = "\x02\x21\x4c\x18",
+	.magic_size = 4,
+	.state_size = sizeof(struct lz4),
+	.start = lz4_start,
+	.step = lz4_step,
+	.finish = lz4_finish,
 };

@@ -72,9 +72,21 @@ static void xz_finish(void *state)
 }
 
 const struct codec codec_xz = {
-	"xz", "\3757zXZ\0", 6, NULL, sizeof(struct xz), xz_start, xz_step, xz_finish,
+	.name = "xz",
+	.magic = "\3757zXZ\0",
+	.magic_size = 6,
+	.state_size = sizeof(struct xz),
+	.start = xz_start,
+	.step = xz_step,
+	.finish = xz_finish,
 };
 
 const struct codec codec_lzma = {
-	"lzma", "\x5d\0\0", 3, NULL, sizeof(struct xz), lzma_start, xz_step, xz_finish,
+	.name = "lzma",
+	.magic = "\x5d\0\0",
+	.magic_size = 3,
+	.state_size = sizeof(struct xz),
+	.start = lzma_start,
+	.step = xz_step,
+	.finish = xz_finish,
 };

@@ -30,8 +30,8 @@ static int zstd_start(void *state, struct error *err)
 static const char *zstd_step(void *state, struct flow *flow)
 {
 	struct zstd *zstd = state;
-	ZSTD_inBuffer in = { flow->in, flow->in_size, 0 };
-	ZSTD_outBuffer out = { flow->out, flow->out_size, 0 };
+	ZSTD_inBuffer in = { .src = flow->in, .size = flow->in_size, .pos = 0 };
+	ZSTD_outBuffer out = { .dst = flow->out, .size = flow->out_size, .pos = 0 };
 	size_t status = zstd->ZSTD_decompressStream(zstd->stream, &out, &in);
 
 	if (zstd->ZSTD_isError(status))
@@ -50,6 +50,11 @@ static void zstd_finish(void *state)
 }
 
 const struct codec codec_zstd = {
-	"zstd",     "\x28\xb5\x2f\xfd", 4,           NULL, sizeof(struct zstd),
-	zstd_start, zstd_step,          zstd_finish,
+	.name = "zstd",
+	.magic = "\x28\xb5\x2f\xfd",
+	.magic_size = 4,
+	.state_size = sizeof(struct zstd),
+	.start = zstd_start,
+	.step = zstd_step,
+	.finish = zstd_finish,
 };

@@ -61,9 +61,12 @@ static int fill_from_codec(struct stream *stream, struct error *err)
 		r = stream_fill(packed, STREAM_WINDOW, err);
 	if (r < 0)
 		return r;
-	flow = (struct flow){ packed->bytes, packed->available,
-			      packed->ends,  stream->buffer + stream->available,
-			      room,          false };
+	flow = (struct flow){ .in = packed->bytes,
+			      .in_size = packed->available,
+			      .in_ends = packed->ends,
+			      .out = stream->buffer + stream->available,
+			      .out_size = room,
+			      .finished = false };
 	problem = stream->codec->step(stream->state, &flow);
 	if (!problem && !flow.finished && flow.in == packed->bytes && flow.out_size == room)
 		problem = "cut short";

@@ -211,7 +211,8 @@ static int identify(struct walk *walk, struct stream *stream, unsigned index)
 	if (follows_raw && stream->position % NEWC_ALIGN != 0)
 		return damaged(walk, stream,
 			       "what follows a raw segment is not on a multiple of 4");
-	walk->segment = (struct cpio_segment){ index, stream->position, .codec = codec };
+	walk->segment =
+		(struct cpio_segment){ .index = index, .offset = stream->position, .codec = codec };
 	if (codec == &codec_xz && stream->available > XZ_CHECK_AT &&
 	    (unsigned char)stream->bytes[XZ_CHECK_AT] > XZ_CHECK_CRC32)
 		walk->segment.flaw = "the kernel reads xz only with --check=crc32 or none";

@@ -5,7 +5,11 @@
 int image_walk(const struct image *image, uint64_t offset, uint64_t size, slice_fn visit,
 	       void *context, struct error *err)
 {
-	struct slice_walk walk = { offset, offset + size, visit, context, err };
+	struct slice_walk walk = { .offset = offset,
+				   .end = offset + size,
+				   .visit = visit,
+				   .context = context,
+				   .err = err };
 	int r;
 
 	assert(offset <= image->size && size <= image->size - offset);
@@ -37,7 +41,10 @@ int slice_walk_offer(struct slice_walk *walk, struct slice slice)
 
 struct slice slice_from_spare(const struct slice *slice)
 {
-	return (struct slice){ SLICE_FILE, slice->offset, slice->size, .origin = *slice->spare,
+	return (struct slice){ .kind = SLICE_FILE,
+			       .offset = slice->offset,
+			       .size = slice->size,
+			       .origin = *slice->spare,
 			       .origin_offset = slice->spare_offset };
 }
 
@@ -58,7 +65,7 @@ static int read_file(void *context)
 static int read_slice(void *context, const struct slice *slice, struct error *err)
 {
 	char **next = context;
-	struct file_read read = { slice, *next, err };
+	struct file_read read = { .slice = slice, .to = *next, .err = err };
 	struct slice spare;
 	int r = 0;
 
@@ -91,33 +98,42 @@ static int read_input(const void *image, void *buffer, size_t size, uint64_t off
 
 struct cpio_input image_as_input(const struct image *image)
 {
-	return (struct cpio_input){ image->size, 0, read_input, image };
+	return (struct cpio_input){
+		.size = image->size, .read_ahead = 0, .read = read_input, .context = image
+	};
 }
 
 static int file_image_walk(const struct image *image, struct slice_walk *walk)
 {
 	const struct file_image *file = (const struct file_image *)image;
 
-	return slice_walk_offer(
-		walk, (struct slice){ SLICE_FILE, 0, image->size, .origin = file->origin });
+	return slice_walk_offer(walk, (struct slice){ .kind = SLICE_FILE,
+						      .offset = 0,
+						      .size = image->size,
+						      .origin = file->origin });
 }
 
 struct file_image file_image_of(const struct origin *origin)
 {
-	return (struct file_image){ { origin->stamp.size, .walk = file_image_walk }, *origin };
+	return (struct file_image){
+		.image = { .size = origin->stamp.size, .walk = file_image_walk }, .origin = *origin
+	};
 }
 
 static int memory_image_walk(const struct image *image, struct slice_walk *walk)
 {
 	const struct memory_image *memory = (const struct memory_image *)image;
 
-	return slice_walk_offer(walk,
-				(struct slice){ SLICE_MEMORY, 0, image->size, memory->bytes });
+	return slice_walk_offer(walk, (struct slice){ .kind = SLICE_MEMORY,
+						      .offset = 0,
+						      .size = image->size,
+						      .bytes = memory->bytes });
 }
 
 struct memory_image memory_image_of(const char *bytes, size_t size)
 {
-	return (struct memory_image){ { size, .walk = memory_image_walk }, bytes };
+	return (struct memory_image){ .image = { .size = size, .walk = memory_image_walk },
+				      .bytes = bytes };
 }
 
 struct backed_walk {
@@ -140,12 +156,13 @@ static int backed_image_walk(const struct image *image, struct slice_walk *walk)
 	const struct backed_image *backed = (const struct backed_image *)image;
 
 	return image_walk(backed->inner, walk->offset, walk->end - walk->offset, add_spare,
-			  &(struct backed_walk){ backed->spare, walk }, walk->err);
+			  &(struct backed_walk){ .spare = backed->spare, .outer = walk },
+			  walk->err);
 }
 
 struct backed_image backed_image_of(const struct image *inner, const struct origin *spare)
 {
-	struct backed_image backed = { *inner, inner, spare };
+	struct backed_image backed = { .image = *inner, .inner = inner, .spare = spare };
 
 	backed.image.walk = backed_image_walk;
 	return backed;

@@ -44,8 +44,10 @@ static bool take_path(const char *bytes, size_t size, const char *ends, char pat
 
 static bool find_in_elf(const char *bytes, size_t size, char path[PATH_MAX])
 {
-	struct elf elf = { bytes, size, bytes[EI_CLASS] == ELFCLASS64,
-			   bytes[EI_DATA] == ELFDATA2MSB };
+	struct elf elf = { .bytes = bytes,
+			   .size = size,
+			   .is_64 = bytes[EI_CLASS] == ELFCLASS64,
+			   .is_big_endian = bytes[EI_DATA] == ELFDATA2MSB };
 	uint64_t at = FIELD(&elf, 0, Ehdr, e_phoff), step = FIELD(&elf, 0, Ehdr, e_phentsize);
 
 	for (uint64_t left = FIELD(&elf, 0, Ehdr, e_phnum); left > 0 && at < size;

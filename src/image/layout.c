@@ -21,7 +21,9 @@ void layout_free(struct layout *layout)
 static int add_record(struct planner *planner, enum record_kind kind, uint32_t entry,
 		      uint32_t namesize, uint64_t size)
 {
-	struct record record = { planner->offset, entry, namesize, kind };
+	struct record record = {
+		.offset = planner->offset, .entry = entry, .namesize = namesize, .kind = kind
+	};
 
 	assert(namesize <= NEWC_NAMESIZE_MAX);
 	planner->offset += size;
@@ -178,7 +180,7 @@ int layout_plan(struct tree *tree, const struct layout_options *options, struct 
 		struct error *err)
 {
 	AUTO(layout) struct layout *layout = calloc(1, sizeof(*layout));
-	struct planner planner = { layout, tree->entries.items, 0 };
+	struct planner planner = { .layout = layout, .entries = tree->entries.items, .offset = 0 };
 	int r;
 
 	if (!layout)
@@ -191,8 +193,11 @@ int layout_plan(struct tree *tree, const struct layout_options *options, struct 
 		r = add_part(&planner, i);
 	if (r < 0 || add_record(&planner, RECORD_GAP, 0, 0, 0) < 0)
 		return error_memory(err);
-	layout->image = (struct image){ planner.offset, tree->count, tree->is_private,
-					options->align < NEWC_ALIGN, layout_walk };
+	layout->image = (struct image){ .size = planner.offset,
+					.entries = tree->count,
+					.is_private = tree->is_private,
+					.is_unaligned = options->align < NEWC_ALIGN,
+					.walk = layout_walk };
 	*result = TAKE(layout);
 	return 0;
 }

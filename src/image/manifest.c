@@ -18,8 +18,11 @@ static size_t extra_size_of(const struct slice *slice)
 static int put_slice(void *context, const struct slice *slice, struct error *err)
 {
 	struct manifest_page *page = context;
-	struct manifest_slice head = { slice->kind, extra_size_of(slice), slice->size };
-	struct manifest_file file = { slice->origin_offset, slice->origin.stamp };
+	struct manifest_slice head = { .kind = slice->kind,
+				       .extra_size = extra_size_of(slice),
+				       .size = slice->size };
+	struct manifest_file file = { .offset = slice->origin_offset,
+				      .stamp = slice->origin.stamp };
 	size_t size = round_up(sizeof(head) + head.extra_size, SLICE_ALIGN);
 	char *at = page->slices + page->header.used;
 
@@ -42,11 +45,11 @@ int manifest_fill(const struct image *image, struct manifest_page *page, struct 
 	if (asked.magic != MANIFEST_MAGIC || asked.version < 1 || asked.offset > image->size)
 		return error_set(err, -EINVAL, "a request for slices is malformed");
 	page->header = (struct manifest_header){
-		MANIFEST_MAGIC,
-		MANIFEST_VERSION,
-		asked.offset,
-		image->size,
-		image->entries,
+		.magic = MANIFEST_MAGIC,
+		.version = MANIFEST_VERSION,
+		.offset = asked.offset,
+		.image_size = image->size,
+		.entries = image->entries,
 		.flags = (image->is_private ? MANIFEST_PRIVATE : 0) |
 			 (image->is_unaligned ? MANIFEST_UNALIGNED : 0),
 	};
@@ -62,7 +65,7 @@ static bool take_file(const char *extra, size_t extra_size, struct slice *slice)
 	if (extra_size < sizeof(file) + 2 || extra[extra_size - 1] != '\0' || *path != '/')
 		return false;
 	memcpy(&file, extra, sizeof(file));
-	slice->origin = (struct origin){ path, file.stamp, -1 };
+	slice->origin = (struct origin){ .path = path, .stamp = file.stamp, .fd = -1 };
 	slice->origin_offset = file.offset;
 	return file.stamp.size <= INT64_MAX && file.offset <= file.stamp.size &&
 	       slice->size <= file.stamp.size - file.offset;
@@ -79,7 +82,10 @@ static bool take_slice(const struct manifest_page *page, size_t *at, struct slic
 		return false;
 	memcpy(&head, page->slices + *at, sizeof(head));
 	extra = page->slices + *at + sizeof(head);
-	*slice = (struct slice){ head.kind, slice->offset + slice->size, head.size, extra };
+	*slice = (struct slice){ .kind = head.kind,
+				 .offset = slice->offset + slice->size,
+				 .size = head.size,
+				 .bytes = extra };
 	if (head.extra_size > left - sizeof(head) || head.size == 0 ||
 	    head.size > page->header.image_size - slice->offset)
 		return false;

@@ -45,8 +45,9 @@ static int offer_zeros_until(struct slice_walk *walk, uint64_t end)
 {
 	if (end <= walk->offset)
 		return 0;
-	return slice_walk_offer(walk,
-				(struct slice){ SLICE_ZEROS, walk->offset, end - walk->offset });
+	return slice_walk_offer(walk, (struct slice){ .kind = SLICE_ZEROS,
+						      .offset = walk->offset,
+						      .size = end - walk->offset });
 }
 
 /* With a count of 2, bsdtar would take the repeat for a hard link to itself. */
@@ -77,7 +78,10 @@ static int offer_head(const struct layout *layout, const struct entry *entry, ui
 			entry_name(entry, head + NEWC_HEADER_SIZE);
 		else
 			stpcpy(head + NEWC_HEADER_SIZE, NEWC_TRAILER);
-		r = slice_walk_offer(walk, (struct slice){ SLICE_MEMORY, offset, size, head });
+		r = slice_walk_offer(walk, (struct slice){ .kind = SLICE_MEMORY,
+							   .offset = offset,
+							   .size = size,
+							   .bytes = head });
 	}
 	return r != 0 ? r : offer_zeros_until(walk, offset + newc_head_size(namesize));
 }
@@ -90,9 +94,13 @@ static int offer_data(const struct node *node, uint64_t offset, uint64_t size,
 	if (size == 0)
 		return 0;
 	if (node->flags & NODE_IN_MEMORY)
-		return slice_walk_offer(walk,
-					(struct slice){ SLICE_MEMORY, offset, size, node->bytes });
-	return slice_walk_offer(walk, (struct slice){ SLICE_FILE, offset, size,
+		return slice_walk_offer(walk, (struct slice){ .kind = SLICE_MEMORY,
+							      .offset = offset,
+							      .size = size,
+							      .bytes = node->bytes });
+	return slice_walk_offer(walk, (struct slice){ .kind = SLICE_FILE,
+						      .offset = offset,
+						      .size = size,
 						      .origin = node_origin(node, location),
 						      .origin_offset = node->offset });
 }

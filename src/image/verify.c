@@ -119,8 +119,12 @@ static int check_data(void *context, const char *bytes, size_t size, bool last, 
 int verify_unpack(const struct cpio_input *input, bool reads_data, struct rootfs *fs,
 		  struct findings *findings, struct error *err)
 {
-	static const struct cpio_visitor visitor = { begin_segment, check_member, check_data };
-	struct verifier verifier = { { fs }, findings, reads_data };
+	static const struct cpio_visitor visitor = { .segment_begin = begin_segment,
+						     .member = check_member,
+						     .data = check_data };
+	struct verifier verifier = { .unpack = { .fs = fs },
+				     .findings = findings,
+				     .reads_data = reads_data };
 	int r = cpio_walk(input, &visitor, &verifier, err);
 
 	unpack_cleanup(&verifier.unpack);

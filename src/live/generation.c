@@ -17,7 +17,8 @@ int generation_new(struct tree *tree, const struct layout_options *options,
 	generation->number = previous ? previous->number + 1 : 1;
 	/* rsync and HTTP compare whole seconds, and padding often keeps the size the same. */
 	generation->mtime = previous ? MAX(now, previous->mtime + 1) : now;
-	generation->snapshot = (struct origin){ "the pinned snapshot", .fd = -1, .steady = true };
+	generation->snapshot =
+		(struct origin){ .path = "the pinned snapshot", .fd = -1, .steady = true };
 	r = layout_plan(tree, options, &generation->layout, err);
 	if (r < 0)
 		return r;

@@ -167,13 +167,13 @@ void live_status(struct live *live, struct live_status *status)
 
 	refresh(live, begun_before);
 	*status = (struct live_status){
-		live->options.refresh,
-		live->watch && watch_watcher(live->watch)->watches_files,
-		live->current->number,
-		live->current->layout->image.entries,
-		live->current->layout->image.size,
-		live->scans,
-		live->settled,
+		.refresh = live->options.refresh,
+		.watches_files = live->watch && watch_watcher(live->watch)->watches_files,
+		.generation = live->current->number,
+		.entries = live->current->layout->image.entries,
+		.size = live->current->layout->image.size,
+		.scans = live->scans,
+		.settled = live->settled,
 	};
 	if (live->error.code != 0)
 		error_record(&status->error, live->error.code, false, "%s",

@@ -167,7 +167,7 @@ static bool mounts_changed(struct watch *watch, const struct tree *tree)
 	AUTO(array) byte_array before = { 0 };
 	bool changed = false;
 
-	if (poll(&(struct pollfd){ watch->mounts, POLLPRI }, 1, 0) == 0)
+	if (poll(&(struct pollfd){ .fd = watch->mounts, .events = POLLPRI }, 1, 0) == 0)
 		return false;
 	before = watch->mount_table;
 	watch->mount_table = (byte_array){ 0 };

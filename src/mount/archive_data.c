@@ -126,9 +126,12 @@ static bool has_time_left(void *context, uint64_t offset, uint64_t end)
 static int copy_some(fuse_req_t req, const struct image *image, uint64_t offset, uint64_t size,
 		     struct file_sink *sink, struct report *report, struct error *err)
 {
-	struct copy_call call = { req, clock_now(CLOCK_MONOTONIC) + COPY_CALL_TIME_MAX };
-	struct copy_options options = { REFLINK_AUTO, server_of(req)->options->keeps_holes,
-					has_time_left, &call };
+	struct copy_call call = { .req = req,
+				  .deadline = clock_now(CLOCK_MONOTONIC) + COPY_CALL_TIME_MAX };
+	struct copy_options options = { .reflink = REFLINK_AUTO,
+					.keeps_holes = server_of(req)->options->keeps_holes,
+					.proceed = has_time_left,
+					.context = &call };
 
 	size = copy_call_size(image, offset, size, sink->fd, sink->sink.start);
 	return size > 0 ? copy_to_file(image, offset, size, sink, &options, report, err) : 0;

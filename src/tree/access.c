@@ -39,7 +39,7 @@ static ssize_t get_acl(const struct access_target *target, void *value, size_t s
 	struct {
 		uint64_t value;
 		uint32_t size, flags;
-	} args = { (uintptr_t)value, size, 0 };
+	} args = { .value = (uintptr_t)value, .size = size, .flags = 0 };
 	ssize_t length = syscall(SYS_getxattrat, target->folder, target->name, AT_SYMLINK_NOFOLLOW,
 				 ACL_NAME, &args, sizeof(args));
 

@@ -10,8 +10,9 @@ struct line_text {
 
 void layers_init(struct layers *layers, struct tree *tree, const struct recipe *recipe)
 {
-	*layers =
-		(struct layers){ tree, recipe, .implied = { .name = "", .mode = S_IFDIR | 0755 } };
+	*layers = (struct layers){ .tree = tree,
+				   .recipe = recipe,
+				   .implied = { .name = "", .mode = S_IFDIR | 0755 } };
 	node_set_mtime(&layers->implied, 0, &recipe->rules);
 	rootfs_init(&layers->fs);
 }
@@ -30,7 +31,7 @@ void layers_cleanup(struct layers *layers)
 
 static struct line_text line_of(const struct author *author)
 {
-	struct line_text line = { "" };
+	struct line_text line = { .text = "" };
 
 	if (author->line)
 		snprintf(line.text, sizeof(line.text), ":%u", author->line);

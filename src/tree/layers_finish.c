@@ -140,7 +140,9 @@ static int add_rounds(struct finisher *finisher)
 
 int layers_finish(struct layers *layers, struct error *err)
 {
-	struct finisher finisher = { layers, layers->tree, &layers->recipe->rules };
+	struct finisher finisher = { .layers = layers,
+				     .tree = layers->tree,
+				     .rules = &layers->recipe->rules };
 	int r = layers_seal(layers, err);
 
 	finisher.moves_early = layers->recipe->early_apart || layers->has_late_early;

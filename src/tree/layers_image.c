@@ -101,7 +101,7 @@ static int add_member(struct layers *layers, struct unpack *unpack,
 
 int layers_add_image(struct layers *layers, const struct base_image *image, struct error *err)
 {
-	AUTO(unpack) struct unpack unpack = { &layers->fs, &image->file };
+	AUTO(unpack) struct unpack unpack = { .fs = &layers->fs, .file = &image->file };
 	int r = layers_seal(layers, err);
 
 	if (r < 0)

@@ -19,13 +19,19 @@ static const struct keyword {
 	size_t fields;
 	const char *usage;
 } keywords[] = {
-	{ "file", S_IFREG, 5, "NAME LOCATION MODE UID GID [NAME...]" },
-	{ "dir", S_IFDIR, 4, "NAME MODE UID GID" },
-	{ "nod", S_IFCHR, 7, "NAME MODE UID GID b|c MAJOR MINOR" },
-	{ "slink", S_IFLNK, 5, "NAME TARGET MODE UID GID" },
-	{ "pipe", S_IFIFO, 4, "NAME MODE UID GID" },
-	{ "sock", S_IFSOCK, 4, "NAME MODE UID GID" },
-	{ "tree", 0, 2, "NAME LOCATION [UID GID]" },
+	{ .word = "file",
+	  .type = S_IFREG,
+	  .fields = 5,
+	  .usage = "NAME LOCATION MODE UID GID [NAME...]" },
+	{ .word = "dir", .type = S_IFDIR, .fields = 4, .usage = "NAME MODE UID GID" },
+	{ .word = "nod",
+	  .type = S_IFCHR,
+	  .fields = 7,
+	  .usage = "NAME MODE UID GID b|c MAJOR MINOR" },
+	{ .word = "slink", .type = S_IFLNK, .fields = 5, .usage = "NAME TARGET MODE UID GID" },
+	{ .word = "pipe", .type = S_IFIFO, .fields = 4, .usage = "NAME MODE UID GID" },
+	{ .word = "sock", .type = S_IFSOCK, .fields = 4, .usage = "NAME MODE UID GID" },
+	{ .word = "tree", .type = 0, .fields = 2, .usage = "NAME LOCATION [UID GID]" },
 };
 
 struct parser {
@@ -274,7 +280,9 @@ static int parse_lines(struct parser *parser, char *line)
 
 int list_parse(const struct list_text *text, struct list *list, struct error *err)
 {
-	struct parser parser = { text, list, err, .native = text->syntax == LIST_NATIVE };
+	struct parser parser = {
+		.text = text, .list = list, .err = err, .native = text->syntax == LIST_NATIVE
+	};
 	AUTO_FREE char *line = malloc(LIST_LINE_MAX + 1);
 	int r;
 

@@ -101,7 +101,9 @@ static int describe_self(struct reader *reader)
 {
 	const struct listing_request *request = reader->request;
 	struct listing *listing = reader->listing;
-	struct access_target target = { reader->fd, request->location, ".", &reader->st };
+	struct access_target target = {
+		.folder = reader->fd, .location = request->location, .name = ".", .st = &reader->st
+	};
 
 	listing->path = arena_string(&listing->arena, request->path);
 	listing->self.location = arena_string(&listing->arena, request->location);
@@ -191,7 +193,9 @@ static int check_name(const struct reader *reader, const char *name)
 static int examine_file(const struct reader *reader, struct node *node, const struct stat *st,
 			const struct node *old)
 {
-	struct access_target target = { reader->fd, node->location, node->name, st };
+	struct access_target target = {
+		.folder = reader->fd, .location = node->location, .name = node->name, .st = st
+	};
 	int r = access_check_readable(&target, reader->self);
 
 	if (r < 0)

@@ -28,7 +28,12 @@ int loader_scan(struct loader *loader, const char *location, const struct stat *
 {
 	struct stamp identity = stamp_of(st);
 	struct listing_request request = {
-		&loader->recipe->rules, owner, loader->watcher, location, path, &identity,
+		.rules = &loader->recipe->rules,
+		.owner = owner,
+		.watcher = loader->watcher,
+		.location = location,
+		.path = path,
+		.identity = &identity,
 	};
 	AUTO(scan) struct scan *scan = NULL;
 	int r = scan_directory(&request, previous_scan(loader, &request), &scan, loader->err);
@@ -114,7 +119,9 @@ static int add_image(struct loader *loader, const struct node *file)
 static int add_text(struct loader *loader, const struct source *source, const char *bytes,
 		    size_t size)
 {
-	struct list_text text = { source->label, bytes, size, LIST_NATIVE };
+	struct list_text text = {
+		.label = source->label, .bytes = bytes, .size = size, .syntax = LIST_NATIVE
+	};
 
 	if (size == 0)
 		return error_set(loader->err, -ENODATA,
@@ -124,7 +131,7 @@ static int add_text(struct loader *loader, const struct source *source, const ch
 
 static int add_file(struct loader *loader, const struct source *source, const struct node *file)
 {
-	struct origin origin = { file->location, file->stamp, -1 };
+	struct origin origin = { .path = file->location, .stamp = file->stamp, .fd = -1 };
 	AUTO_FREE char *text = NULL;
 	char magic[CODEC_MAGIC_MAX];
 	size_t size = MIN(sizeof(magic), file->size);
@@ -177,7 +184,7 @@ static int add_sources(struct loader *loader)
 	for (size_t i = 0; r == 0 && i < loader->recipe->sources.count; i++) {
 		const struct source *source = &loader->recipe->sources.items[i];
 
-		*author = (struct author){ source->label, i + 1, 0 };
+		*author = (struct author){ .label = source->label, .layer = i + 1, .line = 0 };
 		r = add_source(loader, source);
 		if (r == 0)
 			r = layers_end_source(&loader->layers, loader->err);
@@ -208,7 +215,9 @@ static int load_once(struct loader loader, struct tree **result)
 int tree_load(const struct recipe *recipe, const struct tree *previous, struct watcher *watcher,
 	      struct tree **result, struct error *err)
 {
-	struct loader loader = { recipe, previous, watcher, .err = err };
+	struct loader loader = {
+		.recipe = recipe, .previous = previous, .watcher = watcher, .err = err
+	};
 	int r = load_once(loader, result);
 
 	/* What the watcher said is out of date by now. */

@@ -71,7 +71,7 @@ struct placed {
 static int prepare_tree(struct loader *loader, struct placed *placed)
 {
 	const struct list_item *item = placed->item;
-	struct owner owner = { OWNER_FIXED, item->uid, item->gid };
+	struct owner owner = { .rule = OWNER_FIXED, .uid = item->uid, .gid = item->gid };
 	const char *location;
 	struct stat st;
 	int r = follow(item, loader->recipe, loader->tree, &location, &st, loader->err);
@@ -167,7 +167,7 @@ int loader_add_list(struct loader *loader, const struct list_text *text)
 	if (r < 0)
 		return r;
 	array_each(item, &list.items) {
-		struct placed placed = { item };
+		struct placed placed = { .item = item };
 
 		if (is_excluded(&loader->recipe->rules, item))
 			continue;

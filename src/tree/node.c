@@ -66,8 +66,11 @@ int node_read_target(struct node *node, int folder, const char *name, struct are
 struct origin node_origin(const struct node *node, char buffer[LOCATION_MAX])
 {
 	bool mounted = node->flags & NODE_MOUNTED;
-	struct origin origin = { node->location, node->stamp, mounted ? node->fd : -1, mounted,
-				 mounted };
+	struct origin origin = { .path = node->location,
+				 .stamp = node->stamp,
+				 .fd = mounted ? node->fd : -1,
+				 .steady = mounted,
+				 .is_mounted = mounted };
 
 	if (node->flags & NODE_IN_FOLDER) {
 		char *end = stpcpy(buffer, node->location);

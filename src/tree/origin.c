@@ -103,5 +103,7 @@ static int read_file(const void *fd, void *buffer, size_t size, uint64_t offset,
 
 struct cpio_input cpio_input_of_file(const int *fd, uint64_t size)
 {
-	return (struct cpio_input){ size, HEADER_READ_AHEAD, read_file, fd };
+	return (struct cpio_input){
+		.size = size, .read_ahead = HEADER_READ_AHEAD, .read = read_file, .context = fd
+	};
 }

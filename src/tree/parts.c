@@ -178,7 +178,9 @@ static int add_pad_folder(struct tree *tree, const struct rules *rules)
 
 int tree_close_part(struct tree *tree, enum part_kind kind, size_t first, const struct rules *rules)
 {
-	struct part part = { kind, first, tree->entries.count - first, first };
+	struct part part = {
+		.kind = kind, .first = first, .count = tree->entries.count - first, .filler = first
+	};
 	int r = 0;
 
 	if (part.count > 0)
@@ -195,7 +197,7 @@ int tree_close_part(struct tree *tree, enum part_kind kind, size_t first, const 
 int tree_add_range(struct tree *tree, enum part_kind kind, const struct node *file, uint64_t offset,
 		   uint64_t size)
 {
-	struct part part = { kind, tree->entries.count, 1 };
+	struct part part = { .kind = kind, .first = tree->entries.count, .count = 1 };
 	struct node *node = tree_keep_node(tree, file);
 
 	if (!node)

@@ -15,10 +15,15 @@ static bool same_string(const void *a, const void *b)
 
 static struct probe probe_of(const char *path, const struct stat *st, bool is_above)
 {
-	struct access_target target = { AT_FDCWD, "", path, st };
+	struct access_target target = {
+		.folder = AT_FDCWD, .location = "", .name = path, .st = st
+	};
 
-	return (struct probe){ path, stamp_of(st), S_ISDIR(st->st_mode), is_above,
-			       is_above && access_is_public(&target, S_IXOTH) };
+	return (struct probe){ .path = path,
+			       .stamp = stamp_of(st),
+			       .is_folder = S_ISDIR(st->st_mode),
+			       .is_above = is_above,
+			       .is_public = is_above && access_is_public(&target, S_IXOTH) };
 }
 
 static int add(struct probes *probes, const char *path, const struct stat *st, bool is_above)
@@ -76,7 +81,9 @@ int probes_follow(struct probes *probes, const char *path, const char **canonica
 int probes_describe_file(struct probes *probes, const char *canonical, const struct stat *st,
 			 const struct rules *rules, struct node *node, struct error *err)
 {
-	struct access_target target = { AT_FDCWD, "", canonical, st };
+	struct access_target target = {
+		.folder = AT_FDCWD, .location = "", .name = canonical, .st = st
+	};
 	int r = access_check_readable(&target, geteuid());
 
 	if (r < 0)

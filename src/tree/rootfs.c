@@ -174,7 +174,7 @@ static int follow(struct lookup *lookup, struct dentry **at, const char *path, s
 int rootfs_follow(struct rootfs *fs, struct dentry **at, const char *path, size_t length,
 		  const struct node *implied)
 {
-	struct lookup lookup = { fs, implied, 0 };
+	struct lookup lookup = { .fs = fs, .implied = implied, .symlinks = 0 };
 
 	return follow(&lookup, at, path, length);
 }

@@ -83,8 +83,10 @@ static int add_jobs(struct crew *crew, struct folder *folder, const struct folde
 		const struct node *node = child_node(listing, i);
 
 		crew->jobs.items[crew->jobs.count++] =
-			(struct job){ &folder->children[i], listing, node,
-				      previous_child(previous, node, &at) };
+			(struct job){ .folder = &folder->children[i],
+				      .parent = listing,
+				      .node = node,
+				      .previous = previous_child(previous, node, &at) };
 	}
 	pthread_cond_broadcast(&crew->changed);
 	return 0;
@@ -162,7 +164,10 @@ int scan_directory(const struct listing_request *request, const struct scan *pre
 		   struct scan **result, struct error *err)
 {
 	AUTO(scan) struct scan *scan = calloc(1, sizeof(*scan));
-	struct crew crew = { request, scan, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
+	struct crew crew = { .request = request,
+			     .scan = scan,
+			     .lock = PTHREAD_MUTEX_INITIALIZER,
+			     .changed = PTHREAD_COND_INITIALIZER };
 	const struct folder *old = previous ? if_same(&previous->root, request->identity) : NULL;
 	struct listing_request first = *request;
 	int r;

@@ -57,7 +57,7 @@ static int tour_folder(struct tour *tour, const struct folder *folder)
 
 int scan_each_node(const struct scan *scan, scan_node_fn visit, void *context)
 {
-	struct tour tour = { visit, context };
+	struct tour tour = { .visit = visit, .context = context };
 	int r = tour_folder(&tour, &scan->root);
 
 	free(tour.waiting.items);

@@ -8,8 +8,11 @@
 
 struct stamp stamp_of(const struct stat *st)
 {
-	return (struct stamp){ st->st_dev, st->st_ino, st->st_size, clock_nanoseconds(st->st_mtim),
-			       clock_nanoseconds(st->st_ctim) };
+	return (struct stamp){ .dev = st->st_dev,
+			       .ino = st->st_ino,
+			       .size = st->st_size,
+			       .mtime = clock_nanoseconds(st->st_mtim),
+			       .ctime = clock_nanoseconds(st->st_ctim) };
 }
 
 bool stamp_equal(const struct stamp *a, const struct stamp *b)

@@ -42,8 +42,10 @@ void unpack_cleanup(struct unpack *unpack)
 
 static struct link_key key_of(const struct newc_header *header)
 {
-	return (struct link_key){ header->ino, header->dev_major, header->dev_minor,
-				  header->mode & S_IFMT };
+	return (struct link_key){ .ino = header->ino,
+				  .dev_major = header->dev_major,
+				  .dev_minor = header->dev_minor,
+				  .type = header->mode & S_IFMT };
 }
 
 static bool same_key(const void *link, const void *key)
@@ -72,7 +74,7 @@ static int add_first_name(struct unpack *unpack, const struct newc_header *heade
 
 	if (!link)
 		return -ENOMEM;
-	*link = (struct link){ key_of(header), dentry };
+	*link = (struct link){ .key = key_of(header), .dentry = dentry };
 	return table_add(&unpack->links, hash_bytes(&link->key, sizeof(link->key), 0), link);
 }
 

@@ -56,7 +56,8 @@ int tree_from_kernel_list(const struct list_text *text, const struct recipe *rec
 			return error_memory(err);
 	}
 	tree->count = tree->entries.count;
-	if (array_push(&tree->parts, ((struct part){ PART_ENTRIES, 0, tree->count })) < 0)
+	if (array_push(&tree->parts,
+		       ((struct part){ .kind = PART_ENTRIES, .count = tree->count })) < 0)
 		return error_memory(err);
 	*result = TAKE(tree);
 	return 0;
@@ -94,9 +95,11 @@ static int enter_folder(struct namer *namer, const char *path)
 	namer->folder = TAKE(folder);
 	r = probes_follow(&namer->tree->probes, namer->folder, &namer->location, &st, namer->err);
 	namer->is_public =
-		r == 0 &&
-		access_is_public(&(struct access_target){ AT_FDCWD, "", namer->location, &st },
-				 S_IXOTH);
+		r == 0 && access_is_public(&(struct access_target){ .folder = AT_FDCWD,
+								    .location = "",
+								    .name = namer->location,
+								    .st = &st },
+					   S_IXOTH);
 	return r;
 }
 
@@ -105,7 +108,9 @@ static int describe(struct namer *namer, const char *path, struct node *node)
 	const struct rules *rules = &namer->recipe->rules;
 	struct stat st;
 	int r = checked(lstat(path, &st));
-	struct access_target target = { AT_FDCWD, "", path, &st };
+	struct access_target target = {
+		.folder = AT_FDCWD, .location = "", .name = path, .st = &st
+	};
 
 	if (r == 0)
 		node_describe(node, &st, rules, &rules->owner);
@@ -182,7 +187,7 @@ int tree_from_names(const struct name_list *names, const struct recipe *recipe,
 		    struct tree **result, struct error *err)
 {
 	AUTO(tree) struct tree *tree = tree_new();
-	struct namer namer = { recipe, tree, err };
+	struct namer namer = { .recipe = recipe, .tree = tree, .err = err };
 	size_t first;
 	int r = tree ? 0 : error_memory(err);
 

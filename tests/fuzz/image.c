@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	struct memory_image image = memory_image_of((const char *)bytes, size);
 	struct cpio_input input = image_as_input(&image.image);
-	struct findings findings = { ignore, ignore };
+	struct findings findings = { .problem = ignore, .warning = ignore };
 	AUTO(census) struct census census = { 0 };
 	AUTO(error) struct error err = { 0 };
 	AUTO(rootfs) struct rootfs fs;

@@ -7,7 +7,11 @@
 
 static void parse(const uint8_t *bytes, size_t size, enum list_syntax syntax)
 {
-	struct list_text text = { "fuzz", (const char *)bytes, size, syntax, ignore };
+	struct list_text text = { .label = "fuzz",
+				  .bytes = (const char *)bytes,
+				  .size = size,
+				  .syntax = syntax,
+				  .warn = ignore };
 	AUTO(error) struct error err = { 0 };
 	AUTO(list) struct list list = { 0 };
 

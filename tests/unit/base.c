@@ -12,11 +12,13 @@
 static const struct {
 	const char *text, *escaped, *json;
 } texts[] = {
-	{ "plain \xc3\xa9", "plain \xc3\xa9", "\"plain \xc3\xa9\"" },
-	{ "a\nb\033[2J", "a\\nb\\033[2J", "\"a\\u000ab\\u001b[2J\"" },
-	{ "\"\\", "\"\\\\", "\"\\u0022\\u005c\"" },
-	{ "\xff\xc0\xaf", "\\377\\300\\257", "\"\\udcff\\udcc0\\udcaf\"" },
-	{ "\xc2\x9b", "\\302\\233", "\"\\u009b\"" },
+	{ .text = "plain \xc3\xa9", .escaped = "plain \xc3\xa9", .json = "\"plain \xc3\xa9\"" },
+	{ .text = "a\nb\033[2J", .escaped = "a\\nb\\033[2J", .json = "\"a\\u000ab\\u001b[2J\"" },
+	{ .text = "\"\\", .escaped = "\"\\\\", .json = "\"\\u0022\\u005c\"" },
+	{ .text = "\xff\xc0\xaf",
+	  .escaped = "\\377\\300\\257",
+	  .json = "\"\\udcff\\udcc0\\udcaf\"" },
+	{ .text = "\xc2\x9b", .escaped = "\\302\\233", .json = "\"\\u009b\"" },
 };
 
 static void assert_put(void (*put)(FILE *, const char *), const char *text, const char *expected)

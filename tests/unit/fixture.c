@@ -110,7 +110,8 @@ struct layout *plan_tree(uint32_t align)
 
 	ck_assert_int_eq(recipe_add_source(&recipe, "tree", &err), 0);
 	ck_assert_int_eq(tree_load(&recipe, NULL, NULL, &tree, &err), 0);
-	ck_assert_int_eq(layout_plan(tree, &(struct layout_options){ align }, &layout, &err), 0);
+	ck_assert_int_eq(
+		layout_plan(tree, &(struct layout_options){ .align = align }, &layout, &err), 0);
 	return layout;
 }
 

@@ -127,9 +127,9 @@ START_TEST(the_longest_name_is_aligned_from_every_offset)
 {
 	static char name[NEWC_NAME_MAX + 1];
 	struct node nodes[] = {
-		{ "d", .mode = S_IFDIR },
-		{ "e", .mode = S_IFREG },
-		{ memset(name, 'f', NEWC_NAME_MAX), .size = ALIGN_MAX, .mode = S_IFREG },
+		{ .name = "d", .mode = S_IFDIR },
+		{ .name = "e", .mode = S_IFREG },
+		{ .name = memset(name, 'f', NEWC_NAME_MAX), .size = ALIGN_MAX, .mode = S_IFREG },
 	};
 	uint32_t align = _i ? ALIGN_MAX : ALIGN_DEFAULT;
 
@@ -143,7 +143,7 @@ START_TEST(the_longest_name_is_aligned_from_every_offset)
 		for (size_t i = 0; i < COUNT_OF(nodes); i++)
 			r |= array_push(&tree->entries, entry_of("", &nodes[i]));
 		r |= tree_close_part(tree, PART_ENTRIES, 0, &(struct rules){ 0 });
-		r |= layout_plan(tree, &(struct layout_options){ align }, &layout, &err);
+		r |= layout_plan(tree, &(struct layout_options){ .align = align }, &layout, &err);
 		record = array_last(&layout->records) - 2;
 		ck_assert(r == 0 && (record->offset + NEWC_HEAD_MAX) % align == 0);
 	}

@@ -7,30 +7,35 @@
 static const struct {
 	const char *text, *message;
 } mistakes[] = {
-	{ "\n\nfolder /a 755 0 0", "l:3: 'folder' is not file," },
-	{ "dir /a 755 0", "l:1: expected: dir NAME MODE UID GID" },
-	{ "dir /a 755 0 0 more", "l:1: expected: dir" },
-	{ "dir /a 0855 0 0", "l:1: MODE is '0855'" },
-	{ "dir /a 40755 0 0", "l:1: MODE is '40755'" },
-	{ "dir /a 755 root 0", "l:1: UID is 'root'" },
-	{ "dir /a 755 0 -1", "l:1: GID is '-1'" },
-	{ "dir /a/../b 755 0 0", "l:1: a name may not contain .." },
-	{ "dir / 755 0 0", "l:1: the root has no entry" },
-	{ "dir /TRAILER!!! 755 0 0", "l:1: this name ends a cpio archive" },
-	{ "dir \"a 755 0 0", "l:1: a quote is not closed" },
-	{ "dir \"a\\", "l:1: an escape is unknown" },
-	{ "dir \"a\\0\" 755 0 0", "l:1: an escape is unknown or stands for NUL" },
-	{ "nod /a 600 0 0 x 1 1", "l:1: the device type is 'x'" },
-	{ "nod /a 600 0 0 c 4096 1", "l:1: MAJOR is '4096'" },
-	{ "slink /a \"\" 777 0 0", "l:1: the target is empty" },
-	{ "file /a ${VCPIO_UNSET}/a 644 0 0", "l:1: the variable VCPIO_UNSET is not set" },
-	{ "tree /a b 0", "l:1: expected: tree NAME LOCATION [UID GID]" },
-	{ "\xff\xfe#x", "l: is UTF-16" },
+	{ .text = "\n\nfolder /a 755 0 0", .message = "l:3: 'folder' is not file," },
+	{ .text = "dir /a 755 0", .message = "l:1: expected: dir NAME MODE UID GID" },
+	{ .text = "dir /a 755 0 0 more", .message = "l:1: expected: dir" },
+	{ .text = "dir /a 0855 0 0", .message = "l:1: MODE is '0855'" },
+	{ .text = "dir /a 40755 0 0", .message = "l:1: MODE is '40755'" },
+	{ .text = "dir /a 755 root 0", .message = "l:1: UID is 'root'" },
+	{ .text = "dir /a 755 0 -1", .message = "l:1: GID is '-1'" },
+	{ .text = "dir /a/../b 755 0 0", .message = "l:1: a name may not contain .." },
+	{ .text = "dir / 755 0 0", .message = "l:1: the root has no entry" },
+	{ .text = "dir /TRAILER!!! 755 0 0", .message = "l:1: this name ends a cpio archive" },
+	{ .text = "dir \"a 755 0 0", .message = "l:1: a quote is not closed" },
+	{ .text = "dir \"a\\", .message = "l:1: an escape is unknown" },
+	{ .text = "dir \"a\\0\" 755 0 0",
+	  .message = "l:1: an escape is unknown or stands for NUL" },
+	{ .text = "nod /a 600 0 0 x 1 1", .message = "l:1: the device type is 'x'" },
+	{ .text = "nod /a 600 0 0 c 4096 1", .message = "l:1: MAJOR is '4096'" },
+	{ .text = "slink /a \"\" 777 0 0", .message = "l:1: the target is empty" },
+	{ .text = "file /a ${VCPIO_UNSET}/a 644 0 0",
+	  .message = "l:1: the variable VCPIO_UNSET is not set" },
+	{ .text = "tree /a b 0", .message = "l:1: expected: tree NAME LOCATION [UID GID]" },
+	{ .text = "\xff\xfe#x", .message = "l: is UTF-16" },
 };
 
 static int parse(const char *text, struct list *list, struct error *err)
 {
-	return list_parse(&(struct list_text){ "l", text, strlen(text), LIST_NATIVE }, list, err);
+	return list_parse(
+		&(struct list_text){
+			.label = "l", .bytes = text, .size = strlen(text), .syntax = LIST_NATIVE },
+		list, err);
 }
 
 START_TEST(a_mistake_is_named_with_its_line)

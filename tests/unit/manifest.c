@@ -8,7 +8,9 @@ static void fill(const struct image *image, uint64_t offset, struct manifest_pag
 {
 	struct error err = { 0 };
 
-	*page = (struct manifest_page){ { MANIFEST_MAGIC, MANIFEST_VERSION, offset } };
+	*page = (struct manifest_page){
+		.header = { .magic = MANIFEST_MAGIC, .version = MANIFEST_VERSION, .offset = offset }
+	};
 	ck_assert_int_gt(manifest_fill(image, page, &err), 0);
 }
 
@@ -41,7 +43,8 @@ static struct layout *plan_random(int seed)
 START_TEST(the_side_channel_gives_the_same_bytes)
 {
 	AUTO(layout) struct layout *layout = plan_random(_i);
-	struct relayed relayed = { { layout->image.size, .walk = relay }, &layout->image };
+	struct relayed relayed = { .image = { .size = layout->image.size, .walk = relay },
+				   .inner = &layout->image };
 	AUTO_FREE char *direct = read_whole(&layout->image), *indirect = read_whole(&relayed.image);
 
 	ck_assert(memcmp(direct, indirect, layout->image.size) == 0);

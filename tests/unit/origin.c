@@ -70,7 +70,9 @@ static enum reason accept_any(struct sink *sink, int fd)
 START_TEST(a_source_changed_during_its_clone_is_caught)
 {
 	AUTO(layout) struct layout *layout = plan_one_file();
-	struct sink sink = { "sink", 4096, .probe = accept_any, .share = share_during_change };
+	struct sink sink = {
+		.label = "sink", .block = 4096, .probe = accept_any, .share = share_during_change
+	};
 	AUTO(error) struct error err = { 0 };
 	struct report report = { 0 };
 

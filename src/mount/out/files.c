@@ -66,7 +66,8 @@ void out_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode
 	AUTO_CLOSE int fd = folder < 0 ? folder : create(folder, name, mode, file);
 	struct fuse_entry_param entry;
 	int r = fd < 0 ? fd
-		       : out_describe(req, (struct out_name){ parent, name }, folder, fd, &entry);
+		       : out_describe(req, (struct out_name){ .parent = parent, .name = name },
+				      folder, fd, &entry);
 
 	if (r < 0) {
 		reply_status(req, r);

@@ -68,7 +68,10 @@ static struct out_inode *add(struct out_tree *tree, const struct stat *st)
 
 	if (!inode)
 		return NULL;
-	*inode = (struct out_inode){ tree->next_id, st->st_dev, st->st_ino, st->st_mode & S_IFMT,
+	*inode = (struct out_inode){ .id = tree->next_id,
+				     .dev = st->st_dev,
+				     .ino = st->st_ino,
+				     .type = st->st_mode & S_IFMT,
 				     .fd = -1 };
 	tree->next_id += KIND_COUNT;
 	if (table_add(&tree->by_id, inode->id, inode) == 0) {

@@ -37,7 +37,8 @@ static void reply_name(fuse_req_t req, fuse_ino_t parent, const char *name, int 
 	struct fuse_entry_param entry;
 
 	if (r >= 0)
-		r = out_describe(req, (struct out_name){ parent, name }, folder, -1, &entry);
+		r = out_describe(req, (struct out_name){ .parent = parent, .name = name }, folder,
+				 -1, &entry);
 	if (r < 0)
 		reply_status(req, r);
 	else if (fuse_reply_entry(req, &entry) < 0)
