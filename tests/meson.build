@@ -10,7 +10,7 @@ if check.found()
       'unit/list.c',
       'unit/main.c',
       'unit/manifest.c',
-      'unit/origin.c',
+      'unit/source_file.c',
       'unit/resolve.c',
       'unit/walk.c',
     ),

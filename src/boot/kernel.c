@@ -6,7 +6,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "client/archive.h"
+#include "remote/archive.h"
 
 #define INFIX ".kernel-"
 #define DIGEST_DIGITS 16

@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "boot/kernel.h"
-#include "client/archive.h"
-#include "image/verify.h"
+#include "inspect/verify.h"
+#include "remote/archive.h"
 
 /* GRUB has run out of memory on images from about 240 MB. */
 #define SIZE_WORTH_WARNING (200 * MIB)
@@ -19,7 +19,7 @@ struct stager {
 	struct stage_outcome *outcome;
 	char *folder;
 	bool freezes;
-	struct boot_entry entry;
+	struct loader_entry entry;
 	struct archive kernel;
 	char *kernel_path; /* where it goes */
 };
@@ -28,7 +28,7 @@ static void stager_cleanup(struct stager *stager)
 {
 	free(stager->folder);
 	free(stager->kernel_path);
-	boot_entry_cleanup(&stager->entry);
+	loader_entry_cleanup(&stager->entry);
 	archive_cleanup(&stager->kernel);
 }
 
@@ -153,7 +153,7 @@ static int install_entry(struct stager *stager, struct error *err)
 {
 	const char *folder = stager->options->entry.folder;
 	struct memory_image text = memory_image_of(stager->entry.text, strlen(stager->entry.text));
-	int r = stager->save->dry_run ? 0 : boot_entry_make_folder(folder, err);
+	int r = stager->save->dry_run ? 0 : loader_entry_make_folder(folder, err);
 
 	if (r == 0 && access(folder, F_OK) < 0) {
 		stager->outcome->files[STAGE_ENTRY].path = TAKE(stager->entry.path);
@@ -175,7 +175,7 @@ static int install_entry(struct stager *stager, struct error *err)
 /* Whatever can be refused is refused here, before anything has changed. */
 static int plan(struct stager *stager, struct error *err)
 {
-	const struct entry_request *request = &stager->options->entry;
+	const struct loader_entry_request *request = &stager->options->entry;
 	int r;
 
 	stager->folder = path_folder(stager->target->path);
@@ -192,8 +192,8 @@ static int plan(struct stager *stager, struct error *err)
 		r = kernel_choose_path(stager->kernel.image, path_name(request->kernel),
 				       stager->target->path, &stager->kernel_path, err);
 	return r < 0 ? r
-		     : boot_entry_plan(request, stager->target->path,
-				       path_name(stager->kernel_path), &stager->entry, err);
+		     : loader_entry_plan(request, stager->target->path,
+					 path_name(stager->kernel_path), &stager->entry, err);
 }
 
 int stage_image(const struct image *image, const struct target *target,

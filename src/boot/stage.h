@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "boot/entry.h"
 #include "boot/freeze.h"
-#include "copy/save.h"
+#include "boot/loader_entry.h"
+#include "publish/save.h"
 
 #define BACKUP_SUFFIX ".old"
 
@@ -15,7 +15,7 @@ struct stage_options {
 	uint64_t max_size; /* 0 for none */
 	bool keeps_backup;
 	enum freeze freeze;
-	struct entry_request entry; /* if its kernel is set */
+	struct loader_entry_request entry; /* if its kernel is set */
 };
 
 enum stage_file {

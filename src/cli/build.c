@@ -1,8 +1,8 @@
 #include "cli/build.h"
 
 #include "cli/message.h"
-#include "tree/load.h"
-#include "tree/warnings.h"
+#include "layout/warnings.h"
+#include "source/load.h"
 
 void remote_explain(const struct remote *remote)
 {
@@ -50,15 +50,15 @@ int build_add_sources(struct build *build, struct settings *settings, size_t fir
 
 int build_plan(struct build *build, const struct settings *settings, struct error *err)
 {
-	AUTO(tree) struct tree *tree = NULL;
-	int r = tree_load(&settings->recipe, NULL, NULL, &tree, err);
+	AUTO(plan) struct plan *plan = NULL;
+	int r = plan_load(&settings->recipe, NULL, NULL, &plan, err);
 
 	if (r < 0)
 		return r;
 	if (!build->layout)
-		tree_warn(tree, say_warning);
+		plan_warn(plan, say_warning);
 	layout_free(TAKE(build->layout));
-	r = layout_plan(tree, &settings->layout, &build->layout, err);
+	r = layout_new(plan, &settings->layout, &build->layout, err);
 	if (r < 0)
 		return r;
 	build->spliced = spliced_image_of(&build->layout->image, &build->remotes);

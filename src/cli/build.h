@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/settings.h"
-#include "client/archive.h"
-#include "client/splice.h"
+#include "remote/archive.h"
+#include "remote/splice.h"
 
 /* Must not be moved. */
 struct build {

@@ -56,7 +56,7 @@ const struct option_spec option_specs[] = {
 	{ .name = "long",
 	  .letter = 'l',
 	  .scope = FOR_LIST,
-	  .field = FIELD(long_listing),
+	  .field = FIELD(is_long),
 	  .help = "add modes, owners, sizes and offsets" },
 
 	{ .name = "align",

@@ -5,9 +5,9 @@
 
 #include "cli/message.h"
 #include "cli/progress.h"
-#include "copy/publish.h"
-#include "tree/load.h"
-#include "tree/warnings.h"
+#include "layout/warnings.h"
+#include "publish/publish.h"
+#include "source/load.h"
 
 static bool is_standard_output(const char *path)
 {
@@ -100,16 +100,16 @@ int saving_build(struct settings *settings, const struct target *target, save_fn
 	return r;
 }
 
-int saving_tree(struct settings *settings, struct tree *tree, const struct target *target,
+int saving_plan(struct settings *settings, struct plan *plan, const struct target *target,
 		struct error *err)
 {
 	AUTO(layout) struct layout *layout = NULL;
 	struct report report;
-	int r = layout_plan(tree, &settings->layout, &layout, err);
+	int r = layout_new(plan, &settings->layout, &layout, err);
 
 	if (r < 0)
 		return r;
-	tree_warn(tree, say_warning);
+	plan_warn(plan, say_warning);
 	settings->quiet = true;
 	settings->save.force = true; /* make expects a new mtime */
 	saving_prepare(settings);

@@ -17,8 +17,8 @@ typedef int (*save_fn)(const struct image *image, const struct target *target, v
 int saving_build(struct settings *settings, const struct target *target, save_fn save,
 		 void *context, struct error *err);
 
-/* For the drop-ins: lays a tree out and saves it, always and silently. */
-int saving_tree(struct settings *settings, struct tree *tree, const struct target *target,
+/* For the drop-ins: lays a plan out and saves it, always and silently. */
+int saving_plan(struct settings *settings, struct plan *plan, const struct target *target,
 		struct error *err);
 
 /* To stderr, or as JSON to stdout. `outcome` is NULL but for stage. */

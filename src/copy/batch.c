@@ -2,7 +2,7 @@
 
 #define BATCH_SLICES_MAX 1024
 
-struct filler {
+struct gatherer {
 	struct batch *batch;
 	size_t files_left;
 };
@@ -15,16 +15,16 @@ struct opener {
 
 static int take_slice(void *context, const struct slice *slice, struct error *err)
 {
-	struct filler *filler = context;
-	struct batch *batch = filler->batch;
+	struct gatherer *gatherer = context;
+	struct batch *batch = gatherer->batch;
 	struct batch_item item = { .slice = *slice, .fd = -1 };
 	const void *kept = "";
 
 	if (batch->items.count == BATCH_SLICES_MAX ||
-	    (slice->kind == SLICE_FILE && filler->files_left-- == 0))
+	    (slice->kind == SLICE_FILE && gatherer->files_left-- == 0))
 		return SLICE_STOP;
 	if (slice->kind == SLICE_FILE)
-		kept = item.slice.origin.path = arena_string(&batch->arena, slice->origin.path);
+		kept = item.slice.source.path = arena_string(&batch->arena, slice->source.path);
 	else if (slice->kind == SLICE_MEMORY)
 		kept = item.slice.bytes = arena_copy(&batch->arena, slice->bytes, slice->size);
 	if (!kept || array_push(&batch->items, item) < 0)
@@ -42,7 +42,7 @@ int batch_fill(struct batch *batch, const struct image *image, uint64_t offset, 
 	batch->items.count = 0;
 	batch->offset = batch->end = offset;
 	r = image_walk(image, offset, end - offset, take_slice,
-		       &(struct filler){ .batch = batch, .files_left = files }, err);
+		       &(struct gatherer){ .batch = batch, .files_left = files }, err);
 	return MIN(r, 0);
 }
 
@@ -64,11 +64,11 @@ static int open_as_user(void *context)
 	array_each(item, &opener->batch->items) {
 		if (!is_closed_file(item) || item->slice.opener != opener->user)
 			continue;
-		item->fd = origin_open(&item->slice.origin, opener->err);
+		item->fd = source_file_open(&item->slice.source, opener->err);
 		if (item->fd < 0 && item->slice.spare) {
 			error_cleanup(opener->err);
 			use_spare(item);
-			item->fd = origin_open(&item->slice.origin, opener->err);
+			item->fd = source_file_open(&item->slice.source, opener->err);
 		}
 		if (item->fd < 0)
 			return item->fd;
@@ -93,7 +93,7 @@ int batch_open(struct batch *batch, struct error *err)
 int batch_check(const struct batch *batch, struct error *err)
 {
 	array_each(item, &batch->items) {
-		int r = item->fd >= 0 ? origin_check(&item->slice.origin, item->fd, err) : 0;
+		int r = item->fd >= 0 ? source_file_check(&item->slice.source, item->fd, err) : 0;
 
 		if (r < 0)
 			return r;

@@ -142,7 +142,7 @@ int compare_holds(const struct comparison *comparison, const struct image *image
 		.comparison = comparison,
 	};
 	AUTO(error) struct error ignored = { 0 };
-	struct origin origin = { .path = comparison->label, .fd = comparison->fd };
+	struct source_file source = { .path = comparison->label, .fd = comparison->fd };
 	AUTO_CLOSE int fd = -1;
 	struct stat st;
 	int r;
@@ -150,8 +150,8 @@ int compare_holds(const struct comparison *comparison, const struct image *image
 	if (fstat(comparison->fd, &st) < 0 || (uint64_t)st.st_size != image->size)
 		return 0;
 	/* It is read as carefully as a source, since it too may be changing. */
-	origin.stamp = stamp_of(&st);
-	fd = origin_open(&origin, &ignored);
+	source.stamp = stamp_of(&st);
+	fd = source_file_open(&source, &ignored);
 	if (fd < 0)
 		return 0;
 	/* Reading ahead of each header would fetch the shared blocks that need not be read. */
@@ -164,5 +164,5 @@ int compare_holds(const struct comparison *comparison, const struct image *image
 		error_cleanup(err);
 	if (r < 0)
 		return r == -EDIFFERENT ? 0 : r;
-	return origin_check(&origin, fd, &ignored) == 0;
+	return source_file_check(&source, fd, &ignored) == 0;
 }

@@ -183,12 +183,12 @@ static int probe_file(void *context)
 {
 	AUTO(error) struct error err = { 0 };
 	struct trial *probe = context;
-	const struct origin *origin = &probe->slice->origin;
-	AUTO_CLOSE int fd = origin_open(origin, &err);
+	const struct source_file *source = &probe->slice->source;
+	AUTO_CLOSE int fd = source_file_open(source, &err);
 
 	if (fd >= 0)
 		probe->reason =
-			origin->is_mounted ? REASON_OUT_OF_REACH : clone_probe(fd, probe->to);
+			source->is_mounted ? REASON_OUT_OF_REACH : clone_probe(fd, probe->to);
 	return MIN(fd, 0);
 }
 

@@ -95,7 +95,7 @@ static int file_share(struct sink *sink, const struct share *share, struct error
 	int r = clone_range(share->fd, share->from, fd_of(sink), share->to, share->size);
 
 	return r < 0 ? error_cause(err, r, "%s: cannot clone %s into it", sink->label,
-				   share->origin->path)
+				   share->source->path)
 		     : r;
 }
 

@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "copy/extents.h"
 #include "copy/report.h"
+#include "file/extents.h"
 
 /* Whole blocks of a source. */
 struct share {
 	int fd;
-	const struct origin *origin;
+	const struct source_file *source;
 	uint64_t from, to, size;
 	const extent_array *extents; /* of the source, around them */
 };

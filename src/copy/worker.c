@@ -10,13 +10,13 @@
 void worker_cleanup(struct worker *worker)
 {
 	batch_cleanup(&worker->batch);
-	outbox_cleanup(&worker->outbox);
+	write_queue_cleanup(&worker->queue);
 	free(worker->extents.items);
 }
 
 static int read_and_check(struct worker *worker)
 {
-	int r = outbox_read(&worker->outbox, worker->err);
+	int r = write_queue_read(&worker->queue, worker->err);
 
 	if (r == 0)
 		r = batch_check(&worker->batch, worker->err);
@@ -34,7 +34,7 @@ int worker_drain(struct worker *worker)
 
 	if (r < 0)
 		return r;
-	r = outbox_send(&worker->outbox, worker->job->sink, worker->err);
+	r = write_queue_send(&worker->queue, worker->job->sink, worker->err);
 	worker->sink_failed = r < 0;
 	return r;
 }
@@ -54,7 +54,7 @@ static struct slice next_piece(const struct worker *worker, const struct batch_i
 static void count_file(struct worker *worker, const struct batch_item *item, enum reason reason)
 {
 	bool is_continued = item->slice.offset == worker->batch.offset &&
-			    item->slice.origin_offset > 0 && reason != REASON_TAILS;
+			    item->slice.file_offset > 0 && reason != REASON_TAILS;
 
 	if (item->slice.kind == SLICE_FILE && !(worker->reasons & 1U << reason) && !is_continued)
 		worker->unchecked.not_shared[reason].files++;
@@ -71,15 +71,15 @@ static int write_next(struct worker *worker, const struct batch_item *item, uint
 		count_file(worker, item, reason);
 	while (r == 0 && size > 0) {
 		struct slice piece =
-			next_piece(worker, item, MIN(size, outbox_room(&worker->outbox)));
+			next_piece(worker, item, MIN(size, write_queue_room(&worker->queue)));
 
 		if (job->sink->write)
-			r = outbox_add(&worker->outbox, job_destination(job, piece.offset), &piece,
-				       item, worker->err);
+			r = write_queue_add(&worker->queue, job_destination(job, piece.offset),
+					    &piece, item, worker->err);
 		report_wrote(&worker->unchecked, reason, piece.size);
 		worker->position += piece.size;
 		size -= piece.size;
-		if (r == 0 && outbox_room(&worker->outbox) == 0)
+		if (r == 0 && write_queue_room(&worker->queue) == 0)
 			r = worker_drain(worker);
 	}
 	return r;
@@ -89,20 +89,20 @@ static int write_refused(struct worker *worker, const struct batch_item *item, u
 			 enum reason reason)
 {
 	const struct copy_job *job = worker->job;
-	const struct origin *origin = &item->slice.origin;
+	const struct source_file *source = &item->slice.source;
 	int r;
 
-	if (reason_is_refusal(reason) && origin->is_mounted)
+	if (reason_is_refusal(reason) && source->is_mounted)
 		reason = REASON_OUT_OF_REACH;
 	if (!reason_is_refusal(reason) || job->options->reflink != REFLINK_ALWAYS)
 		return write_next(worker, item, size, reason);
 	/* Cloning from a file that has shrunk is refused too. */
-	r = origin_check(origin, item->fd, worker->err);
+	r = source_file_check(source, item->fd, worker->err);
 	if (r < 0)
 		return r;
 	worker->sink_failed = true;
 	return error_set(worker->err, reason_errno(reason), "%s: cannot share the blocks of %s: %s",
-			 job->sink->label, origin->path, reason_text(reason));
+			 job->sink->label, source->path, reason_text(reason));
 }
 
 static int share_next(struct worker *worker, const struct batch_item *item, uint64_t size)
@@ -110,8 +110,8 @@ static int share_next(struct worker *worker, const struct batch_item *item, uint
 	const struct copy_job *job = worker->job;
 	struct share share = {
 		.fd = item->fd,
-		.origin = &item->slice.origin,
-		.from = next_piece(worker, item, size).origin_offset,
+		.source = &item->slice.source,
+		.from = next_piece(worker, item, size).file_offset,
 		.to = job_destination(job, worker->position),
 		.size = size,
 		.extents = &worker->extents,
@@ -155,15 +155,15 @@ static int copy_hole(struct worker *worker, const struct batch_item *item, uint6
 
 static enum reason probe(struct worker *worker, const struct batch_item *item)
 {
-	const struct origin *origin = &item->slice.origin;
+	const struct source_file *source = &item->slice.source;
 	struct sink *sink = worker->job->sink;
 
 	/* nodatacow is a property of each file. */
-	if (!worker->has_probed || worker->probed_dev != origin->stamp.dev ||
+	if (!worker->has_probed || worker->probed_dev != source->stamp.dev ||
 	    worker->probed_reason == REASON_NODATACOW)
 		worker->probed_reason = sink->probe(sink, item->fd);
 	worker->has_probed = true;
-	worker->probed_dev = origin->stamp.dev;
+	worker->probed_dev = source->stamp.dev;
 	return worker->probed_reason;
 }
 
@@ -177,9 +177,9 @@ static enum reason obstacle(struct worker *worker, const struct batch_item *item
 		return REASON_DISABLED;
 	if (job->sink->refusal != REASON_NONE)
 		return job->sink->refusal;
-	if (slice->origin.stamp.size < block)
+	if (slice->source.stamp.size < block)
 		return REASON_SMALL;
-	if (job_destination(job, slice->offset) % block != slice->origin_offset % block)
+	if (job_destination(job, slice->offset) % block != slice->file_offset % block)
 		return REASON_UNALIGNED;
 	return probe(worker, item);
 }
@@ -188,13 +188,13 @@ static int copy_extents(struct worker *worker, const struct batch_item *item,
 			const struct slice *rest, enum reason reason)
 {
 	const extent_array *extents = &worker->extents;
-	uint64_t at = rest->origin_offset, end = at + rest->size;
+	uint64_t at = rest->file_offset, end = at + rest->size;
 	bool is_on_btrfs = reason == REASON_NONE && worker->job->sink->clones_on_btrfs;
 	int r = (is_on_btrfs ? extents_map_quickly : extents_map)(item->fd, at, end,
 								  &worker->extents);
 
 	if (r < 0)
-		return origin_fail(&rest->origin, item->fd, r, worker->err);
+		return source_file_fail(&rest->source, item->fd, r, worker->err);
 	for (size_t i = 0; r == 0 && i < extents->count; i++) {
 		uint64_t start = extents->items[i].offset;
 
@@ -231,9 +231,9 @@ static void start_writeback(struct worker *worker)
 	int64_t recently = clock_now(CLOCK_REALTIME_COARSE) - DIRTY_AGE_MAX;
 
 	array_each(item, &worker->batch.items)
-		if (item->fd >= 0 && item->slice.origin.stamp.ctime > recently &&
+		if (item->fd >= 0 && item->slice.source.stamp.ctime > recently &&
 		    obstacle(worker, item) == REASON_NONE)
-			sync_file_range(item->fd, (off_t)item->slice.origin_offset,
+			sync_file_range(item->fd, (off_t)item->slice.file_offset,
 					(off_t)item->slice.size, SYNC_FILE_RANGE_WRITE);
 }
 
@@ -261,7 +261,7 @@ int worker_copy_batch(struct worker *worker)
 	r = copy_unchecked(worker);
 	if (r < 0 && !worker->sink_failed && batch_fall_back(&worker->batch)) {
 		error_cleanup(worker->err);
-		outbox_rewind(&worker->outbox, job_destination(job, worker->checked));
+		write_queue_rewind(&worker->queue, job_destination(job, worker->checked));
 		worker->unchecked = (struct report){ 0 };
 		worker->keeps_holes = false; /* every byte of a wrong clone must be overwritten */
 		r = copy_unchecked(worker);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "copy/copy.h"
-#include "copy/outbox.h"
+#include "copy/write_queue.h"
 
 struct copy_job {
 	struct sink *sink;
@@ -20,10 +20,10 @@ struct worker {
 	const struct copy_job *job;
 	struct error *err;
 	struct batch batch;
-	struct outbox outbox;
+	struct write_queue queue;
 	extent_array extents;
 
-	uint64_t position; /* in the image: all before it is shared or in the outbox */
+	uint64_t position; /* in the image: all before it is shared or in the queue */
 	uint64_t checked;  /* and all before this came from sources that were still unchanged */
 	struct report report, unchecked;
 	unsigned reasons; /* a bit for each that the current file has been counted under */

@@ -1,7 +1,7 @@
 /* A window that slides over an image, or over the unpacked bytes of one compressed segment. */
 #pragma once
 
-#include "cpio/decoder.h"
+#include "cpio/codec/codec.h"
 
 #define STREAM_WINDOW (128 * KIB)
 /* What one image may unpack to. Bounds the time that a hugely expanding one can take. */

@@ -22,7 +22,7 @@ void slice_advance(struct slice *slice, uint64_t count)
 {
 	slice->offset += count;
 	slice->size -= count;
-	slice->origin_offset += count;
+	slice->file_offset += count;
 	slice->spare_offset += count;
 	if (slice->kind == SLICE_MEMORY)
 		slice->bytes += count;
@@ -44,8 +44,8 @@ struct slice slice_from_spare(const struct slice *slice)
 	return (struct slice){ .kind = SLICE_FILE,
 			       .offset = slice->offset,
 			       .size = slice->size,
-			       .origin = *slice->spare,
-			       .origin_offset = slice->spare_offset };
+			       .source = *slice->spare,
+			       .file_offset = slice->spare_offset };
 }
 
 struct file_read {
@@ -59,7 +59,8 @@ static int read_file(void *context)
 	const struct file_read *read = context;
 	const struct slice *slice = read->slice;
 
-	return origin_read(&slice->origin, read->to, slice->size, slice->origin_offset, read->err);
+	return source_file_read(&slice->source, read->to, slice->size, slice->file_offset,
+				read->err);
 }
 
 static int read_slice(void *context, const struct slice *slice, struct error *err)
@@ -110,13 +111,13 @@ static int file_image_walk(const struct image *image, struct slice_walk *walk)
 	return slice_walk_offer(walk, (struct slice){ .kind = SLICE_FILE,
 						      .offset = 0,
 						      .size = image->size,
-						      .origin = file->origin });
+						      .source = file->source });
 }
 
-struct file_image file_image_of(const struct origin *origin)
+struct file_image file_image_of(const struct source_file *source)
 {
 	return (struct file_image){
-		.image = { .size = origin->stamp.size, .walk = file_image_walk }, .origin = *origin
+		.image = { .size = source->stamp.size, .walk = file_image_walk }, .source = *source
 	};
 }
 
@@ -137,7 +138,7 @@ struct memory_image memory_image_of(const char *bytes, size_t size)
 }
 
 struct backed_walk {
-	const struct origin *spare;
+	const struct source_file *spare;
 	struct slice_walk *outer;
 };
 
@@ -160,7 +161,7 @@ static int backed_image_walk(const struct image *image, struct slice_walk *walk)
 			  walk->err);
 }
 
-struct backed_image backed_image_of(const struct image *inner, const struct origin *spare)
+struct backed_image backed_image_of(const struct image *inner, const struct source_file *spare)
 {
 	struct backed_image backed = { .image = *inner, .inner = inner, .spare = spare };
 

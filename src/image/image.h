@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/user.h"
-#include "tree/origin.h"
+#include "file/source_file.h"
 
 enum slice_kind {
 	SLICE_MEMORY,
@@ -13,17 +13,17 @@ enum slice_kind {
 	SLICE_FILE,
 };
 
-/* `bytes` and `origin.path` last only until the callback returns. */
+/* `bytes` and `source.path` last only until the callback returns. */
 struct slice {
 	enum slice_kind kind;
 	uint64_t offset, size; /* in the image */
 	const char *bytes;
 
-	struct origin origin;
-	uint64_t origin_offset;
+	struct source_file source;
+	uint64_t file_offset;
 	const struct user *opener; /* whose rights to open it with, or NULL for our own */
-	/* Where the same bytes are if `origin` fails, or NULL. Lasts as long as the image. */
-	const struct origin *spare;
+	/* Where the same bytes are if `source` fails, or NULL. Lasts as long as the image. */
+	const struct source_file *spare;
 	uint64_t spare_offset;
 };
 
@@ -66,9 +66,9 @@ struct cpio_input image_as_input(const struct image *image);
 /* An image that is simply a file. */
 struct file_image {
 	struct image image;
-	struct origin origin;
+	struct source_file source;
 };
-struct file_image file_image_of(const struct origin *origin);
+struct file_image file_image_of(const struct source_file *source);
 
 /* Bytes in memory, which are borrowed, as an image. */
 struct memory_image {
@@ -81,6 +81,6 @@ struct memory_image memory_image_of(const char *bytes, size_t size);
 struct backed_image {
 	struct image image;
 	const struct image *inner;
-	const struct origin *spare;
+	const struct source_file *spare;
 };
-struct backed_image backed_image_of(const struct image *inner, const struct origin *spare);
+struct backed_image backed_image_of(const struct image *inner, const struct source_file *spare);

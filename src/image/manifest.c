@@ -11,7 +11,7 @@ static_assert(SLICE_MEMORY == 0 && SLICE_ZEROS == 1 && SLICE_FILE == 2 &&
 static size_t extra_size_of(const struct slice *slice)
 {
 	if (slice->kind == SLICE_FILE)
-		return sizeof(struct manifest_file) + strlen(slice->origin.path) + 1;
+		return sizeof(struct manifest_file) + strlen(slice->source.path) + 1;
 	return slice->kind == SLICE_MEMORY ? slice->size : 0;
 }
 
@@ -21,8 +21,7 @@ static int put_slice(void *context, const struct slice *slice, struct error *err
 	struct manifest_slice head = { .kind = slice->kind,
 				       .extra_size = extra_size_of(slice),
 				       .size = slice->size };
-	struct manifest_file file = { .offset = slice->origin_offset,
-				      .stamp = slice->origin.stamp };
+	struct manifest_file file = { .offset = slice->file_offset, .stamp = slice->source.stamp };
 	size_t size = round_up(sizeof(head) + head.extra_size, SLICE_ALIGN);
 	char *at = page->slices + page->header.used;
 
@@ -30,7 +29,7 @@ static int put_slice(void *context, const struct slice *slice, struct error *err
 		return SLICE_STOP;
 	at = mempcpy(memset(at, 0, size), &head, sizeof(head));
 	if (slice->kind == SLICE_FILE)
-		stpcpy(mempcpy(at, &file, sizeof(file)), slice->origin.path);
+		stpcpy(mempcpy(at, &file, sizeof(file)), slice->source.path);
 	else if (slice->kind == SLICE_MEMORY)
 		memcpy(at, slice->bytes, slice->size);
 	page->header.used += size;
@@ -65,8 +64,8 @@ static bool take_file(const char *extra, size_t extra_size, struct slice *slice)
 	if (extra_size < sizeof(file) + 2 || extra[extra_size - 1] != '\0' || *path != '/')
 		return false;
 	memcpy(&file, extra, sizeof(file));
-	slice->origin = (struct origin){ .path = path, .stamp = file.stamp, .fd = -1 };
-	slice->origin_offset = file.offset;
+	slice->source = (struct source_file){ .path = path, .stamp = file.stamp, .fd = -1 };
+	slice->file_offset = file.offset;
 	return file.stamp.size <= INT64_MAX && file.offset <= file.stamp.size &&
 	       slice->size <= file.stamp.size - file.offset;
 }

@@ -3,7 +3,7 @@
 #include "base/threads.h"
 #include "live/snapshot.h"
 
-int generation_new(struct tree *tree, const struct layout_options *options,
+int generation_new(struct plan *plan, const struct layout_options *options,
 		   const struct generation *previous, struct generation **result, struct error *err)
 {
 	AUTO(generation) struct generation *generation = calloc(1, sizeof(*generation));
@@ -18,8 +18,8 @@ int generation_new(struct tree *tree, const struct layout_options *options,
 	/* rsync and HTTP compare whole seconds, and padding often keeps the size the same. */
 	generation->mtime = previous ? MAX(now, previous->mtime + 1) : now;
 	generation->snapshot =
-		(struct origin){ .path = "the pinned snapshot", .fd = -1, .steady = true };
-	r = layout_plan(tree, options, &generation->layout, err);
+		(struct source_file){ .path = "the pinned snapshot", .fd = -1, .steady = true };
+	r = layout_new(plan, options, &generation->layout, err);
 	if (r < 0)
 		return r;
 	generation->snapshot.stamp.size = generation->layout->image.size;

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "copy/copy.h"
-#include "image/layout.h"
+#include "layout/layout.h"
 
 struct generation {
 	atomic_uint references;
@@ -14,11 +14,11 @@ struct generation {
 
 	pthread_mutex_t lock;
 	unsigned pins;
-	struct origin snapshot; /* steady while the caller has a pin */
+	struct source_file snapshot; /* steady while the caller has a pin */
 };
 
 /* `previous` may be NULL. */
-int generation_new(struct tree *tree, const struct layout_options *options,
+int generation_new(struct plan *plan, const struct layout_options *options,
 		   const struct generation *previous, struct generation **result,
 		   struct error *err);
 struct generation *generation_hold(struct generation *generation);

@@ -47,18 +47,18 @@ int links_note(struct links *links, const struct inotify_event *event)
 struct audit {
 	struct links *links;
 	const struct watcher *watcher;
-	struct table folders; /* the watches of the earlier tree */
+	struct table folders; /* the watches of the earlier plan */
 };
 
-static int audit_names(struct audit *audit, const struct listing *listing, bool is_after)
+static int audit_names(struct audit *audit, const struct contents *contents, bool is_after)
 {
 	const struct watcher *watcher = audit->watcher;
-	int folder = listing->self.watch;
+	int folder = contents->self.watch;
 
 	if (!watcher->saw_change(watcher, folder, NULL))
 		return 0;
-	for (size_t i = 0; i < listing->count; i++) {
-		const struct node *node = &listing->nodes[i];
+	for (size_t i = 0; i < contents->count; i++) {
+		const struct node *node = &contents->nodes[i];
 
 		if (!watcher->saw_change(watcher, folder, node->name))
 			continue;
@@ -70,31 +70,31 @@ static int audit_names(struct audit *audit, const struct listing *listing, bool 
 	return 0;
 }
 
-static int audit_before(void *context, const struct listing *listing)
+static int audit_before(void *context, const struct contents *contents)
 {
 	struct audit *audit = context;
-	int r = set_add(&audit->folders, listing->self.watch);
+	int r = set_add(&audit->folders, contents->self.watch);
 
-	return r < 0 ? r : audit_names(audit, listing, false);
+	return r < 0 ? r : audit_names(audit, contents, false);
 }
 
 /* Nothing tells what went on in a new folder before it was watched. */
-static int audit_after(void *context, const struct listing *listing)
+static int audit_after(void *context, const struct contents *contents)
 {
 	struct audit *audit = context;
 
-	return set_has(&audit->folders, listing->self.watch) ? audit_names(audit, listing, true)
-							     : -ECHANGED;
+	return set_has(&audit->folders, contents->self.watch) ? audit_names(audit, contents, true)
+							      : -ECHANGED;
 }
 
 bool links_are_accounted_for(struct links *links, const struct watcher *watcher,
-			     const struct tree *before, const struct tree *after)
+			     const struct plan *before, const struct plan *after)
 {
 	struct audit audit = { .links = links, .watcher = watcher };
-	int r = tree_each_listing(before, audit_before, &audit);
+	int r = plan_each_contents(before, audit_before, &audit);
 
 	if (r == 0)
-		r = tree_each_listing(after, audit_after, &audit);
+		r = plan_each_contents(after, audit_after, &audit);
 	table_cleanup(&audit.folders);
 	return r == 0 && links->arrivals == 0;
 }

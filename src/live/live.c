@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/threads.h"
+#include "layout/warnings.h"
 #include "live/watch.h"
-#include "tree/load.h"
-#include "tree/warnings.h"
+#include "source/load.h"
 
 struct live {
 	struct live_options options;
@@ -14,7 +14,7 @@ struct live {
 
 	pthread_mutex_t lock; /* of the rest */
 	struct watch *watch;
-	struct tree *latest; /* may be newer than the generation's, yet equal to it */
+	struct plan *latest; /* may be newer than the generation's, yet equal to it */
 	struct generation *current;
 	struct warnings warnings;
 	struct error error;
@@ -27,7 +27,7 @@ void live_free(struct live *live)
 	if (!live)
 		return;
 	watch_free(live->watch);
-	tree_release(live->latest);
+	plan_release(live->latest);
 	generation_release(live->current);
 	warnings_cleanup(&live->warnings);
 	error_cleanup(&live->error);
@@ -40,16 +40,16 @@ static int load_tree(struct live *live, struct error *err)
 
 	do {
 		struct watcher *watcher = watch_watcher(live->watch);
-		AUTO(tree) struct tree *before = NULL;
-		struct tree *tree;
-		int r = tree_load(live->options.recipe, live->latest, watcher, &tree, err);
+		AUTO(plan) struct plan *before = NULL;
+		struct plan *plan;
+		int r = plan_load(live->options.recipe, live->latest, watcher, &plan, err);
 
 		live->scans += !watcher || watcher->distrusts_all;
 		if (r < 0)
 			return r;
 		before = live->latest;
-		live->latest = tree;
-		verdict = watcher ? watch_review(live->watch, before, tree) : WATCH_HOLDS;
+		live->latest = plan;
+		verdict = watcher ? watch_review(live->watch, before, plan) : WATCH_HOLDS;
 	} while (verdict == WATCH_LOAD_AGAIN);
 	if (verdict == WATCH_GIVES_UP) {
 		watch_free(TAKE(live->watch));
@@ -60,7 +60,7 @@ static int load_tree(struct live *live, struct error *err)
 
 static int reload(struct live *live, struct error *err)
 {
-	const struct tree *served = live->current ? live->current->layout->tree : NULL;
+	const struct plan *served = live->current ? live->current->layout->plan : NULL;
 	struct generation *next;
 	int r = load_tree(live, err);
 
@@ -68,7 +68,7 @@ static int reload(struct live *live, struct error *err)
 		return r;
 	/* A warning may be about what an override hides, and so come with no new generation. */
 	warnings_update(&live->warnings, live->latest, live->options.warn);
-	if (served && tree_equal(served, live->latest))
+	if (served && plan_equal(served, live->latest))
 		return 0;
 	r = generation_new(live->latest, &live->options.layout, live->current, &next, err);
 	if (r < 0)
@@ -105,7 +105,7 @@ static bool may_have_changed(struct live *live)
 		return live->options.refresh == REFRESH_SCAN;
 	watch_watcher(live->watch)->distrusts_all |= is_distrusted;
 	return watch_collect(live->watch, live->latest) || live->error.code != 0 ||
-	       probes_changed(&live->latest->probes);
+	       tracked_changed(&live->latest->tracked);
 }
 
 /* Each cause is told once, however many opens it fails. */

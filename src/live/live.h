@@ -2,7 +2,7 @@
 #pragma once
 
 #include "live/generation.h"
-#include "tree/recipe.h"
+#include "source/recipe.h"
 
 enum refresh {
 	REFRESH_WATCH,

@@ -7,7 +7,7 @@
 #include "base/threads.h"
 #include "live/snapshot_folder.h"
 #include "live/snapshot_place.h"
-#include "tree/load.h"
+#include "source/load.h"
 
 /* Far longer than any reader takes from following the link to opening the file. */
 #define IDLE_TIME (10 * SECOND)

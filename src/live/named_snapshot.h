@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "copy/save.h"
 #include "live/live.h"
+#include "publish/save.h"
 
 /* The strings are borrowed. */
 struct named_snapshot_options {

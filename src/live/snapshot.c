@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "tree/rules.h"
+#include "source/rules.h"
 
 /* A file that was made with a name and unlinked cannot be given one again. */
 static int create(const char *folder, enum snapshot_use use)

@@ -6,7 +6,7 @@
 #include <sys/file.h>
 #include <sys/xattr.h>
 
-#include "tree/access.h"
+#include "file/access.h"
 
 /* In the outer folder, on a snapshot's way to its name. */
 #define INCOMING "incoming"

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "tree/rules.h"
+#include "source/rules.h"
 
 struct snapshot_folder {
 	char *path; /* of the inner folder */

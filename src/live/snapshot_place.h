@@ -1,7 +1,7 @@
 /* Choosing the folder in which snapshots are made. */
 #pragma once
 
-#include "image/layout.h"
+#include "layout/layout.h"
 #include "live/snapshot.h"
 
 struct place_request {

@@ -10,8 +10,8 @@
 #include "base/io.h"
 #include "base/mounts.h"
 #include "base/threads.h"
-#include "live/allowance.h"
 #include "live/links.h"
+#include "live/watch_limits.h"
 
 /* IN_CLOSE_WRITE is the only sign that a writable mapping leaves. */
 #define EVENTS                                                                                     \
@@ -48,7 +48,7 @@ struct watcher *watch_watcher(struct watch *watch)
 static int add_watch(struct watcher *watcher, int folder, const char *name)
 {
 	struct watch *watch = watch_of(watcher);
-	const char *obstacle = name ? NULL : allowance_obstacle(folder);
+	const char *obstacle = name ? NULL : watch_obstacle(folder);
 	int number;
 	LOCKED(&watch->lock);
 
@@ -100,7 +100,7 @@ struct watch *watch_new(warn_fn warn)
 		.warn = warn,
 		.inotify = -1,
 		.mounts = open(MOUNTS_PATH, O_RDONLY | O_CLOEXEC),
-		.budget = allowance_of_watches(),
+		.budget = watch_limit(),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	start_afresh(watch);
@@ -162,7 +162,7 @@ static bool read_events(struct watch *watch)
 }
 
 /* Mounting something inside a source raises no inotify event. */
-static bool mounts_changed(struct watch *watch, const struct tree *tree)
+static bool mounts_changed(struct watch *watch, const struct plan *plan)
 {
 	AUTO(array) byte_array before = { 0 };
 	bool changed = false;
@@ -175,43 +175,44 @@ static bool mounts_changed(struct watch *watch, const struct tree *tree)
 		watch->mount_table.count = 0;
 	if (before.count == 0 || watch->mount_table.count == 0)
 		return true;
-	array_each(scan, &tree->scans)
+	array_each(scan, &plan->scans)
 		changed |= mounts_differ_within(before.items, watch->mount_table.items,
-						(*scan)->root.listing->self.location);
+						(*scan)->root.contents->self.location);
 	return changed;
 }
 
-bool watch_collect(struct watch *watch, const struct tree *tree)
+bool watch_collect(struct watch *watch, const struct plan *plan)
 {
 	watch->watcher.distrusts_all |= !read_events(watch);
-	watch->watcher.distrusts_all |= mounts_changed(watch, tree);
+	watch->watcher.distrusts_all |= mounts_changed(watch, plan);
 	return watch->watcher.distrusts_all || watch->changes.count > 0;
 }
 
-struct census {
+struct watch_count {
 	size_t folders, files;
 	struct table *wanted; /* gathers the watches in use, if given */
 };
 
-static int count_listing(void *context, const struct listing *listing)
+static int count_contents(void *context, const struct contents *contents)
 {
-	struct census *census = context;
-	int r = census->wanted ? set_add(census->wanted, listing->self.watch) : 0;
+	struct watch_count *count = context;
+	int r = count->wanted ? set_add(count->wanted, contents->self.watch) : 0;
 
-	census->folders++;
-	census->files += listing->count - listing->folders.count;
-	for (size_t i = 0; r == 0 && census->wanted && listing->watches_files && i < listing->count;
-	     i++)
-		r = set_add(census->wanted, listing->nodes[i].watch);
+	count->folders++;
+	count->files += contents->count - contents->folders.count;
+	for (size_t i = 0;
+	     r == 0 && count->wanted && contents->watches_files && i < contents->count; i++)
+		r = set_add(count->wanted, contents->nodes[i].watch);
 	return r;
 }
 
-/* A file that is moved out of the tree takes its watch along. */
-static void drop_unused(struct watch *watch, const struct tree *tree)
+/* A file that is moved out of the sources takes its watch along. */
+static void drop_unused(struct watch *watch, const struct plan *plan)
 {
 	AUTO(table) struct table wanted = { 0 };
 
-	if (tree_each_listing(tree, count_listing, &(struct census){ .wanted = &wanted }) < 0)
+	if (plan_each_contents(plan, count_contents, &(struct watch_count){ .wanted = &wanted }) <
+	    0)
 		return;
 	table_each(slot, &watch->watches)
 		if (!set_has(&wanted, slot->hash))
@@ -223,10 +224,10 @@ static void drop_unused(struct watch *watch, const struct tree *tree)
 }
 
 /* The first scan watches folders only, since until then the number of files is unknown. */
-static bool change_scope(struct watch *watch, const struct census *census)
+static bool change_scope(struct watch *watch, const struct watch_count *count)
 {
 	struct watcher *watcher = &watch->watcher;
-	bool fits = census->folders + census->files <= watch->budget && !watch->is_exhausted;
+	bool fits = count->folders + count->files <= watch->budget && !watch->is_exhausted;
 
 	if (watch->files_are_too_many || (fits && watcher->watches_files))
 		return false;
@@ -249,14 +250,14 @@ static bool change_scope(struct watch *watch, const struct census *census)
 }
 
 /*
- * Forgets the changes that `tree` has taken in. Returns false if, for want of watches on files, it
+ * Forgets the changes that `plan` has taken in. Returns false if, for want of watches on files, it
  * may have missed one, or the next look might.
  */
-static bool close_look(struct watch *watch, const struct tree *before, const struct tree *tree)
+static bool close_look(struct watch *watch, const struct plan *before, const struct plan *plan)
 {
 	const struct watcher *watcher = &watch->watcher;
 	bool is_sure = watcher->watches_files || watcher->distrusts_all ||
-		       links_are_accounted_for(&watch->links, watcher, before, tree);
+		       links_are_accounted_for(&watch->links, watcher, before, plan);
 
 	table_cleanup(&watch->changes);
 	links_cleanup(&watch->links);
@@ -265,17 +266,17 @@ static bool close_look(struct watch *watch, const struct tree *before, const str
 	       (watcher->watches_files || (read_events(watch) && !watch->links.name_was_lost));
 }
 
-enum watch_verdict watch_review(struct watch *watch, const struct tree *before,
-				const struct tree *tree)
+enum watch_verdict watch_review(struct watch *watch, const struct plan *before,
+				const struct plan *plan)
 {
 	struct watcher *watcher = &watch->watcher;
-	bool is_sure = close_look(watch, before, tree);
+	bool is_sure = close_look(watch, before, plan);
 	/* A full look has all that ended before it, so its doubts can wait for the next lookup. */
 	bool loads_again = !is_sure && !watcher->distrusts_all;
-	struct census census = { 0 };
+	struct watch_count count = { 0 };
 
-	tree_each_listing(tree, count_listing, &census);
-	loads_again |= !watch->obstacle && change_scope(watch, &census);
+	plan_each_contents(plan, count_contents, &count);
+	loads_again |= !watch->obstacle && change_scope(watch, &count);
 	watcher->distrusts_all = loads_again || !is_sure;
 	if (watch->is_exhausted)
 		watch->obstacle = "there are too many folders for fs.inotify.max_user_watches";
@@ -284,7 +285,7 @@ enum watch_verdict watch_review(struct watch *watch, const struct tree *before,
 			    watch->obstacle);
 		return WATCH_GIVES_UP;
 	}
-	if (watch->watches.count > census.folders + (watcher->watches_files ? census.files : 0))
-		drop_unused(watch, tree);
+	if (watch->watches.count > count.folders + (watcher->watches_files ? count.files : 0))
+		drop_unused(watch, plan);
 	return loads_again ? WATCH_LOAD_AGAIN : WATCH_HOLDS;
 }

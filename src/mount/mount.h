@@ -1,8 +1,8 @@
 /* Presenting a live archive as a FUSE filesystem. */
 #pragma once
 
-#include "copy/save.h"
 #include "live/live.h"
+#include "publish/save.h"
 
 #define ARCHIVE_NAME "initramfs.cpio"
 #define STATUS_NAME "status.json"

@@ -4,8 +4,8 @@
 #include <signal.h>
 
 #include "base/proc.h"
+#include "file/access.h"
 #include "mount/server.h"
-#include "tree/access.h"
 
 /* Returns 1 or 0, or a negative errno if its groups cannot be found out. */
 static int is_in_group(fuse_req_t req, gid_t group)

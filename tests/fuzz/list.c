@@ -1,4 +1,4 @@
-#include "tree/list.h"
+#include "source/list/parse.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/io.h"
-#include "tree/load.h"
+#include "source/load.h"
 #include "unit.h"
 
 static char folder[PATH_MAX];
@@ -104,14 +104,14 @@ void make_random_tree(void)
 struct layout *plan_tree(uint32_t align)
 {
 	AUTO(recipe) struct recipe recipe = { 0 };
-	AUTO(tree) struct tree *tree = NULL;
+	AUTO(plan) struct plan *tree = NULL;
 	struct error err = { 0 };
 	struct layout *layout;
 
 	ck_assert_int_eq(recipe_add_source(&recipe, "tree", &err), 0);
-	ck_assert_int_eq(tree_load(&recipe, NULL, NULL, &tree, &err), 0);
+	ck_assert_int_eq(plan_load(&recipe, NULL, NULL, &tree, &err), 0);
 	ck_assert_int_eq(
-		layout_plan(tree, &(struct layout_options){ .align = align }, &layout, &err), 0);
+		layout_new(tree, &(struct layout_options){ .align = align }, &layout, &err), 0);
 	return layout;
 }
 

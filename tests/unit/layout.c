@@ -5,7 +5,7 @@
 
 #include "base/io.h"
 #include "copy/copy.h"
-#include "tree/parts.h"
+#include "layout/parts.h"
 #include "unit.h"
 
 #define SEEDS 30
@@ -134,7 +134,7 @@ START_TEST(the_longest_name_is_aligned_from_every_offset)
 	uint32_t align = _i ? ALIGN_MAX : ALIGN_DEFAULT;
 
 	for (nodes[1].size = 0; nodes[1].size < align; nodes[1].size += 4) {
-		AUTO(tree) struct tree *tree = tree_new();
+		AUTO(plan) struct plan *tree = plan_new();
 		AUTO(layout) struct layout *layout = NULL;
 		struct error err = { 0 };
 		const struct record *record;
@@ -142,8 +142,8 @@ START_TEST(the_longest_name_is_aligned_from_every_offset)
 
 		for (size_t i = 0; i < COUNT_OF(nodes); i++)
 			r |= array_push(&tree->entries, entry_of("", &nodes[i]));
-		r |= tree_close_part(tree, PART_ENTRIES, 0, &(struct rules){ 0 });
-		r |= layout_plan(tree, &(struct layout_options){ .align = align }, &layout, &err);
+		r |= plan_close_part(tree, PART_ENTRIES, 0, &(struct rules){ 0 });
+		r |= layout_new(tree, &(struct layout_options){ .align = align }, &layout, &err);
 		record = array_last(&layout->records) - 2;
 		ck_assert(r == 0 && (record->offset + NEWC_HEAD_MAX) % align == 0);
 	}

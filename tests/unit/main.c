@@ -15,7 +15,7 @@ int main(void)
 	add_layout_tests(tests);
 	add_list_tests(tests);
 	add_manifest_tests(tests);
-	add_origin_tests(tests);
+	add_source_file_tests(tests);
 	add_resolve_tests(tests);
 	add_walk_tests(tests);
 	suite_add_tcase(suite, tests);

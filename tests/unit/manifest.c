@@ -60,9 +60,9 @@ static int check_slice(void *context, const struct slice *slice, struct error *e
 	if (slice->kind == SLICE_MEMORY)
 		is_sound = slice->bytes + slice->size <= end;
 	if (slice->kind == SLICE_FILE)
-		is_sound = *slice->origin.path == '/' &&
-			   slice->origin.path + strlen(slice->origin.path) < end &&
-			   slice->origin_offset + slice->size <= slice->origin.stamp.size;
+		is_sound = *slice->source.path == '/' &&
+			   slice->source.path + strlen(slice->source.path) < end &&
+			   slice->file_offset + slice->size <= slice->source.stamp.size;
 	ck_assert(is_sound);
 	return 0;
 }

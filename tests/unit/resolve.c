@@ -1,4 +1,4 @@
-#include "tree/resolve.h"
+#include "file/resolve.h"
 
 #include <string.h>
 

@@ -2,14 +2,14 @@
 
 #include <check.h>
 
-#include "image/layout.h"
-#include "tree/recipe.h"
+#include "layout/layout.h"
+#include "source/recipe.h"
 
 void add_base_tests(TCase *tests);
 void add_layout_tests(TCase *tests);
 void add_list_tests(TCase *tests);
 void add_manifest_tests(TCase *tests);
-void add_origin_tests(TCase *tests);
+void add_source_file_tests(TCase *tests);
 void add_resolve_tests(TCase *tests);
 void add_walk_tests(TCase *tests);
 

@@ -1,0 +1,161 @@
+#include "boot/loader_entry.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/io.h"
+#include "base/mounts.h"
+#include "base/path.h"
+#include "base/text.h"
+
+void loader_entry_cleanup(struct loader_entry *entry)
+{
+	free(entry->path);
+	free(entry->text);
+}
+
+/* The folder, or the nearest above it that exists. */
+static int open_nearest(const char *folder)
+{
+	int fd = checked(open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC));
+	AUTO_FREE char *above = NULL;
+
+	if (fd != -ENOENT || strcmp(folder, ".") == 0)
+		return fd;
+	above = path_folder(folder);
+	return above ? open_nearest(above) : -ENOMEM;
+}
+
+static int find_mount(const char *folder, struct mount_info *mount, dev_t *dev, struct error *err)
+{
+	AUTO_CLOSE int fd = open_nearest(folder);
+	struct stat st;
+	int r = fd < 0 ? fd : checked(fstat(fd, &st));
+
+	if (r < 0)
+		return error_cause(err, r, "%s", folder);
+	*dev = st.st_dev;
+	r = mounts_find_holder(fd, mount);
+	/* In a chroot the table lacks the mount that holds the root. */
+	return r < 0 ? error_cause(err, r, "%s: cannot find where its filesystem is mounted",
+				   folder)
+		     : 0;
+}
+
+/* A boot loader names files from the top of the filesystem that holds the entry. */
+static int loader_folder(const char *folder, const char *entries, char **result, struct error *err)
+{
+	AUTO_FREE char *real = realpath(folder, NULL);
+	struct mount_info mount, other;
+	dev_t dev, other_dev;
+	const char *below;
+	int r = real ? find_mount(real, &mount, &dev, err) : error_errno(err, "%s", folder);
+
+	if (r == 0)
+		r = find_mount(entries, &other, &other_dev, err);
+	if (r < 0)
+		return r;
+	if (dev != other_dev || !path_is_within(real, mount.point))
+		return error_set(err, -EXDEV,
+				 "%s: is not on the filesystem of %s, where a loader would look",
+				 folder, entries);
+	below = real + strlen(mount.point);
+	below += strspn(below, "/");
+	*result = *below ? path_join(mount.root, below) : strdup(mount.root);
+	return *result ? 0 : error_memory(err);
+}
+
+static int check_path(const char *path, struct error *err)
+{
+	if (!path)
+		return error_memory(err);
+	if (!text_is_printable(path) || strpbrk(path, " $\\\"'"))
+		return error_set(err, -EINVAL,
+				 "%s: cannot stand in a loader entry; choose a plainer name", path);
+	return 0;
+}
+
+/* After the image, so that staging it again updates its entry. "+" would mean a boot counter. */
+static char *entry_path(const char *folder, const char *image)
+{
+	char *path;
+
+	if (asprintf(&path, "%s/vcpio%s.conf", folder, image) < 0)
+		return NULL;
+	for (char *at = path + strlen(folder) + 1; *at; at++)
+		if (!isalnum((unsigned char)*at) && !strchr("._", *at))
+			*at = '-';
+	return path;
+}
+
+static char *entry_text(const struct loader_entry_request *request, const char *kernel,
+			const char *image)
+{
+	bool has_options = request->cmdline && *request->cmdline;
+	char *text;
+
+	if (asprintf(&text, "title %s\nlinux %s\ninitrd %s\n%s%s%s",
+		     request->title ? request->title : path_name(image), kernel, image,
+		     has_options ? "options " : "", has_options ? request->cmdline : "",
+		     has_options ? "\n" : "") < 0)
+		return NULL;
+	return text;
+}
+
+static int check_writable(const char *folder, struct error *err)
+{
+	AUTO_CLOSE int fd = open_nearest(folder);
+	int r = fd < 0 ? fd : checked(faccessat(fd, ".", W_OK, AT_EACCESS));
+
+	return r < 0 ? error_cause(err, r, "%s: cannot hold the entry", folder) : 0;
+}
+
+int loader_entry_plan(const struct loader_entry_request *request, const char *image,
+		      const char *kernel_name, struct loader_entry *entry, struct error *err)
+{
+	AUTO_FREE char *folder = path_folder(image), *inside = NULL, *kernel = NULL, *initrd = NULL;
+	int r = folder ? loader_folder(folder, request->folder, &inside, err) : error_memory(err);
+
+	if (r < 0)
+		return r;
+	kernel = path_join(inside, kernel_name);
+	initrd = path_join(inside, path_name(image));
+	r = check_path(kernel, err);
+	if (r == 0)
+		r = check_path(initrd, err);
+	if (r == 0)
+		r = check_writable(request->folder, err);
+	if (r < 0)
+		return r;
+	entry->path = entry_path(request->folder, initrd);
+	entry->text = entry_text(request, kernel, initrd);
+	return entry->path && entry->text ? 0 : error_memory(err);
+}
+
+static int make_folder(const char *folder)
+{
+	AUTO_FREE char *above = NULL;
+	AUTO_CLOSE int fd = -1;
+	int r;
+
+	if (access(folder, F_OK) == 0)
+		return 0;
+	if (errno != ENOENT || strcmp(folder, ".") == 0)
+		return negative_errno();
+	above = path_folder(folder);
+	r = above ? make_folder(above) : -ENOMEM;
+	if (r < 0)
+		return r;
+	if (mkdir(folder, 0755) < 0 && errno != EEXIST)
+		return negative_errno();
+	fd = open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? negative_errno() : io_sync(fd);
+}
+
+int loader_entry_make_folder(const char *folder, struct error *err)
+{
+	int r = make_folder(folder);
+
+	return r < 0 ? error_cause(err, r, "%s: cannot make this folder", folder) : 0;
+}

@@ -1,0 +1,141 @@
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/build.h"
+#include "cli/commands.h"
+
+struct lister {
+	const struct settings *settings;
+	struct cpio_segment segment;
+	const char *separator;
+};
+
+static const struct type {
+	mode_t mode;
+	char letter;
+	const char *word;
+} types[] = {
+	{ .mode = S_IFREG, .letter = '-', .word = "file" },
+	{ .mode = S_IFDIR, .letter = 'd', .word = "dir" },
+	{ .mode = S_IFLNK, .letter = 'l', .word = "symlink" },
+	{ .mode = S_IFCHR, .letter = 'c', .word = "char" },
+	{ .mode = S_IFBLK, .letter = 'b', .word = "block" },
+	{ .mode = S_IFIFO, .letter = 'p', .word = "fifo" },
+	{ .mode = S_IFSOCK, .letter = 's', .word = "socket" },
+	{ .mode = 0, .letter = '?', .word = "unknown" },
+};
+
+static const struct type *type_of(mode_t mode)
+{
+	const struct type *type = types;
+
+	while (type->mode != 0 && type->mode != (mode & S_IFMT))
+		type++;
+	return type;
+}
+
+static bool is_device(mode_t mode)
+{
+	return S_ISCHR(mode) || S_ISBLK(mode);
+}
+
+static void put_mode(mode_t mode)
+{
+	putchar(type_of(mode)->letter);
+	for (int who = 2; who >= 0; who--) {
+		unsigned rights = mode >> 3 * who;
+		const char *execute = !(mode & S_ISVTX << who) ? "-x" : who ? "Ss" : "Tt";
+
+		printf("%c%c%c", rights & S_IROTH ? 'r' : '-', rights & S_IWOTH ? 'w' : '-',
+		       execute[rights & S_IXOTH]);
+	}
+}
+
+/* An offset within a compressed segment has a plus sign. */
+static void put_long(const struct cpio_member *member)
+{
+	const struct newc_header *header = &member->header;
+	char size[24], offset[24];
+
+	if (is_device(header->mode))
+		snprintf(size, sizeof(size), "%u,%u", header->rdev_major, header->rdev_minor);
+	else
+		snprintf(size, sizeof(size), "%u", header->size);
+	snprintf(offset, sizeof(offset), "%s%" PRIu64, member->packed ? "+" : "",
+		 member->data_offset);
+	put_mode(header->mode);
+	printf(" %3u %5u %5u %10s %11s ", header->nlink, header->uid, header->gid, size, offset);
+	text_put_escaped(stdout, member->name);
+	if (member->target) {
+		fputs(" -> ", stdout);
+		text_put_escaped(stdout, member->target);
+	}
+	puts(member_is_filler(member) ? " (filler)" : "");
+}
+
+static void put_json(struct lister *lister, const struct cpio_member *member)
+{
+	const struct newc_header *header = &member->header;
+
+	printf("%s\n{\"name\": ", lister->separator);
+	text_put_json(stdout, member->name);
+	printf(", \"type\": \"%s\", \"mode\": \"%04o\", \"uid\": %u, \"gid\": %u, \"nlink\": %u, "
+	       "\"mtime\": %u, \"size\": %u, \"offset\": %" PRIu64 ", \"segment\": %u, "
+	       "\"compression\": \"%s\"",
+	       type_of(header->mode)->word, header->mode & ALLPERMS, header->uid, header->gid,
+	       header->nlink, header->mtime, header->size, member->data_offset,
+	       lister->segment.index, lister->segment.codec ? lister->segment.codec->name : "none");
+	if (is_device(header->mode))
+		printf(", \"major\": %u, \"minor\": %u", header->rdev_major, header->rdev_minor);
+	if (member->target) {
+		fputs(", \"target\": ", stdout);
+		text_put_json(stdout, member->target);
+	}
+	putchar('}');
+	lister->separator = ",";
+}
+
+static int note_segment(void *context, const struct cpio_segment *segment, struct error *err)
+{
+	((struct lister *)context)->segment = *segment;
+	return 0;
+}
+
+static int put_member(void *context, const struct cpio_member *member, struct error *err)
+{
+	struct lister *lister = context;
+	bool is_long = lister->settings->is_long && !lister->settings->json;
+
+	if (member_is_trailer(member) || (member_is_filler(member) && !is_long))
+		return 0;
+	if (lister->settings->json) {
+		put_json(lister, member);
+	} else if (is_long) {
+		put_long(member);
+	} else {
+		text_put_escaped(stdout, member->name);
+		putchar('\n');
+	}
+	return 0;
+}
+
+int command_list(struct settings *settings)
+{
+	static const struct cpio_visitor visitor = { .segment_begin = note_segment,
+						     .member = put_member };
+	struct lister lister = { .settings = settings, .separator = "" };
+	AUTO(build) struct build build = BUILD_INIT;
+	AUTO(error) struct error err = { 0 };
+	int r = build_view(&build, settings, &err);
+
+	if (r < 0)
+		return exit_failing(&err);
+	if (settings->json)
+		putchar('[');
+	r = build_walk(&build, &visitor, &lister, &err);
+	if (r == 0 && settings->json)
+		puts("\n]");
+	return exit_with(r, &err);
+}

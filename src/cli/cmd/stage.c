@@ -1,0 +1,50 @@
+#include "boot/tail.h"
+#include "cli/commands.h"
+#include "cli/saving.h"
+
+static int save(const struct image *image, const struct target *target, void *context,
+		struct error *err)
+{
+	const struct settings *settings = context;
+	AUTO(stage_outcome) struct stage_outcome outcome = { 0 };
+	struct report report;
+	int r = stage_image(image, target, &settings->save, &settings->stage, &report, &outcome,
+			    err);
+
+	if (r == 0)
+		report_print(settings, target->label, &report, &outcome);
+	return r;
+}
+
+static int check_usage(struct settings *settings)
+{
+	const struct loader_entry_request *entry = &settings->stage.entry;
+
+	if (!entry->kernel != !entry->folder)
+		return exit_usage("stage", "--kernel and --entry go together");
+	if (!entry->kernel && (entry->title || entry->cmdline))
+		return exit_usage("stage", "--title and --cmdline need --kernel and --entry");
+	return saving_check_usage(settings);
+}
+
+int command_stage(struct settings *settings)
+{
+	AUTO(target) struct target target = TARGET_INIT;
+	AUTO(error) struct error err = { 0 };
+	char backup[PATH_MAX + sizeof(BACKUP_SUFFIX)];
+	int r = check_usage(settings);
+
+	if (r != 0)
+		return r;
+	if (!settings->no_compat_tail && !settings->save.compression.compressor)
+		settings->recipe.tail = tail_node();
+	saving_prepare(settings);
+	r = target_find_file(settings->output, &target, &err);
+	if (r == 0 && settings->stage.keeps_backup) {
+		snprintf(backup, sizeof(backup), "%s" BACKUP_SUFFIX, target.path);
+		r = recipe_leave_out(&settings->recipe, backup, &err);
+	}
+	if (r == 0)
+		r = saving_build(settings, &target, save, settings, &err);
+	return exit_with(r, &err);
+}

@@ -1,0 +1,208 @@
+#include "cli/compat/as_given.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "file/access.h"
+
+#define KERNEL_FIRST_INODE 721
+
+/* The names on a line share an inode, and the last has the data. */
+static int add_kernel_line(struct plan *plan, const struct list_item *items,
+			   const struct node *node)
+{
+	uint32_t ino = KERNEL_FIRST_INODE + plan->inodes++;
+
+	for (uint32_t i = 0; i < items->names; i++) {
+		struct node *named = plan_keep_node(plan, node);
+		struct entry entry;
+
+		if (!named || !(named->name = arena_string(&plan->arena, items[i].name)))
+			return -ENOMEM;
+		entry = entry_of("", named);
+		entry.ino = ino;
+		entry.nlink = S_ISFIFO(node->mode) || S_ISSOCK(node->mode) || S_ISDIR(node->mode)
+				      ? 2
+				      : items->names;
+		entry.size = i + 1 == items->names ? entry.size : 0;
+		if (array_push(&plan->entries, entry) < 0)
+			return -ENOMEM;
+	}
+	plan_note_node(plan, node);
+	return 0;
+}
+
+int plan_from_kernel_list(const struct list_text *text, const struct recipe *recipe, time_t now,
+			  struct plan **result, struct error *err)
+{
+	AUTO(list) struct list list = { 0 };
+	AUTO(plan) struct plan *plan = plan_new();
+	int r = plan ? list_parse(text, &list, err) : error_memory(err);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < list.items.count; i += list.items.items[i].names) {
+		const struct list_item *item = &list.items.items[i];
+		struct node *node;
+
+		r = list_item_node(item, recipe, plan, &node, err);
+		if (r < 0)
+			return error_context(err, r, "%s:%u", text->label, item->line);
+		if (!item->location)
+			node_set_mtime(node, now, &recipe->rules);
+		node->size += item->target != NULL; /* the target's NUL */
+		if (add_kernel_line(plan, item, node) < 0)
+			return error_memory(err);
+	}
+	plan->count = plan->entries.count;
+	if (array_push(&plan->parts,
+		       ((struct part){ .kind = PART_ENTRIES, .count = plan->count })) < 0)
+		return error_memory(err);
+	*result = TAKE(plan);
+	return 0;
+}
+
+struct namer {
+	const struct recipe *recipe;
+	struct plan *plan;
+	struct error *err;
+	/* Of the name before: its folder in the archive, and on the disk. */
+	const char *parent, *location;
+	char *folder;
+	bool is_public;
+};
+
+static const char *without_lead(const char *path)
+{
+	while (*path == '/' || text_starts_with(path, "./"))
+		path++;
+	return strcmp(path, ".") == 0 ? "" : path;
+}
+
+static int enter_folder(struct namer *namer, const char *path)
+{
+	AUTO_FREE char *folder = path_folder(path);
+	struct stat st;
+	int r;
+
+	if (folder && namer->folder && strcmp(folder, namer->folder) == 0)
+		return 0;
+	namer->parent = folder ? arena_string(&namer->plan->arena, without_lead(folder)) : NULL;
+	if (!namer->parent)
+		return error_memory(namer->err);
+	free(namer->folder);
+	namer->folder = TAKE(folder);
+	r = tracked_follow(&namer->plan->tracked, namer->folder, &namer->location, &st, namer->err);
+	namer->is_public =
+		r == 0 && access_is_public(&(struct access_target){ .folder = AT_FDCWD,
+								    .location = "",
+								    .name = namer->location,
+								    .st = &st },
+					   S_IXOTH);
+	return r;
+}
+
+static int describe(struct namer *namer, const char *path, struct node *node)
+{
+	const struct rules *rules = &namer->recipe->rules;
+	struct stat st;
+	int r = checked(lstat(path, &st));
+	struct access_target target = {
+		.folder = AT_FDCWD, .location = "", .name = path, .st = &st
+	};
+
+	if (r == 0)
+		node_describe(node, &st, rules, &rules->owner);
+	if (r == 0 && S_ISLNK(st.st_mode))
+		r = node_read_target(node, AT_FDCWD, path, &namer->plan->arena);
+	if (r < 0)
+		return error_cause(namer->err, r, "%s", path);
+	if (!S_ISREG(st.st_mode))
+		return 0;
+	namer->plan->is_private |= !access_is_public(&target, S_IROTH) || !namer->is_public;
+	return node_admit_file(node, rules, namer->err);
+}
+
+static int add_name(struct namer *namer, char *path)
+{
+	struct plan *plan = namer->plan;
+	struct node *node = arena_new(&plan->arena, struct node);
+	size_t length = strlen(path);
+	int r;
+
+	while (length > 1 && path[length - 1] == '/')
+		path[--length] = '\0';
+	if (length > NEWC_NAME_MAX + 2 || strlen(without_lead(path)) > NEWC_NAME_MAX ||
+	    strcmp(without_lead(path), NEWC_TRAILER) == 0 || plan->entries.count >= ENTRIES_MAX)
+		return error_set(namer->err, -EINVAL,
+				 "%s: the kernel would drop it, or it is one entry too many", path);
+	r = enter_folder(namer, path);
+	if (r < 0)
+		return r;
+	if (!node ||
+	    !(node->name = arena_string(&plan->arena, *path_name(path) ? path_name(path) : ".")))
+		return error_memory(namer->err);
+	node->location = namer->location;
+	node->flags = NODE_IN_FOLDER;
+	r = describe(namer, path, node);
+	if (r == 0 && array_push(&plan->entries, entry_of(namer->parent, node)) < 0)
+		return error_memory(namer->err);
+	return r;
+}
+
+static int add_prefix(struct plan *plan, const char *path, const struct rules *rules,
+		      struct error *err)
+{
+	const char *location;
+	struct node file;
+	struct stat st;
+	int r = tracked_follow(&plan->tracked, path, &location, &st, err);
+
+	if (r == 0)
+		r = tracked_describe_file(&plan->tracked, location, &st, rules, &file, err);
+	if (r == 0 && file.size > 0 && plan_add_range(plan, PART_RAW, &file, 0, file.size) < 0)
+		return error_memory(err);
+	return r;
+}
+
+static int add_names(struct namer *namer, const struct name_list *names)
+{
+	const char *end = names->bytes + names->size;
+	int r = 0;
+
+	for (const char *at = names->bytes; r == 0 && at < end;) {
+		const char *stop = memchr(at, names->separator, end - at) ?: end;
+		AUTO_FREE char *path = strndup(at, stop - at);
+
+		if (!path)
+			return error_memory(namer->err);
+		r = *path ? add_name(namer, path) : 0;
+		at = stop + 1;
+	}
+	return r;
+}
+
+int plan_from_names(const struct name_list *names, const struct recipe *recipe,
+		    struct plan **result, struct error *err)
+{
+	AUTO(plan) struct plan *plan = plan_new();
+	struct namer namer = { .recipe = recipe, .plan = plan, .err = err };
+	size_t first;
+	int r = plan ? 0 : error_memory(err);
+
+	if (r == 0 && names->prefix)
+		r = add_prefix(plan, names->prefix, &recipe->rules, err);
+	if (r < 0)
+		return r;
+	first = plan->entries.count;
+	r = add_names(&namer, names);
+	free(namer.folder);
+	if (r < 0)
+		return r;
+	if (plan_close_part(plan, PART_ENTRIES, first, &recipe->rules) < 0)
+		return error_memory(err);
+	plan->is_private |= plan->tracked.is_private;
+	*result = TAKE(plan);
+	return 0;
+}

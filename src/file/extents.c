@@ -1,0 +1,169 @@
+#include "file/extents.h"
+
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#define EXTENTS_PER_CALL 32
+
+static int add_mapped(extent_array *extents, const struct fiemap_extent *mapped, uint64_t offset,
+		      uint64_t end)
+{
+	struct extent extent = {
+		.offset = MAX(mapped->fe_logical, offset),
+		.end = MIN(mapped->fe_logical + mapped->fe_length, end),
+		.is_encoded = mapped->fe_flags & FIEMAP_EXTENT_ENCODED,
+		.is_shared = mapped->fe_flags & FIEMAP_EXTENT_SHARED,
+	};
+
+	if (mapped->fe_flags & FIEMAP_EXTENT_UNWRITTEN || extent.offset >= extent.end)
+		return 0;
+	if (!(mapped->fe_flags & (FIEMAP_EXTENT_UNKNOWN | FIEMAP_EXTENT_NOT_ALIGNED)))
+		extent.physical = mapped->fe_physical +
+				  (extent.is_encoded ? 0 : extent.offset - mapped->fe_logical);
+	return array_push(extents, extent);
+}
+
+static int map_by_fiemap(int fd, uint64_t offset, uint64_t end, extent_array *extents)
+{
+	union {
+		struct fiemap map;
+		char room[sizeof(struct fiemap) + EXTENTS_PER_CALL * sizeof(struct fiemap_extent)];
+	} request = { .room = { 0 } };
+	struct fiemap *map = &request.map;
+	int r = 0;
+
+	while (r == 0 && offset < end) {
+		*map = (struct fiemap){ .fm_start = offset,
+					.fm_length = end - offset,
+					.fm_flags = FIEMAP_FLAG_SYNC,
+					.fm_mapped_extents = 0,
+					.fm_extent_count = EXTENTS_PER_CALL };
+		r = checked(TEMP_FAILURE_RETRY(ioctl(fd, FS_IOC_FIEMAP, map)));
+		for (size_t i = 0; r == 0 && i < map->fm_mapped_extents; i++) {
+			r = add_mapped(extents, &map->fm_extents[i], offset, end);
+			offset = map->fm_extents[i].fe_logical + map->fm_extents[i].fe_length;
+		}
+		if (map->fm_mapped_extents < EXTENTS_PER_CALL)
+			break;
+	}
+	return r;
+}
+
+/* Only where there is no FIEMAP: SEEK_HOLE takes a preallocated range for data once it is cached.
+ */
+static int map_by_seeking(int fd, uint64_t offset, uint64_t end, extent_array *extents)
+{
+	while (offset < end) {
+		off_t data = lseek(fd, (off_t)offset, SEEK_DATA), hole;
+
+		if (data < 0 && errno != ENXIO)
+			return array_push(extents,
+					  ((struct extent){ .offset = offset, .end = end }));
+		if (data < 0 || (uint64_t)data >= end)
+			break;
+		hole = lseek(fd, data, SEEK_HOLE);
+		offset = hole > data ? MIN((uint64_t)hole, end) : end;
+		if (array_push(extents, ((struct extent){ .offset = data, .end = offset })) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int extents_map(int fd, uint64_t offset, uint64_t end, extent_array *extents)
+{
+	int r;
+
+	extents->count = 0;
+	r = map_by_fiemap(fd, offset, end, extents);
+	if (r != -EOPNOTSUPP && r != -ENOTTY && r != -ENOSYS && r != -EPERM && r != -EBADR)
+		return r;
+	extents->count = 0;
+	return map_by_seeking(fd, offset, end, extents);
+}
+
+int extents_map_quickly(int fd, uint64_t offset, uint64_t end, extent_array *extents)
+{
+	if (lseek(fd, (off_t)offset, SEEK_HOLE) < (off_t)end)
+		return extents_map(fd, offset, end, extents);
+	extents->count = 0;
+	return array_push(extents, ((struct extent){ .offset = offset, .end = end }));
+}
+
+const struct extent *extents_from(const extent_array *extents, uint64_t offset)
+{
+	size_t low = 0, high = extents->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (extents->items[middle].end <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < extents->count ? &extents->items[low] : NULL;
+}
+
+struct seek {
+	int whence;
+	uint64_t found;
+	extent_array extents;
+};
+
+/* How far into the mapped range the first byte of the wanted kind is. */
+static uint64_t distance_to(const struct seek *seek, uint64_t start, uint64_t size)
+{
+	uint64_t at = start;
+
+	if (seek->whence == SEEK_DATA)
+		return seek->extents.count > 0 ? seek->extents.items[0].offset - start : size;
+	array_each(extent, &seek->extents)
+		if (extent->offset == at)
+			at = extent->end;
+	return at - start;
+}
+
+static int map_slice(const struct slice *slice, extent_array *extents, struct error *err)
+{
+	AUTO_CLOSE int fd = source_file_open(&slice->source, err);
+	int r;
+
+	if (fd < 0)
+		return fd;
+	r = extents_map(fd, slice->file_offset, slice->file_offset + slice->size, extents);
+	return r < 0 ? source_file_fail(&slice->source, fd, r, err)
+		     : source_file_check(&slice->source, fd, err);
+}
+
+static int seek_in_slice(void *context, const struct slice *slice, struct error *err)
+{
+	struct seek *seek = context;
+	uint64_t distance = seek->whence == SEEK_DATA ? 0 : slice->size;
+
+	if (slice->kind == SLICE_FILE) {
+		int r = map_slice(slice, &seek->extents, err);
+
+		if (r < 0)
+			return r;
+		distance = distance_to(seek, slice->file_offset, slice->size);
+	}
+	seek->found = slice->offset + distance;
+	return distance < slice->size ? SLICE_STOP : 0;
+}
+
+int extents_seek(const struct image *image, uint64_t *offset, int whence, struct error *err)
+{
+	struct seek seek = { .whence = whence };
+	int r;
+
+	if (*offset >= image->size)
+		return -ENXIO;
+	r = image_walk(image, *offset, image->size - *offset, seek_in_slice, &seek, err);
+	free(seek.extents.items);
+	if (r < 0)
+		return r;
+	*offset = seek.found;
+	return r == 0 && whence == SEEK_DATA ? -ENXIO : 0;
+}

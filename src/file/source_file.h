@@ -1,0 +1,29 @@
+/*
+ * Reading one version of a source file: open it, read or clone, then check. Bytes may be trusted
+ * only once a later source_file_check() has passed. All fail with -ECHANGED for another version.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "cpio/stream.h"
+#include "file/stamp.h"
+
+struct source_file {
+	const char *path; /* canonical, unless the file is open already */
+	struct stamp stamp;
+	int fd;          /* borrowed, or -1 to open `path` */
+	bool steady;     /* it cannot change, as a snapshot cannot, so its stamp is not checked */
+	bool is_mounted; /* an archive on a vcpio mount, which is steady too */
+};
+
+/* Returns a new descriptor. */
+int source_file_open(const struct source_file *source, struct error *err);
+int source_file_check(const struct source_file *source, int fd, struct error *err);
+/* Explains a read that failed with `code`. */
+int source_file_fail(const struct source_file *source, int fd, int code, struct error *err);
+/* Opens, reads and checks. */
+int source_file_read(const struct source_file *source, void *buffer, size_t size, uint64_t offset,
+		     struct error *err);
+
+/* An open file as input to cpio_walk(). Borrows *fd. */
+struct cpio_input cpio_input_of_file(const int *fd, uint64_t size);

@@ -1,0 +1,18 @@
+/* Warning of what an archive cannot keep: a few of each kind, and nothing twice. */
+#pragma once
+
+#include "layout/plan.h"
+
+/* What was said of the plan before, by hash. A zeroed one has said nothing. */
+struct warnings {
+	struct table known; /* all that applied to it */
+	struct table told;  /* those of them that have been spelled out */
+	size_t dropped;     /* its remarks_dropped */
+};
+
+/* Says what is new in `plan`, and forgets what no longer applies. */
+void warnings_update(struct warnings *warnings, const struct plan *plan, warn_fn warn);
+void warnings_cleanup(struct warnings *warnings);
+
+/* For a plan that has none before it. */
+void plan_warn(const struct plan *plan, warn_fn warn);

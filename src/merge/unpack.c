@@ -1,0 +1,242 @@
+#include "merge/unpack.h"
+
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "base/hash.h"
+
+struct link_key {
+	uint32_t ino, dev_major, dev_minor, type;
+};
+
+struct link {
+	struct link_key key;
+	struct dentry *dentry;
+};
+
+const char *unpack_fault_text(enum unpack_fault fault)
+{
+	static const char *const texts[] = {
+		[UNPACK_FINE] = "is unpacked",
+		[UNPACK_BAD_NAME] = "is dropped: its name is empty or too long",
+		[UNPACK_BAD_TARGET] = "is dropped: its target is empty or too long",
+		[UNPACK_BAD_TYPE] = "is dropped: its type is unknown",
+		[UNPACK_STRAY_DATA] = "is dropped: only a file or a symlink may have data",
+		[UNPACK_NO_PARENT] = "is dropped: its folder does not exist at that point",
+		[UNPACK_OVER_FOLDER] = "is dropped: a folder of that name is not empty",
+		[UNPACK_LOST_LINK] = "is dropped: the name that it is a hard link to is gone",
+		[UNPACK_KILLS_SYMLINK] = "is a folder that destroys a symlink to a folder",
+		[UNPACK_CHANGES_LINKS] =
+			"overwrites a hard-linked file, and so its other names too",
+		[UNPACK_KEEPS_DEVICE] = "does not change the numbers of the device of that name",
+	};
+
+	return texts[fault];
+}
+
+void unpack_cleanup(struct unpack *unpack)
+{
+	table_cleanup(&unpack->links);
+	arena_cleanup(&unpack->arena);
+}
+
+static struct link_key key_of(const struct newc_header *header)
+{
+	return (struct link_key){ .ino = header->ino,
+				  .dev_major = header->dev_major,
+				  .dev_minor = header->dev_minor,
+				  .type = header->mode & S_IFMT };
+}
+
+static bool same_key(const void *link, const void *key)
+{
+	return memcmp(link, key, sizeof(struct link_key)) == 0;
+}
+
+static bool can_link(const struct newc_header *header)
+{
+	return header->nlink >= 2 && !S_ISDIR(header->mode) && !S_ISLNK(header->mode);
+}
+
+static struct dentry *find_first_name(const struct unpack *unpack, const struct newc_header *header)
+{
+	struct link_key key = key_of(header);
+	const struct link *link =
+		table_find(&unpack->links, hash_bytes(&key, sizeof(key), 0), same_key, &key);
+
+	return link && can_link(header) ? link->dentry : NULL;
+}
+
+static int add_first_name(struct unpack *unpack, const struct newc_header *header,
+			  struct dentry *dentry)
+{
+	struct link *link = arena_new(&unpack->arena, struct link);
+
+	if (!link)
+		return -ENOMEM;
+	*link = (struct link){ .key = key_of(header), .dentry = dentry };
+	return table_add(&unpack->links, hash_bytes(&link->key, sizeof(link->key), 0), link);
+}
+
+static bool is_special(mode_t mode)
+{
+	return S_ISCHR(mode) || S_ISBLK(mode) || S_ISFIFO(mode) || S_ISSOCK(mode);
+}
+
+static enum unpack_fault judge_header(const struct cpio_member *member)
+{
+	mode_t mode = member->header.mode;
+
+	if (*member->name == '\0')
+		return UNPACK_BAD_NAME;
+	if (S_ISLNK(mode))
+		return member->target && *member->target &&
+				       strlen(member->target) <= NEWC_TARGET_MAX
+			       ? UNPACK_FINE
+			       : UNPACK_BAD_TARGET;
+	if (S_ISREG(mode))
+		return UNPACK_FINE;
+	if (!S_ISDIR(mode) && !is_special(mode))
+		return UNPACK_BAD_TYPE;
+	return member->header.size > 0 ? UNPACK_STRAY_DATA : UNPACK_FINE;
+}
+
+static enum unpack_fault locate(struct rootfs *fs, const char *path, struct unpack_step *step)
+{
+	size_t end = strlen(path), start;
+
+	while (end > 0 && path[end - 1] == '/')
+		end--;
+	for (start = end; start > 0 && path[start - 1] != '/';)
+		start--;
+	if (end - start > NAME_MAX)
+		return UNPACK_BAD_NAME;
+	*(char *)mempcpy(step->name, path + start, end - start) = '\0';
+	step->folder = &fs->root;
+	if (strcmp(step->name, ".") == 0 || strcmp(step->name, "..") == 0)
+		start = end;
+	if (rootfs_follow(fs, &step->folder, path, start, NULL) < 0 ||
+	    !dentry_is(step->folder, S_IFDIR)) {
+		step->existing = dentry_is(step->folder, S_IFDIR) ? NULL : step->folder;
+		return UNPACK_NO_PARENT;
+	}
+	step->existing = start == end ? step->folder : rootfs_child(fs, step->folder, step->name);
+	return UNPACK_FINE;
+}
+
+static bool leads_to_folder(struct rootfs *fs, const struct unpack_step *step)
+{
+	struct dentry *at = step->folder;
+
+	return rootfs_follow(fs, &at, step->name, strlen(step->name), NULL) == 0 &&
+	       dentry_is(at, S_IFDIR);
+}
+
+static enum unpack_fault judge_override(struct rootfs *fs, const struct newc_header *header,
+					const struct unpack_step *step)
+{
+	const struct dentry *existing = step->existing;
+	mode_t type = header->mode & S_IFMT;
+
+	if (step->first_name &&
+	    (step->first_name == existing || !dentry_is(step->first_name, type)))
+		return UNPACK_LOST_LINK;
+	if (dentry_is(existing, S_IFDIR) && type != S_IFDIR &&
+	    (existing->inode->children > 0 || existing == step->folder))
+		return UNPACK_OVER_FOLDER;
+	if (type == S_IFDIR && dentry_is(existing, S_IFLNK) && leads_to_folder(fs, step))
+		return UNPACK_KILLS_SYMLINK;
+	if (!dentry_is(existing, type) || type == S_IFDIR || type == S_IFLNK || step->first_name)
+		return UNPACK_FINE;
+	if (existing->inode->links > 1)
+		return UNPACK_CHANGES_LINKS;
+	if ((type == S_IFCHR || type == S_IFBLK) &&
+	    existing->inode->node->rdev != makedev(header->rdev_major, header->rdev_minor))
+		return UNPACK_KEEPS_DEVICE;
+	return UNPACK_FINE;
+}
+
+void unpack_foresee(struct unpack *unpack, const struct cpio_member *member,
+		    struct unpack_step *step)
+{
+	*step = (struct unpack_step){ .first_name = find_first_name(unpack, &member->header) };
+	if (member_is_trailer(member))
+		return;
+	step->fault = judge_header(member);
+	if (step->fault == UNPACK_FINE)
+		step->fault = locate(unpack->fs, member->name, step);
+	if (step->fault == UNPACK_FINE)
+		step->fault = judge_override(unpack->fs, &member->header, step);
+}
+
+/* A further name without data, or a device that exists, changes only the attributes. */
+static struct node *node_of(struct unpack *unpack, const struct cpio_member *member,
+			    const struct node *kept)
+{
+	const struct newc_header *header = &member->header;
+	struct node *node = arena_new(&unpack->fs->arena, struct node);
+
+	if (!node)
+		return NULL;
+	if (kept) {
+		*node = *kept;
+	} else if (S_ISREG(header->mode)) {
+		*node = unpack->file ? *unpack->file : *node;
+		node->size = header->size;
+		node->offset = member->data_offset;
+	} else if (S_ISLNK(header->mode)) {
+		const char *target = arena_string(&unpack->fs->arena, member->target);
+
+		if (!target)
+			return NULL;
+		node_set_target(node, target);
+	} else if (S_ISCHR(header->mode) || S_ISBLK(header->mode)) {
+		node->rdev = makedev(header->rdev_major, header->rdev_minor);
+	}
+	node->mode = header->mode;
+	node->uid = header->uid;
+	node->gid = header->gid;
+	node->mtime = header->mtime;
+	return node;
+}
+
+static struct dentry *make_name(struct rootfs *fs, mode_t type, const struct unpack_step *step)
+{
+	if (step->first_name)
+		return rootfs_link(fs, step->folder, step->name, step->first_name->inode);
+	if (type != S_IFLNK && dentry_is(step->existing, type))
+		return step->existing;
+	return rootfs_create(fs, step->folder, step->name, NULL);
+}
+
+int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
+		 const struct unpack_step *step, struct dentry **made)
+{
+	const struct newc_header *header = &member->header;
+	struct dentry *dentry;
+	struct inode *inode;
+	bool has_new_data;
+
+	*made = NULL;
+	if (member_is_trailer(member)) {
+		unpack_cleanup(unpack);
+		return 0;
+	}
+	if (step->fault != UNPACK_FINE && step->fault < UNPACK_KILLS_SYMLINK)
+		return 0;
+	dentry = make_name(unpack->fs, header->mode & S_IFMT, step);
+	if (!dentry)
+		return -ENOMEM;
+	inode = dentry->inode;
+	has_new_data =
+		!inode->node || (S_ISREG(header->mode) && (!step->first_name || header->size));
+	inode->node = node_of(unpack, member, has_new_data ? NULL : inode->node);
+	if (!inode->node)
+		return -ENOMEM;
+	if (has_new_data)
+		inode->is_packed = member->packed;
+	if (!S_ISDIR(header->mode))
+		dentry->from = unpack->fs->from;
+	*made = dentry;
+	return can_link(header) && !step->first_name ? add_first_name(unpack, header, dentry) : 0;
+}

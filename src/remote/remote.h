@@ -1,0 +1,38 @@
+/*
+ * An archive on a vcpio mount, as an image. The mount only describes its slices: the sources are
+ * opened and checked here, with the caller's rights, and what they do not give is read from the
+ * mount. No descriptor goes to the mount.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "image/manifest.h"
+#include "source/node.h"
+
+struct remote {
+	struct image described;
+	struct backed_image backed;
+	struct source_file archive; /* its descriptor is owned */
+	struct node node;           /* the archive as a base image */
+	bool keeps_holes;
+	struct user sudo_user;
+	const struct user *opener;
+
+	pthread_mutex_t lock; /* of the rest */
+	const char *obstacle; /* why the mount's description is not used, or NULL */
+	struct manifest_page page;
+	uint64_t page_end;
+};
+
+/* Both leave *result NULL for anything but a mounted archive. They borrow `path`. */
+int remote_open(const char *path, struct remote **result, struct error *err);
+/* `fd` is open for reading in process `viewer`, whose mount table may differ. It is duplicated. */
+int remote_adopt(int fd, pid_t viewer, struct remote **result, struct error *err);
+void remote_free(struct remote *remote);
+DEFINE_AUTO(remote, remote_free)
+
+static inline const struct image *remote_image(const struct remote *remote)
+{
+	return &remote->backed.image;
+}

@@ -1,0 +1,44 @@
+/* What one source folder holds. Immutable and reference-counted, so that scans can share it. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "source/node.h"
+#include "source/watcher.h"
+
+/*
+ * What a vcpio mount answers when its own process looks inside it. A scan that meets this has
+ * found its own mount point, and leaves it out.
+ */
+#define EOWNMOUNT EDEADLK
+
+struct contents {
+	atomic_uint references;
+	struct node self;   /* its `location` is this folder's */
+	const char *path;   /* its name in the archive; "" for the root */
+	struct node *nodes; /* sorted bytewise by name */
+	size_t count;
+	ARRAY(uint32_t) folders; /* the indexes of the nodes that a scan enters */
+	bool is_private;
+	bool watches_files;
+
+	byte_array names;
+	struct arena arena;
+};
+
+struct contents_request {
+	const struct rules *rules;
+	const struct owner *owner;
+	struct watcher *watcher; /* may be NULL */
+	const char *location, *path;
+	const struct stamp *identity;    /* what the folder must still be */
+	const struct contents *previous; /* of the same folder, or NULL */
+};
+
+/* Takes from `previous` whatever the watcher vouches for, which may be the whole of it. */
+int contents_load(const struct contents_request *request, struct contents **result,
+		  struct error *err);
+void contents_release(struct contents *contents);
+DEFINE_AUTO(contents, contents_release)
+
+const struct node *contents_find(const struct contents *contents, const char *name);

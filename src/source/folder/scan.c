@@ -1,0 +1,186 @@
+#include "source/folder/scan.h"
+
+#include <string.h>
+
+#include "base/threads.h"
+#include "cpio/newc.h"
+
+struct job {
+	struct folder *folder;
+	const struct contents *parent;
+	const struct node *node;
+	const struct folder *previous;
+};
+
+struct crew {
+	const struct contents_request *request;
+	struct scan *scan;
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	ARRAY(struct job) jobs;
+	unsigned busy;
+	struct error err;
+};
+
+static void folder_release(struct folder *folder)
+{
+	for (size_t i = 0; folder->children && i < folder->contents->folders.count; i++)
+		folder_release(&folder->children[i]);
+	free(folder->children);
+	contents_release(folder->contents);
+}
+
+void scan_free(struct scan *scan)
+{
+	if (scan)
+		folder_release(&scan->root);
+	free(scan);
+}
+
+static const struct node *child_node(const struct contents *contents, size_t child)
+{
+	return &contents->nodes[contents->folders.items[child]];
+}
+
+static const struct folder *if_same(const struct folder *previous, const struct stamp *identity)
+{
+	const struct stamp *stamp = &previous->contents->self.stamp;
+
+	return stamp->dev == identity->dev && stamp->ino == identity->ino ? previous : NULL;
+}
+
+/* Both scans list their children in order, so *at only moves forward. */
+static const struct folder *previous_child(const struct folder *previous, const struct node *node,
+					   size_t *at)
+{
+	for (; previous && *at < previous->contents->folders.count; ++*at) {
+		int order = strcmp(child_node(previous->contents, *at)->name, node->name);
+
+		if (order >= 0)
+			return order == 0 ? if_same(&previous->children[*at], &node->stamp) : NULL;
+	}
+	return NULL;
+}
+
+static int add_jobs(struct crew *crew, struct folder *folder, const struct folder *previous,
+		    struct error *err)
+{
+	const struct contents *contents = folder->contents;
+	size_t count = contents->folders.count, at = 0;
+	LOCKED(&crew->lock);
+
+	crew->scan->count += contents->count;
+	crew->scan->is_private |= contents->is_private;
+	if (crew->scan->count > ENTRIES_MAX)
+		return error_set(err, -E2BIG, "%s: has more than %d entries",
+				 crew->request->location, ENTRIES_MAX);
+	if (count == 0)
+		return 0;
+	folder->children = calloc(count, sizeof(struct folder));
+	if (!folder->children || array_reserve(&crew->jobs, count) < 0)
+		return error_memory(err);
+	for (size_t i = 0; i < count; i++) {
+		const struct node *node = child_node(contents, i);
+
+		crew->jobs.items[crew->jobs.count++] =
+			(struct job){ .folder = &folder->children[i],
+				      .parent = contents,
+				      .node = node,
+				      .previous = previous_child(previous, node, &at) };
+	}
+	pthread_cond_broadcast(&crew->changed);
+	return 0;
+}
+
+static int load_folder(struct crew *crew, struct contents_request *request, struct folder *folder,
+		       const struct folder *previous, struct error *err)
+{
+	int r;
+
+	request->previous = previous ? previous->contents : NULL;
+	r = contents_load(request, &folder->contents, err);
+	return r < 0 ? r : add_jobs(crew, folder, previous, err);
+}
+
+static int job_run(struct crew *crew, const struct job *job, struct error *err)
+{
+	AUTO_FREE char *location = path_join(job->parent->self.location, job->node->name);
+	AUTO_FREE char *path = path_join(job->parent->path, job->node->name);
+	struct contents_request request = *crew->request;
+
+	if (!location || !path)
+		return error_memory(err);
+	request.location = location;
+	request.path = path;
+	request.identity = &job->node->stamp;
+	return load_folder(crew, &request, job->folder, job->previous, err);
+}
+
+static bool job_take(struct crew *crew, struct job *job)
+{
+	LOCKED(&crew->lock);
+
+	while (crew->jobs.count == 0 && crew->busy > 0)
+		pthread_cond_wait(&crew->changed, &crew->lock);
+	if (crew->jobs.count == 0 || crew->err.code != 0)
+		return false;
+	*job = crew->jobs.items[--crew->jobs.count];
+	crew->busy++;
+	return true;
+}
+
+static void job_finish(struct crew *crew, struct error *err)
+{
+	LOCKED(&crew->lock);
+
+	error_keep_first(&crew->err, err);
+	if (--crew->busy == 0)
+		pthread_cond_broadcast(&crew->changed);
+}
+
+static void *crew_work(void *crew)
+{
+	struct job job;
+
+	while (job_take(crew, &job)) {
+		struct error err = { 0 };
+
+		job_run(crew, &job, &err);
+		job_finish(crew, &err);
+	}
+	return NULL;
+}
+
+/* Starting threads costs more than looking at the few things that a watcher saw change. */
+static unsigned crew_size(const struct crew *crew, const struct folder *previous)
+{
+	const struct watcher *watcher = crew->request->watcher;
+	bool is_update = previous && watcher && !watcher->distrusts_all;
+
+	return crew->jobs.count == 0 || is_update ? 1 : threads_available();
+}
+
+int scan_directory(const struct contents_request *request, const struct scan *previous,
+		   struct scan **result, struct error *err)
+{
+	AUTO(scan) struct scan *scan = calloc(1, sizeof(*scan));
+	struct crew crew = { .request = request,
+			     .scan = scan,
+			     .lock = PTHREAD_MUTEX_INITIALIZER,
+			     .changed = PTHREAD_COND_INITIALIZER };
+	const struct folder *old = previous ? if_same(&previous->root, request->identity) : NULL;
+	struct contents_request first = *request;
+	int r;
+
+	if (!scan)
+		return error_memory(err);
+	scan->owner = *request->owner;
+	if (load_folder(&crew, &first, &scan->root, old, &crew.err) == 0)
+		threads_run(crew_size(&crew, old), crew_work, &crew);
+	free(crew.jobs.items);
+	r = crew.err.code;
+	error_keep_first(err, &crew.err);
+	if (r == 0)
+		*result = TAKE(scan);
+	return r;
+}

@@ -1,0 +1,296 @@
+#include "source/list/parse.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/text.h"
+#include "cpio/newc.h"
+#include "source/list/words.h"
+
+#define UTF8_BOM "\xef\xbb\xbf"
+/* What the kernel's device numbers can hold. */
+#define MAJOR_MAX 0xfff
+#define MINOR_MAX 0xfffff
+
+static const struct keyword {
+	const char *word;
+	mode_t type; /* 0 for `tree` */
+	size_t fields;
+	const char *usage;
+} keywords[] = {
+	{ .word = "file",
+	  .type = S_IFREG,
+	  .fields = 5,
+	  .usage = "NAME LOCATION MODE UID GID [NAME...]" },
+	{ .word = "dir", .type = S_IFDIR, .fields = 4, .usage = "NAME MODE UID GID" },
+	{ .word = "nod",
+	  .type = S_IFCHR,
+	  .fields = 7,
+	  .usage = "NAME MODE UID GID b|c MAJOR MINOR" },
+	{ .word = "slink", .type = S_IFLNK, .fields = 5, .usage = "NAME TARGET MODE UID GID" },
+	{ .word = "pipe", .type = S_IFIFO, .fields = 4, .usage = "NAME MODE UID GID" },
+	{ .word = "sock", .type = S_IFSOCK, .fields = 4, .usage = "NAME MODE UID GID" },
+	{ .word = "tree", .type = 0, .fields = 2, .usage = "NAME LOCATION [UID GID]" },
+};
+
+struct parser {
+	const struct list_text *text;
+	struct list *list;
+	struct error *err;
+	bool native;
+	string_array words;
+	size_t next; /* in `words` */
+	struct list_item item;
+};
+
+void list_cleanup(struct list *list)
+{
+	free(list->items.items);
+	arena_cleanup(&list->arena);
+}
+
+static const char *next_word(struct parser *parser)
+{
+	return parser->words.items[parser->next++];
+}
+
+static int keep(struct parser *parser, const char *string, const char **kept)
+{
+	*kept = arena_string(&parser->list->arena, string);
+	return *kept ? 0 : error_memory(parser->err);
+}
+
+static int read_number(struct parser *parser, const char *field, unsigned base, uint32_t max,
+		       uint32_t *value)
+{
+	const char *word = next_word(parser);
+	/* gen_init_cpio reads with scanf(), which takes a sign and any size. */
+	bool has_sign = !parser->native && (*word == '-' || *word == '+');
+	uint64_t number;
+
+	if (!text_to_number(word + has_sign, base, parser->native ? max : UINT32_MAX, &number))
+		return base == 8 ? error_set(parser->err, -EINVAL,
+					     "%s is '%s', not an octal number up to 7777", field,
+					     word)
+				 : error_set(parser->err, -EINVAL,
+					     "%s is '%s', not a number up to %u", field, word, max);
+	*value = *word == '-' ? -number : number;
+	return 0;
+}
+
+static int read_owner(struct parser *parser)
+{
+	int r = read_number(parser, "UID", 10, UINT32_MAX - 1, &parser->item.uid);
+
+	parser->item.has_owner = true;
+	return r < 0 ? r : read_number(parser, "GID", 10, UINT32_MAX - 1, &parser->item.gid);
+}
+
+static int read_device(struct parser *parser)
+{
+	const char *kind = next_word(parser);
+	bool is_block = parser->native ? strcasecmp(kind, "b") == 0 : *kind == 'b';
+	uint32_t major = 0, minor = 0;
+	int r;
+
+	if (parser->native ? !is_block && strcasecmp(kind, "c") != 0 : kind[1] != '\0')
+		return error_set(parser->err, -EINVAL, "the device type is '%s', not b or c", kind);
+	if (is_block)
+		parser->item.mode |= S_IFBLK;
+	r = read_number(parser, "MAJOR", 10, MAJOR_MAX, &major);
+	if (r == 0)
+		r = read_number(parser, "MINOR", 10, MINOR_MAX, &minor);
+	parser->item.rdev = makedev(major, minor);
+	return r;
+}
+
+static int read_location(struct parser *parser)
+{
+	char location[PATH_MAX];
+	int r = list_expand(next_word(parser), parser->text->syntax, location, parser->err);
+
+	return r < 0 ? r : keep(parser, location, &parser->item.location);
+}
+
+static int read_target(struct parser *parser)
+{
+	const char *target = next_word(parser);
+
+	if (*target == '\0' || strlen(target) > NEWC_TARGET_MAX)
+		return error_set(
+			parser->err, -EINVAL,
+			"the target is empty or over 4095 bytes; the kernel would drop it");
+	return keep(parser, target, &parser->item.target);
+}
+
+/* Everything between the first name and any further ones. */
+static int read_fields(struct parser *parser, mode_t type)
+{
+	int r = 0;
+
+	if (type == S_IFREG || parser->item.is_tree)
+		r = read_location(parser);
+	else if (type == S_IFLNK)
+		r = read_target(parser);
+	if (r == 0 && !parser->item.is_tree)
+		r = read_number(parser, "MODE", 8, ALLPERMS, &parser->item.mode);
+	parser->item.mode |= type;
+	if (r == 0 && parser->next < parser->words.count)
+		r = read_owner(parser);
+	return r == 0 && type == S_IFCHR ? read_device(parser) : r;
+}
+
+static int add_item(struct parser *parser, const char *word)
+{
+	char *name = (char *)word; /* a piece of the parser's own copy of the line */
+	const char *problem = parser->native ? list_normalise(name) : NULL;
+	int r;
+
+	if (!parser->native && *name == '/')
+		name++;
+	if (!problem && parser->native && *name == '\0' && !parser->item.is_tree)
+		problem = "the root has no entry of its own; remove this line";
+	if (!problem && strlen(name) > NEWC_NAME_MAX)
+		problem = "the name is longer than 4095 bytes; the kernel would drop it";
+	if (problem)
+		return error_set(parser->err, -EINVAL, "%s", problem);
+	if (parser->list->items.count >= ENTRIES_MAX ||
+	    parser->list->arena.size > 2 * LIST_SIZE_MAX)
+		return error_set(parser->err, -E2BIG, "more than %d entries, or 512 MiB of paths",
+				 ENTRIES_MAX);
+	r = keep(parser, name, &parser->item.name);
+	if (r == 0 && array_push(&parser->list->items, parser->item) < 0)
+		return error_memory(parser->err);
+	return r;
+}
+
+static bool fields_fit(const struct parser *parser, const struct keyword *keyword)
+{
+	size_t fields = parser->words.count - 1;
+
+	if (keyword->type == 0)
+		return fields == keyword->fields || fields == keyword->fields + 2;
+	if (keyword->type == S_IFREG || !parser->native)
+		return fields >= keyword->fields;
+	return fields == keyword->fields;
+}
+
+static int parse_entry(struct parser *parser, const struct keyword *keyword)
+{
+	int r;
+
+	if (!fields_fit(parser, keyword))
+		return error_set(parser->err, -EINVAL, "expected: %s %s", keyword->word,
+				 keyword->usage);
+	parser->next = 2;
+	parser->item.is_tree = keyword->type == 0;
+	r = read_fields(parser, keyword->type);
+	if (r < 0)
+		return r;
+	if (keyword->type != S_IFREG)
+		parser->words.count = parser->next;
+	parser->item.names = 1 + parser->words.count - parser->next;
+	r = add_item(parser, parser->words.items[1]);
+	while (r == 0 && parser->next < parser->words.count)
+		r = add_item(parser, next_word(parser));
+	return r;
+}
+
+static const struct keyword *find_keyword(const struct parser *parser, const char *word)
+{
+	for (const struct keyword *keyword = keywords; keyword < keywords + COUNT_OF(keywords);
+	     keyword++)
+		if (parser->native ? strcasecmp(word, keyword->word) == 0
+				   : keyword->type != 0 && strcmp(word, keyword->word) == 0)
+			return keyword;
+	return NULL;
+}
+
+static int parse_line(struct parser *parser, char *line)
+{
+	const char *problem = list_split(line, parser->text->syntax, &parser->words);
+	const struct keyword *keyword;
+
+	if (problem)
+		return error_set(parser->err, -EINVAL, "%s", problem);
+	if (parser->words.count == 0 || (!parser->native && *line == '#'))
+		return 0;
+	keyword = find_keyword(parser, parser->words.items[0]);
+	if (parser->native && !keyword)
+		return error_set(parser->err, -EINVAL,
+				 "'%.40s' is not file, dir, nod, slink, pipe, sock or tree",
+				 parser->words.items[0]);
+	if (parser->native ||
+	    (keyword && parser->words.items[0] == line && parser->words.count > 1))
+		return parse_entry(parser, keyword);
+	parser->text->warn("%s:%u: skipped, as gen_init_cpio skips an indented or unknown line",
+			   parser->text->label, parser->item.line);
+	return 0;
+}
+
+static bool is_utf16(const struct list_text *text)
+{
+	const char *bytes = text->bytes;
+
+	return text->size >= 4 &&
+	       (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0 ||
+		(bytes[0] && !bytes[1] && bytes[2] && !bytes[3]) ||
+		(!bytes[0] && bytes[1] && !bytes[2] && bytes[3]));
+}
+
+/* Copies the line at *from, and moves *from to the next. Native lines end in LF, CRLF or CR. */
+static int take_line(struct parser *parser, const char **from, char line[LIST_LINE_MAX + 1])
+{
+	const char *end = parser->text->bytes + parser->text->size, *at = *from;
+	size_t length = 0;
+
+	for (; at < end && *at != '\n' && !(parser->native && *at == '\r'); at++) {
+		if (*at == '\0')
+			return error_set(
+				parser->err, -EINVAL,
+				"holds a NUL byte; this is neither a list nor an initramfs");
+		if (length == LIST_LINE_MAX)
+			return error_set(parser->err, -E2BIG, "the line is longer than 64 KiB");
+		line[length++] = *at;
+	}
+	line[length] = '\0';
+	*from = at + (at < end) + (end - at >= 2 && memcmp(at, "\r\n", 2) == 0);
+	return 0;
+}
+
+static int parse_lines(struct parser *parser, char *line)
+{
+	const struct list_text *text = parser->text;
+	const char *from = text->bytes;
+
+	for (unsigned number = 1; from < text->bytes + text->size; number++) {
+		int r = take_line(parser, &from, line);
+		/* On any line, since lists get joined with cat. */
+		bool has_bom = r == 0 && parser->native && text_starts_with(line, UTF8_BOM);
+
+		parser->item = (struct list_item){ .line = number };
+		if (r == 0)
+			r = parse_line(parser, line + (has_bom ? strlen(UTF8_BOM) : 0));
+		if (r < 0)
+			return error_context(parser->err, r, "%s:%u", text->label, number);
+	}
+	return 0;
+}
+
+int list_parse(const struct list_text *text, struct list *list, struct error *err)
+{
+	struct parser parser = {
+		.text = text, .list = list, .err = err, .native = text->syntax == LIST_NATIVE
+	};
+	AUTO_FREE char *line = malloc(LIST_LINE_MAX + 1);
+	int r;
+
+	if (is_utf16(text))
+		return error_set(err, -EINVAL, "%s: is UTF-16; save it as UTF-8", text->label);
+	if (!line || array_reserve(&parser.words, LIST_LINE_MAX / 2 + 1) < 0)
+		return error_memory(err);
+	r = parse_lines(&parser, line);
+	free(parser.words.items);
+	return r;
+}

@@ -1,0 +1,28 @@
+/* What to build an archive from. */
+#pragma once
+
+#include "file/inherited.h"
+#include "source/node.h"
+
+struct source {
+	const char *label;          /* as the user wrote it */
+	char *path;                 /* absolute; NULL for a list that could be read only once */
+	byte_array text;            /* that list */
+	const struct node *mounted; /* a mounted archive that is open already; borrowed */
+};
+
+struct recipe {
+	ARRAY(struct source) sources;
+	struct rules rules;
+	char *cwd;        /* what the locations in lists are relative to */
+	bool early_apart; /* early files get a segment of their own, for the rest to be compressed
+			   */
+	const struct node *tail; /* compressed bytes to end an otherwise raw image with, or NULL */
+	struct inherited inherited; /* for a mount to record, before it becomes a daemon */
+};
+
+/* "-", pipes and lists that no path names are read here and now. */
+int recipe_add_source(struct recipe *recipe, const char *label, struct error *err);
+/* Keeps `path` out of the archive, should it be inside a source. */
+int recipe_leave_out(struct recipe *recipe, const char *path, struct error *err);
+void recipe_cleanup(struct recipe *recipe);

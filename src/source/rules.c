@@ -1,0 +1,47 @@
+#include "source/rules.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static bool matches(const char *glob, const char *path, bool is_folder)
+{
+	size_t length = strlen(glob);
+	char trimmed[PATH_MAX];
+
+	if (length > 1 && length < sizeof(trimmed) && glob[length - 1] == '/') {
+		if (!is_folder)
+			return false;
+		*(char *)mempcpy(trimmed, glob, length - 1) = '\0';
+		glob = trimmed;
+	}
+	if (!strchr(glob, '/'))
+		return fnmatch(glob, path_name(path), 0) == 0;
+	if (text_starts_with(glob, "./"))
+		glob++;
+	return fnmatch(glob + strspn(glob, "/"), path, 0) == 0;
+}
+
+bool rules_exclude(const struct rules *rules, const char *path, bool is_folder)
+{
+	array_each(glob, &rules->excludes)
+		if (matches(*glob, path, is_folder))
+			return true;
+	return false;
+}
+
+bool is_snapshot_folder(const char *name)
+{
+	return text_starts_with(name, SNAPSHOT_PREFIX) &&
+	       strlen(name) == strlen(SNAPSHOT_PREFIX) + RANDOM_DIGITS;
+}
+
+bool rules_leave_out(const struct rules *rules, const struct stat *folder, const char *name)
+{
+	array_each(place, &rules->left_out)
+		if (place_is(place, folder,
+			     text_starts_with(name, TEMPORARY_PREFIX) ? place->name : name))
+			return true;
+	return is_snapshot_folder(name);
+}

@@ -1,0 +1,137 @@
+#include "source/tracked.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "file/access.h"
+#include "file/resolve.h"
+#include "source/folder/contents.h"
+
+static bool same_string(const void *a, const void *b)
+{
+	return strcmp(a, b) == 0;
+}
+
+static struct tracked_path tracked_path_of(const char *path, const struct stat *st, bool is_above)
+{
+	struct access_target target = {
+		.folder = AT_FDCWD, .location = "", .name = path, .st = st
+	};
+
+	return (struct tracked_path){ .path = path,
+				      .stamp = stamp_of(st),
+				      .is_folder = S_ISDIR(st->st_mode),
+				      .is_above = is_above,
+				      .is_public = is_above && access_is_public(&target, S_IXOTH) };
+}
+
+static int add(struct tracked *tracked, const char *path, const struct stat *st, bool is_above)
+{
+	char *kept = arena_string(&tracked->arena, path);
+
+	if (!kept || array_push(&tracked->list, tracked_path_of(kept, st, is_above)) < 0)
+		return -ENOMEM;
+	if (!is_above)
+		return 0;
+	tracked->is_private |= !array_last(&tracked->list)->is_public;
+	return table_add(&tracked->above, hash_string(kept, 0), kept);
+}
+
+/* Cuts `path` back as it goes. */
+static int add_folders_above(struct tracked *tracked, char *path)
+{
+	int r = 0;
+
+	while (r == 0 && strcmp(path, "/") != 0) {
+		char *slash = strrchr(path, '/');
+		struct stat st;
+
+		slash[slash == path] = '\0';
+		if (table_find(&tracked->above, hash_string(path, 0), same_string, path))
+			break;
+		r = checked(stat(path, &st));
+		if (r == 0)
+			r = add(tracked, path, &st, true);
+	}
+	return r;
+}
+
+int tracked_follow(struct tracked *tracked, const char *path, const char **canonical,
+		   struct stat *st, struct error *err)
+{
+	struct resolved real;
+	int r = resolve_path(path, tracked->inherited, &real);
+
+	if (r == 0)
+		r = checked(stat(real.path, st));
+	if (r == -EOWNMOUNT)
+		return error_set(err, -ELOOP, "%s: leads into this very mount", path);
+	if (r == 0) {
+		*canonical = arena_string(&tracked->arena, real.path);
+		r = *canonical ? add(tracked, path, st, false) : -ENOMEM;
+	}
+	if (r == 0) {
+		array_last(&tracked->list)->is_inherited = real.is_inherited;
+		r = add_folders_above(tracked, real.path);
+	}
+	return r < 0 ? resolve_fail(path, r, err) : 0;
+}
+
+int tracked_describe_file(struct tracked *tracked, const char *canonical, const struct stat *st,
+			  const struct rules *rules, struct node *node, struct error *err)
+{
+	struct access_target target = {
+		.folder = AT_FDCWD, .location = "", .name = canonical, .st = st
+	};
+	int r = access_check_readable(&target, geteuid());
+
+	if (r < 0)
+		return error_cause(err, r, "%s: cannot read", canonical);
+	tracked->is_private |= !access_is_public(&target, S_IROTH);
+	*node = (struct node){ .name = "", .location = canonical };
+	node_describe(node, st, rules, &rules->owner);
+	node->flags &= ~NODE_LINKED;
+	return 0;
+}
+
+static int tracked_path_stat(const struct tracked *tracked, const struct tracked_path *item,
+			     struct stat *st)
+{
+	struct resolved real;
+	int r;
+
+	if (!item->is_inherited)
+		return checked(stat(item->path, st));
+	r = resolve_path(item->path, tracked->inherited, &real);
+	return r < 0 ? r : checked(stat(real.path, st));
+}
+
+static bool tracked_path_holds(const struct tracked *tracked, const struct tracked_path *item)
+{
+	struct tracked_path now;
+	struct stat st;
+
+	if (tracked_path_stat(tracked, item, &st) < 0)
+		return false;
+	now = tracked_path_of(item->path, &st, item->is_above);
+	if (!item->is_folder)
+		return stamp_equal(&now.stamp, &item->stamp);
+	return now.is_folder && now.stamp.dev == item->stamp.dev &&
+	       now.stamp.ino == item->stamp.ino && now.is_public == item->is_public;
+}
+
+bool tracked_changed(const struct tracked *tracked)
+{
+	array_each(item, &tracked->list)
+		if (!tracked_path_holds(tracked, item))
+			return true;
+	return false;
+}
+
+void tracked_cleanup(struct tracked *tracked)
+{
+	free(tracked->list.items);
+	table_cleanup(&tracked->above);
+	arena_cleanup(&tracked->arena);
+}

@@ -1,0 +1,36 @@
+/*
+ * The paths that a tree depends on apart from the insides of directories: the sources themselves,
+ * the locations in lists, and the folders above them. Any component of these may be a symlink
+ * that gets swapped, so they are looked at again instead of being watched.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "file/inherited.h"
+#include "source/node.h"
+
+struct tracked_path {
+	const char *path;
+	struct stamp stamp;
+	bool is_folder;
+	bool is_above, is_public; /* a folder above a source, and whether anyone may pass it */
+	bool is_inherited;        /* the path leads through a link that the process has given up */
+};
+
+struct tracked {
+	const struct inherited *inherited; /* borrowed; may be NULL */
+	ARRAY(struct tracked_path) list;
+	struct table above;
+	struct arena arena;
+	bool is_private;
+};
+
+/* Follows `path`, which is absolute, and remembers where it led. *canonical belongs to `tracked`.
+ */
+int tracked_follow(struct tracked *tracked, const char *path, const char **canonical,
+		   struct stat *st, struct error *err);
+/* Makes a node of a regular file that tracked_follow() found. */
+int tracked_describe_file(struct tracked *tracked, const char *canonical, const struct stat *st,
+			  const struct rules *rules, struct node *node, struct error *err);
+bool tracked_changed(const struct tracked *tracked);
+void tracked_cleanup(struct tracked *tracked);
