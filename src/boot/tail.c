@@ -1,6 +1,6 @@
 #include "boot/tail.h"
 
-const struct node *tail_node(void)
+const struct image *tail_image(void)
 {
 	/* A trailer and NULs up to 512 bytes, through gzip -9n; then NULs up to a multiple of 4. */
 	static const char bytes[] =
@@ -8,12 +8,8 @@ const struct node *tail_node(void)
 		"\x34\x20\x0e\x10\xab\x0e\x1d\x38\xc1\x18\x21\x41\x8e\x9e\x3e\xae"
 		"\x41\x8a\x8a\x8a\x0c\xa3\x60\x50\x00\x00\xc7\x22\x8a\xc3\x00\x02"
 		"\x00\x00\x00\x00";
-	static const struct node node = {
-		.name = "",
-		.size = sizeof(bytes) - 1,
-		.bytes = bytes,
-		.flags = NODE_IN_MEMORY,
-	};
+	static struct memory_image tail;
 
-	return &node;
+	tail = memory_image_of(bytes, sizeof(bytes) - 1);
+	return &tail.image;
 }

@@ -1,7 +1,7 @@
 /* Debian's unmkinitramfs fails on an image with nothing compressed, so stage ends one with this. */
 #pragma once
 
-#include "source/node.h"
+#include "image/image.h"
 
-/* An empty archive, gzipped. The node is static. */
-const struct node *tail_node(void);
+/* An empty archive, gzipped. It lasts for good. */
+const struct image *tail_image(void);

@@ -2,7 +2,6 @@
 
 #include "cli/message.h"
 #include "layout/warnings.h"
-#include "source/load.h"
 
 void remote_explain(const struct remote *remote)
 {
@@ -14,44 +13,23 @@ void remote_explain(const struct remote *remote)
 void build_cleanup(struct build *build)
 {
 	layout_free(build->layout);
-	array_each(remote, &build->remotes)
-		remote_free(*remote);
-	free(build->remotes.items);
 	archive_cleanup(&build->archive);
 }
 
-/* Whatever else is wrong with the source, loading it will say. */
-static int attach(struct build *build, struct source *source, struct error *err)
-{
-	AUTO(remote) struct remote *remote = NULL;
-	AUTO(error) struct error ignored = { 0 };
-
-	if (!source->path || remote_open(source->label, &remote, &ignored) < 0 || !remote)
-		return 0;
-	if (array_push(&build->remotes, remote) < 0)
-		return error_memory(err);
-	remote_explain(remote);
-	source->mounted = &TAKE(remote)->node;
-	return 0;
-}
-
-int build_add_sources(struct build *build, struct settings *settings, size_t first,
-		      struct error *err)
+int build_add_sources(struct settings *settings, size_t first, struct error *err)
 {
 	int r = 0;
 
-	for (size_t i = first; r == 0 && i < settings->operands.count; i++) {
+	for (size_t i = first; r == 0 && i < settings->operands.count; i++)
 		r = recipe_add_source(&settings->recipe, settings->operands.items[i], err);
-		if (r == 0)
-			r = attach(build, array_last(&settings->recipe.sources), err);
-	}
 	return r;
 }
 
 int build_plan(struct build *build, const struct settings *settings, struct error *err)
 {
 	AUTO(plan) struct plan *plan = NULL;
-	int r = plan_load(&settings->recipe, NULL, NULL, &plan, err);
+	struct build_request request = { .recipe = &settings->recipe, .options = settings->plan };
+	int r = plan_build(&request, &plan, err);
 
 	if (r < 0)
 		return r;
@@ -61,8 +39,7 @@ int build_plan(struct build *build, const struct settings *settings, struct erro
 	r = layout_new(plan, &settings->layout, &build->layout, err);
 	if (r < 0)
 		return r;
-	build->spliced = spliced_image_of(&build->layout->image, &build->remotes);
-	build->image = build->remotes.count > 0 ? &build->spliced.image : &build->layout->image;
+	build->image = &build->layout->image;
 	build->input = image_as_input(build->image);
 	return 0;
 }
@@ -92,7 +69,7 @@ int build_view(struct build *build, struct settings *settings, struct error *err
 		build->lone_image = settings->operands.items[0];
 		return 0;
 	}
-	r = build_add_sources(build, settings, 0, err);
+	r = build_add_sources(settings, 0, err);
 	return r < 0 ? r : build_plan(build, settings, err);
 }
 

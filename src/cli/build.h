@@ -3,13 +3,10 @@
 
 #include "cli/settings.h"
 #include "remote/archive.h"
-#include "remote/splice.h"
 
 /* Must not be moved. */
 struct build {
-	remote_array remotes;
 	struct layout *layout;
-	struct spliced_image spliced;
 	const struct image *image;
 	struct cpio_input input;
 	const char *lone_image; /* the name of `archive`, if that is what `image` is */
@@ -21,10 +18,8 @@ struct build {
 		.archive = ARCHIVE_INIT                                                            \
 	}
 
-/* Adds the operands from `first` on to the recipe. Mounted archives are opened, once and for all.
- */
-int build_add_sources(struct build *build, struct settings *settings, size_t first,
-		      struct error *err);
+/* Adds the operands from `first` on to the recipe. */
+int build_add_sources(struct settings *settings, size_t first, struct error *err);
 /* Scans and lays out; may be called again. */
 int build_plan(struct build *build, const struct settings *settings, struct error *err);
 /* Sets `image` and `input` for the operands; a lone image is taken as it is, with no layout. */

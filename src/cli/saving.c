@@ -85,7 +85,7 @@ int saving_build(struct settings *settings, const struct target *target, save_fn
 	int r = leave_out(&settings->recipe, target, err);
 
 	if (r == 0)
-		r = build_add_sources(&build, settings, 0, err);
+		r = build_add_sources(settings, 0, err);
 	for (int attempt = 1; r == 0; attempt++) {
 		r = build_plan(&build, settings, err);
 		settings->save.layout = build.layout;

@@ -107,7 +107,9 @@ int set_exclude(struct settings *settings, const char *value, struct error *err)
 {
 	if (*value == '\0')
 		return expected(err, "a pattern");
-	return array_push(&settings->recipe.rules.excludes, value) < 0 ? error_memory(err) : 0;
+	return array_push(&settings->recipe.rules.excludes, ((struct exclude){ .glob = value })) < 0
+		       ? error_memory(err)
+		       : 0;
 }
 
 int set_reflink(struct settings *settings, const char *value, struct error *err)
@@ -128,8 +130,11 @@ int set_sparse(struct settings *settings, const char *value, struct error *err)
 
 int set_compress(struct settings *settings, const char *value, struct error *err)
 {
-	settings->recipe.early_apart = true;
-	return compression_parse(value, &settings->save.compression, err);
+	int r = compression_parse(value, &settings->save.compression, err);
+
+	if (r == 0)
+		settings->plan.codec = compression_codec(&settings->save.compression);
+	return r;
 }
 
 int set_mode(struct settings *settings, const char *value, struct error *err)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "boot/stage.h"
+#include "layout/build.h"
 #include "mount/mount.h"
 
 struct settings {
@@ -10,6 +11,7 @@ struct settings {
 	struct arena strings;
 
 	struct recipe recipe; /* its rules; the sources are added later */
+	struct plan_options plan;
 	struct layout_options layout;
 	bool has_align;
 

@@ -6,6 +6,7 @@
 
 #include "copy/report.h"
 #include "file/extents.h"
+#include "image/image.h"
 
 /* Whole blocks of a source. */
 struct share {

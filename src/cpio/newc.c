@@ -60,8 +60,10 @@ uint32_t newc_sum(uint32_t sum, const void *bytes, size_t size)
 	return sum;
 }
 
+const char *const newc_early_folders[] = { "kernel/x86/microcode/", "kernel/firmware/acpi/" };
+
 bool newc_is_early(const char *name)
 {
-	return text_starts_with(name, "kernel/x86/microcode/") ||
-	       text_starts_with(name, "kernel/firmware/acpi/");
+	return text_starts_with(name, newc_early_folders[0]) ||
+	       text_starts_with(name, newc_early_folders[1]);
 }

@@ -15,10 +15,10 @@
 /* Linux 6.1 cannot unpack a larger file. */
 #define NEWC_PORTABLE_FILE_MAX INT32_MAX
 #define NEWC_END_ALIGN 512
-/* What ends an lz4 stream for the kernel. */
-#define NEWC_NULS_AFTER_PACKED 4
 #define NEWC_TRAILER "TRAILER!!!"
 
+/* The inode number of a root entry that vcpio wrote for want of any other: "vcpi". */
+#define NEWC_IMPLIED_ROOT_INO 0x76637069
 /* vcpio's own bound on the entries of one archive. */
 #define ENTRIES_MAX 4000000
 
@@ -36,6 +36,7 @@ const char *newc_decode(const char bytes[NEWC_HEADER_SIZE], struct newc_header *
 /* Adds bytes to the checksum of 070702. */
 uint32_t newc_sum(uint32_t sum, const void *bytes, size_t size);
 
+extern const char *const newc_early_folders[2]; /* each with a final slash */
 /* Whether the kernel looks for a regular file of this name before it unpacks anything. */
 bool newc_is_early(const char *name);
 

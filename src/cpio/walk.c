@@ -32,10 +32,17 @@ bool member_is_trailer(const struct cpio_member *member)
 	return !S_ISLNK(member->header.mode) && strcmp(member->name, NEWC_TRAILER) == 0;
 }
 
+bool member_is_implied_root(const struct cpio_member *member)
+{
+	return S_ISDIR(member->header.mode) && member->header.ino == NEWC_IMPLIED_ROOT_INO &&
+	       member->header.namesize == sizeof(".") && strcmp(member->name, ".") == 0;
+}
+
 bool member_is_filler(const struct cpio_member *member)
 {
 	return S_ISDIR(member->header.mode) && *member->name &&
-	       member->header.namesize > strlen(member->name) + 1;
+	       (member->header.namesize > strlen(member->name) + 1 ||
+		member_is_implied_root(member));
 }
 
 bool member_is_early(const struct cpio_member *member)

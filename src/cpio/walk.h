@@ -43,7 +43,8 @@ int cpio_walk(const struct cpio_input *input, const struct cpio_visitor *visitor
 bool cpio_is_image(const char *bytes, size_t size);
 
 bool member_is_trailer(const struct cpio_member *member);
-/* A directory whose name is padded is there only to take up room. */
+bool member_is_implied_root(const struct cpio_member *member);
+/* No source gave it: a folder whose padded name takes up room, or the implied root. */
 bool member_is_filler(const struct cpio_member *member);
 /* A regular file that the kernel would look for early, if it were in raw reach. */
 bool member_is_early(const struct cpio_member *member);

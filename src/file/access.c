@@ -21,19 +21,21 @@ struct acl {
 	struct posix_acl_xattr_entry entries[ACL_ENTRIES_MAX];
 };
 
-static ssize_t get_acl_by_path(const struct access_target *target, void *value, size_t size)
+static ssize_t get_by_path(const struct access_target *target, const char *attribute, void *value,
+			   size_t size)
 {
 	AUTO_FREE char *path = path_join(target->location, target->name);
 
 	if (!path)
 		return -1;
 	if (strlen(path) >= PATH_MAX)
-		return lgetxattr(path_of_fd(target->folder, target->name).text, ACL_NAME, value,
+		return lgetxattr(path_of_fd(target->folder, target->name).text, attribute, value,
 				 size);
-	return lgetxattr(path, ACL_NAME, value, size);
+	return lgetxattr(path, attribute, value, size);
 }
 
-static ssize_t get_acl(const struct access_target *target, void *value, size_t size)
+static ssize_t get_attribute(const struct access_target *target, const char *attribute, void *value,
+			     size_t size)
 {
 #ifdef SYS_getxattrat
 	struct {
@@ -41,12 +43,12 @@ static ssize_t get_acl(const struct access_target *target, void *value, size_t s
 		uint32_t size, flags;
 	} args = { .value = (uintptr_t)value, .size = size, .flags = 0 };
 	ssize_t length = syscall(SYS_getxattrat, target->folder, target->name, AT_SYMLINK_NOFOLLOW,
-				 ACL_NAME, &args, sizeof(args));
+				 attribute, &args, sizeof(args));
 
 	if (length >= 0 || (errno != ENOSYS && errno != EPERM))
 		return length;
 #endif
-	return get_acl_by_path(target, value, size);
+	return get_by_path(target, attribute, value, size);
 }
 
 /* An ACL that cannot be read is taken to deny. */
@@ -56,9 +58,9 @@ static bool acl_denies(const struct access_target *target, mode_t rights)
 	ssize_t size;
 
 	/* Asking for the size alone spares the kernel a buffer in the usual case. */
-	if (get_acl(target, NULL, 0) < 0)
+	if (get_attribute(target, ACL_NAME, NULL, 0) < 0)
 		return errno != ENODATA && errno != EOPNOTSUPP;
-	size = get_acl(target, &acl, sizeof(acl));
+	size = get_attribute(target, ACL_NAME, &acl, sizeof(acl));
 	if (size < (ssize_t)sizeof(acl.header))
 		return true;
 	for (size_t i = 0; i < (size - sizeof(acl.header)) / sizeof(acl.entries[0]); i++)
@@ -85,6 +87,11 @@ bool access_reaches_all(const char *folder)
 
 	return above && stat(folder, &st) == 0 && access_is_public(&target, S_IXOTH) &&
 	       (strcmp(folder, "/") == 0 || access_reaches_all(above));
+}
+
+bool access_has_capabilities(const struct access_target *target)
+{
+	return get_attribute(target, "security.capability", NULL, 0) > 0;
 }
 
 int access_check_readable(const struct access_target *target, uid_t self)

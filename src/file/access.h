@@ -20,5 +20,6 @@ bool access_is_public(const struct access_target *target, mode_t rights);
 
 /* Whether anyone may pass through this folder, which is canonical, and through all above it. */
 bool access_reaches_all(const char *folder);
+bool access_has_capabilities(const struct access_target *target);
 /* 0 if this process, whose effective user is `self`, may read the file, or a negative errno. */
 int access_check_readable(const struct access_target *target, uid_t self);

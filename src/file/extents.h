@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/array.h"
-#include "image/image.h"
 
 struct extent {
 	uint64_t offset, end;
@@ -26,7 +25,3 @@ int extents_map_quickly(int fd, uint64_t offset, uint64_t end, extent_array *ext
 
 /* The first extent that ends beyond `offset`, or NULL. */
 const struct extent *extents_from(const extent_array *extents, uint64_t offset);
-
-/* Moves *offset as SEEK_DATA or SEEK_HOLE would, given the sources' holes; -ENXIO if none is left.
- */
-int extents_seek(const struct image *image, uint64_t *offset, int whence, struct error *err);

@@ -39,6 +39,26 @@ int slice_walk_offer(struct slice_walk *walk, struct slice slice)
 	return walk->visit(walk->context, &slice, walk->err);
 }
 
+static int offer_moved(void *outer, const struct slice *slice, struct error *err)
+{
+	struct slice moved = *slice;
+
+	moved.offset = ((struct slice_walk *)outer)->offset;
+	return slice_walk_offer(outer, moved);
+}
+
+int slice_walk_offer_range(struct slice_walk *walk, uint64_t at, const struct image *image,
+			   uint64_t offset, uint64_t size)
+{
+	uint64_t end = MIN(at + size, walk->end);
+
+	if (end <= walk->offset)
+		return 0;
+	assert(at <= walk->offset);
+	return image_walk(image, offset + (walk->offset - at), end - walk->offset, offer_moved,
+			  walk, walk->err);
+}
+
 struct slice slice_from_spare(const struct slice *slice)
 {
 	return (struct slice){ .kind = SLICE_FILE,

@@ -52,6 +52,9 @@ int image_walk(const struct image *image, uint64_t offset, uint64_t size, slice_
 	       void *context, struct error *err);
 /* For walk(): visits the part of `slice` that is next in the range, if there is one. */
 int slice_walk_offer(struct slice_walk *walk, struct slice slice);
+/* The same for a range of another image, which stands at `at` in this one. */
+int slice_walk_offer_range(struct slice_walk *walk, uint64_t at, const struct image *image,
+			   uint64_t offset, uint64_t size);
 /* Drops the first `count` bytes. */
 void slice_advance(struct slice *slice, uint64_t count);
 /* The same bytes, from the slice's spare. */

@@ -15,9 +15,8 @@ static size_t extra_size_of(const struct slice *slice)
 	return slice->kind == SLICE_MEMORY ? slice->size : 0;
 }
 
-static int put_slice(void *context, const struct slice *slice, struct error *err)
+static int put_slice(struct manifest_page *page, const struct slice *slice)
 {
-	struct manifest_page *page = context;
 	struct manifest_slice head = { .kind = slice->kind,
 				       .extra_size = extra_size_of(slice),
 				       .size = slice->size };
@@ -36,6 +35,14 @@ static int put_slice(void *context, const struct slice *slice, struct error *err
 	return 0;
 }
 
+/* A path that only another user vouches for is not passed on, to be opened with other rights. */
+static int put_own_slice(void *page, const struct slice *slice, struct error *err)
+{
+	struct slice own = slice->opener && slice->spare ? slice_from_spare(slice) : *slice;
+
+	return put_slice(page, &own);
+}
+
 int manifest_fill(const struct image *image, struct manifest_page *page, struct error *err)
 {
 	struct manifest_header asked = page->header;
@@ -52,7 +59,7 @@ int manifest_fill(const struct image *image, struct manifest_page *page, struct 
 		.flags = (image->is_private ? MANIFEST_PRIVATE : 0) |
 			 (image->is_unaligned ? MANIFEST_UNALIGNED : 0),
 	};
-	r = image_walk(image, asked.offset, image->size - asked.offset, put_slice, page, err);
+	r = image_walk(image, asked.offset, image->size - asked.offset, put_own_slice, page, err);
 	return r < 0 ? r : (int)(sizeof(page->header) + page->header.used);
 }
 

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/xattr.h>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -155,16 +154,4 @@ void verify_init(struct rootfs *fs, struct findings *findings)
 					  "executable",
 					  path);
 	}
-}
-
-void verify_capabilities(const struct plan *plan, struct findings *findings)
-{
-	char location[LOCATION_MAX], name[NEWC_NAMESIZE_MAX];
-
-	array_each(entry, &plan->entries)
-		if (S_ISREG(entry->node->mode) && entry->name_length > 0 &&
-		    lgetxattr(node_file(entry->node, location).path, "security.capability", NULL,
-			      0) > 0)
-			findings->warning("%s loses its file capabilities, which cpio cannot carry",
-					  entry_name(entry, name));
 }

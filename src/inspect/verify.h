@@ -20,5 +20,3 @@ void verify_init(struct rootfs *fs, struct findings *findings);
 /* Names each entry that is not the same in both. */
 void verify_compare(const struct rootfs *actual, const struct rootfs *expected,
 		    struct findings *findings);
-/* Warns of file capabilities, which newc cannot carry. */
-void verify_capabilities(const struct plan *plan, struct findings *findings);

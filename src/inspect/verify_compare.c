@@ -6,7 +6,7 @@
 static bool same_content(const struct inode *a, const struct inode *b)
 {
 	if (S_ISLNK(a->node->mode))
-		return strcmp(a->node->bytes, b->node->bytes) == 0;
+		return strcmp(a->node->target, b->node->target) == 0;
 	if (S_ISREG(a->node->mode))
 		return a->node->size == b->node->size && a->digest == b->digest;
 	return a->node->rdev == b->node->rdev;
@@ -41,7 +41,7 @@ static void compare_names(const struct rootfs *these, const struct rootfs *those
 		if (!dentry_is_alive(*dentry))
 			continue;
 		dentry_path(*dentry, path);
-		other = rootfs_descend(those, path, true);
+		other = rootfs_descend(those, path);
 		what = other && in_detail ? difference((*dentry)->inode, other->inode) : NULL;
 		if (!other && strcmp(path, PAD_FOLDER) != 0)
 			findings_add(findings, "%s %s", path, if_absent);

@@ -1,4 +1,4 @@
-/* Where each header, name and file of a plan goes. Planning does no I/O. */
+/* Where each header, name and file of a plan goes. Laying it out does no I/O. */
 #pragma once
 
 #include "image/image.h"
@@ -29,7 +29,7 @@ enum record_kind {
 /* A record reaches to the next one; what it does not fill is NULs. */
 struct record {
 	uint64_t offset;
-	uint32_t entry;
+	uint32_t entry;    /* or the part, for a range */
 	uint16_t namesize; /* with its padding */
 	uint8_t kind;
 };

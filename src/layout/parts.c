@@ -1,6 +1,5 @@
 #include "layout/parts.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/hash.h"
@@ -23,54 +22,6 @@ struct entry entry_of(const char *parent, const struct node *node)
 		.name_length = length,
 		.flags = S_ISREG(node->mode) ? ENTRY_ALIGNABLE : 0,
 	};
-}
-
-static bool is_above_any(const struct entry *folder, const struct entry *entries,
-			 const size_t *early, size_t count)
-{
-	char path[NEWC_NAMESIZE_MAX], name[NEWC_NAMESIZE_MAX];
-
-	if (!S_ISDIR(folder->node->mode))
-		return false;
-	entry_name(folder, path);
-	for (size_t i = 0; i < count && *path == 'k'; i++)
-		if (path_is_within(entry_name(&entries[early[i]], name), path))
-			return true;
-	return false;
-}
-
-static bool guards_early(const struct entry *entry, const struct entry *end)
-{
-	return entry->flags & ENTRY_GUARD && entry + 1 < end && entry_is_early(entry + 1);
-}
-
-static int move_early_to_front(struct entry *entries, size_t count)
-{
-	AUTO(array) ARRAY(size_t) early = { 0 };
-	AUTO_FREE struct entry *before = NULL;
-	size_t front = 0, rest = 0;
-
-	for (size_t i = 0; i < count; i++)
-		if (entry_is_early(&entries[i]) && array_push(&early, i) < 0)
-			return -ENOMEM;
-	if (early.count == 0)
-		return 0;
-	array_each(index, &early)
-		entries[*index].flags &= ~ENTRY_ALIGNABLE;
-	count = *array_last(&early) + 1;
-	before = reallocarray(NULL, 2 * count, sizeof(*before));
-	if (!before)
-		return -ENOMEM;
-	memcpy(before, entries, count * sizeof(*before));
-	for (size_t i = 0; i < count; i++) {
-		if (entry_is_early(&before[i]) || guards_early(&before[i], before + count) ||
-		    is_above_any(&before[i], before, early.items, early.count))
-			entries[front++] = before[i];
-		else
-			before[count + rest++] = before[i];
-	}
-	memcpy(entries + front, before + count, rest * sizeof(*before));
-	return 0;
 }
 
 /* The kernel does not follow hard links when it looks for early files. */
@@ -113,7 +64,8 @@ static int join_links(struct table *latest, struct entry *entry)
 void plan_note_node(struct plan *plan, const struct node *node)
 {
 	plan->newest_ctime = MAX(plan->newest_ctime, node->stamp.ctime);
-	plan->has_remarks |= node->flags & NODE_CLAMPED || node->size > NEWC_PORTABLE_FILE_MAX;
+	plan->has_odd_entry |=
+		node->flags & (NODE_CLAMPED | NODE_CAPABLE) || node->size > NEWC_PORTABLE_FILE_MAX;
 }
 
 static int number_inodes(struct plan *plan, struct entry *entries, size_t count,
@@ -126,9 +78,12 @@ static int number_inodes(struct plan *plan, struct entry *entries, size_t count,
 		if (may_link(entry, rules) &&
 		    (join_links(&latest, entry) < 0 || array_push(&linked, entry) < 0))
 			return -ENOMEM;
+		if (entry_is_early(entry))
+			entry->flags &= ~ENTRY_ALIGNABLE;
 		if (entry->ino == 0)
-			entry->ino = ++plan->inodes;
-		plan->count += !(entry->flags & ENTRY_GUARD);
+			entry->ino = entry->flags & ENTRY_IMPLIED ? NEWC_IMPLIED_ROOT_INO
+								  : ++plan->inodes;
+		plan->count += !(entry->flags & (ENTRY_GUARD | ENTRY_IMPLIED));
 		plan_note_node(plan, entry->node);
 	}
 	array_each(entry, &linked) {
@@ -140,81 +95,11 @@ static int number_inodes(struct plan *plan, struct entry *entries, size_t count,
 	return 0;
 }
 
-/* Repeating "." would change the mode of the root. */
-static bool can_fill(const struct entry *entry)
+int plan_add_entries(struct plan *plan, const struct part *part, const struct rules *rules)
 {
-	const char *name = entry->node->name;
+	int r = part->count > 0
+			? number_inodes(plan, &plan->entries.items[part->first], part->count, rules)
+			: 0;
 
-	return *entry->parent == '\0' && S_ISDIR(entry->node->mode) && !strchr(name, '/') &&
-	       strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
-}
-
-static bool is_taken(const struct plan *plan, const char *name)
-{
-	array_each(entry, &plan->entries)
-		if (*entry->parent == '\0' && !S_ISDIR(entry->node->mode) &&
-		    strcmp(entry->node->name, name) == 0)
-			return true;
-	return false;
-}
-
-/* It stands behind the part, so it reaches the archive only if it is needed as a filler. */
-static int add_pad_folder(struct plan *plan, const struct rules *rules)
-{
-	struct node *node = arena_new(&plan->arena, struct node);
-	char name[sizeof(PAD_FOLDER) + 16] = PAD_FOLDER;
-
-	for (unsigned i = 1; is_taken(plan, name); i++)
-		snprintf(name, sizeof(name), PAD_FOLDER "%u", i);
-	if (!node)
-		return -ENOMEM;
-	*node = (struct node){ .name = arena_string(&plan->arena, name), .mode = S_IFDIR | 0755 };
-	node_set_mtime(node, 0, rules);
-	if (!node->name || array_push(&plan->entries, entry_of("", node)) < 0)
-		return -ENOMEM;
-	array_last(&plan->entries)->ino = ++plan->inodes;
-	return 0;
-}
-
-int plan_close_part(struct plan *plan, enum part_kind kind, size_t first, const struct rules *rules)
-{
-	struct part part = {
-		.kind = kind, .first = first, .count = plan->entries.count - first, .filler = first
-	};
-	int r = 0;
-
-	if (part.count > 0)
-		r = move_early_to_front(plan->entries.items + first, part.count);
-	if (r == 0 && part.count > 0)
-		r = number_inodes(plan, plan->entries.items + first, part.count, rules);
-	while (part.filler < plan->entries.count && !can_fill(&plan->entries.items[part.filler]))
-		part.filler++;
-	if (r == 0 && part.filler == plan->entries.count)
-		r = add_pad_folder(plan, rules);
-	return r < 0 ? r : array_push(&plan->parts, part);
-}
-
-int plan_add_range(struct plan *plan, enum part_kind kind, const struct node *file, uint64_t offset,
-		   uint64_t size)
-{
-	struct part part = { .kind = kind, .first = plan->entries.count, .count = 1 };
-	struct node *node = plan_keep_node(plan, file);
-
-	if (!node)
-		return -ENOMEM;
-	if (!(node->flags & NODE_IN_MEMORY))
-		node->offset = offset;
-	node->size = size;
-	plan->newest_ctime = MAX(plan->newest_ctime, node->stamp.ctime);
-	if (array_push(&plan->entries, ((struct entry){ .node = node, .parent = "" })) < 0)
-		return -ENOMEM;
-	return array_push(&plan->parts, part);
-}
-
-int plan_add_tail(struct plan *plan, const struct node *tail)
-{
-	array_each(part, &plan->parts)
-		if (part->kind == PART_PACKED)
-			return 0;
-	return tail ? plan_add_range(plan, PART_PACKED, tail, 0, tail->size) : 0;
+	return r < 0 ? r : array_push(&plan->parts, *part);
 }

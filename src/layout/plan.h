@@ -1,17 +1,20 @@
-/* The frozen contents of an archive, in order. Immutable once loaded, and reference-counted. */
+/*
+ * What an image is made of, in order: segments of vcpio's own entries, and ranges of other images.
+ * It has no offsets yet. Immutable once built, and reference-counted.
+ */
 #pragma once
 
 #include "cpio/newc.h"
-#include "source/folder/scan.h"
-#include "source/initramfs.h"
-#include "source/tracked.h"
+#include "source/stack.h"
 
-/* The filler of a plan that has no folder of its own. */
+/* The filler of an archive that has neither a root nor any other folder. */
 #define PAD_FOLDER ".vcpio-pad"
 
 enum entry_flag {
 	ENTRY_ALIGNABLE = 1 << 0, /* a regular file that the kernel does not read early */
 	ENTRY_GUARD = 1 << 1,     /* there only to unlink a name before it is overridden */
+	ENTRY_IMPLIED = 1 << 2,   /* the root, which no source has described */
+	ENTRY_GRAFTED = 1 << 3,   /* no other source has its name, so nothing can be in its way */
 };
 
 /* One name in the archive. */
@@ -25,56 +28,54 @@ struct entry {
 };
 
 enum part_kind {
-	PART_EARLY,      /* entries and a trailer, which must stay raw */
-	PART_ENTRIES,    /* entries and a trailer */
-	PART_RAW,        /* a range of a base image: raw members */
-	PART_PACKED,     /* a range of a base image: compressed */
-	PART_BOOTCONFIG, /* a range of a base image */
+	PART_ENTRIES,   /* entries and a trailer */
+	PART_FORWARDED, /* a segment of another image or, if it is raw, a run of its members */
+	PART_BOOTCONFIG,
 };
 
 struct part {
 	enum part_kind kind;
-	uint32_t first, count; /* entries; a range has one, whose node says where it is */
+	uint32_t first, count; /* of the plan's entries, or of the members of `initramfs` */
 	uint32_t filler;       /* the entry to repeat as padding */
-	uint32_t follows_cut;  /* a range that goes on within an archive, where NULs would stop
-				  readers */
+	bool stays_raw;        /* even with --compress */
+
+	/* For any but entries. */
+	const struct image *image;
+	uint64_t offset, size;
+	uint64_t nuls;                     /* at its end */
+	const struct codec *codec;         /* NULL if it is raw */
+	const struct initramfs *initramfs; /* whose bytes `image` is, or NULL */
+	bool follows_cut; /* it goes on within an archive, where NULs would stop readers */
 };
 
 struct plan {
 	atomic_uint references;
+	struct stack *stack; /* what the entries and parts point into */
 	ARRAY(struct entry) entries;
 	ARRAY(struct part) parts;
-	size_t count; /* of the entries that a user would count, base images' included */
-	bool is_private;
-	bool has_remarks;     /* there is something to warn of */
-	string_array remarks; /* the warnings that are not about one entry */
-	size_t remarks_size, remarks_dropped;
+	size_t count;       /* of the entries that a user would count, forwarded ones included */
+	bool has_odd_entry; /* one that is to be warned of */
 	int64_t newest_ctime;
 	uint32_t inodes;
-
-	/* What the entries point into. */
-	ARRAY(struct scan *) scans;
-	ARRAY(struct initramfs *) images;
-	struct tracked tracked;
 	struct arena arena;
 };
 
-struct plan *plan_new(void);
+/* Takes the stack, even if it returns NULL for want of memory. */
+struct plan *plan_new(struct stack *stack);
 struct plan *plan_hold(struct plan *plan);
 void plan_release(struct plan *plan);
 DEFINE_AUTO(plan, plan_release)
 
 /* Whether both give the same archive from the same files. */
 bool plan_equal(const struct plan *a, const struct plan *b);
-/* Visits each folder of each scan, until a visit fails. */
-int plan_each_contents(const struct plan *plan, scan_contents_fn visit, void *context);
-/* While the plan is being loaded: keeps a warning or, past a great many, counts it. */
-void plan_remark(struct plan *plan, const char *format, ...) PRINTF(2, 3);
 
 const char *entry_name(const struct entry *entry, char name[NEWC_NAMESIZE_MAX]);
 bool entry_is_early(const struct entry *entry);
 
-static inline bool part_is_range(const struct part *part)
+/* Its codec in the output, if what can be compressed is given that of `compression`, which may be
+ * NULL. */
+static inline const struct codec *part_codec(const struct part *part,
+					     const struct codec *compression)
 {
-	return part->kind != PART_EARLY && part->kind != PART_ENTRIES;
+	return part->codec || part->stays_raw ? part->codec : compression;
 }

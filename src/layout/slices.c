@@ -86,40 +86,40 @@ static int offer_head(const struct layout *layout, const struct entry *entry, ui
 	return r != 0 ? r : offer_zeros_until(walk, offset + newc_head_size(namesize));
 }
 
-static int offer_data(const struct node *node, uint64_t offset, uint64_t size,
-		      struct slice_walk *walk)
+static int offer_data(const struct node *node, uint64_t at, uint64_t size, struct slice_walk *walk)
 {
-	char location[LOCATION_MAX];
+	const struct image *image;
+	struct node_image room;
+	uint64_t offset;
 
 	if (size == 0)
 		return 0;
-	if (node->flags & NODE_IN_MEMORY)
-		return slice_walk_offer(walk, (struct slice){ .kind = SLICE_MEMORY,
-							      .offset = offset,
-							      .size = size,
-							      .bytes = node->bytes });
-	return slice_walk_offer(walk, (struct slice){ .kind = SLICE_FILE,
-						      .offset = offset,
-						      .size = size,
-						      .source = node_file(node, location),
-						      .file_offset = node->offset });
+	image = node_image(node, &room, &offset);
+	return slice_walk_offer_range(walk, at, image, offset, size);
+}
+
+static int offer_part(const struct part *part, uint64_t at, struct slice_walk *walk)
+{
+	return slice_walk_offer_range(walk, at, part->image, part->offset, part->size);
 }
 
 static int offer_record(const struct layout *layout, const struct record *record,
 			struct slice_walk *walk)
 {
-	const struct entry *entry = &layout->plan->entries.items[record->entry];
+	const struct plan *plan = layout->plan;
+	const struct entry *entry;
 	uint64_t head = newc_head_size(record->namesize);
 	struct entry filler;
 	int r = 0;
 
 	switch (record->kind) {
 	case RECORD_ENTRY:
+		entry = &plan->entries.items[record->entry];
 		r = offer_head(layout, entry, record->offset, record->namesize, walk);
 		return r != 0 ? r
 			      : offer_data(entry->node, record->offset + head, entry->size, walk);
 	case RECORD_FILLERS:
-		filler = filler_of(entry);
+		filler = filler_of(&plan->entries.items[record->entry]);
 		while (r == 0 && walk->offset < MIN(record[1].offset, walk->end))
 			r = offer_head(layout, &filler,
 				       record->offset +
@@ -129,7 +129,7 @@ static int offer_record(const struct layout *layout, const struct record *record
 	case RECORD_TRAILER:
 		return offer_head(layout, NULL, record->offset, record->namesize, walk);
 	case RECORD_RANGE:
-		return offer_data(entry->node, record->offset, entry->node->size, walk);
+		return offer_part(&plan->parts.items[record->entry], record->offset, walk);
 	default:
 		return 0;
 	}

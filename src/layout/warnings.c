@@ -38,12 +38,12 @@ static bool tally_add(struct tally *tally, uint64_t hash, bool is_grave)
 
 static void tell_remarks(struct tally tally, const struct plan *plan, warn_fn warn)
 {
-	array_each(remark, &plan->remarks)
+	array_each(remark, &plan->stack->remarks.texts)
 		if (tally_add(&tally, hash_string(*remark, 0), false))
 			warn("%s", *remark);
-	if (tally.news > TOLD_MAX || plan->remarks_dropped > tally.before->dropped)
+	if (tally.news > TOLD_MAX || plan->stack->remarks.dropped > tally.before->dropped)
 		warn("there are %zu warnings in all about the sources",
-		     tally.count + plan->remarks_dropped);
+		     tally.count + plan->stack->remarks.dropped);
 }
 
 static bool is_too_large(const struct entry *entry)
@@ -55,8 +55,10 @@ static const char *remark_on(const struct entry *entry)
 {
 	if (is_too_large(entry))
 		return "is 2 GiB or larger, which Linux 6.1 cannot unpack";
-	if (entry->name_length > 0 && entry->node->flags & NODE_CLAMPED)
+	if (entry->node->flags & NODE_CLAMPED)
 		return "its mtime is outside 1970 to 2106, and was clamped";
+	if (entry->node->flags & NODE_CAPABLE)
+		return "loses its file capabilities, which cpio cannot carry";
 	return NULL;
 }
 
@@ -80,13 +82,12 @@ static void tell_entries(struct tally tally, const struct plan *plan, warn_fn wa
 
 void warnings_update(struct warnings *warnings, const struct plan *plan, warn_fn warn)
 {
-	struct warnings now = { .dropped = plan->remarks_dropped };
+	struct warnings now = { .dropped = plan->stack->remarks.dropped };
 	struct tally tally = { .before = warnings, .now = &now };
 
-	if (plan->has_remarks) {
-		tell_remarks(tally, plan, warn);
+	tell_remarks(tally, plan, warn);
+	if (plan->has_odd_entry)
 		tell_entries(tally, plan, warn);
-	}
 	warnings_cleanup(warnings);
 	*warnings = now;
 }

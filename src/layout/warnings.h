@@ -7,7 +7,7 @@
 struct warnings {
 	struct table known; /* all that applied to it */
 	struct table told;  /* those of them that have been spelled out */
-	size_t dropped;     /* its remarks_dropped */
+	size_t dropped;     /* how many of its remarks were only counted */
 };
 
 /* Says what is new in `plan`, and forgets what no longer applies. */

@@ -47,7 +47,7 @@ int links_note(struct links *links, const struct inotify_event *event)
 struct audit {
 	struct links *links;
 	const struct watcher *watcher;
-	struct table folders; /* the watches of the earlier plan */
+	struct table folders; /* the watches of the earlier stack */
 };
 
 static int audit_names(struct audit *audit, const struct contents *contents, bool is_after)
@@ -88,13 +88,13 @@ static int audit_after(void *context, const struct contents *contents)
 }
 
 bool links_are_accounted_for(struct links *links, const struct watcher *watcher,
-			     const struct plan *before, const struct plan *after)
+			     const struct stack *before, const struct stack *after)
 {
 	struct audit audit = { .links = links, .watcher = watcher };
-	int r = plan_each_contents(before, audit_before, &audit);
+	int r = stack_each_contents(before, audit_before, &audit);
 
 	if (r == 0)
-		r = plan_each_contents(after, audit_after, &audit);
+		r = stack_each_contents(after, audit_after, &audit);
 	table_cleanup(&audit.folders);
 	return r == 0 && links->arrivals == 0;
 }

@@ -9,7 +9,7 @@
 
 #include <sys/inotify.h>
 
-#include "layout/plan.h"
+#include "source/stack.h"
 
 /* What the events since the last look tell. A zeroed one has had none. */
 struct links {
@@ -23,5 +23,5 @@ struct links {
 int links_note(struct links *links, const struct inotify_event *event);
 /* `after` was loaded from `before` and the changes that `watcher` still holds. */
 bool links_are_accounted_for(struct links *links, const struct watcher *watcher,
-			     const struct plan *before, const struct plan *after);
+			     const struct stack *before, const struct stack *after);
 void links_cleanup(struct links *links);

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/threads.h"
+#include "layout/build.h"
 #include "layout/warnings.h"
 #include "live/watch.h"
-#include "source/load.h"
 
 struct live {
 	struct live_options options;
@@ -34,7 +34,7 @@ void live_free(struct live *live)
 	free(live);
 }
 
-static int load_tree(struct live *live, struct error *err)
+static int load_plan(struct live *live, struct error *err)
 {
 	enum watch_verdict verdict;
 
@@ -42,14 +42,19 @@ static int load_tree(struct live *live, struct error *err)
 		struct watcher *watcher = watch_watcher(live->watch);
 		AUTO(plan) struct plan *before = NULL;
 		struct plan *plan;
-		int r = plan_load(live->options.recipe, live->latest, watcher, &plan, err);
+		struct build_request request = { .recipe = live->options.recipe,
+						 .previous = live->latest,
+						 .watcher = watcher };
+		int r = plan_build(&request, &plan, err);
 
 		live->scans += !watcher || watcher->distrusts_all;
 		if (r < 0)
 			return r;
 		before = live->latest;
 		live->latest = plan;
-		verdict = watcher ? watch_review(live->watch, before, plan) : WATCH_HOLDS;
+		verdict = watcher ? watch_review(live->watch, before ? before->stack : NULL,
+						 plan->stack)
+				  : WATCH_HOLDS;
 	} while (verdict == WATCH_LOAD_AGAIN);
 	if (verdict == WATCH_GIVES_UP) {
 		watch_free(TAKE(live->watch));
@@ -62,7 +67,7 @@ static int reload(struct live *live, struct error *err)
 {
 	const struct plan *served = live->current ? live->current->layout->plan : NULL;
 	struct generation *next;
-	int r = load_tree(live, err);
+	int r = load_plan(live, err);
 
 	if (r < 0)
 		return r;
@@ -104,8 +109,8 @@ static bool may_have_changed(struct live *live)
 	if (!live->watch)
 		return live->options.refresh == REFRESH_SCAN;
 	watch_watcher(live->watch)->distrusts_all |= is_distrusted;
-	return watch_collect(live->watch, live->latest) || live->error.code != 0 ||
-	       tracked_changed(&live->latest->tracked);
+	return watch_collect(live->watch, live->latest->stack) || live->error.code != 0 ||
+	       tracked_changed(&live->latest->stack->tracked);
 }
 
 /* Each cause is told once, however many opens it fails. */

@@ -24,9 +24,9 @@ struct search {
 	struct table hopeless; /* devices on which another folder would do no better */
 };
 
-static bool is_in_a_source(const struct plan *plan, const char *folder)
+static bool is_in_a_source(const struct stack *stack, const char *folder)
 {
-	array_each(scan, &plan->scans)
+	array_each(scan, &stack->scans)
 		if (path_is_within(folder, (*scan)->root.contents->self.location))
 			return true;
 	return false;
@@ -46,7 +46,7 @@ static bool is_worth_trying(const struct search *search, const char *folder, dev
 {
 	return search->merit < MERIT_BEST && !set_has(&search->hopeless, dev) &&
 	       faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) == 0 &&
-	       !is_in_a_source(search->layout->plan, folder);
+	       !is_in_a_source(search->layout->plan->stack, folder);
 }
 
 static void consider(struct search *search, const char *folder, dev_t dev)
@@ -79,7 +79,7 @@ void snapshot_place_find(const struct layout *layout, const struct place_request
 		place->outcome = snapshot_try(&layout->image, place->path, request->use);
 		return;
 	}
-	array_each(item, &layout->plan->tracked.list)
+	array_each(item, &layout->plan->stack->tracked.list)
 		if (item->is_above)
 			consider(&search, item->path, item->stamp.dev);
 	if (!realpath(LAST_RESORT, last))
@@ -90,7 +90,7 @@ void snapshot_place_find(const struct layout *layout, const struct place_request
 	if (search.merit > MERIT_NONE)
 		return;
 	stpcpy(place->path, last);
-	place->outcome = is_in_a_source(layout->plan, last)
+	place->outcome = is_in_a_source(layout->plan->stack, last)
 				 ? -EPERM
 				 : snapshot_try(&layout->image, last, request->use);
 }
@@ -102,7 +102,7 @@ int snapshot_place_for_pins(const struct layout *layout, const char *given, warn
 	struct snapshot_place place;
 
 	snapshot_place_find(layout, &request, &place);
-	if (is_in_a_source(layout->plan, place.path))
+	if (is_in_a_source(layout->plan->stack, place.path))
 		return error_set(err, -EINVAL, "%s: is inside a source; choose another --pin-dir",
 				 place.path);
 	if (place.outcome < 0)

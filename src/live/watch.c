@@ -162,7 +162,7 @@ static bool read_events(struct watch *watch)
 }
 
 /* Mounting something inside a source raises no inotify event. */
-static bool mounts_changed(struct watch *watch, const struct plan *plan)
+static bool mounts_changed(struct watch *watch, const struct stack *stack)
 {
 	AUTO(array) byte_array before = { 0 };
 	bool changed = false;
@@ -175,16 +175,16 @@ static bool mounts_changed(struct watch *watch, const struct plan *plan)
 		watch->mount_table.count = 0;
 	if (before.count == 0 || watch->mount_table.count == 0)
 		return true;
-	array_each(scan, &plan->scans)
+	array_each(scan, &stack->scans)
 		changed |= mounts_differ_within(before.items, watch->mount_table.items,
 						(*scan)->root.contents->self.location);
 	return changed;
 }
 
-bool watch_collect(struct watch *watch, const struct plan *plan)
+bool watch_collect(struct watch *watch, const struct stack *stack)
 {
 	watch->watcher.distrusts_all |= !read_events(watch);
-	watch->watcher.distrusts_all |= mounts_changed(watch, plan);
+	watch->watcher.distrusts_all |= mounts_changed(watch, stack);
 	return watch->watcher.distrusts_all || watch->changes.count > 0;
 }
 
@@ -207,11 +207,11 @@ static int count_contents(void *context, const struct contents *contents)
 }
 
 /* A file that is moved out of the sources takes its watch along. */
-static void drop_unused(struct watch *watch, const struct plan *plan)
+static void drop_unused(struct watch *watch, const struct stack *stack)
 {
 	AUTO(table) struct table wanted = { 0 };
 
-	if (plan_each_contents(plan, count_contents, &(struct watch_count){ .wanted = &wanted }) <
+	if (stack_each_contents(stack, count_contents, &(struct watch_count){ .wanted = &wanted }) <
 	    0)
 		return;
 	table_each(slot, &watch->watches)
@@ -250,14 +250,14 @@ static bool change_scope(struct watch *watch, const struct watch_count *count)
 }
 
 /*
- * Forgets the changes that `plan` has taken in. Returns false if, for want of watches on files, it
+ * Forgets the changes that `stack` has taken in. Returns false if, for want of watches on files, it
  * may have missed one, or the next look might.
  */
-static bool close_look(struct watch *watch, const struct plan *before, const struct plan *plan)
+static bool close_look(struct watch *watch, const struct stack *before, const struct stack *stack)
 {
 	const struct watcher *watcher = &watch->watcher;
 	bool is_sure = watcher->watches_files || watcher->distrusts_all ||
-		       links_are_accounted_for(&watch->links, watcher, before, plan);
+		       links_are_accounted_for(&watch->links, watcher, before, stack);
 
 	table_cleanup(&watch->changes);
 	links_cleanup(&watch->links);
@@ -266,16 +266,16 @@ static bool close_look(struct watch *watch, const struct plan *before, const str
 	       (watcher->watches_files || (read_events(watch) && !watch->links.name_was_lost));
 }
 
-enum watch_verdict watch_review(struct watch *watch, const struct plan *before,
-				const struct plan *plan)
+enum watch_verdict watch_review(struct watch *watch, const struct stack *before,
+				const struct stack *stack)
 {
 	struct watcher *watcher = &watch->watcher;
-	bool is_sure = close_look(watch, before, plan);
+	bool is_sure = close_look(watch, before, stack);
 	/* A full look has all that ended before it, so its doubts can wait for the next lookup. */
 	bool loads_again = !is_sure && !watcher->distrusts_all;
 	struct watch_count count = { 0 };
 
-	plan_each_contents(plan, count_contents, &count);
+	stack_each_contents(stack, count_contents, &count);
 	loads_again |= !watch->obstacle && change_scope(watch, &count);
 	watcher->distrusts_all = loads_again || !is_sure;
 	if (watch->is_exhausted)
@@ -286,6 +286,6 @@ enum watch_verdict watch_review(struct watch *watch, const struct plan *before,
 		return WATCH_GIVES_UP;
 	}
 	if (watch->watches.count > count.folders + (watcher->watches_files ? count.files : 0))
-		drop_unused(watch, plan);
+		drop_unused(watch, stack);
 	return loads_again ? WATCH_LOAD_AGAIN : WATCH_HOLDS;
 }

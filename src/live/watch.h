@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "layout/plan.h"
+#include "source/stack.h"
 
 struct watch;
 
@@ -19,8 +19,8 @@ struct watch *watch_new(warn_fn warn);
 void watch_free(struct watch *watch);
 struct watcher *watch_watcher(struct watch *watch);
 
-/* Reads the queue. Returns whether anything has happened since `plan` was reviewed. */
-bool watch_collect(struct watch *watch, const struct plan *plan);
-/* To be called with each plan that was loaded with this watcher, and the one before, if any. */
-enum watch_verdict watch_review(struct watch *watch, const struct plan *before,
-				const struct plan *plan);
+/* Reads the queue. Returns whether anything has happened since `stack` was reviewed. */
+bool watch_collect(struct watch *watch, const struct stack *stack);
+/* To be called with each stack that was loaded with this watcher, and the one before, if any. */
+enum watch_verdict watch_review(struct watch *watch, const struct stack *before,
+				const struct stack *stack);

@@ -3,12 +3,12 @@
 
 #include "base/table.h"
 #include "cpio/newc.h"
-#include "source/node.h"
+#include "source/folder/scan.h"
 
-/* Which source made something, for messages and for telling layers apart. */
+/* Which source something is from, for messages and for telling layers apart. */
 struct provenance {
 	const char *label;
-	unsigned layer; /* from 1 */
+	unsigned layer; /* from 1; 0 for what the kernel has before any of them */
 	unsigned line;  /* of a list, or 0 */
 	bool through_symlink;
 };
@@ -16,12 +16,19 @@ struct provenance {
 struct inode {
 	const struct node *node;
 	uint32_t links;
+	bool is_packed; /* its data is in a compressed segment */
+
+	/* Of a folder. */
 	uint32_t children;
-	unsigned newest_layer; /* to add to this folder */
-	bool is_sealed;        /* it comes from a segment that is complete */
-	bool holds_sealed;
-	bool was_linked; /* in those segments */
-	bool is_packed;  /* its data is in a compressed segment */
+	unsigned newest_layer; /* to add to it */
+	struct dentry *first;  /* of all that were ever made in it */
+	/*
+	 * A scanned folder whose names it has too, unless a dentry says otherwise. Such a name gets
+	 * its dentry when it is first looked up, so a large folder costs nothing until then.
+	 */
+	const struct folder *graft;
+	struct provenance graft_from;
+
 	/* For verify. */
 	uint64_t digest;
 	const char *interpreter;
@@ -30,39 +37,44 @@ struct inode {
 struct dentry {
 	struct dentry *parent;
 	struct inode *folder; /* the parent's inode when this was made */
+	struct dentry *next;  /* in that folder */
 	const char *name;
 	struct inode *inode; /* NULL once unlinked */
 	struct provenance from;
-	/* For layers. */
-	struct inode *beneath; /* what the complete segments left under this name */
-	const char *path;
-	unsigned chosen;
-	bool is_early;
 };
 
+typedef ARRAY(struct dentry *) dentry_array;
+
+/* Must not be moved. */
 struct rootfs {
 	struct dentry root;
 	struct inode root_inode;
-	ARRAY(struct dentry *) dentries; /* all that were ever made, parents first */
+	dentry_array dentries; /* all that were ever made, parents first */
 	struct table by_name;
 	struct arena arena;
 	struct provenance from; /* of what is made next */
+	dentry_array *trail;    /* if set, gathers each name that a lookup passes */
 	uint64_t symlink_steps;
+	bool lacks_memory;
 };
 
+/* It is empty, and its root is the kernel's: world-writable. */
 void rootfs_init(struct rootfs *fs);
 void rootfs_cleanup(struct rootfs *fs);
-
-/* Whether it has taken more memory or time than any real image needs. */
+/* Whether it has taken more memory or time than any real image needs, or than there was. */
 bool rootfs_is_overwhelmed(const struct rootfs *fs);
 #define ROOTFS_OVERWHELMED "has more than 4000000 entries, 1.5 GiB of them, or endless symlinks"
 
 /* The existing child of that name, or NULL. */
-struct dentry *rootfs_child(const struct rootfs *fs, const struct dentry *folder, const char *name);
-
-/* The same for a path from the root, following no symlink. Unless `whole`, stops at a non-folder.
+struct dentry *rootfs_child(struct rootfs *fs, struct dentry *folder, const char *name);
+/* Goes down the first `length` bytes of a normal path, and stops at what is missing or no folder.
  */
-const struct dentry *rootfs_descend(const struct rootfs *fs, const char *path, bool whole);
+struct dentry *rootfs_reach(struct rootfs *fs, const char *path, size_t length);
+/* The dentry that was made for that name, even if it is unlinked, or NULL. */
+struct dentry *rootfs_find(const struct rootfs *fs, const struct inode *folder, const char *name);
+/* These find an existing dentry, by its path or by another model's, and follow no symlink. */
+const struct dentry *rootfs_descend(const struct rootfs *fs, const char *path);
+const struct dentry *rootfs_counterpart(const struct rootfs *fs, const struct dentry *other);
 
 /* Gives `name` in `folder` to `inode`, in place of what had it. NULL without memory. */
 struct dentry *rootfs_link(struct rootfs *fs, struct dentry *folder, const char *name,
@@ -71,6 +83,13 @@ struct dentry *rootfs_link(struct rootfs *fs, struct dentry *folder, const char 
 struct dentry *rootfs_create(struct rootfs *fs, struct dentry *folder, const char *name,
 			     const struct node *node);
 void rootfs_unlink(struct dentry *dentry);
+
+/* How many of the folder's names are in its graft alone. */
+size_t inode_count_grafted(const struct inode *folder);
+/* Makes a dentry for each name of the folder's graft, which it then no longer has. */
+void rootfs_expand(struct rootfs *fs, struct dentry *folder);
+/* Adds the names of `graft` to a folder that has none, but for those that have a dentry. */
+void rootfs_graft(struct rootfs *fs, struct dentry *folder, const struct folder *graft);
 
 /*
  * Follows the first `length` bytes of `path` from `*at`, through every symlink. Missing folders

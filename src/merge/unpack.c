@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/hash.h"
+#include "merge/builtin.h"
 
 struct link_key {
 	uint32_t ino, dev_major, dev_minor, type;
@@ -29,6 +30,8 @@ const char *unpack_fault_text(enum unpack_fault fault)
 		[UNPACK_CHANGES_LINKS] =
 			"overwrites a hard-linked file, and so its other names too",
 		[UNPACK_KEEPS_DEVICE] = "does not change the numbers of the device of that name",
+		[UNPACK_OVER_BUILTIN] =
+			"is dropped by a usual kernel, whose own archive has a folder of that name",
 	};
 
 	return texts[fault];
@@ -132,6 +135,12 @@ static bool leads_to_folder(struct rootfs *fs, const struct unpack_step *step)
 	       dentry_is(at, S_IFDIR);
 }
 
+static bool holds_only_builtin(const struct dentry *folder)
+{
+	return folder->parent && is_builtin(folder) && folder->inode->children == 1 &&
+	       folder->inode->first && is_builtin(folder->inode->first);
+}
+
 static enum unpack_fault judge_override(struct rootfs *fs, const struct newc_header *header,
 					const struct unpack_step *step)
 {
@@ -143,7 +152,9 @@ static enum unpack_fault judge_override(struct rootfs *fs, const struct newc_hea
 		return UNPACK_LOST_LINK;
 	if (dentry_is(existing, S_IFDIR) && type != S_IFDIR &&
 	    (existing->inode->children > 0 || existing == step->folder))
-		return UNPACK_OVER_FOLDER;
+		return existing != step->folder && holds_only_builtin(existing)
+			       ? UNPACK_OVER_BUILTIN
+			       : UNPACK_OVER_FOLDER;
 	if (type == S_IFDIR && dentry_is(existing, S_IFLNK) && leads_to_folder(fs, step))
 		return UNPACK_KILLS_SYMLINK;
 	if (!dentry_is(existing, type) || type == S_IFDIR || type == S_IFLNK || step->first_name)
@@ -178,10 +189,13 @@ static struct node *node_of(struct unpack *unpack, const struct cpio_member *mem
 
 	if (!node)
 		return NULL;
+	*node = (struct node){ .name = "", .flags = NODE_MEMBER };
 	if (kept) {
-		*node = *kept;
+		node->image = kept->image;
+		node->size = kept->size;
+		node->offset = kept->offset; /* or its device number */
 	} else if (S_ISREG(header->mode)) {
-		*node = unpack->file ? *unpack->file : *node;
+		node->image = unpack->image;
 		node->size = header->size;
 		node->offset = member->data_offset;
 	} else if (S_ISLNK(header->mode)) {
@@ -222,14 +236,14 @@ int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 		unpack_cleanup(unpack);
 		return 0;
 	}
-	if (step->fault != UNPACK_FINE && step->fault < UNPACK_KILLS_SYMLINK)
+	if (unpack_drops(step->fault))
 		return 0;
 	dentry = make_name(unpack->fs, header->mode & S_IFMT, step);
 	if (!dentry)
 		return -ENOMEM;
 	inode = dentry->inode;
-	has_new_data =
-		!inode->node || (S_ISREG(header->mode) && (!step->first_name || header->size));
+	has_new_data = !inode->node || S_ISDIR(header->mode) ||
+		       (S_ISREG(header->mode) && (!step->first_name || header->size));
 	inode->node = node_of(unpack, member, has_new_data ? NULL : inode->node);
 	if (!inode->node)
 		return -ENOMEM;

@@ -18,12 +18,24 @@ enum unpack_fault {
 	UNPACK_KILLS_SYMLINK,
 	UNPACK_CHANGES_LINKS,
 	UNPACK_KEEPS_DEVICE,
+	/* It is dropped by a kernel that has the usual archive of its own, and unpacked here. */
+	UNPACK_OVER_BUILTIN,
 };
+
+static inline bool unpack_drops(enum unpack_fault fault)
+{
+	return fault != UNPACK_FINE && fault < UNPACK_KILLS_SYMLINK;
+}
+
+/* Whether it would not come about if the name had been unlinked first. */
+static inline bool unpack_needs_guard(enum unpack_fault fault)
+{
+	return fault >= UNPACK_KILLS_SYMLINK && fault <= UNPACK_KEEPS_DEVICE;
+}
 
 struct unpack {
 	struct rootfs *fs;
-	/* The file that raw members' data is in, or NULL. */
-	const struct node *file;
+	const struct image *image; /* that the members are of, or NULL */
 	struct table links;
 	struct arena arena;
 };

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "image/holes.h"
 #include "image/manifest.h"
 #include "mount/archive.h"
 
@@ -65,7 +66,7 @@ void archive_seek(fuse_req_t req, fuse_ino_t id, off_t start, int whence,
 	int r = offset < image->size ? 0 : -ENXIO;
 
 	if (r == 0 && server->options->keeps_holes)
-		r = extents_seek(image, &offset, whence, &err);
+		r = image_seek(image, &offset, whence, &err);
 	else if (whence == SEEK_HOLE)
 		offset = image->size;
 	if (err.code != 0)

@@ -1,18 +1,18 @@
 #include "publish/compress.h"
 
 #include "base/io.h"
+#include "cpio/framing.h"
 #include "publish/compressor.h"
 
 struct writer {
 	const struct compress_job *job;
 	struct report *report;
 	struct error *err;
-	bool follows_packed;
 };
 
 static bool is_compressible(const struct part *part)
 {
-	return part->kind == PART_ENTRIES || part->kind == PART_RAW;
+	return !part->codec && !part->stays_raw;
 }
 
 static int send(struct writer *writer, struct span span, int fd, struct report *report)
@@ -20,8 +20,8 @@ static int send(struct writer *writer, struct span span, int fd, struct report *
 	const struct compress_job *job = writer->job;
 	struct stream_sink sink = stream_sink_of(job->label, fd, REASON_COMPRESSED);
 
-	return copy_range(job->image, span.offset, span.end - span.offset, &sink.sink, job->options,
-			  report, writer->err);
+	return copy_range(&job->layout->image, span.offset, span.end - span.offset, &sink.sink,
+			  job->options, report, writer->err);
 }
 
 static int send_compressed(struct writer *writer, struct span span)
@@ -40,15 +40,13 @@ static int send_compressed(struct writer *writer, struct span span)
 	return r;
 }
 
-static int separate(struct writer *writer)
+static int send_nuls(struct writer *writer, uint64_t count)
 {
-	static const char nuls[NEWC_NULS_AFTER_PACKED + NEWC_ALIGN];
-	uint64_t size = writer->report->written;
-	uint64_t count =
-		round_up(size + (writer->follows_packed ? NEWC_NULS_AFTER_PACKED : 0), NEWC_ALIGN) -
-		size;
-	int r = io_write(writer->job->fd, nuls, count);
+	static const char nuls[2 * NEWC_ALIGN];
+	int r;
 
+	assert(count <= sizeof(nuls));
+	r = io_write(writer->job->fd, nuls, count);
 	report_wrote(writer->report, REASON_HEADERS, count);
 	return r < 0 ? error_cause(writer->err, r, "%s: cannot write", writer->job->label) : 0;
 }
@@ -57,21 +55,27 @@ int compress_write(const struct compress_job *job, struct report *report, struct
 {
 	const struct plan *plan = job->layout->plan;
 	struct writer writer = { .job = job, .report = report, .err = err };
+	struct segment_end end = { 0 };
 	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < plan->parts.count; i++) {
 		const struct part *part = &plan->parts.items[i];
+		const struct codec *codec = part_codec(part, compression_codec(job->compression));
 		struct span span = job->layout->parts[i];
 
 		while (is_compressible(part) && i + 1 < plan->parts.count &&
 		       is_compressible(&plan->parts.items[i + 1]))
 			span.end = job->layout->parts[++i].end;
-		r = separate(&writer);
+		r = send_nuls(&writer, framing_gap(&end, codec));
 		if (r == 0)
 			r = is_compressible(part) ? send_compressed(&writer, span)
 						  : send(&writer, span, job->fd, report);
-		writer.follows_packed = is_compressible(part) || part->kind == PART_PACKED;
+		end = (struct segment_end){ .codec = codec,
+					    .offset = report->written,
+					    .nuls = is_compressible(part) ? 0 : part->nuls };
 	}
+	if (r == 0)
+		r = send_nuls(&writer, framing_tail(&end));
 	report->size = report->written;
 	return r;
 }

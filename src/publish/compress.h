@@ -12,10 +12,11 @@ struct compression {
 /* NAME or NAME:LEVEL. */
 int compression_parse(const char *text, struct compression *compression, struct error *err);
 
+const struct codec *compression_codec(const struct compression *compression);
+
 struct compress_job {
 	const struct compression *compression;
 	const struct layout *layout;
-	const struct image *image; /* the layout's bytes */
 	const struct copy_options *options;
 	const char *label;
 	int fd; /* written in order */

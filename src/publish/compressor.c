@@ -14,15 +14,41 @@
 
 static const struct compressor {
 	const char *name;
+	const struct codec *codec;
 	const char *flags[2];
 	unsigned least, usual, most;
 } compressors[] = {
-	{ .name = "zstd", .flags = { "-T0" }, .least = 1, .usual = 3, .most = 19 },
-	{ .name = "gzip", .flags = { "-n" }, .least = 1, .usual = 6, .most = 9 },
+	{ .name = "zstd",
+	  .codec = &codec_zstd,
+	  .flags = { "-T0" },
+	  .least = 1,
+	  .usual = 3,
+	  .most = 19 },
+	{ .name = "gzip",
+	  .codec = &codec_gzip,
+	  .flags = { "-n" },
+	  .least = 1,
+	  .usual = 6,
+	  .most = 9 },
 	/* gzip on all cores. Its bytes differ, so it is never chosen just for being installed. */
-	{ .name = "pigz", .flags = { "-n" }, .least = 1, .usual = 6, .most = 9 },
-	{ .name = "xz", .flags = { "-T0", "--check=crc32" }, .least = 0, .usual = 6, .most = 9 },
-	{ .name = "lz4", .flags = { "-l" }, .least = 1, .usual = 1, .most = 12 },
+	{ .name = "pigz",
+	  .codec = &codec_gzip,
+	  .flags = { "-n" },
+	  .least = 1,
+	  .usual = 6,
+	  .most = 9 },
+	{ .name = "xz",
+	  .codec = &codec_xz,
+	  .flags = { "-T0", "--check=crc32" },
+	  .least = 0,
+	  .usual = 6,
+	  .most = 9 },
+	{ .name = "lz4",
+	  .codec = &codec_lz4,
+	  .flags = { "-l" },
+	  .least = 1,
+	  .usual = 1,
+	  .most = 12 },
 };
 
 int compression_parse(const char *text, struct compression *compression, struct error *err)
@@ -46,6 +72,11 @@ int compression_parse(const char *text, struct compression *compression, struct 
 	}
 	return error_set(err, -EINVAL,
 			 "expected zstd, gzip, pigz, xz or lz4, with an optional :LEVEL");
+}
+
+const struct codec *compression_codec(const struct compression *compression)
+{
+	return compression->compressor->codec;
 }
 
 /* These would change the output, or its framing, behind our back. */

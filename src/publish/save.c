@@ -43,7 +43,6 @@ static int fill_compressed(const struct saver *saver, int fd)
 	const struct save_options *options = saver->options;
 	struct compress_job job = { .compression = &options->compression,
 				    .layout = options->layout,
-				    .image = saver->image,
 				    .options = &options->copy,
 				    .label = saver->target->label,
 				    .fd = fd };

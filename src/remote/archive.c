@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 
-#include "source/tracked.h"
+#include "base/path.h"
+#include "file/access.h"
+#include "file/resolve.h"
 
 void archive_cleanup(struct archive *archive)
 {
@@ -11,18 +13,16 @@ void archive_cleanup(struct archive *archive)
 }
 
 /* What cannot be found out, as for a file without a name, is taken to be private. */
-static bool is_private(const char *path)
+static bool is_private(const char *path, const struct stat *st)
 {
-	AUTO(tracked) struct tracked tracked = { 0 };
-	AUTO(error) struct error err = { 0 };
-	const char *canonical;
-	struct node node;
-	struct stat st;
+	struct resolved real;
+	struct access_target target = {
+		.folder = AT_FDCWD, .location = "", .name = real.path, .st = st
+	};
+	AUTO_FREE char *folder =
+		resolve_path(path, NULL, &real) == 0 ? path_folder(real.path) : NULL;
 
-	return tracked_follow(&tracked, path, &canonical, &st, &err) < 0 ||
-	       tracked_describe_file(&tracked, canonical, &st, &(struct rules){ 0 }, &node, &err) <
-		       0 ||
-	       tracked.is_private;
+	return !folder || !access_is_public(&target, S_IROTH) || !access_reaches_all(folder);
 }
 
 static int open_file(const char *path, struct archive *archive, struct error *err)
@@ -36,7 +36,7 @@ static int open_file(const char *path, struct archive *archive, struct error *er
 		return error_set(err, -EINVAL, "%s: is not a regular file", path);
 	archive->file = file_image_of(
 		&(struct source_file){ .path = path, .stamp = stamp_of(&st), .fd = fd_take(&fd) });
-	archive->file.image.is_private = is_private(path);
+	archive->file.image.is_private = is_private(path, &st);
 	archive->image = &archive->file.image;
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 
 #include "base/mounts.h"
+#include "base/path.h"
 #include "base/threads.h"
 
 /* Looking at a file, as whoever may. */
@@ -22,9 +23,18 @@ struct visit {
 
 void remote_free(struct remote *remote)
 {
-	if (remote)
-		fd_cleanup(&remote->archive.fd);
+	if (!remote)
+		return;
+	fd_cleanup(&remote->archive.fd);
+	free(remote->path);
 	free(remote);
+}
+
+const char *remote_obstacle(struct remote *remote)
+{
+	LOCKED(&remote->lock);
+
+	return remote->obstacle;
 }
 
 static int identify(struct visit *visit)
@@ -62,10 +72,6 @@ static bool is_reflink(const char *path)
 	       mounts_is_vcpio(st.st_dev);
 }
 
-/*
- * If `path` leads into a mount's reflink/, returns a new string that names the virtual archive
- * instead. That needs no snapshot, and keeps its generation however long it is open.
- */
 static char *virtual_path_of(const char *path, int links)
 {
 	AUTO_FREE char *folder = path_folder(path), *next = NULL;
@@ -83,10 +89,15 @@ static char *virtual_path_of(const char *path, int links)
 	return next ? virtual_path_of(next, links + 1) : NULL;
 }
 
+char *remote_virtual_path(const char *path)
+{
+	return virtual_path_of(path, 0);
+}
+
 static int open_and_identify(void *context)
 {
 	struct visit *visit = context;
-	AUTO_FREE char *virtual = virtual_path_of(visit->path, 0);
+	AUTO_FREE char *virtual = remote_virtual_path(visit->path);
 	const char *path = virtual ? virtual : visit->path;
 	int r;
 
@@ -169,15 +180,6 @@ static void describe(struct remote *remote, const struct visit *visit)
 	};
 	remote->backed = backed_image_of(&remote->described, &remote->archive);
 	remote->keeps_holes = flags & MANIFEST_SPARSE;
-	remote->node = (struct node){
-		.name = "",
-		.location = visit->path,
-		.stamp = remote->archive.stamp,
-		.size = visit->st.st_size,
-		.fd = remote->archive.fd,
-		.mode = visit->st.st_mode,
-		.flags = NODE_MOUNTED | (remote->described.is_private ? NODE_PRIVATE : 0),
-	};
 }
 
 /* Takes visit->fd. */
@@ -193,6 +195,9 @@ static int attach(struct visit *visit, struct remote **result, struct error *err
 						.fd = fd_take(&visit->fd),
 						.steady = true,
 						.is_mounted = true };
+	remote->archive.path = remote->path = strdup(visit->path);
+	if (!remote->path)
+		return error_memory(err);
 	if (visit->owner != 0 && user_behind_sudo(&remote->sudo_user) &&
 	    visit->owner == remote->sudo_user.uid)
 		remote->opener = &remote->sudo_user;

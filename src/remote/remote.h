@@ -8,13 +8,12 @@
 #include <pthread.h>
 
 #include "image/manifest.h"
-#include "source/node.h"
 
 struct remote {
 	struct image described;
 	struct backed_image backed;
 	struct source_file archive; /* its descriptor is owned */
-	struct node node;           /* the archive as a base image */
+	char *path;
 	bool keeps_holes;
 	struct user sudo_user;
 	const struct user *opener;
@@ -25,10 +24,17 @@ struct remote {
 	uint64_t page_end;
 };
 
-/* Both leave *result NULL for anything but a mounted archive. They borrow `path`. */
+/* Both leave *result NULL for anything but a mounted archive. */
 int remote_open(const char *path, struct remote **result, struct error *err);
 /* `fd` is open for reading in process `viewer`, whose mount table may differ. It is duplicated. */
 int remote_adopt(int fd, pid_t viewer, struct remote **result, struct error *err);
+/*
+ * If `path` leads into a mount's reflink/, returns a new string that names the virtual archive
+ * instead. That needs no snapshot, and keeps its generation however long it is open.
+ */
+char *remote_virtual_path(const char *path);
+/* Why the mount is simply read, or NULL. */
+const char *remote_obstacle(struct remote *remote);
 void remote_free(struct remote *remote);
 DEFINE_AUTO(remote, remote_free)
 

@@ -6,17 +6,21 @@
 #include "cpio/walk.h"
 #include "source/node.h"
 
+struct indexed_segment {
+	struct cpio_segment segment;
+	uint32_t first, count; /* of its members */
+};
+
 struct initramfs {
 	atomic_uint references;
-	struct node file;
+	const struct image *bytes; /* that of `remote`, or else of `file` */
+	struct file_image file;
+	struct remote *remote;
 	ARRAY(struct cpio_member) members;
-	ARRAY(struct cpio_segment) segments;
-	uint64_t bootconfig; /* its offset, or the file's size */
-	size_t entries;
+	ARRAY(struct indexed_segment) segments;
+	uint64_t bootconfig; /* its offset, or the size of the whole */
 	struct arena arena;
 };
 
-int initramfs_load(const struct node *file, struct initramfs **result, struct error *err);
-struct initramfs *initramfs_hold(struct initramfs *image);
-void initramfs_release(struct initramfs *image);
+void initramfs_release(struct initramfs *initramfs);
 DEFINE_AUTO(initramfs, initramfs_release)

@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include "base/io.h"
 #include "cpio/newc.h"
+
+#define SUM_STEP MIB
 
 static uint32_t id_under(enum owner_rule rule, uint32_t given, uint32_t id)
 {
@@ -41,9 +42,9 @@ void node_describe(struct node *node, const struct stat *st, const struct rules 
 
 void node_set_target(struct node *node, const char *target)
 {
-	node->bytes = target;
+	node->location = NULL;
+	node->target = target;
 	node->size = strlen(target);
-	node->flags |= NODE_IN_MEMORY;
 }
 
 int node_read_target(struct node *node, int folder, const char *name, struct arena *arena)
@@ -63,72 +64,85 @@ int node_read_target(struct node *node, int folder, const char *name, struct are
 	return 0;
 }
 
-struct source_file node_file(const struct node *node, char buffer[LOCATION_MAX])
+const struct image *node_image(const struct node *node, struct node_image *room, uint64_t *offset)
 {
-	bool mounted = node->flags & NODE_MOUNTED;
-	struct source_file source = { .path = node->location,
-				      .stamp = node->stamp,
-				      .fd = mounted ? node->fd : -1,
-				      .steady = mounted,
-				      .is_mounted = mounted };
+	struct source_file file = { .path = node->location, .stamp = node->stamp, .fd = -1 };
 
+	*offset = node->location ? node->offset : 0;
+	if (!node->location) {
+		room->target = memory_image_of(node->target, node->size);
+		return &room->target.image;
+	}
+	if (node->flags & NODE_MEMBER)
+		return node->image;
 	if (node->flags & NODE_IN_FOLDER) {
-		char *end = stpcpy(buffer, node->location);
+		char *end = stpcpy(room->path, node->location);
 
 		stpcpy(end[-1] == '/' ? end : stpcpy(end, "/"), node->name);
-		source.path = buffer;
+		file.path = room->path;
 	}
-	return source;
+	room->file = file_image_of(&file);
+	return &room->file.image;
 }
 
-static int sum_data(struct node *node, const struct source_file *source, struct error *err)
+static int sum_data(struct node *node, const struct image *image, uint64_t offset,
+		    struct error *err)
 {
-	AUTO_CLOSE int fd = source_file_open(source, err);
-	char buffer[64 * KIB];
+	AUTO_FREE char *buffer = malloc(MIN(node->size, SUM_STEP));
+	int r = buffer ? 0 : error_memory(err);
 
-	if (fd < 0)
-		return fd;
 	node->check = 0;
-	for (uint64_t done = 0; done < node->size; done += sizeof(buffer)) {
-		size_t size = MIN(sizeof(buffer), node->size - done);
-		int r = io_read_at(fd, buffer, size, node->offset + done);
+	for (uint64_t done = 0; r == 0 && done < node->size; done += SUM_STEP) {
+		size_t size = MIN(SUM_STEP, node->size - done);
 
-		if (r < 0)
-			return source_file_fail(source, fd, r, err);
-		node->check = newc_sum(node->check, buffer, size);
+		r = image_read(image, buffer, size, offset + done, err);
+		if (r == 0)
+			node->check = newc_sum(node->check, buffer, size);
 	}
-	return source_file_check(source, fd, err);
+	return r;
 }
 
 int node_admit_file(struct node *node, const struct rules *rules, struct error *err)
 {
-	char buffer[LOCATION_MAX];
-	struct source_file source;
+	const struct image *image;
+	struct node_image room;
+	uint64_t offset;
 
 	if (node->size == 0 || (node->size <= NEWC_FILE_MAX && !rules->crc))
 		return 0;
-	source = node_file(node, buffer);
+	image = node_image(node, &room, &offset);
 	if (node->size > NEWC_FILE_MAX)
 		return error_set(
 			err, -EFBIG,
 			"%s: is 4 GiB or larger, which cpio cannot hold; split or exclude it",
-			source.path);
-	return sum_data(node, &source, err);
+			room.file.source.path);
+	return sum_data(node, image, offset, err);
 }
 
 static bool same_data(const struct node *a, const struct node *b)
 {
-	if (a->flags & NODE_IN_MEMORY)
-		return memcmp(a->bytes, b->bytes, a->size) == 0;
+	if (S_ISLNK(a->mode))
+		return strcmp(a->target, b->target) == 0;
 	if (!S_ISREG(a->mode))
 		return a->rdev == b->rdev;
-	return a->offset == b->offset && stamp_equal(&a->stamp, &b->stamp) &&
-	       strcmp(a->location, b->location) == 0;
+	if ((a->flags | b->flags) & NODE_MEMBER)
+		return a->image == b->image && a->offset == b->offset;
+	return stamp_equal(&a->stamp, &b->stamp);
+}
+
+bool node_is_alike(const struct node *a, const struct node *b)
+{
+	return a->mode == b->mode && a->uid == b->uid && a->gid == b->gid && a->mtime == b->mtime &&
+	       a->size == b->size && same_data(a, b);
+}
+
+static bool same_location(const struct node *a, const struct node *b)
+{
+	return !S_ISREG(a->mode) || a->flags & NODE_MEMBER || strcmp(a->location, b->location) == 0;
 }
 
 bool node_equal(const struct node *a, const struct node *b)
 {
-	return a == b || (a->mode == b->mode && a->uid == b->uid && a->gid == b->gid &&
-			  a->mtime == b->mtime && a->size == b->size && a->check == b->check &&
-			  a->flags == b->flags && strcmp(a->name, b->name) == 0 && same_data(a, b));
+	return a == b || (node_is_alike(a, b) && a->check == b->check && a->flags == b->flags &&
+			  strcmp(a->name, b->name) == 0 && same_location(a, b));
 }

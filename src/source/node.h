@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "file/source_file.h"
+#include "image/image.h"
 #include "source/rules.h"
 
 /* A canonical folder, then a name as long as the archive allows. */
@@ -13,28 +13,29 @@ enum node_flag {
 	NODE_LINKED = 1 << 1,    /* may have other names in the archive */
 	NODE_PRIVATE = 1 << 2,   /* someone may not read it */
 	NODE_CLAMPED = 1 << 3,   /* its mtime does not fit the format */
-	NODE_IN_MEMORY = 1 << 4, /* its data is `bytes` */
-	NODE_MOUNTED = 1 << 5,   /* a mounted archive, open as `fd` */
+	NODE_MEMBER = 1 << 4,    /* of an initramfs, so its data is in `image` */
+	NODE_BUILTIN = 1 << 5,   /* the kernel has it before it unpacks an image */
 	NODE_ALIASED = 1 << 6,   /* found in a folder, and its inode has other names somewhere */
+	NODE_CAPABLE = 1 << 7,   /* it has file capabilities */
 };
 
 /* Immutable once built. The strings belong to whatever holds the node. */
 struct node {
 	const char *name;
-	const char *location;
+	union {
+		const char *location; /* NULL for a symlink */
+		const struct image *image;
+	};
 	struct stamp stamp;
 	uint64_t size; /* of its data */
 	union {
-		uint64_t offset; /* of its data in the file at `location` */
-		const char *bytes;
+		uint64_t offset; /* of its data in that file or image */
+		const char *target;
 		dev_t rdev;
 	};
 	uint32_t uid, gid, mtime;
 	uint32_t check; /* the sum of its data, with --crc */
-	union {
-		int watch; /* the watcher's number for its inode, or 0 */
-		int fd;
-	};
+	int watch;      /* the watcher's number for its inode, or 0 */
 	uint16_t mode, flags;
 };
 
@@ -46,11 +47,22 @@ void node_set_target(struct node *node, const char *target);
 /* Reads the target of the symlink `name` in `folder`. Returns a negative errno and no message. */
 int node_read_target(struct node *node, int folder, const char *name, struct arena *arena);
 
-/* The source's path may be kept in `buffer`. */
-struct source_file node_file(const struct node *node, char buffer[LOCATION_MAX]);
+/* Room for the image of one node. */
+struct node_image {
+	union {
+		struct file_image file;
+		struct memory_image target;
+	};
+	char path[LOCATION_MAX];
+};
+
+/* A node's data is always `size` bytes of some image, from *offset on. It may be kept in `room`. */
+const struct image *node_image(const struct node *node, struct node_image *room, uint64_t *offset);
 
 /* Refuses a regular file that the format cannot hold, and sums it if the rules ask for that. */
 int node_admit_file(struct node *node, const struct rules *rules, struct error *err);
 
+/* Whether both unpack to the same, whatever they are called and however they were found. */
+bool node_is_alike(const struct node *a, const struct node *b);
 /* Whether both give the same bytes, from the same place. */
 bool node_equal(const struct node *a, const struct node *b);

@@ -5,19 +5,15 @@
 #include "source/node.h"
 
 struct source {
-	const char *label;          /* as the user wrote it */
-	char *path;                 /* absolute; NULL for a list that could be read only once */
-	byte_array text;            /* that list */
-	const struct node *mounted; /* a mounted archive that is open already; borrowed */
+	const char *label; /* as the user wrote it */
+	char *path;        /* absolute; NULL for a list that could be read only once */
+	byte_array text;   /* that list */
 };
 
 struct recipe {
 	ARRAY(struct source) sources;
 	struct rules rules;
-	char *cwd;        /* what the locations in lists are relative to */
-	bool early_apart; /* early files get a segment of their own, for the rest to be compressed
-			   */
-	const struct node *tail; /* compressed bytes to end an otherwise raw image with, or NULL */
+	char *cwd;                  /* what the locations in lists are relative to */
 	struct inherited inherited; /* for a mount to record, before it becomes a daemon */
 };
 

@@ -25,10 +25,17 @@ static bool matches(const char *glob, const char *path, bool is_folder)
 
 bool rules_exclude(const struct rules *rules, const char *path, bool is_folder)
 {
-	array_each(glob, &rules->excludes)
-		if (matches(*glob, path, is_folder))
-			return true;
-	return false;
+	bool is_excluded = false;
+
+	array_each(exclude, &rules->excludes)
+		if (matches(exclude->glob, path, is_folder))
+			is_excluded = exclude->has_matched = true;
+	return is_excluded;
+}
+
+bool rules_mind_capabilities(const struct rules *rules, mode_t mode)
+{
+	return !rules->is_for_mount || mode & (S_IXUSR | S_IXGRP | S_IXOTH);
 }
 
 bool is_snapshot_folder(const char *name)

@@ -1,6 +1,8 @@
 /* The options that decide what becomes of the files in a source. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/array.h"
 #include "base/path.h"
 
@@ -21,17 +23,25 @@ enum mtime_rule {
 	MTIME_FIXED,
 };
 
+struct exclude {
+	const char *glob;
+	atomic_bool has_matched; /* ever; scans set it, from several threads */
+};
+
 struct rules {
 	struct owner owner;
 	enum mtime_rule mtime_rule;
 	uint32_t mtime;
-	string_array excludes;
+	ARRAY(struct exclude) excludes;
 	ARRAY(struct place) left_out; /* vcpio's own output and mount point */
 	bool no_hardlinks, one_file_system, crc;
+	bool is_for_mount;
 };
 
 /* `path` is the name in the archive. Only its last component is judged: parents come first. */
 bool rules_exclude(const struct rules *rules, const char *path, bool is_folder);
+/* A mount, which scans again and again, asks only of files that can be run, and so use them. */
+bool rules_mind_capabilities(const struct rules *rules, mode_t mode);
 bool rules_leave_out(const struct rules *rules, const struct stat *folder, const char *name);
 
 /* The names under which a file is prepared before it is published begin like this. */

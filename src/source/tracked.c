@@ -92,6 +92,8 @@ int tracked_describe_file(struct tracked *tracked, const char *canonical, const 
 	*node = (struct node){ .name = "", .location = canonical };
 	node_describe(node, st, rules, &rules->owner);
 	node->flags &= ~NODE_LINKED;
+	if (access_has_capabilities(&target))
+		node->flags |= NODE_CAPABLE;
 	return 0;
 }
 
@@ -126,7 +128,7 @@ bool tracked_changed(const struct tracked *tracked)
 	array_each(item, &tracked->list)
 		if (!tracked_path_holds(tracked, item))
 			return true;
-	return false;
+	return tracked->is_incomplete;
 }
 
 void tracked_cleanup(struct tracked *tracked)

@@ -23,6 +23,7 @@ struct tracked {
 	struct table above;
 	struct arena arena;
 	bool is_private;
+	bool is_incomplete; /* some path could not be tracked, and may change at any time */
 };
 
 /* Follows `path`, which is absolute, and remembers where it led. *canonical belongs to `tracked`.

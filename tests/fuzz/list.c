@@ -7,7 +7,9 @@
 
 static void parse(const uint8_t *bytes, size_t size, enum list_syntax syntax)
 {
-	struct list_text text = { .label = "fuzz",
+	AUTO(remarks) struct remarks remarks = { 0 };
+	struct list_text text = { .remarks = &remarks,
+				  .label = "fuzz",
 				  .bytes = (const char *)bytes,
 				  .size = size,
 				  .syntax = syntax,

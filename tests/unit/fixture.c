@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/io.h"
-#include "source/load.h"
+#include "layout/build.h"
 #include "unit.h"
 
 static char folder[PATH_MAX];
@@ -109,7 +109,7 @@ struct layout *plan_tree(uint32_t align)
 	struct layout *layout;
 
 	ck_assert_int_eq(recipe_add_source(&recipe, "tree", &err), 0);
-	ck_assert_int_eq(plan_load(&recipe, NULL, NULL, &tree, &err), 0);
+	ck_assert_int_eq(plan_build(&(struct build_request){ .recipe = &recipe }, &tree, &err), 0);
 	ck_assert_int_eq(
 		layout_new(tree, &(struct layout_options){ .align = align }, &layout, &err), 0);
 	return layout;

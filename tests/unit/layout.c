@@ -68,8 +68,9 @@ START_TEST(every_large_file_is_aligned_and_names_are_in_order)
 		ck_assert_uint_le(field(header, NAMESIZE), 4096);
 		if (S_ISREG(field(header, MODE)) && align && field(header, SIZE) >= align)
 			ck_assert_uint_eq(data % align, 0);
-		if (S_ISDIR(field(header, MODE)) && field(header, NAMESIZE) > strlen(name) + 1) {
-			ck_assert(!strchr(name, '/') && strcmp(name, ".") != 0);
+		if (at == 0 || strcmp(name, ".") == 0) {
+			ck_assert_str_eq(name, ".");
+			ck_assert_uint_eq(field(header, MODE), S_IFDIR | 0755);
 		} else {
 			ck_assert_int_lt(strcmp(previous, name), 0);
 			check_against_source(header, name, bytes + data);
@@ -134,7 +135,7 @@ START_TEST(the_longest_name_is_aligned_from_every_offset)
 	uint32_t align = _i ? ALIGN_MAX : ALIGN_DEFAULT;
 
 	for (nodes[1].size = 0; nodes[1].size < align; nodes[1].size += 4) {
-		AUTO(plan) struct plan *tree = plan_new();
+		AUTO(plan) struct plan *tree = plan_new(calloc(1, sizeof(struct stack)));
 		AUTO(layout) struct layout *layout = NULL;
 		struct error err = { 0 };
 		const struct record *record;
@@ -142,7 +143,8 @@ START_TEST(the_longest_name_is_aligned_from_every_offset)
 
 		for (size_t i = 0; i < COUNT_OF(nodes); i++)
 			r |= array_push(&tree->entries, entry_of("", &nodes[i]));
-		r |= plan_close_part(tree, PART_ENTRIES, 0, &(struct rules){ 0 });
+		r |= plan_add_entries(tree, &(struct part){ .count = COUNT_OF(nodes) },
+				      &(struct rules){ 0 });
 		r |= layout_new(tree, &(struct layout_options){ .align = align }, &layout, &err);
 		record = array_last(&layout->records) - 2;
 		ck_assert(r == 0 && (record->offset + NEWC_HEAD_MAX) % align == 0);

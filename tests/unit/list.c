@@ -15,7 +15,7 @@ static const struct {
 	{ .text = "dir /a 755 root 0", .message = "l:1: UID is 'root'" },
 	{ .text = "dir /a 755 0 -1", .message = "l:1: GID is '-1'" },
 	{ .text = "dir /a/../b 755 0 0", .message = "l:1: a name may not contain .." },
-	{ .text = "dir / 755 0 0", .message = "l:1: the root has no entry" },
+	{ .text = "pipe / 755 0 0", .message = "l:1: the root can only be a dir or a tree" },
 	{ .text = "dir /TRAILER!!! 755 0 0", .message = "l:1: this name ends a cpio archive" },
 	{ .text = "dir \"a 755 0 0", .message = "l:1: a quote is not closed" },
 	{ .text = "dir \"a\\", .message = "l:1: an escape is unknown" },

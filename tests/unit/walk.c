@@ -31,17 +31,21 @@ START_TEST(an_image_cut_inside_an_entry_is_damaged)
 	layout = plan_tree(0);
 	bytes = read_whole(&layout->image);
 	for (size_t size = 0; size <= layout->image.size; size++)
-		ck_assert_int_eq(walk(bytes, size), size == 212 ? 1 : size >= 336 ? 2 : -EBADMSG);
+		ck_assert_int_eq(walk(bytes, size), size == 112   ? 1
+						    : size == 324 ? 2
+						    : size >= 448 ? 3
+								  : -EBADMSG);
 }
 END_TEST
 
 START_TEST(the_compatibility_tail_is_one_trailer_and_fails_when_cut)
 {
-	const struct node *tail = tail_node();
+	const struct image *tail = tail_image();
+	AUTO_FREE char *bytes = read_whole(tail);
 
-	ck_assert_int_eq(walk(tail->bytes, tail->size), 1);
+	ck_assert_int_eq(walk(bytes, tail->size), 1);
 	for (size_t size = 1; size < tail->size - 3; size++)
-		ck_assert_int_eq(walk(tail->bytes, size), -EBADMSG);
+		ck_assert_int_eq(walk(bytes, size), -EBADMSG);
 }
 END_TEST
 

@@ -72,7 +72,9 @@ static void put_long(const struct cpio_member *member)
 		fputs(" -> ", stdout);
 		text_put_escaped(stdout, member->target);
 	}
-	puts(member_is_filler(member) ? " (filler)" : "");
+	puts(member_is_implied_root(member) ? " (implied)"
+	     : member_is_filler(member)     ? " (filler)"
+					    : "");
 }
 
 static void put_json(struct lister *lister, const struct cpio_member *member)

@@ -119,6 +119,7 @@ static int prepare(struct settings *settings, struct error *err)
 	mount->source = recipe->sources.items[0].path ? recipe->sources.items[0].path : "vcpio";
 	mount->mountpoint = *array_last(&settings->operands);
 	mount->pins |= mount->pin_folder != NULL;
+	recipe->rules.is_for_mount = true;
 	mount->keeps_holes = settings->save.copy.keeps_holes;
 	mount->mode = settings->save.mode;
 	mount->live = (struct live_options){ .recipe = recipe,

@@ -37,7 +37,7 @@ int command_stage(struct settings *settings)
 	if (r != 0)
 		return r;
 	if (!settings->no_compat_tail && !settings->save.compression.compressor)
-		settings->recipe.tail = tail_node();
+		settings->plan.tail = tail_image();
 	saving_prepare(settings);
 	r = target_find_file(settings->output, &target, &err);
 	if (r == 0 && settings->stage.keeps_backup) {

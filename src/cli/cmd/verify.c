@@ -17,7 +17,7 @@ static int compare_with_sources(struct settings *settings, const struct rootfs *
 
 	rootfs_init(&expected);
 	if (r == 0)
-		r = build_add_sources(&build, settings, 1, err);
+		r = build_add_sources(settings, 1, err);
 	if (r != 0)
 		return r;
 	r = build_plan(&build, settings, err);
@@ -27,7 +27,6 @@ static int compare_with_sources(struct settings *settings, const struct rootfs *
 	if (r < 0)
 		return r;
 	verify_compare(actual, &expected, findings);
-	verify_capabilities(build.layout->plan, findings);
 	return 0;
 }
 

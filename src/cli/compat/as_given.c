@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/compat/given_part.h"
 #include "file/access.h"
+#include "layout/parts.h"
 
 #define KERNEL_FIRST_INODE 721
 
@@ -37,7 +39,7 @@ int plan_from_kernel_list(const struct list_text *text, const struct recipe *rec
 			  struct plan **result, struct error *err)
 {
 	AUTO(list) struct list list = { 0 };
-	AUTO(plan) struct plan *plan = plan_new();
+	AUTO(plan) struct plan *plan = plan_new(calloc(1, sizeof(struct stack)));
 	int r = plan ? list_parse(text, &list, err) : error_memory(err);
 
 	if (r < 0)
@@ -46,7 +48,7 @@ int plan_from_kernel_list(const struct list_text *text, const struct recipe *rec
 		const struct list_item *item = &list.items.items[i];
 		struct node *node;
 
-		r = list_item_node(item, recipe, plan, &node, err);
+		r = list_item_node(item, recipe, plan->stack, &node, err);
 		if (r < 0)
 			return error_context(err, r, "%s:%u", text->label, item->line);
 		if (!item->location)
@@ -93,7 +95,8 @@ static int enter_folder(struct namer *namer, const char *path)
 		return error_memory(namer->err);
 	free(namer->folder);
 	namer->folder = TAKE(folder);
-	r = tracked_follow(&namer->plan->tracked, namer->folder, &namer->location, &st, namer->err);
+	r = tracked_follow(&namer->plan->stack->tracked, namer->folder, &namer->location, &st,
+			   namer->err);
 	namer->is_public =
 		r == 0 && access_is_public(&(struct access_target){ .folder = AT_FDCWD,
 								    .location = "",
@@ -120,7 +123,7 @@ static int describe(struct namer *namer, const char *path, struct node *node)
 		return error_cause(namer->err, r, "%s", path);
 	if (!S_ISREG(st.st_mode))
 		return 0;
-	namer->plan->is_private |= !access_is_public(&target, S_IROTH) || !namer->is_public;
+	namer->plan->stack->is_private |= !access_is_public(&target, S_IROTH) || !namer->is_public;
 	return node_admit_file(node, rules, namer->err);
 }
 
@@ -154,16 +157,24 @@ static int add_name(struct namer *namer, char *path)
 static int add_prefix(struct plan *plan, const char *path, const struct rules *rules,
 		      struct error *err)
 {
-	const char *location;
-	struct node file;
+	struct file_image *file = arena_new(&plan->arena, struct file_image);
+	struct source_file source = { .fd = -1 };
+	struct part part = { .kind = PART_FORWARDED };
+	struct node node;
 	struct stat st;
-	int r = tracked_follow(&plan->tracked, path, &location, &st, err);
+	int r = file ? tracked_follow(&plan->stack->tracked, path, &source.path, &st, err)
+		     : error_memory(err);
 
 	if (r == 0)
-		r = tracked_describe_file(&plan->tracked, location, &st, rules, &file, err);
-	if (r == 0 && file.size > 0 && plan_add_range(plan, PART_RAW, &file, 0, file.size) < 0)
-		return error_memory(err);
-	return r;
+		r = tracked_describe_file(&plan->stack->tracked, source.path, &st, rules, &node,
+					  err);
+	if (r < 0 || node.size == 0)
+		return r;
+	source.stamp = node.stamp;
+	*file = file_image_of(&source);
+	part.image = &file->image;
+	part.size = node.size;
+	return array_push(&plan->parts, part) < 0 ? error_memory(err) : 0;
 }
 
 static int add_names(struct namer *namer, const struct name_list *names)
@@ -186,7 +197,7 @@ static int add_names(struct namer *namer, const struct name_list *names)
 int plan_from_names(const struct name_list *names, const struct recipe *recipe,
 		    struct plan **result, struct error *err)
 {
-	AUTO(plan) struct plan *plan = plan_new();
+	AUTO(plan) struct plan *plan = plan_new(calloc(1, sizeof(struct stack)));
 	struct namer namer = { .recipe = recipe, .plan = plan, .err = err };
 	size_t first;
 	int r = plan ? 0 : error_memory(err);
@@ -200,9 +211,9 @@ int plan_from_names(const struct name_list *names, const struct recipe *recipe,
 	free(namer.folder);
 	if (r < 0)
 		return r;
-	if (plan_close_part(plan, PART_ENTRIES, first, &recipe->rules) < 0)
+	if (plan_close_given_part(plan, first, &recipe->rules) < 0)
 		return error_memory(err);
-	plan->is_private |= plan->tracked.is_private;
+	plan->stack->is_private |= plan->stack->tracked.is_private;
 	*result = TAKE(plan);
 	return 0;
 }

@@ -1,7 +1,8 @@
-/* Trees for the drop-ins: the names as they are given, in that order, with nothing implied. */
+/* Plans for the drop-ins: the names as they are given, in that order, with nothing implied. */
 #pragma once
 
-#include "source/load.h"
+#include "layout/plan.h"
+#include "source/list/load.h"
 
 /* As gen_init_cpio numbers and describes them. Entries without a file get `now` as their mtime. */
 int plan_from_kernel_list(const struct list_text *text, const struct recipe *recipe, time_t now,

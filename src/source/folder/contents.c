@@ -203,6 +203,9 @@ static int examine_file(const struct reader *reader, struct node *node, const st
 		return fail(reader, node->name, r, "cannot read");
 	if (!access_is_public(&target, S_IROTH))
 		node->flags |= NODE_PRIVATE;
+	if (rules_mind_capabilities(reader->request->rules, st->st_mode) &&
+	    access_has_capabilities(&target))
+		node->flags |= NODE_CAPABLE;
 	if (!old || !stamp_equal(&old->stamp, &node->stamp))
 		return node_admit_file(node, reader->request->rules, reader->err);
 	node->check = old->check;

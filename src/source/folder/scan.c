@@ -184,3 +184,32 @@ int scan_directory(const struct contents_request *request, const struct scan *pr
 		*result = TAKE(scan);
 	return r;
 }
+
+static int compare_indexes(const void *a, const void *b)
+{
+	return (*(const uint32_t *)a > *(const uint32_t *)b) -
+	       (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+const struct node *folder_node(const struct folder *folder, size_t index,
+			       const struct folder **below)
+{
+	const struct contents *contents = folder->contents;
+	const uint32_t *entered = NULL;
+
+	if (S_ISDIR(contents->nodes[index].mode) && contents->folders.count > 0)
+		entered = bsearch(&(uint32_t){ index }, contents->folders.items,
+				  contents->folders.count, sizeof(*entered), compare_indexes);
+	*below = entered ? &folder->children[entered - contents->folders.items] : NULL;
+	/* A folder that was entered has described itself later than its parent did. */
+	return entered ? &(*below)->contents->self : &contents->nodes[index];
+}
+
+int folder_each_contents(const struct folder *folder, scan_contents_fn visit, void *context)
+{
+	int r = visit(context, folder->contents);
+
+	for (size_t i = 0; r == 0 && i < folder->contents->folders.count; i++)
+		r = folder_each_contents(&folder->children[i], visit, context);
+	return r;
+}

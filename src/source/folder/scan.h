@@ -21,10 +21,11 @@ int scan_directory(const struct contents_request *request, const struct scan *pr
 void scan_free(struct scan *scan);
 DEFINE_AUTO(scan, scan_free)
 
-/* `parent` is the name in the archive of the node's folder, and lasts as long as the scan. */
-typedef int (*scan_node_fn)(void *context, const char *parent, const struct node *node);
-/* Visits all below the root, in the bytewise order of their whole names. */
-int scan_each_node(const struct scan *scan, scan_node_fn visit, void *context);
+/* The folder's node of that index. Sets *below to what that holds, or to NULL if it was not
+ * entered. */
+const struct node *folder_node(const struct folder *folder, size_t index,
+			       const struct folder **below);
 
 typedef int (*scan_contents_fn)(void *context, const struct contents *contents);
-int scan_each_contents(const struct scan *scan, scan_contents_fn visit, void *context);
+/* Visits the folder and all below it, until a visit fails. */
+int folder_each_contents(const struct folder *folder, scan_contents_fn visit, void *context);

@@ -1,19 +1,21 @@
-/* From the items of a list to nodes in the layers. */
+/* A list as a source. */
+#include "source/list/load.h"
+
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "source/load.h"
+#include "source/kind.h"
 
 static bool is_null_device(const struct stat *st)
 {
 	return S_ISCHR(st->st_mode) && st->st_rdev == makedev(1, 3);
 }
 
-static int follow(const struct list_item *item, const struct recipe *recipe, struct plan *tree,
+static int follow(const struct list_item *item, const struct recipe *recipe, struct stack *stack,
 		  const char **location, struct stat *st, struct error *err)
 {
 	AUTO_FREE char *path = path_absolute(recipe->cwd, item->location);
-	int r = path ? tracked_follow(&tree->tracked, path, location, st, err) : error_memory(err);
+	int r = path ? tracked_follow(&stack->tracked, path, location, st, err) : error_memory(err);
 
 	/* The customary location of an empty file. Its times are no more than those of the boot. */
 	if (r == 0 && !item->is_tree && is_null_device(st))
@@ -25,24 +27,25 @@ static int follow(const struct list_item *item, const struct recipe *recipe, str
 }
 
 static int describe_file(const struct list_item *item, const struct recipe *recipe,
-			 struct plan *tree, struct node *node, struct error *err)
+			 struct stack *stack, struct node *node, struct error *err)
 {
 	const char *location;
 	struct stat st;
-	int r = follow(item, recipe, tree, &location, &st, err);
+	int r = follow(item, recipe, stack, &location, &st, err);
 
 	if (r == 0)
-		r = tracked_describe_file(&tree->tracked, location, &st, &recipe->rules, node, err);
+		r = tracked_describe_file(&stack->tracked, location, &st, &recipe->rules, node,
+					  err);
 	if (item->names > 1)
 		node->flags |= NODE_LINKED;
 	return r < 0 ? r : node_admit_file(node, &recipe->rules, err);
 }
 
-int list_item_node(const struct list_item *item, const struct recipe *recipe, struct plan *tree,
+int list_item_node(const struct list_item *item, const struct recipe *recipe, struct stack *stack,
 		   struct node **result, struct error *err)
 {
 	struct node node = { .rdev = item->rdev };
-	const char *target = item->target ? arena_string(&tree->arena, item->target) : NULL;
+	const char *target = item->target ? arena_string(&stack->arena, item->target) : NULL;
 	int r = 0;
 
 	if (item->target && !target)
@@ -51,13 +54,13 @@ int list_item_node(const struct list_item *item, const struct recipe *recipe, st
 	if (target)
 		node_set_target(&node, target);
 	else if (item->location)
-		r = describe_file(item, recipe, tree, &node, err);
+		r = describe_file(item, recipe, stack, &node, err);
 	if (r < 0)
 		return r;
 	node.mode = item->mode;
 	node.uid = item->uid;
 	node.gid = item->gid;
-	*result = plan_keep_node(tree, &node);
+	*result = arena_copy(&stack->arena, &node, sizeof(node));
 	return *result ? 0 : error_memory(err);
 }
 
@@ -65,7 +68,7 @@ int list_item_node(const struct list_item *item, const struct recipe *recipe, st
 struct placed {
 	const struct list_item *item;
 	const struct node *node;
-	const struct scan *scan;
+	const struct folder *below;
 };
 
 static int prepare_tree(struct loader *loader, struct placed *placed)
@@ -74,14 +77,14 @@ static int prepare_tree(struct loader *loader, struct placed *placed)
 	struct owner owner = { .rule = OWNER_FIXED, .uid = item->uid, .gid = item->gid };
 	const char *location;
 	struct stat st;
-	int r = follow(item, loader->recipe, loader->tree, &location, &st, loader->err);
+	int r = follow(item, loader->recipe, loader->stack, &location, &st, loader->err);
 
 	if (r == 0)
 		r = loader_scan(loader, location, &st, item->name,
 				item->has_owner ? &owner : &loader->recipe->rules.owner,
-				&placed->scan);
+				&placed->below);
 	if (r == 0)
-		placed->node = &placed->scan->root.contents->self;
+		placed->node = &placed->below->contents->self;
 	return r;
 }
 
@@ -94,13 +97,13 @@ static int prepare(struct loader *loader, struct placed *placed, const struct pl
 	if (placed->item->is_tree)
 		return prepare_tree(loader, placed);
 	if (before && before->item->line == placed->item->line)
-		node = plan_keep_node(loader->tree, before->node);
+		node = arena_copy(&loader->stack->arena, before->node, sizeof(*node));
 	else
-		r = list_item_node(placed->item, loader->recipe, loader->tree, &node, loader->err);
+		r = list_item_node(placed->item, loader->recipe, loader->stack, &node, loader->err);
 	if (r < 0)
 		return r;
 	if (!node ||
-	    !(node->name = arena_string(&loader->tree->arena, path_name(placed->item->name))))
+	    !(node->name = arena_string(&loader->stack->arena, path_name(placed->item->name))))
 		return error_memory(loader->err);
 	placed->node = node;
 	return 0;
@@ -146,19 +149,20 @@ static bool contradicts(const struct placed *before, const struct placed *placed
 	return !node_equal(before->node, placed->node);
 }
 
-static int place(struct loader *loader, const struct placed *placed)
+/* As with a folder that is a source, a graft's own mode is not meant for the root. */
+static int add_to_layer(struct loader *loader, const struct placed *placed, struct layer *layer)
 {
-	const char *name = placed->item->name;
-	AUTO_FREE char *parent = strndup(name, path_name(name) - name);
-	int r = parent ? 0 : error_memory(loader->err);
+	struct layer_item item = {
+		.name = arena_string(&loader->stack->arena, placed->item->name),
+		.node = *placed->item->name || !placed->item->is_tree ? placed->node : NULL,
+		.below = placed->below,
+		.line = placed->item->line,
+	};
 
-	loader->layers.fs.from.line = placed->item->line;
-	if (r == 0 && *name)
-		r = layers_add_node(&loader->layers, parent, placed->node, loader->err);
-	return r == 0 && placed->scan ? loader_add_scan(loader, placed->scan) : r;
+	return item.name && array_push(&layer->items, item) == 0 ? 0 : error_memory(loader->err);
 }
 
-int loader_add_list(struct loader *loader, const struct list_text *text)
+static int load_text(struct loader *loader, const struct list_text *text, struct layer *layer)
 {
 	AUTO(list) struct list list = { 0 };
 	AUTO(array) ARRAY(struct placed) all = { 0 };
@@ -186,7 +190,36 @@ int loader_add_list(struct loader *loader, const struct list_text *text)
 					 "%s:%u: /%s is already on line %u; remove one of the two",
 					 text->label, placed->item->line, placed->item->name,
 					 placed[-1].item->line);
-		r = place(loader, placed);
+		r = add_to_layer(loader, placed, layer);
 	}
 	return r;
 }
+
+static bool is_anything_else(const struct found *found)
+{
+	return true;
+}
+
+static int load_list(struct loader *loader, struct found *found, struct layer *layer)
+{
+	struct list_text text = { .label = layer->label,
+				  .size = found->bytes->size,
+				  .remarks = &loader->stack->remarks };
+	AUTO_FREE char *bytes = NULL;
+	int r;
+
+	/* More likely a download or a build that failed than a list that is meant to be empty. */
+	if (text.size == 0)
+		return error_set(loader->err, -ENODATA,
+				 "%s: is empty; an empty list needs a # line", text.label);
+	if (found->bytes->size > LIST_SIZE_MAX)
+		return error_set(loader->err, -EFBIG,
+				 "%s: is not an initramfs, and over the 256 MiB limit of a list",
+				 text.label);
+	text.bytes = bytes = malloc(text.size);
+	r = bytes ? image_read(found->bytes, bytes, text.size, 0, loader->err)
+		  : error_memory(loader->err);
+	return r < 0 ? r : load_text(loader, &text, layer);
+}
+
+const struct source_kind list_kind = { .claims = is_anything_else, .load = load_list };

@@ -39,7 +39,8 @@ struct parser {
 	struct list *list;
 	struct error *err;
 	bool native;
-	string_array words;
+	word_array words;
+	char *name;  /* room for one with its variables expanded */
 	size_t next; /* in `words` */
 	struct list_item item;
 };
@@ -52,7 +53,7 @@ void list_cleanup(struct list *list)
 
 static const char *next_word(struct parser *parser)
 {
-	return parser->words.items[parser->next++];
+	return parser->words.items[parser->next++].text;
 }
 
 static int keep(struct parser *parser, const char *string, const char **kept)
@@ -141,16 +142,33 @@ static int read_fields(struct parser *parser, mode_t type)
 	return r == 0 && type == S_IFCHR ? read_device(parser) : r;
 }
 
-static int add_item(struct parser *parser, const char *word)
+/* Quotes keep a name as it is. Returns NULL, or what is wrong. */
+static const char *read_native_name(struct parser *parser, struct word word, char **name)
 {
-	char *name = (char *)word; /* a piece of the parser's own copy of the line */
-	const char *problem = parser->native ? list_normalise(name) : NULL;
+	const char *problem = NULL, *unset = NULL;
+
+	*name = word.was_quoted ? word.text : parser->name;
+	if (!word.was_quoted)
+		problem = list_expand_name(word.text, parser->name, &unset);
+	if (unset)
+		remarks_add(parser->text->remarks,
+			    "%s:%u: %.*s is not set, so it stays in the name as it is; set it, or "
+			    "quote the name",
+			    parser->text->label, parser->item.line, (int)strcspn(unset, "}") + 1,
+			    unset);
+	if (!problem)
+		problem = list_normalise(*name);
+	if (!problem && **name == '\0' && !parser->item.is_tree && !S_ISDIR(parser->item.mode))
+		return "the root can only be a dir or a tree";
+	return problem;
+}
+
+static int add_item(struct parser *parser, struct word word)
+{
+	char *name = word.text + (*word.text == '/');
+	const char *problem = parser->native ? read_native_name(parser, word, &name) : NULL;
 	int r;
 
-	if (!parser->native && *name == '/')
-		name++;
-	if (!problem && parser->native && *name == '\0' && !parser->item.is_tree)
-		problem = "the root has no entry of its own; remove this line";
 	if (!problem && strlen(name) > NEWC_NAME_MAX)
 		problem = "the name is longer than 4095 bytes; the kernel would drop it";
 	if (problem)
@@ -193,7 +211,7 @@ static int parse_entry(struct parser *parser, const struct keyword *keyword)
 	parser->item.names = 1 + parser->words.count - parser->next;
 	r = add_item(parser, parser->words.items[1]);
 	while (r == 0 && parser->next < parser->words.count)
-		r = add_item(parser, next_word(parser));
+		r = add_item(parser, parser->words.items[parser->next++]);
 	return r;
 }
 
@@ -216,13 +234,13 @@ static int parse_line(struct parser *parser, char *line)
 		return error_set(parser->err, -EINVAL, "%s", problem);
 	if (parser->words.count == 0 || (!parser->native && *line == '#'))
 		return 0;
-	keyword = find_keyword(parser, parser->words.items[0]);
+	keyword = find_keyword(parser, parser->words.items[0].text);
 	if (parser->native && !keyword)
 		return error_set(parser->err, -EINVAL,
 				 "'%.40s' is not file, dir, nod, slink, pipe, sock or tree",
-				 parser->words.items[0]);
+				 parser->words.items[0].text);
 	if (parser->native ||
-	    (keyword && parser->words.items[0] == line && parser->words.count > 1))
+	    (keyword && parser->words.items[0].text == line && parser->words.count > 1))
 		return parse_entry(parser, keyword);
 	parser->text->warn("%s:%u: skipped, as gen_init_cpio skips an indented or unknown line",
 			   parser->text->label, parser->item.line);
@@ -283,12 +301,13 @@ int list_parse(const struct list_text *text, struct list *list, struct error *er
 	struct parser parser = {
 		.text = text, .list = list, .err = err, .native = text->syntax == LIST_NATIVE
 	};
-	AUTO_FREE char *line = malloc(LIST_LINE_MAX + 1);
+	AUTO_FREE char *line = malloc(LIST_LINE_MAX + 1), *name = malloc(LIST_LINE_MAX + 1);
 	int r;
 
 	if (is_utf16(text))
 		return error_set(err, -EINVAL, "%s: is UTF-16; save it as UTF-8", text->label);
-	if (!line || array_reserve(&parser.words, LIST_LINE_MAX / 2 + 1) < 0)
+	parser.name = name;
+	if (!line || !name || array_reserve(&parser.words, LIST_LINE_MAX / 2 + 1) < 0)
 		return error_memory(err);
 	r = parse_lines(&parser, line);
 	free(parser.words.items);

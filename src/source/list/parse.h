@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/error.h"
+#include "source/remarks.h"
 
 #define LIST_SIZE_MAX (256 * MIB)
 #define LIST_LINE_MAX (64 * KIB)
@@ -37,7 +38,8 @@ struct list_text {
 	const char *bytes;
 	size_t size;
 	enum list_syntax syntax;
-	warn_fn warn; /* for the lines that LIST_KERNEL skips */
+	warn_fn warn;            /* for the lines that LIST_KERNEL skips */
+	struct remarks *remarks; /* for LIST_NATIVE */
 };
 
 int list_parse(const struct list_text *text, struct list *list, struct error *err);

@@ -57,14 +57,15 @@ static const char *read_quoted(char **from)
 						 : NULL;
 }
 
-const char *list_split(char *line, enum list_syntax syntax, string_array *words)
+const char *list_split(char *line, enum list_syntax syntax, word_array *words)
 {
 	bool native = syntax == LIST_NATIVE;
 	const char *problem = NULL;
 
 	words->count = 0;
 	while (!problem && *(line += strspn(line, BLANKS)) && !(native && *line == '#')) {
-		words->items[words->count++] = line;
+		words->items[words->count++] =
+			(struct word){ .text = line, .was_quoted = native && *line == '"' };
 		if (native && *line == '"') {
 			problem = read_quoted(&line);
 			continue;
@@ -101,6 +102,38 @@ const char *list_normalise(char *name)
 	if (to - name > NEWC_NAME_MAX)
 		return "the name is longer than 4095 bytes; the kernel would drop it";
 	return strcmp(name, NEWC_TRAILER) == 0 ? "this name ends a cpio archive" : NULL;
+}
+
+/* `word` is at "${", and `length` takes in the closing brace. */
+static const char *value_of(const char *word, size_t length)
+{
+	AUTO_FREE char *variable = strndup(word + 2, length - 3);
+
+	return variable ? getenv(variable) : NULL;
+}
+
+const char *list_expand_name(const char *word, char name[LIST_LINE_MAX + 1], const char **unset)
+{
+	const char *last_brace = strrchr(word, '}');
+	size_t used = 0;
+
+	for (*unset = NULL; *word;) {
+		bool is_variable =
+			word[0] == '$' && word[1] == '{' && last_brace && word < last_brace;
+		size_t length = is_variable ? strcspn(word, "}") + 1 : 1;
+		const char *value = is_variable ? value_of(word, length) : NULL;
+		size_t size = value ? strlen(value) : length;
+
+		if (is_variable && !value && !*unset)
+			*unset = word;
+		if (size > LIST_LINE_MAX - used)
+			return "the name is longer than 4095 bytes; the kernel would drop it";
+		memcpy(name + used, value ? value : word, size);
+		used += size;
+		word += length;
+	}
+	name[used] = '\0';
+	return NULL;
 }
 
 /* *word is at "${". Sets *value and moves *word behind the variable. */

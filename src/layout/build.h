@@ -1,0 +1,30 @@
+/* From a recipe to a plan: load, merge, plan, and check the plan. */
+#pragma once
+
+#include "layout/plan.h"
+#include "merge/tree.h"
+#include "source/load.h"
+
+struct plan_options {
+	const struct codec *codec; /* in which the image is going to be compressed, or NULL */
+	const struct image *tail;  /* gzipped bytes to end an otherwise raw image with, or NULL */
+};
+
+struct build_request {
+	const struct recipe *recipe;
+	struct plan_options options;
+	/* Optional; with both, only what has changed is looked at. */
+	const struct plan *previous;
+	struct watcher *watcher;
+};
+
+int plan_build(const struct build_request *request, struct plan **result, struct error *err);
+
+/* Its steps, which touch no file. */
+
+/* Fills an empty plan with the segments that make the kernel arrive at the tree. */
+int plan_segments(struct plan *plan, const struct tree *tree, const struct rules *rules,
+		  const struct plan_options *options, struct error *err);
+/* Fails unless unpacking the plan gives the tree, and the early reader finds its early files. */
+int plan_check(const struct plan *plan, const struct tree *tree, const struct plan_options *options,
+	       struct error *err);

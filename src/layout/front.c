@@ -1,0 +1,88 @@
+/*
+ * Early files. The kernel loads the first of each name, and looks no further than the first
+ * compressed byte. So unless the first source has them all in such a place, they get an archive at
+ * the very front.
+ */
+#include <string.h>
+
+#include "base/text.h"
+#include "layout/planner.h"
+
+/* dracut marks such an archive with this file. */
+#define EARLY_MARKER "early_cpio"
+
+bool segment_is_for_early(const struct initramfs *initramfs, const struct indexed_segment *segment)
+{
+	bool has_early = false;
+
+	for (uint32_t i = 0; !segment->segment.codec && i < segment->count; i++) {
+		const struct cpio_member *member = &initramfs->members.items[segment->first + i];
+
+		has_early |= member_is_early(member);
+		if (!S_ISDIR(member->header.mode) && !member_is_trailer(member) &&
+		    !text_starts_with(member->name, "kernel/") &&
+		    strcmp(member->name, EARLY_MARKER) != 0)
+			return false;
+	}
+	return has_early;
+}
+
+/* How many of the first source's members the early reader is going to see. */
+static size_t members_in_reach(const struct planner *planner)
+{
+	const struct initramfs *first = planner->tree->stack->layers.items[0].initramfs;
+
+	if (!first)
+		return 0;
+	array_each(indexed, &first->segments)
+		if (indexed->segment.codec ||
+		    (planner->options->codec && !segment_is_for_early(first, indexed)))
+			return indexed->first;
+	return first->members.count;
+}
+
+static bool is_in_place(const struct planner *planner, const struct early_file *file, size_t reach)
+{
+	const struct initramfs *first = planner->tree->stack->layers.items[0].initramfs;
+
+	return file->member && file->from.layer == 1 &&
+	       (size_t)(file->member - first->members.items) < reach && !file->lacked_folder &&
+	       file->member->header.size == file->node->size;
+}
+
+static int choose(const struct planner *planner, const struct early_file *file,
+		  choice_array *choices)
+{
+	struct choice choice = { .binding = binding_of(file->dentry), .node = file->node };
+	char path[NEWC_NAMESIZE_MAX];
+
+	if (file->member && file->member->packed)
+		return tree_conflict(
+			&file->from, file->member->name,
+			"is compressed, so the kernel would still load the earlier one",
+			&file->hidden, planner->err);
+	if (file->member && (!dentry_path(file->dentry, path) || !newc_is_early(path)))
+		return tree_conflict(&file->from, file->member->name,
+				     "leads through a symlink, so it cannot go to the front",
+				     &choice.binding, planner->err);
+	return array_push(choices, choice) < 0 ? error_memory(planner->err) : 0;
+}
+
+int planner_place_early(struct planner *planner)
+{
+	const struct tree *tree = planner->tree;
+	size_t reach = tree->early.count > 0 ? members_in_reach(planner) : 0;
+	AUTO(array) choice_array choices = { 0 };
+	int r = 0;
+
+	planner->moves_early = tree->has_outdated_early;
+	array_each(file, &tree->early)
+		planner->moves_early |= !is_in_place(planner, file, reach);
+	if (!planner->moves_early || tree->early.count == 0)
+		return 0;
+	for (size_t i = 0; r == 0 && i < tree->early.count; i++)
+		r = choose(planner, &tree->early.items[i], &choices);
+	if (r == 0)
+		r = planner_write(planner, &choices);
+	return r < 0 ? r : planner_close_part(planner, 0, true);
+}

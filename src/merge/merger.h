@@ -1,0 +1,27 @@
+/* Between the files that make a tree. */
+#pragma once
+
+#include "merge/tree.h"
+
+struct merger {
+	struct tree *tree;
+	struct rootfs *fs; /* the tree's; fs->from is the layer in hand */
+	const struct rules *rules;
+	struct remarks *remarks;
+	const struct node *implied; /* a folder that no source describes */
+	struct table early;         /* of early_file: what an initramfs last said of each dentry */
+	struct error *err;
+};
+
+int merge_items(struct merger *merger, const struct layer *layer);
+int merge_members(struct merger *merger, const struct initramfs *initramfs, struct route *route);
+
+/* Before something that is no folder takes the name. */
+int merger_note_replacement(struct merger *merger, const struct dentry *existing);
+int merger_check_limits(const struct merger *merger);
+
+/* `file` is a regular member with an early name, just placed; `replaced` had the name before. */
+int early_note_member(struct merger *merger, struct early_file file,
+		      const struct binding *replaced);
+/* Fills in the tree's early files, after the last layer. */
+int early_gather(struct merger *merger);

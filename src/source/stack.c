@@ -1,0 +1,30 @@
+#include "source/stack.h"
+
+void stack_free(struct stack *stack)
+{
+	if (!stack)
+		return;
+	array_each(layer, &stack->layers) {
+		free(layer->items.items);
+		initramfs_release(layer->initramfs);
+	}
+	array_each(scan, &stack->scans)
+		scan_free(*scan);
+	free(stack->layers.items);
+	free(stack->scans.items);
+	table_cleanup(&stack->scans_by_place);
+	table_cleanup(&stack->initramfs_by_stamp);
+	remarks_cleanup(&stack->remarks);
+	tracked_cleanup(&stack->tracked);
+	arena_cleanup(&stack->arena);
+	free(stack);
+}
+
+int stack_each_contents(const struct stack *stack, scan_contents_fn visit, void *context)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < stack->scans.count; i++)
+		r = folder_each_contents(&stack->scans.items[i]->root, visit, context);
+	return r;
+}

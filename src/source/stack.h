@@ -1,0 +1,39 @@
+/* The sources as they were read: a layer for each, and all that their nodes point into. */
+#pragma once
+
+#include "source/folder/scan.h"
+#include "source/initramfs.h"
+#include "source/remarks.h"
+#include "source/tracked.h"
+
+/* One name that a source gives. */
+struct layer_item {
+	const char *name;           /* in the archive; "" for the root */
+	const struct node *node;    /* NULL to say nothing of the name itself */
+	const struct folder *below; /* what a folder on the disk holds, or NULL */
+	unsigned line;              /* of a list, or 0 */
+};
+
+/* What any kind of source yields: items, with folders before what is in them, or else members. */
+struct layer {
+	const char *label;
+	ARRAY(struct layer_item) items;
+	struct initramfs *initramfs; /* held, or NULL */
+};
+
+struct stack {
+	ARRAY(struct layer) layers;
+	bool is_private;
+	struct remarks remarks; /* merging and planning add theirs */
+
+	ARRAY(struct scan *) scans;
+	struct table scans_by_place, initramfs_by_stamp; /* for the next load to reuse */
+	struct tracked tracked;
+	struct arena arena;
+};
+
+void stack_free(struct stack *stack);
+DEFINE_AUTO(stack, stack_free)
+
+/* Visits each folder of each scan, until a visit fails. */
+int stack_each_contents(const struct stack *stack, scan_contents_fn visit, void *context);
