@@ -21,7 +21,7 @@ load common
 
 @test "entries are sorted bytewise by their whole names" {
 	mkdir -p tree/{a/x,a-b,a.d/y,ab}
-	equal "$(vcpio write -q tree -o - | bsdtar -tf -)" "$(find tree -mindepth 1 -printf '%P\n' | sort)"
+	equal "$(vcpio write -q tree -o - | names_in -)" "$(find tree -mindepth 1 -printf '%P\n' | sort)"
 }
 
 @test "devices and sockets keep their types and numbers" {
@@ -116,12 +116,10 @@ load common
 	equal "$(field kernel/x86/microcode/GenuineIntel.bin '[.offset, .size] | @sh' out)" "524 9000"
 }
 
-@test "a tree without folders is padded with .vcpio-pad, and only when it must be" {
+@test "the root is the filler, so a tree without folders needs no other" {
 	random_file tree/file 70000
-	equal "$(vcpio write -q tree -o - | bsdtar -tf -)" file
-	equal "$(vcpio write -q --align 64K tree -o - | bsdtar -tf - | uniq | xargs)" ".vcpio-pad file"
-	touch tree/.vcpio-pad
-	contains "$(vcpio write -q --align 64K tree -o - | bsdtar -tf -)" .vcpio-pad1
+	equal "$(vcpio write -q tree -o - | bsdtar -tf - | xargs)" ". file"
+	equal "$(vcpio write -q --align 64K tree -o - | bsdtar -tf - | uniq -c | xargs)" "16 . 1 file"
 }
 
 @test "the deepest tree and thousands of files fit in 64 descriptors" {

@@ -176,9 +176,29 @@ holds() {
 	diff <(describe "$into") <(describe "$2")
 }
 
+# names_in ARCHIVE: according to bsdtar, in order, and without the root and its repeats.
+names_in() {
+	timeout 10 bsdtar -tf "$1" | grep -vxF .
+}
+
 # field NAME FILTER SOURCE...: of the last entry of that name.
 field() {
 	vcpio list --json "${@:3}" | jq -r --arg name "$1" "map(select(.name == \$name))[-1] | $2"
+}
+
+export UCODE=kernel/x86/microcode/GenuineIntel.bin
+
+# pack TREE: as GNU cpio does.
+pack() {
+	(cd "$1" && find . | sort | cpio -o -H newc --quiet)
+}
+
+# The first match in the raw members at the start, as the kernel's early search finds it.
+early_version() {
+	vcpio list --json "$1" | jq -r --arg name "$2" '
+		(map(.compression != "none") | index(true)) as $packed |
+		.[:$packed] | map(select(.name == $name)) | .[] | "\(.offset + 1) \(.size)"' |
+		while read -r start size; do tail -c "+$start" "$1" | head -c "$size"; done
 }
 
 nothing_left_in() {

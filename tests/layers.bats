@@ -3,21 +3,6 @@
 
 load common
 
-UCODE=kernel/x86/microcode/GenuineIntel.bin
-
-# pack TREE: as GNU cpio does.
-pack() {
-	(cd "$1" && find . | sort | cpio -o -H newc --quiet)
-}
-
-# The first match in the raw members at the start, as the kernel's early search finds it.
-early_version() {
-	vcpio list --json "$1" | jq -r --arg name "$2" '
-		(map(.compression != "none") | index(true)) as $packed |
-		.[:$packed] | map(select(.name == $name)) | .[] | "\(.offset + 1) \(.size)"' |
-		while read -r start size; do tail -c "+$start" "$1" | head -c "$size"; done
-}
-
 add_bootconfig() {
 	python3 -c '
 import struct, sys
@@ -43,6 +28,7 @@ with open(sys.argv[1], "ab") as image:
 	export TREE=tree
 	vcpio write list -o out
 	equal "$(bsdtar -tvf out --numeric-owner | awk '!seen[$9 $10]++ { print $1, $2, $3, $4, $9 }')" "\
+drwxr-xr-x 2 0 0 .
 drwxr-xr-x 2 0 0 dev
 crw------- 1 0 0 dev/console
 lrwxrwxrwx 1 0 0 lib

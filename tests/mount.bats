@@ -62,7 +62,7 @@ load common
 	mkdir boot
 	mounted --outdir boot .
 	cp "$A" mnt/out/copy
-	equal "$(bsdtar -tf "$A" | sort -u)" "$names"
+	equal "$(names_in "$A")" "$names"
 }
 
 @test "the daemon never enters its own mount, by bind mount, symlink or --outdir" {
@@ -189,7 +189,7 @@ load common
 	mkdir other
 	start vcpio mount -f . other
 	mounted .
-	equal "$(timeout 10 bsdtar -tf "$A") $(timeout 10 bsdtar -tf other/initramfs.cpio)" "file file"
+	equal "$(names_in "$A") $(names_in other/initramfs.cpio)" "file file"
 	fails 1 "is a vcpio mount already" vcpio mount . mnt
 	fails 1 "the mount would hide it" vcpio mount --pin-dir "$EXT4" . "$EXT4"
 }

@@ -186,7 +186,7 @@ snapshot_folders() {
 	cp --reflink=always "$R" copy
 	snapshot_folders 1 top/tree/etc
 	cmp copy "$A"
-	equal "$(bsdtar -tf copy | sort -u)" "$names"
+	equal "$(names_in copy)" "$names"
 	equal "$(vcpio list top)" "$names"
 }
 

@@ -128,7 +128,7 @@ is_frozen() {
 	sample_tree
 	vcpio stage tree -o "$EXT4/initrd"
 	lsinitramfs "$EXT4/initrd" >listed
-	equal "$(sort -u listed)" "$(vcpio list tree)"
+	equal "$(grep -vxF . listed)" "$(vcpio list tree)"
 	vcpio stage --no-compat-tail tree -o "$EXT4/initrd"
 	vcpio write -q tree -o - | cmp - "$EXT4/initrd"
 }

@@ -51,14 +51,15 @@ static bool is_too_large(const struct entry *entry)
 	return entry->size > NEWC_PORTABLE_FILE_MAX;
 }
 
+/* What follows its name. */
 static const char *remark_on(const struct entry *entry)
 {
 	if (is_too_large(entry))
-		return "is 2 GiB or larger, which Linux 6.1 cannot unpack";
+		return ": is 2 GiB or larger, which Linux 6.1 cannot unpack";
 	if (entry->node->flags & NODE_CLAMPED)
-		return "its mtime is outside 1970 to 2106, and was clamped";
+		return ": its mtime is outside 1970 to 2106, and was clamped";
 	if (entry->node->flags & NODE_CAPABLE)
-		return "loses its file capabilities, which cpio cannot carry";
+		return " loses its file capabilities, which cpio cannot carry";
 	return NULL;
 }
 
@@ -74,7 +75,7 @@ static void tell_entries(struct tally tally, const struct plan *plan, warn_fn wa
 			continue;
 		hash = hash_string(entry_name(entry, name), hash_string(remark, 0));
 		if (tally_add(&tally, hash, is_too_large(entry)))
-			warn("%s: %s", name, remark);
+			warn("%s%s", name, remark);
 	}
 	if (tally.news > TOLD_MAX)
 		warn("%zu entries in all are affected like this", tally.count);

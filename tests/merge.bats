@@ -1,0 +1,213 @@
+#!/usr/bin/env bats
+# The root, early files, the joints between segments, and what must not pass in silence.
+# shellcheck disable=SC2016
+
+load common
+
+# The mode and owner of each entry for the root, according to GNU cpio, with repeats left out.
+roots_of() {
+	{ while cpio -tvn --quiet 2>/dev/null; do :; done; } <"$1" | awk '$NF == "." { print $1, $3 ":" $4 }' | uniq | xargs
+}
+
+# The names in the archive that comes first.
+first_archive() {
+	cpio -t --quiet <"$1" | xargs
+}
+
+@test "microcode from an image without folder entries is never lost" {
+	sample_tree
+	text_file "ucode/$UCODE" microcode
+	text_file acpi/kernel/firmware/acpi/table.aml table
+	(cd ucode && echo "$UCODE" | cpio -o -H newc --quiet) >u.img
+	for command in "write u.img tree" "write u.img tree acpi" "write --compress gzip tree u.img" \
+		"stage --freeze=never u.img tree" "stage --freeze=never --compress gzip u.img tree"; do
+		# shellcheck disable=SC2086
+		vcpio $command -o out
+		equal "$command: $(cpio -i --quiet --to-stdout "$UCODE" <out)" "$command: microcode"
+		contains "$(first_archive out)" "kernel/x86 kernel/x86/microcode $UCODE"
+	done
+}
+
+@test "early files have an archive of their own, and a microcode archive stays as it is" {
+	sample_tree
+	text_file "tree/$UCODE" microcode
+	for options in "" "--compress zstd"; do
+		# shellcheck disable=SC2086
+		vcpio write $options tree -o out
+		equal "$(first_archive out)" "kernel kernel/x86 kernel/x86/microcode $UCODE"
+	done
+	contains "$(lsinitramfs out | xargs)" "etc/motd init"
+	mkdir early && mv tree/kernel early && echo 1 >early/early_cpio
+	pack early >u.img
+	vcpio write --compress zstd u.img tree -o out
+	cmp -n "$(stat -c %s u.img)" u.img out
+	tail -c +$(($(stat -c %s u.img) + 1)) out | zstd -dc | holds - tree
+}
+
+@test "an early file that a later layer removes is not loaded, and one that it restores is unpacked" {
+	text_file "low/$UCODE" old
+	mkdir -p "gone/${UCODE%/*}" && ln -s nowhere "gone/$UCODE"
+	text_file "high/$UCODE" new
+	pack low >low.cpio
+	pack gone >gone.cpio
+	vcpio write low.cpio gone -o out
+	equal "$(grep -ac '^old' out) $(field "$UCODE" .type out)" "0 symlink"
+	vcpio write gone.cpio high -o out
+	equal "$(early_version out "$UCODE" | head -n 1) $(field "$UCODE" .type out)" "new file"
+}
+
+@test "the root is 0755 and root's, whatever a folder's own mode is, and is not counted" {
+	text_file tree/file text
+	chmod 700 tree
+	echo 'tree / tree' >list
+	for source in tree list; do
+		equal "$(vcpio write --json $source -o out | jq .entries) $(roots_of out)" "1 drwxr-xr-x 0:0"
+		equal "$(vcpio list out) $(vcpio list --json out | jq length) $(vcpio explain --json out | jq .entries)" "file 1 1"
+		contains "$(vcpio list -l out)" " . (implied)"
+	done
+	echo 'file /file tree/file 644 0 0' | vcpio gen_init_cpio - >out
+	equal "$(first_archive out)" file
+	(cd tree && echo file | vcpio dracut-cpio --truncate-existing ../out)
+	equal "$(first_archive out)" file
+	vcpio write out -o rooted
+	equal "$(roots_of rooted)" "drwxr-xr-x 0:0"
+}
+
+@test "the last explicit root wins, and fillers repeat it" {
+	random_file tree/file 70000
+	mkdir -m 711 closed
+	pack closed >base
+	vcpio write tree -o implied
+	echo 'dir / 0750 1 2' >slash
+	echo 'dir . 0700 3 4' >dot
+	root() { vcpio write -q --align 64K "$@" -o out && vcpio list -l out | awk '$7 == "." { last = $1 " " $3 ":" $4 } END { print last }'; }
+	equal "$(root slash tree) $(roots_of out)" "drwxr-x--- 1:2 drwxr-x--- 1:2"
+	equal "$(vcpio list out | xargs)" ". file"
+	equal "$(root slash dot tree)" "drwx------ 3:4"
+	equal "$(root dot base tree)" "drwx--x--x $(id -u):$(id -g)"
+	equal "$(root base slash)" "drwxr-x--- 1:2"
+	equal "$(root slash implied)" "drwxr-x--- 1:2"
+	equal "$(root base implied)" "drwx--x--x $(id -u):$(id -g)"
+	echo 'slink / elsewhere 777 0 0' >list
+	fails 1 "list:1: the root can only be a dir or a tree" vcpio list list
+}
+
+@test "streams of one codec follow each other as with cat, and lz4 ends in four NULs" {
+	text_file low/a low
+	text_file high/b high
+	for name in zstd gzip xz lz4; do
+		vcpio write --compress $name low -o base
+		vcpio write --compress $name high -o top
+		vcpio write --compress $name base high -o out
+		vcpio write base top -o joined
+		for image in out joined; do
+			equal "$name $($name -dc <$image | grep -ao 'TRAILER!!!' | wc -l)" "$name 2"
+			[[ $name == lz4 ]] || lsinitramfs $image
+		done
+		[[ $name == lz4 ]] || cat base top | cmp - joined
+	done
+	pack low | lz4 -l >base
+	vcpio write base -o alone
+	cmp alone <(cat base && printf '\0\0\0\0')
+	for image in out joined top; do cmp <(tail -c 4 $image) <(printf '\0\0\0\0'); done
+}
+
+@test "a variable in a name is expanded if it is set and not quoted, and otherwise warned of" {
+	echo data >data
+	cat >list <<-'END'
+		file /lib/${KVER}/a data 644 0 0 /${KVER}.link
+		dir "/${KVER}" 755 0 0
+		dir /${UNSET}/$x${ 755 0 0
+	END
+	export KVER=6.1/rt
+	equal "$(vcpio list list 2>said | xargs)" '${KVER} ${UNSET} ${UNSET}/$x${ 6.1 6.1/rt.link lib lib/6.1 lib/6.1/rt lib/6.1/rt/a'
+	equal "$(cat said)" 'vcpio: warning: list:3: ${UNSET} is not set, so it stays in the name as it is; set it, or quote the name'
+	equal "$(head -n 1 list | vcpio gen_init_cpio - | bsdtar -tf - | xargs)" 'lib/${KVER}/a ${KVER}.link'
+	KVER=.. fails 1 "list:1: a name may not contain .." vcpio list list
+}
+
+@test "one file may be listed under two names that a symlink joins" {
+	text_file tree/x data
+	for lines in 'file /lib/x tree/x 644 0 0\nfile /usr/lib/x tree/x 644 0 0' 'file /lib/x tree/x 644 0 0 /usr/lib/x' \
+		'tree /lib tree 0 0\nfile /usr/lib/x tree/x 644 0 0' 'tree /lib tree\ntree /usr/lib tree'; do
+		printf 'slink /lib usr/lib 777 0 0\n%b\n' "$lines" >list
+		vcpio write list -o out
+		equal "$(names_in out | xargs) $(bsdtar -xOf out usr/lib/x)" "lib usr usr/lib usr/lib/x data"
+	done
+}
+
+@test "a symlink may become a file and then a folder" {
+	mkdir -p low/usr
+	ln -s usr low/lib
+	text_file file/lib text
+	text_file folder/lib/x new
+	pack low | gzip >base
+	pack folder | gzip >top
+	for last in folder top; do
+		vcpio stage --freeze=never --no-compat-tail base file $last -o out
+		equal "$(vcpio list -l out | awk '$7 ~ /^lib/ { print substr($1, 1, 1), $7 }' | xargs)" "l lib p lib d lib - lib/x"
+	done
+}
+
+@test "an image keeps the way that it took, although a later layer changes it" {
+	mkdir -p low/usr/lib
+	ln -s usr/lib low/lib
+	calls newc 100644:lib/x:data 0:TRAILER!!! >image
+	text_file high/lib text
+	vcpio write low image high -o out
+	equal "$(vcpio list -l out | awk '$7 != "." { print substr($1, 1, 1), $7 }' | xargs)" "l lib d usr d usr/lib - lib/x - lib"
+	text_file high/usr text
+	fails 1 "high: usr cannot replace a folder that is not empty (usr, from low)" vcpio list low image high
+}
+
+@test "what the kernel has of its own is overridden, or warned of" {
+	equal "$(echo 'nod /dev/console 600 0 0 c 5 1' | vcpio list - | xargs)" "dev dev/console"
+	equal "$(echo 'nod /dev/console 600 0 0 c 4 64' | vcpio list - | xargs)" "dev dev/console dev/console"
+	text_file tree/dev script
+	contains "$(vcpio write tree -o out 2>&1)" "tree: dev is dropped by a usual kernel"
+	calls newc 40755:. 100644:dev/x:data 0:TRAILER!!! >image
+	equal "$(vcpio write -q image -o out 2>&1)" ""
+	cmp image out
+}
+
+@test "an idle --exclude, lost capabilities and --crc are warned of" {
+	needs_root
+	sample_tree
+	install -D /bin/true tree/bin/ping
+	setcap cap_net_raw+p tree/bin/ping
+	echo 'file /listed tree/bin/ping 755 0 0' >list
+	for command in write "stage --freeze=never"; do
+		# shellcheck disable=SC2086
+		said=$(vcpio $command -q --crc --exclude motd --exclude '*d' --exclude etc/mtod tree list -o out 2>&1)
+		equal "$(grep -e --exclude <<<"$said")" "vcpio: warning: --exclude etc/mtod matches nothing"
+		contains "$said" "bin/ping loses its file capabilities"
+		equal "$(grep -c 'Linux 5.10 panics' <<<"$said")" 1
+	done
+	contains "$(vcpio write -q list -o out 2>&1)" "listed loses its file capabilities"
+	mounted tree
+	contains "$(cat "$LOGS/daemon")" "bin/ping loses its file capabilities"
+}
+
+# bats test_tags=shares
+@test "a mount of a mounted archive shares the first one's sources, and follows them" {
+	sample_tree
+	text_file high/extra text
+	mkdir boot lower
+	needs_fuse
+	for option in --pin --as-link; do
+		start vcpio mount -f $option tree lower
+		mounted --outdir boot lower/initramfs.cpio high
+		random_file tree/data/300000 300000
+		cp "$A" mnt/out/out
+		vcpio cp "$A" boot/cp
+		equal "$(find . -maxdepth 1 -name '.vcpio-reflink-*')" ""
+		cp --reflink=always mnt/reflink/initramfs.cpio boot/link
+		for copy in boot/*; do
+			blocks shared "$copy" tree
+			vcpio write -q lower/initramfs.cpio high -o - | cmp - "$copy"
+		done
+		stop
+		DAEMON=${DAEMONS[-1]}
+		stop
+	done
+}
