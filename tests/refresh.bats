@@ -4,9 +4,10 @@
 
 load common
 
-# More files than may be watched, where a quarter of this is the mount's.
+# A quarter of them are the mount's.
 WATCHES=600
 
+# More files than it may watch.
 ballast() {
 	mkdir -p "$1/ballast"
 	touch "$1"/ballast/{1..150}
@@ -14,21 +15,25 @@ ballast() {
 
 # Runs a command where the mount is.
 inside() {
-	nsenter --target "$DAEMON" --mount ${BY_FOLDER:+--user --preserve-credentials} \
+	nsenter --target "$DAEMON" --mount ${IN_NAMESPACE:+--user --preserve-credentials} \
 		env -C "$PWD" "$@"
 }
 
 # A user namespace has an allowance of watches of its own.
-mounted_by_folder() {
+mounted_with_few_watches() {
 	needs_fuse
 	mkdir -p mnt
-	ballast t
 	unshare --map-root-user --mount sh -c \
 		"echo $WATCHES >/proc/sys/user/max_inotify_watches && exec \"\$@\"" - \
 		vcpio mount -f "$@" mnt 2>>"$LOGS/daemon" 3>&- &
-	DAEMON=$! BY_FOLDER=yes
+	DAEMON=$! IN_NAMESPACE=yes
 	DAEMONS+=("$DAEMON")
 	eventually grep -qF " $PWD/mnt " "/proc/$DAEMON/mountinfo"
+}
+
+mounted_by_folder() {
+	ballast t
+	mounted_with_few_watches "$@"
 }
 
 state_inside() {
@@ -47,7 +52,7 @@ survives_edits() {
 			[[ $shape == *list ]] && roots=t,u,v || roots=t
 			echo "$shape"
 			mkdir -p case/{t,u,v}
-			cd case
+			cd "$XFS/case" || return
 			printf 'tree /graft v\ntree /again t\n' >list
 			random_file t/a 5000
 			edits --seed "$seed $shape start" --batches 15 --roots $roots
@@ -62,7 +67,7 @@ survives_edits() {
 				--archive "$A" -- "${sources[@]}"
 			equal "$(state_inside '.watching // .refresh')" "$mode"
 			stop
-			cd ..
+			cd "$XFS" || return
 			rm -r case
 		done
 	done
@@ -82,6 +87,15 @@ survives_edits() {
 
 @test "after random edits a mount that never refreshes gives its first bytes or EIO" {
 	survives_edits never 15
+}
+
+@test "a tree that outgrows its watches while it is mounted is still followed" {
+	text_file t/a one
+	mounted_with_few_watches t
+	equal "$(state_inside .watching)" files
+	ballast t
+	inside edits --seed 1 --batches 30 --roots t --archive "$A" t
+	equal "$(state_inside .watching)" folders
 }
 
 SOURCES=(--mtime 0 t)
@@ -119,6 +133,12 @@ follows() {
 		'mkdir t/d; ln t/a/f t/d/g; echo 333 >t/d/g; rm -r t/d' \
 		'ln t/a/f t/c/g; echo 444 >t/c/g; mv t/c away' \
 		'mv away t/c' 'echo 555 >t/c/g; mv t/c away'
+}
+
+@test "by folder, a link that comes back from a folder that has left is seen" {
+	# A folder that is in the archive twice, so that its watch outlasts its stay.
+	SOURCES=(--mtime 0 t t)
+	follows 'ln t/a/f t/b/g' 'mv t/b away' 'mv away/g t/g; echo two >t/g; rm t/g'
 }
 
 @test "by folder, removing a folder of links leaves the other names readable" {

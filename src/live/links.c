@@ -6,6 +6,7 @@ void links_cleanup(struct links *links)
 {
 	table_cleanup(&links->arrived);
 	table_cleanup(&links->renamed);
+	table_cleanup(&links->renamed_from);
 	*links = (struct links){ 0 };
 }
 
@@ -33,6 +34,8 @@ int links_note(struct links *links, const struct inotify_event *event)
 	if (event->mask & IN_MOVED_FROM) {
 		links->cookie = event->cookie;
 		links->renames_arrival = set_has(&links->arrived, key);
+		if (set_add(&links->renamed_from, event->wd) < 0)
+			return -ENOMEM;
 	}
 	forget_name(links, key);
 	links->name_was_lost |= !(event->mask & IN_CREATE);
@@ -93,6 +96,10 @@ bool links_are_accounted_for(struct links *links, const struct watcher *watcher,
 	struct audit audit = { .links = links, .watcher = watcher };
 	int r = stack_each_contents(before, audit_before, &audit);
 
+	/* A folder may still be watched after it has left, but what comes from it is unknown. */
+	table_each(slot, &links->renamed_from)
+		if (!set_has(&audit.folders, slot->hash))
+			r = -ECHANGED;
 	if (r == 0)
 		r = stack_each_contents(after, audit_after, &audit);
 	table_cleanup(&audit.folders);

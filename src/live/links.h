@@ -15,6 +15,7 @@
 struct links {
 	size_t arrivals;               /* files that got a name, and have yet to be seen */
 	struct table arrived, renamed; /* the names that they have now */
+	struct table renamed_from;     /* the watches of the folders that renames began in */
 	uint32_t cookie;               /* of the last rename */
 	bool renames_arrival;
 	bool name_was_lost; /* something was removed, renamed or replaced */

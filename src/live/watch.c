@@ -31,7 +31,7 @@ struct watch {
 
 	pthread_mutex_t lock; /* of the rest, during a scan */
 	struct table watches;
-	bool is_exhausted;
+	bool is_exhausted, has_grown;
 	const char *obstacle;
 };
 
@@ -58,6 +58,7 @@ static int add_watch(struct watcher *watcher, int folder, const char *name)
 		return 0;
 	number = inotify_add_watch(watch->inotify, path_of_fd(folder, name).text,
 				   EVENTS | (name ? IN_DONT_FOLLOW : IN_EXCL_UNLINK));
+	watch->has_grown |= number > 0 && !set_has(&watch->watches, number);
 	if (number > 0)
 		watch->is_exhausted = set_add(&watch->watches, number) < 0 ||
 				      watch->watches.count > watch->budget;
@@ -256,9 +257,17 @@ static bool change_scope(struct watch *watch, const struct watch_count *count)
 static bool close_look(struct watch *watch, const struct stack *before, const struct stack *stack)
 {
 	const struct watcher *watcher = &watch->watcher;
-	bool is_sure = watcher->watches_files || watcher->distrusts_all ||
-		       links_are_accounted_for(&watch->links, watcher, before, stack);
+	/*
+	 * A new folder was unwatched for the first part of the look. So is every folder at the
+	 * first look, but then nothing is cached, and a read checks the file's stamp.
+	 */
+	bool was_blind = before && watch->has_grown;
+	bool is_sure =
+		watcher->watches_files ||
+		(!was_blind && (watcher->distrusts_all ||
+				links_are_accounted_for(&watch->links, watcher, before, stack)));
 
+	watch->has_grown = false;
 	table_cleanup(&watch->changes);
 	links_cleanup(&watch->links);
 	/* If a name changed hands during the look, there is no telling which file was seen. */
