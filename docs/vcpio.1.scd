@@ -125,21 +125,26 @@ fakeroot runs. So use *fakeroot vcpio mount -f*, or mount and unmount within one
 	_/usr/sbin/mount.fuse.vcpio_ adds them, and vcpio warns if they are missing.
 
 *--name* _NAME_
-	Another name for the archive. If it is *reflink*, the mount has no _reflink/_.
+	Another name for the archive. If it is *reflink*, *.snapshot* or *.virtual*, the mount has no
+	_reflink/_.
 
 *--as-link*
 	Make the archive's own name a symlink into _reflink/_, so that
-	*cp --reflink=always mnt/initramfs.cpio* _DEST_ works. *cp -a*, *cp -d*, *rsync -a* and *tar*
-	would copy that link and not the archive, so give those _mnt/reflink/initramfs.cpio_.
-	_out/_ is then a symlink to the *--outdir*.
+	*cp --reflink=always mnt/initramfs.cpio* _DEST_ works. Whatever does not follow links gets
+	the link and not the archive, and may not say so: *cp -a*, *cp -r*, *rsync*, *tar*, *stat* and
+	*du*. Give those _mnt/reflink/initramfs.cpio_. Any reading of the archive now needs room for a
+	snapshot. So that copies into _out_ still share blocks, it becomes a symlink to the
+	*--outdir*, unless the mount is read-only or can make no snapshot.
 
 *--reflink-dir* _DIR_
-	Where _reflink/_ makes its file; by default, where *--pin* would. _DIR_ may be inside a source,
-	which helps when the source is the top of its filesystem.
+	Where _reflink/_ makes its file; by default, where *--pin* would, so *--pin-dir* moves it too.
+	Give it if the source is the top of its filesystem, or you may write in no folder above it.
+	_DIR_ may be inside a source. Making and removing a folder there changes the mtime of _DIR_,
+	and so the archive, unless _DIR_ is the source itself or *--mtime* is given.
 
 *--outdir* _DIR_
 	Show _DIR_, writable and for the mounting user only, as _MOUNTPOINT/out/_. *cp*, *install*
-	and *cat* from the archive into _out/_ share blocks, if they were built to call
+	and *cat* from _MOUNTPOINT/initramfs.cpio_ into _out/_ share blocks, if they were built to call
 	*copy_file_range*(2), as Debian's are and conda-forge's are not. It has no extended attributes. Give
 	vcpio's own commands _DIR_ itself, since nothing can be cloned or flushed through _out/_.
 
@@ -148,7 +153,7 @@ fakeroot runs. So use *fakeroot vcpio mount -f*, or mount and unmount within one
 
 *--pin*, *--pin-dir* _DIR_
 	An open file keeps returning its bytes whatever is done to the sources, as a running QEMU
-	and slow netboot clients need. The first open of a generation makes an unlinked snapshot,
+	and slow netboot clients need. The first open of a generation makes a snapshot without a name,
 	which the last close frees. It is made in _DIR_, which implies *--pin*; by default in the
 	nearest writable folder above the sources on their filesystem, or else in _/var/tmp_. The
 	mount says so if snapshots there will be copies. An open fails with ESTALE if the sources keep changing under the snapshot.
@@ -166,23 +171,30 @@ install -m 600 mnt/reflink/initramfs.cpio /boot/initrd.new
 _reflink_ is a symlink to a real folder on the sources' filesystem. Following it makes a
 *snapshot* there: a real file of the current generation that shares the sources' blocks. Any
 program can clone that file, as any user who may read the archive. It is as fresh as the archive,
-and has the same mode, owner and mtime.
+and has the same owner, mtime and mode, except that nobody else may write to it. The link leads
+there through _.snapshot_, which the mount does not list.
 
-The snapshot takes space only for headers and the ends of files. *ls -l*, *find* and *du* make
-none, unless they follow links, as *ls* does to choose their colours. It is made once for each
-generation, and again if someone changes it. A new one replaces the old by rename, so a program
-that has opened it finishes with that version. *cp* looks at a file before it opens it, and fails
-with "replaced while being copied" if a source changes between the two.
+A snapshot takes space for headers, the ends of files, holes and any sources on another filesystem.
+*ls -l*, *find* and *du* make none, unless they follow links, as *ls* does to choose their colours.
+It is made once for each generation. A new one replaces the old by rename, so a program that has
+opened it finishes with that version. *cp* and *install* look at a file before they open it, and
+fail with "replaced while being copied" if a source changes between the two. For sources that never
+rest, use *vcpio cp*.
+
+Do not write to it. It is a real file, so the mounting user can, even on a read-only mount. That
+reaches the copies in progress, and the next reader gets a new snapshot.
 
 The folder is named _.vcpio-reflink-\*_. It is removed, with anything that was put into it, ten
-seconds after the link was last followed, and at unmount. So name the file through the mount each
-time, and do not keep its real path. The next mount that would use the same place removes what a
-killed one left.
+seconds after the link was last followed. So name the file through the mount each time: after
+*cd mnt/reflink*, in a bind mount of that, or by its real path, it does not follow edits. The folder
+also goes a moment after the mount is unmounted, and until then keeps its filesystem busy. The next
+mount of sources in that place removes what a killed one left.
 
 Where a snapshot could share nothing, as on ext4 or with *--align 0*, the link leads to the virtual
-file, and the mount logs why. *--reflink=auto* then copies, and *always* fails. The same goes for a
-process that cannot reach the folder, such as one in a container that has only the mount. If the
-disk is full, following the link fails with ENOSPC, and the mount logs the cause.
+file, in _.virtual/_. *--reflink=auto* then copies, and *always* fails; the mount logs why, and
+_status.json_ has it as *reflink_obstacle*. A process that cannot reach the folder, such as one in a
+container that has only the mount, gets the virtual file too. If the disk is full, following the
+link fails with ENOSPC, and the mount logs the cause.
 
 ## Generations
 

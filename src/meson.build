@@ -75,6 +75,7 @@ core_sources = files(
   'copy/copy.c',
   'copy/report.c',
   'copy/sink.c',
+  'copy/survey.c',
   'copy/worker.c',
   'copy/write_queue.c',
   'publish/compress.c',

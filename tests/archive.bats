@@ -68,7 +68,7 @@ load common
 	text_file tree/theirs b
 	chown 65534:65534 tree/mine
 	chown 7:8 tree/theirs
-	owners() { as_user vcpio write -q "$@" tree -o - | cpio -tvn --quiet | awk '{ printf "%s:%s ", $3, $4 }'; }
+	owners() { as_user vcpio write -q "$@" tree -o - | cpio -tvn --quiet | awk '$NF != "." { printf "%s:%s ", $3, $4 }'; }
 	equal "$(owners)" "0:0 7:8 "
 	equal "$(owners --owner keep)" "65534:65534 7:8 "
 	equal "$(owners --owner 3:4)" "3:4 3:4 "

@@ -129,7 +129,7 @@ first_archive() {
 @test "one file may be listed under two names that a symlink joins" {
 	text_file tree/x data
 	for lines in 'file /lib/x tree/x 644 0 0\nfile /usr/lib/x tree/x 644 0 0' 'file /lib/x tree/x 644 0 0 /usr/lib/x' \
-		'tree /lib tree 0 0\nfile /usr/lib/x tree/x 644 0 0' 'tree /lib tree\ntree /usr/lib tree'; do
+		'file /lib/x tree/x 644 0 0\ntree /usr/lib tree 0 0'; do
 		printf 'slink /lib usr/lib 777 0 0\n%b\n' "$lines" >list
 		vcpio write list -o out
 		equal "$(names_in out | xargs) $(bsdtar -xOf out usr/lib/x)" "lib usr usr/lib usr/lib/x data"

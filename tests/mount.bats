@@ -232,7 +232,7 @@ with_vcpio_installed() {
 	mkdir mnt
 	meson install -C "$BUILD" --no-rebuild --quiet --destdir "$PWD/root"
 	said=$(with_vcpio_installed unshare --mount sh -ec '
-		mount -t overlay -o ro,lowerdir=root/usr/local/sbin:/usr/sbin overlay /usr/sbin
+		mount -t overlay -o ro,lowerdir=root/usr/sbin:/usr/sbin overlay /usr/sbin
 		mount -t fuse.vcpio tree mnt -o drop_privileges,allow_other,suid,dev
 		findmnt -no FSTYPE,OPTIONS mnt
 		cat mnt/initramfs.cpio >copy
@@ -261,7 +261,7 @@ with_vcpio_installed() {
 	END
 	LD_PRELOAD=$PWD/newer.so mounted -o "$options,nosymfollow" tree
 	equal "$(field etc/motd .uid "$A")" 5
-	contains "$(findmnt -no OPTIONS mnt)" nosymfollow
+	contains "$(findmnt -no OPTIONS mnt)" relatime,nosymfollow
 	fails 1 "Too many levels of symbolic links" cat mnt/reflink/initramfs.cpio
 	stop
 	mounted_by_user -o nosymfollow tree

@@ -72,7 +72,7 @@ snapshot_folders() {
 	holds "$A" tree
 	cmp first - <&5
 	snapshot_folders 1
-	equal "$(find .vcpio-reflink-* -type f | wc -l)" 1
+	equal "$(find .vcpio-reflink-* -name initramfs.cpio | wc -l)" 1
 }
 
 # bats test_tags=shares
@@ -127,19 +127,22 @@ snapshot_folders() {
 	sample_tree
 	mkdir other .vcpio-reflink-notes .vcpio-reflink-000000000000000000000000
 	chown 1 .vcpio-reflink-0*
+	text_file .vcpio-reflink-111111111111111111111111/notes mine
+	chmod 700 .vcpio-reflink-*
 	needs_fuse
 	start vcpio mount -f tree other
 	running=$(realpath other/reflink/initramfs.cpio)
 	mounted tree
 	killed=$(realpath "$R")
+	text_file mnt/reflink/put/there text
 	kill -9 "$DAEMON"
 	wait "$DAEMON" || unset 'DAEMONS[-1]'
 	umount mnt
 	[[ -f $killed ]]
-	mounted --name initrd tree
+	mounted --name initrd --reflink-dir "$BTRFS" tree
 	[[ ! -e $killed ]]
 	holds "$running" tree
-	snapshot_folders 3
+	snapshot_folders 4
 }
 
 # bats test_tags=shares
@@ -176,6 +179,8 @@ snapshot_folders() {
 	stop
 	mounted --mode 644 --reflink-dir secret secret/tree
 	as_other cat "$R" | holds - secret/tree
+	chgrp 1 secret && chmod 710 secret
+	as_other cp --reflink=always "$R" theirs/by-group
 }
 
 # bats test_tags=shares
@@ -194,7 +199,8 @@ snapshot_folders() {
 	cd "$EXT4"
 	sample_tree
 	mounted --as-link tree
-	contains "$(cat "$LOGS/daemon")" "reflink/ leads to the virtual archive, whose copies share no blocks: the filesystem cannot share"
+	contains "$(cat "$LOGS/daemon")" "reflink/ leads to the virtual archive, whose copies share no blocks: $EXT4: the filesystem cannot share"
+	equal "$(state .reflink_obstacle)" "$EXT4: the filesystem cannot share blocks"
 	cp --reflink=auto "$A" copy
 	cp -a "$R" all
 	holds copy tree
@@ -269,4 +275,63 @@ snapshot_folders() {
 	fails 2 "cannot go with --name reflink" vcpio mount --as-link --name reflink tree mnt
 	fails 1 "missing: No such file" vcpio mount --reflink-dir missing tree mnt
 	fails 1 "the mount would hide it; choose another --reflink-dir" vcpio mount --reflink-dir mnt tree mnt
+}
+
+# bats test_tags=shares
+@test "with sources on several filesystems, it shares the most that can be shared" {
+	sample_tree
+	random_file "$EXT4/low/a" 2M
+	random_file "$BTRFS/low/b" 8192
+	mounted "$BTRFS/low" "$EXT4/low" tree
+	cp --reflink=always "$R" copy
+	cmp "$A" copy
+	(($(stat -c %s copy) - $(blocks own copy) > 380000))
+	contains "$(cat "$LOGS/daemon")" "each snapshot for reflink/ has its own copy of 2.0 MiB"
+}
+
+# bats test_tags=shares
+@test "nobody else may write to it, vcpio saves nothing there, and git does not see it" {
+	sample_tree
+	git init -q .
+	mounted --as-link --mode 666 tree
+	fails 1 "Permission denied" as_other tee -a "$A" </dev/null
+	for output in "$A" mnt/reflink/new; do
+		fails 1 "$output: is in a mount's reflink/" vcpio write tree -o "$output"
+	done
+	snapshot_folders 1
+	equal "$(git status --porcelain | xargs)" "?? mnt/ ?? tree/"
+	umount mnt
+	eventually snapshot_folders 0
+}
+
+# bats test_tags=shares
+@test "with --as-link, out/ stays the mounting user's, read-only if asked, and shares without a snapshot" {
+	needs_fuse
+	make_filesystem xfs "$EXT4/top" 300M
+	sample_tree "$EXT4/top"
+	mkdir "$EXT4/top/boot" boot
+	mounted --as-link --outdir "$EXT4/top/boot" "$EXT4/top"
+	contains "$(state .reflink_obstacle)" "name one with --reflink-dir"
+	cp "$A" mnt/out/copy
+	blocks shared "$EXT4/top/boot/copy" "$EXT4/top"
+	stop
+	sample_tree
+	mounted --as-link --outdir boot tree
+	fails 2 "Permission denied" as_other ls mnt/out/
+	stop
+	mounted -o ro,as-link,outdir=boot tree
+	fails 1 "Read-only file system" touch mnt/out/new
+}
+
+@test "vcpio's own commands go to the virtual file, and a plain mount writes nothing until it is asked" {
+	needs_fuse
+	make_filesystem xfs "$EXT4/frozen" 300M
+	sample_tree "$EXT4/frozen/tree"
+	mkdir mnt
+	fsfreeze --freeze "$EXT4/frozen"
+	timeout 20 vcpio mount "$EXT4/frozen/tree" mnt 3>&- &&
+		echo "file /inner $R 644 0 0" | timeout 20 vcpio write - -o out && timeout 20 vcpio list "$R" && result=ok
+	fsfreeze --unfreeze "$EXT4/frozen"
+	equal "${result:-}" ok
+	bsdtar -xOf out inner | cmp - "$A"
 }

@@ -5,13 +5,16 @@ libexecdir = prefix / get_option('libexecdir') / 'vcpio'
 etcdir = prefix == '/usr/local' ? '/etc' : prefix / get_option('sysconfdir')
 plugindir = (prefix == '/usr' ? '/usr/lib' : etcdir) / 'kernel/install.d'
 
+# Likewise, mount(8) looks for its helpers in /sbin.
+sbindir = prefix == '/usr/local' ? '/usr/sbin' : prefix / get_option('sbindir')
+
 # source, folder, installed name, mode
 foreach hook : [
   ['config.bash', libexecdir, 'config.bash', 'rw-r--r--'],
   ['kernel-install', plugindir, '87-vcpio.install', 'rwxr-xr-x'],
   ['postinst', etcdir / 'kernel/postinst.d', 'vcpio', 'rwxr-xr-x'],
   ['postrm', etcdir / 'kernel/postrm.d', 'vcpio', 'rwxr-xr-x'],
-  ['mount-helper', prefix / get_option('sbindir'), 'mount.fuse.vcpio', 'rwxr-xr-x'],
+  ['mount-helper', sbindir, 'mount.fuse.vcpio', 'rwxr-xr-x'],
   ['vcpio-mount.service', docdir, 'vcpio-mount.service', 'rw-r--r--'],
 ]
   install_data(

@@ -10,6 +10,7 @@
 /* Unlisted names in such a mount: the link that makes a snapshot, and a folder with the virtual
  * archive. */
 #define SNAPSHOT_NAME ".snapshot"
+#define SNAPSHOT_INO 4
 #define VIRTUAL_NAME ".virtual"
 
 struct mount_info {

@@ -154,3 +154,8 @@ int text_put_random(char *text)
 		sprintf(text + 2 * i, "%02x", bytes[i]);
 	return 0;
 }
+
+bool text_is_random(const char *text)
+{
+	return strlen(text) == RANDOM_DIGITS && strspn(text, "0123456789abcdef") == RANDOM_DIGITS;
+}

@@ -30,3 +30,5 @@ bool text_starts_with(const char *text, const char *prefix);
 /* Writes that many hexadecimal digits that nobody can predict, and a NUL. Returns a negative errno.
  */
 int text_put_random(char *text);
+/* Whether it may have come from there. */
+bool text_is_random(const char *text);

@@ -1,6 +1,7 @@
 #include "cli/build.h"
 
 #include "cli/message.h"
+#include "file/resolve.h"
 #include "layout/warnings.h"
 
 void remote_explain(const struct remote *remote)
@@ -48,10 +49,11 @@ static bool open_if_image(struct build *build, const char *path)
 {
 	AUTO(error) struct error ignored = { 0 };
 	char magic[CODEC_MAGIC_MAX];
+	struct resolved room;
 	struct stat st;
 
 	/* Opening a FIFO just to look would lose what its writer has to say. */
-	if ((stat(path, &st) == 0 && !S_ISREG(st.st_mode)) ||
+	if ((stat(resolve_for_kernel(path, &room), &st) == 0 && !S_ISREG(st.st_mode)) ||
 	    archive_open(path, &build->archive, &ignored) < 0)
 		return false;
 	build->image = build->archive.image;

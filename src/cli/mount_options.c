@@ -10,16 +10,16 @@
  * nodev. Each of these may also begin with "no".
  */
 static const char *const ignored[] = {
-	"",          "defaults", "auto",        "fail",      "_netdev",  "user",
-	"user=*",    "users",    "group",       "owner",     "x-*",      "X-*",
-	"comment=*", "helper=*", "uhelper=*",   "dev",       "suid",     "default_permissions",
-	"atime",     "relatime", "strictatime", "diratime",  "lazytime", "iversion",
-	"mand",      "silent",   "loud",        "symfollow", NULL,
+	"",          "defaults",    "auto",      "fail",     "_netdev",  "user",
+	"user=*",    "users",       "group",     "owner",    "x-*",      "X-*",
+	"comment=*", "helper=*",    "uhelper=*", "dev",      "suid",     "default_permissions",
+	"relatime",  "strictatime", "diratime",  "lazytime", "iversion", "mand",
+	"silent",    "loud",        NULL,
 };
 
 static const char *const for_fuse[] = {
-	"ro",   "rw",    "exec",    "noexec",      "nosuid",       "nodev",      "noatime",
-	"sync", "async", "dirsync", "allow_other", "auto_unmount", "*context=*", NULL,
+	"ro",    "rw",      "exec",        "noexec",       "nosuid",     "nodev", "sync",
+	"async", "dirsync", "allow_other", "auto_unmount", "*context=*", NULL,
 };
 
 static bool is_among(const char *option, const char *const *patterns)
@@ -48,8 +48,10 @@ static int apply(struct settings *settings, const char *option, struct error *er
 				    err);
 	if (text_starts_with(option, source))
 		r = array_push(&settings->more_sources, option + strlen(source));
-	else if (strcmp(option, "nosymfollow") == 0)
-		settings->mount.forbids_symlinks = true;
+	else if (fnmatch("?(no)symfollow", option, FNM_EXTMATCH) == 0)
+		settings->mount.forbids_symlinks = *option == 'n';
+	else if (fnmatch("?(no)atime", option, FNM_EXTMATCH) == 0)
+		settings->mount.skips_atime = *option == 'n';
 	else if (is_among(option, for_fuse))
 		r = array_push(&settings->mount.fuse_options, option);
 	else if (!is_ignored(option))

@@ -35,9 +35,6 @@ int copy_to_shared_file(const struct image *image, uint64_t offset, uint64_t siz
 			struct file_sink *sink, const struct copy_options *options,
 			struct report *report, struct error *err);
 
-/* Why the image's first file of a block or more, or else any, could not be cloned into `fd`. */
-enum reason copy_probe(const struct image *image, int fd);
-
 /* The bounds on one copy_file_range() that is served for a caller, whom no signal reaches
  * meanwhile. */
 #define COPY_CALL_TIME_MAX (SECOND / 4)

@@ -22,7 +22,7 @@ bool caller_is_waiting(const struct caller *caller)
 }
 
 /* A negative errno, if it cannot be found, names nothing in /proc either. */
-static pid_t find_in_proc(struct caller *caller)
+pid_t caller_proc_id(struct caller *caller)
 {
 	if (caller->proc_id == 0)
 		caller->proc_id = proc_id_of((pid_t)caller->call.pid);
@@ -38,7 +38,7 @@ static int open_process(struct caller *caller)
 
 	if (fd >= 0)
 		return fd;
-	group = proc_status_field(find_in_proc(caller), "Tgid");
+	group = proc_status_field(caller_proc_id(caller), "Tgid");
 	if (!group)
 		return -ESRCH;
 	process = strtol(group, NULL, 10);
@@ -60,7 +60,7 @@ static int open_memory(struct caller *caller)
 {
 	if (caller->memory < 0)
 		caller->memory =
-			open(proc_path(find_in_proc(caller), "mem").text, O_RDWR | O_CLOEXEC);
+			open(proc_path(caller_proc_id(caller), "mem").text, O_RDWR | O_CLOEXEC);
 	return caller->memory >= 0 && caller_is_waiting(caller) ? 0 : -ESRCH;
 }
 
@@ -81,7 +81,7 @@ int caller_write(struct caller *caller, uint64_t address, const void *buffer, si
 /* prlimit() would take a capability to ask about another user's process. */
 bool caller_has_size_limit(struct caller *caller)
 {
-	AUTO_FREE char *limits = proc_file_value(find_in_proc(caller), "limits", "Max file size");
+	AUTO_FREE char *limits = proc_file_value(caller_proc_id(caller), "limits", "Max file size");
 
 	return !limits || !text_starts_with(limits, "unlimited");
 }
@@ -92,7 +92,7 @@ int caller_run_as(struct caller *caller, int (*run)(void *), void *context)
 	int r = rights_read(PROC_SELF, &ours);
 
 	if (r == 0)
-		r = rights_read(find_in_proc(caller), &theirs);
+		r = rights_read(caller_proc_id(caller), &theirs);
 	if (r < 0)
 		return r;
 	if (!caller_is_waiting(caller))
@@ -100,7 +100,7 @@ int caller_run_as(struct caller *caller, int (*run)(void *), void *context)
 	if (rights_equal(&ours, &theirs))
 		return run(context);
 	/* Paths are opened from our root, which would lead a jailed caller out of its own. */
-	if (!proc_shares(find_in_proc(caller), "root"))
+	if (!proc_shares(caller_proc_id(caller), "root"))
 		return -EXDEV;
 	return rights_run(&theirs, run, context);
 }

@@ -12,6 +12,8 @@ struct caller {
 
 /* Whether it still waits; only then did its process id mean what we took it to. */
 bool caller_is_waiting(const struct caller *caller);
+/* What /proc calls it. */
+pid_t caller_proc_id(struct caller *caller);
 /* Returns our own descriptor for the same open file. */
 int caller_fetch_fd(struct caller *caller, uint64_t number);
 int caller_read(struct caller *caller, uint64_t address, void *buffer, size_t size);

@@ -6,7 +6,7 @@
 #include <sys/vfs.h>
 
 #include "base/clock.h"
-#include "copy/copy.h"
+#include "copy/survey.h"
 #include "remote/remote.h"
 
 /* One end of a copy. */
@@ -65,7 +65,8 @@ static bool fetch_files(struct service *service, uint64_t from, uint64_t to)
 static int adopt_archive(struct service *service)
 {
 	AUTO(error) struct error err = { 0 };
-	int r = remote_adopt(service->from.fd, service->caller->proc_id, &service->remote, &err);
+	int r = remote_adopt(service->from.fd, caller_proc_id(service->caller), &service->remote,
+			     &err);
 
 	if (r < 0)
 		return r;
@@ -176,7 +177,7 @@ static bool is_valid_clone(const struct service *service, const struct file_clon
 static int clone_blocks(struct service *service, const struct file_clone_range *range)
 {
 	const struct image *image = remote_image(service->remote);
-	enum reason reason = copy_probe(image, service->to.fd);
+	enum reason reason = survey_first_file(image, service->to.fd);
 	int64_t copied;
 
 	if (reason != REASON_NONE)

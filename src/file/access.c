@@ -51,8 +51,7 @@ static ssize_t get_attribute(const struct access_target *target, const char *att
 	return get_by_path(target, attribute, value, size);
 }
 
-/* An ACL that cannot be read is taken to deny. */
-static bool acl_denies(const struct access_target *target, mode_t rights)
+bool access_acl_denies(const struct access_target *target, mode_t rights)
 {
 	struct acl acl = { 0 };
 	ssize_t size;
@@ -74,7 +73,7 @@ bool access_is_public(const struct access_target *target, mode_t rights)
 {
 	mode_t needed = rights << 3 | rights;
 
-	return (target->st->st_mode & needed) == needed && !acl_denies(target, rights);
+	return (target->st->st_mode & needed) == needed && !access_acl_denies(target, rights);
 }
 
 bool access_reaches_all(const char *folder)

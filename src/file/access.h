@@ -15,6 +15,8 @@ struct access_target {
 	const struct stat *st;
 };
 
+/* Whether its ACL denies `rights` to anyone but the owner. One that cannot be read does. */
+bool access_acl_denies(const struct access_target *target, mode_t rights);
 /* Whether neither its mode nor its ACL denies anyone `rights`, a mask of S_IROTH and S_IXOTH. */
 bool access_is_public(const struct access_target *target, mode_t rights);
 

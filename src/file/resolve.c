@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/vfs.h>
 
+#include "base/mounts.h"
 #include "base/path.h"
 
 struct resolver {
@@ -101,6 +102,16 @@ static int read_or_enter(struct resolver *resolver, const char *name, char targe
 	return r < 0 ? r : note_self(resolver, name, target);
 }
 
+/* The archive, or something in out/, may have that name too. */
+static bool is_snapshot_link(const char *folder, const char *name)
+{
+	AUTO_FREE char *path = strcmp(name, SNAPSHOT_NAME) == 0 ? path_join(folder, name) : NULL;
+	struct stat st;
+
+	return path && lstat(path, &st) == 0 && S_ISLNK(st.st_mode) && st.st_ino == SNAPSHOT_INO &&
+	       mounts_is_vcpio(st.st_dev);
+}
+
 static int resolve_name(struct resolver *resolver, const char *name)
 {
 	struct resolved *result = resolver->result;
@@ -114,11 +125,15 @@ static int resolve_name(struct resolver *resolver, const char *name)
 		return r;
 	}
 	if (names_recorder(resolver, name)) {
-		result->is_inherited = true;
+		result->is_redirected = true;
 		name = "self";
 	}
+	if (is_snapshot_link(result->path, name)) {
+		result->is_redirected = true;
+		name = VIRTUAL_NAME;
+	}
 	if (is_recorded(resolver, name)) {
-		result->is_inherited = true;
+		result->is_redirected = true;
 		r = inherited_find(resolver->inherited, name, target);
 	} else {
 		r = read_or_enter(resolver, name, target);
@@ -154,7 +169,7 @@ int resolve_path(const char *path, const struct inherited *inherited, struct res
 	};
 	int r;
 
-	result->is_inherited = false;
+	result->is_redirected = false;
 	if (*path == '\0')
 		return -ENOENT;
 	if (*path != '/' && !getcwd(result->path, sizeof(result->path)))
@@ -164,6 +179,11 @@ int resolve_path(const char *path, const struct inherited *inherited, struct res
 		r = -EOWNPROCESS;
 	free(resolver.self);
 	return r;
+}
+
+const char *resolve_for_kernel(const char *path, struct resolved *room)
+{
+	return resolve_path(path, NULL, room) == 0 && room->is_redirected ? room->path : path;
 }
 
 int resolve_fail(const char *path, int code, struct error *err)

@@ -1,4 +1,7 @@
-/* realpath(), but one that is not misled by the links in /proc. */
+/*
+ * realpath(), but one that is not misled by the links in /proc. Through a mount's reflink/ it goes
+ * to the virtual archive, which needs no snapshot and, unlike one, does not go when it is idle.
+ */
 #pragma once
 
 #include "file/inherited.h"
@@ -8,7 +11,7 @@
 
 struct resolved {
 	char path[PATH_MAX]; /* canonical */
-	bool is_inherited;   /* a recorded link was used, so the kernel would end elsewhere */
+	bool is_redirected;  /* the kernel would end elsewhere */
 };
 
 /*
@@ -16,5 +19,7 @@ struct resolved {
  * Returns a negative errno and no message.
  */
 int resolve_path(const char *path, const struct inherited *inherited, struct resolved *result);
+/* The path for the kernel to follow to the same place: `path` itself, or one in *room. */
+const char *resolve_for_kernel(const char *path, struct resolved *room);
 /* Records a failure of resolve_path(), and returns its negative errno. */
 int resolve_fail(const char *path, int code, struct error *err);

@@ -1,6 +1,7 @@
 #include "live/named_snapshot.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -11,6 +12,7 @@
 
 /* Far longer than any reader takes from following the link to opening the file. */
 #define IDLE_TIME (10 * SECOND)
+#define RETRIAL_TIME (2 * SECOND)
 
 struct named_snapshot {
 	struct named_snapshot_options options;
@@ -23,9 +25,12 @@ struct named_snapshot {
 	bool is_ending;
 	struct snapshot_folder *folder; /* NULL while nobody asks */
 	int64_t expiry;
-	uint64_t generation; /* the number of the last one that was made */
-	struct stamp stamp;  /* and how its file was left */
-	int obstacle;        /* the outcome of the last look for a place */
+	uint64_t generation;           /* the number of the last one that was made */
+	struct stamp stamp;            /* and how its file was left */
+	char obstacle[PATH_MAX + 256]; /* why the last trial came to nothing, or "" */
+	uint64_t tried;                /* for which generation, */
+	int64_t retrial;               /* and until when that stands */
+	bool has_told_of_copying;
 };
 
 /* One caller's turn. */
@@ -95,27 +100,56 @@ static void find_place(const struct named_snapshot *named, const struct generati
 	snapshot_place_find(generation->layout, &request, place);
 }
 
-static bool is_full(int outcome)
+static void describe_obstacle(const struct named_snapshot *named, const char *place,
+			      const struct snapshot_trial *trial, char *text, size_t size)
 {
-	return outcome == -ENOSPC || outcome == -EDQUOT;
+	enum reason reason = trial->survey.reason;
+
+	if (reason == REASON_UNALIGNED)
+		snprintf(text, size, "with --align 0, no data lies on a block");
+	else if (reason && reason != REASON_OTHER_FILESYSTEM)
+		snprintf(text, size, "%s: %s", place, reason_text(reason));
+	else if (named->options.place)
+		snprintf(text, size, "%s: %s", place,
+			 reason ? reason_text(reason) : strerror(-trial->error));
+	else
+		snprintf(text, size,
+			 "no folder above the sources is both writable and on their filesystem; "
+			 "name one with --reflink-dir");
 }
 
-/* `outcome` is that of snapshot_try(). Each obstacle is told once, however often it is met. */
-static void note_obstacle(struct named_snapshot *named, const char *place, int outcome)
+/* Returns whether a snapshot is worth making there. What is amiss is told once, however often it is
+ * met. */
+static bool note_trial(struct named_snapshot *named, const struct generation *generation,
+		       const char *place, const struct snapshot_trial *trial)
 {
-	static const char lead[] =
-		"reflink/ leads to the virtual archive, whose copies share no blocks";
-	bool is_news = outcome != named->obstacle && outcome != REASON_NONE && !is_full(outcome);
+	char text[sizeof(named->obstacle)] = "";
+	bool copies_much = trial_shares(trial) && trial->survey.refused >= MIB;
 
-	named->obstacle = outcome;
-	if (!is_news)
-		return;
-	if (outcome > 0 && outcome != REASON_OTHER_FILESYSTEM)
-		named->options.warn("%s: %s", lead, reason_text(outcome));
-	else
+	if (!trial_shares(trial) && !trial_met_full_disk(trial))
+		describe_obstacle(named, place, trial, text, sizeof(text));
+	if (*text && strcmp(text, named->obstacle) != 0)
 		named->options.warn(
-			"%s; give --reflink-dir a folder that may share them, unlike %s: %s", lead,
-			place, outcome < 0 ? strerror(-outcome) : reason_text(outcome));
+			"reflink/ leads to the virtual archive, whose copies share no blocks: %s",
+			text);
+	if (copies_much && !named->has_told_of_copying)
+		named->options.warn("each snapshot for reflink/ has its own copy of %s, which lie "
+				    "on another filesystem",
+				    text_of_size(trial->survey.refused).text);
+	named->has_told_of_copying |= copies_much;
+	stpcpy(named->obstacle, text);
+	named->tried = generation->number;
+	named->retrial = clock_now(CLOCK_MONOTONIC) + RETRIAL_TIME;
+	return !*text;
+}
+
+/* A trial looks at every entry, which is too much for each stat of an archive that cannot share. */
+static bool is_known_to_be_vain(const struct request *request)
+{
+	const struct named_snapshot *named = request->named;
+
+	return *named->obstacle && named->tried == request->generation->number &&
+	       clock_now(CLOCK_MONOTONIC) < named->retrial;
 }
 
 int named_snapshot_new(struct live *live, const struct named_snapshot_options *options,
@@ -134,10 +168,11 @@ int named_snapshot_new(struct live *live, const struct named_snapshot_options *o
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
-	find_place(named, first, &place);
-	snapshot_folder_sweep(place.path);
-	if (options->is_wanted)
-		note_obstacle(named, place.path, place.outcome);
+	snapshot_place_sweep(first->layout->plan->stack, options->place);
+	if (options->is_wanted) {
+		find_place(named, first, &place);
+		note_trial(named, first, place.path, &place.trial);
+	}
 	r = thread_start(&named->remover, remove_when_idle, named);
 	if (r < 0)
 		return error_cause(err, r, "cannot start a thread");
@@ -167,12 +202,11 @@ static int make_folder(struct request *request)
 	int r;
 
 	find_place(named, request->generation, &place);
-	note_obstacle(named, place.path, place.outcome);
-	if (is_full(place.outcome))
-		return error_cause(request->err, place.outcome, "%s: cannot make a snapshot there",
-				   place.path);
-	if (place.outcome != REASON_NONE)
+	if (!note_trial(named, request->generation, place.path, &place.trial))
 		return 0;
+	if (place.trial.error < 0)
+		return error_cause(request->err, place.trial.error,
+				   "%s: cannot make a snapshot there", place.path);
 	snapshot_folder_sweep(place.path);
 	r = snapshot_folder_new(place.path, named->options.admits_others, &named->folder,
 				request->err);
@@ -194,7 +228,8 @@ static bool is_as_left(const struct named_snapshot *named)
 	return stamp_equal(&now, &named->stamp);
 }
 
-/* Gives it what the virtual archive shows, and then its name. */
+/* Gives it what the virtual archive shows, but no other user the right to write, and then its name.
+ */
 static int put_in_place(struct named_snapshot *named, const struct generation *generation, int fd)
 {
 	const struct named_snapshot_options *options = &named->options;
@@ -203,7 +238,8 @@ static int put_in_place(struct named_snapshot *named, const struct generation *g
 	int r;
 
 	if (fchown(fd, -1, options->gid) < 0 ||
-	    fchmod(fd, mode_for(&options->mode, generation->layout->image.is_private)) < 0 ||
+	    fchmod(fd, mode_for(&options->mode, generation->layout->image.is_private) &
+			       ~(S_IWGRP | S_IWOTH)) < 0 ||
 	    futimens(fd, (struct timespec[]){ time, time }) < 0)
 		return negative_errno();
 	r = snapshot_folder_put(named->folder, fd, options->name);
@@ -225,14 +261,14 @@ static int bring_up_to_date(struct request *request)
 	struct named_snapshot *named = request->named;
 	const struct image *image = &request->generation->layout->image;
 	const char *folder = named->folder->path;
+	struct snapshot_trial trial;
 	AUTO_CLOSE int fd = -1;
 	int r;
 
 	if (named->generation == request->generation->number && is_as_left(named))
 		return 0;
-	r = snapshot_try(image, folder, SNAPSHOT_TO_NAME);
-	note_obstacle(named, folder, MAX(r, REASON_NONE));
-	if (r > 0)
+	trial = snapshot_try(image, folder, SNAPSHOT_TO_NAME);
+	if (trial.error == 0 && !note_trial(named, request->generation, folder, &trial))
 		return 0;
 	fd = snapshot_take(image, folder, SNAPSHOT_TO_NAME, request->options, request->err);
 	if (fd < 0)
@@ -264,13 +300,15 @@ static int provide(struct request *request, char **folder)
 	/* A caller who was overtaken must not undo what a later one is about to open. */
 	if (request->generation->number < named->generation)
 		r = catch_up(request);
+	if (r < 0 || is_known_to_be_vain(request))
+		return r;
 	if (named->folder && !snapshot_folder_is_there(named->folder))
 		snapshot_folder_free(TAKE(named->folder));
-	if (r == 0 && !named->folder)
+	if (!named->folder)
 		r = make_folder(request);
 	if (r == 0 && named->folder)
 		r = keep_up_with_sources(request);
-	if (r < 0 || !named->folder || named->obstacle != REASON_NONE)
+	if (r < 0 || !named->folder || *named->obstacle)
 		return r;
 	put_off_removal(named);
 	*folder = strdup(named->folder->path);
@@ -292,4 +330,11 @@ int named_snapshot_provide(struct named_snapshot *named, struct generation *gene
 	r = provide(&request, folder);
 	generation_release(request.generation);
 	return r;
+}
+
+char *named_snapshot_obstacle(struct named_snapshot *named)
+{
+	LOCKED(&named->lock);
+
+	return *named->obstacle ? strdup(named->obstacle) : NULL;
 }

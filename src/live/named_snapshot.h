@@ -32,3 +32,6 @@ DEFINE_AUTO(named_snapshot, named_snapshot_free)
  */
 int named_snapshot_provide(struct named_snapshot *named, struct generation *generation,
 			   const struct copy_options *options, char **folder, struct error *err);
+
+/* Why the last caller got none, as a new string, or NULL. */
+char *named_snapshot_obstacle(struct named_snapshot *named);

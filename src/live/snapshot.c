@@ -19,11 +19,13 @@ static int create(const char *folder, enum snapshot_use use)
 	return fd;
 }
 
-int snapshot_try(const struct image *image, const char *folder, enum snapshot_use use)
+struct snapshot_trial snapshot_try(const struct image *image, const char *folder,
+				   enum snapshot_use use)
 {
 	AUTO_CLOSE int fd = create(folder, use);
 
-	return fd < 0 ? fd : (int)copy_probe(image, fd);
+	return fd < 0 ? (struct snapshot_trial){ .error = fd }
+		      : (struct snapshot_trial){ .survey = survey_filesystems(image, fd) };
 }
 
 int snapshot_take(const struct image *image, const char *folder, enum snapshot_use use,

@@ -6,10 +6,15 @@
 #include <sys/file.h>
 #include <sys/xattr.h>
 
+#include "base/io.h"
 #include "file/access.h"
 
 /* In the outer folder, on a snapshot's way to its name. */
 #define INCOMING "incoming"
+/* The place is often a source's repository, where a snapshot would be committed. */
+#define GITIGNORE ".gitignore"
+/* Of the folders that someone may have made in it. */
+#define DEPTH_MAX 32
 /* Another mount's sweep can take a folder between its making and its locking. */
 #define TRIES_MAX 3
 
@@ -18,24 +23,22 @@ static int open_folder(int parent, const char *name)
 	return path_open(parent, name, O_RDONLY | O_DIRECTORY);
 }
 
-static void remove_file(int folder, const char *name, void *context)
+/* A mount point answers with EBUSY, and so is not entered. */
+static void remove_name(int folder, const char *name, void *depth)
 {
-	unlinkat(folder, name, 0);
-}
+	AUTO_CLOSE int below = -1;
 
-/* Goes no deeper than vcpio's own folders do. */
-static void remove_file_or_folder(int outer, const char *name, void *context)
-{
-	AUTO_CLOSE int inner = open_folder(outer, name);
-
-	if (inner >= 0)
-		folder_each_name(inner, remove_file, NULL);
-	unlinkat(outer, name, inner >= 0 ? AT_REMOVEDIR : 0);
+	if (unlinkat(folder, name, 0) == 0 || unlinkat(folder, name, AT_REMOVEDIR) == 0 ||
+	    errno != ENOTEMPTY || *(int *)depth == DEPTH_MAX)
+		return;
+	below = open_folder(folder, name);
+	folder_each_name(below, remove_name, &(int){ *(int *)depth + 1 });
+	unlinkat(folder, name, AT_REMOVEDIR);
 }
 
 static void remove_whole(int place, const char *name, int outer)
 {
-	folder_each_name(outer, remove_file_or_folder, NULL);
+	folder_each_name(outer, remove_name, &(int){ 0 });
 	unlinkat(place, name, AT_REMOVEDIR);
 }
 
@@ -47,16 +50,26 @@ static int claim(int place, const char *name)
 
 	if (fd < 0)
 		return fd;
-	if (fstat(fd, &st) < 0 || st.st_uid != geteuid())
+	if (fstat(fd, &st) < 0 || st.st_uid != geteuid() || st.st_mode & (S_IRGRP | S_IROTH))
 		return -EPERM;
 	return flock(fd, LOCK_EX | LOCK_NB) < 0 ? negative_errno() : fd_take(&fd);
 }
 
+static void note_if_foreign(int outer, const char *name, void *is_foreign)
+{
+	*(bool *)is_foreign |= !text_is_random(name) && strcmp(name, INCOMING) != 0 &&
+			       strcmp(name, GITIGNORE) != 0;
+}
+
+/* A name alone proves nothing: whoever owns the place can give it to any folder there. */
 static void remove_if_abandoned(int place, const char *name, void *context)
 {
 	AUTO_CLOSE int outer = is_snapshot_folder(name) ? claim(place, name) : -1;
+	bool is_foreign = outer < 0;
 
-	if (outer >= 0)
+	if (!is_foreign)
+		folder_each_name(outer, note_if_foreign, &is_foreign);
+	if (!is_foreign)
 		remove_whole(place, name, outer);
 }
 
@@ -119,6 +132,14 @@ static int make_inner(struct snapshot_folder *folder, const char *place)
 	return folder->path ? MIN(folder->inner, 0) : -ENOMEM;
 }
 
+static void hide_from_git(const struct snapshot_folder *folder)
+{
+	AUTO_CLOSE int fd =
+		openat(folder->outer, GITIGNORE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+
+	io_write(fd, "*\n", 2);
+}
+
 static int make(const char *place, bool admits_others, struct snapshot_folder **result)
 {
 	AUTO(snapshot_folder) struct snapshot_folder *folder = malloc(sizeof(*folder));
@@ -131,9 +152,11 @@ static int make(const char *place, bool admits_others, struct snapshot_folder **
 	r = folder->place < 0 ? folder->place : make_outer(folder, admits_others);
 	if (r == 0)
 		r = make_inner(folder, place);
-	if (r == 0)
-		*result = TAKE(folder);
-	return r;
+	if (r < 0)
+		return r;
+	hide_from_git(folder);
+	*result = TAKE(folder);
+	return 0;
 }
 
 int snapshot_folder_new(const char *place, bool admits_others, struct snapshot_folder **result,

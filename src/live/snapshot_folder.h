@@ -17,7 +17,7 @@ struct snapshot_folder {
 
 int snapshot_folder_new(const char *place, bool admits_others, struct snapshot_folder **result,
 			struct error *err);
-/* Removes it from the disk too, with the files that are in it. */
+/* Removes it from the disk too, with all that is in it. */
 void snapshot_folder_free(struct snapshot_folder *folder);
 DEFINE_AUTO(snapshot_folder, snapshot_folder_free)
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "file/access.h"
+#include "live/snapshot_folder.h"
 
 #define LAST_RESORT "/var/tmp"
 
@@ -13,6 +14,7 @@ enum merit {
 	MERIT_FULL,    /* nothing can be tried there, and a caller should hear of that */
 	MERIT_COPIES,  /* on the sources' filesystem at least */
 	MERIT_PRIVATE, /* shares blocks, but is out of some readers' reach */
+	MERIT_SHARES,  /* though another filesystem may have more of the sources */
 	MERIT_BEST,
 };
 
@@ -21,7 +23,7 @@ struct search {
 	const struct place_request *request;
 	struct snapshot_place *best;
 	enum merit merit;
-	struct table hopeless; /* devices on which another folder would do no better */
+	struct table settled; /* devices on which another folder would do no better */
 };
 
 static bool is_in_a_source(const struct stack *stack, const char *folder)
@@ -32,39 +34,45 @@ static bool is_in_a_source(const struct stack *stack, const char *folder)
 	return false;
 }
 
-static enum merit merit_of(const struct place_request *request, const char *folder, int outcome)
+static enum merit merit_of(const struct place_request *request, const char *folder,
+			   const struct snapshot_trial *trial)
 {
-	if (outcome == REASON_NONE)
-		return !request->is_for_all || access_reaches_all(folder) ? MERIT_BEST
-									  : MERIT_PRIVATE;
-	if (outcome == -ENOSPC || outcome == -EDQUOT)
+	if (trial_met_full_disk(trial))
 		return request->use == SNAPSHOT_TO_NAME ? MERIT_FULL : MERIT_NONE;
-	return outcome > 0 && outcome != REASON_OTHER_FILESYSTEM ? MERIT_COPIES : MERIT_NONE;
+	if (!trial_shares(trial))
+		return trial->error == 0 && trial->survey.reason != REASON_OTHER_FILESYSTEM
+			       ? MERIT_COPIES
+			       : MERIT_NONE;
+	if (request->is_for_all && !access_reaches_all(folder))
+		return MERIT_PRIVATE;
+	return trial->survey.shareable >= trial->survey.refused ? MERIT_BEST : MERIT_SHARES;
 }
 
 static bool is_worth_trying(const struct search *search, const char *folder, dev_t dev)
 {
-	return search->merit < MERIT_BEST && !set_has(&search->hopeless, dev) &&
+	return search->merit < MERIT_BEST && !set_has(&search->settled, dev) &&
 	       faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) == 0 &&
 	       !is_in_a_source(search->layout->plan->stack, folder);
 }
 
 static void consider(struct search *search, const char *folder, dev_t dev)
 {
+	struct snapshot_place *best = search->best;
+	struct snapshot_trial trial;
 	enum merit merit;
-	int outcome;
 
 	if (!is_worth_trying(search, folder, dev))
 		return;
-	outcome = snapshot_try(&search->layout->image, folder, search->request->use);
-	merit = merit_of(search->request, folder, outcome);
-	if (outcome > 0 && outcome != REASON_NODATACOW)
-		set_add(&search->hopeless, dev);
-	if (merit <= search->merit)
+	trial = snapshot_try(&search->layout->image, folder, search->request->use);
+	merit = merit_of(search->request, folder, &trial);
+	if (trial.error == 0 && trial.survey.reason != REASON_NODATACOW && merit != MERIT_PRIVATE)
+		set_add(&search->settled, dev);
+	if (merit < search->merit ||
+	    (merit == search->merit && trial.survey.shareable <= best->trial.survey.shareable))
 		return;
 	search->merit = merit;
-	search->best->outcome = outcome;
-	stpcpy(search->best->path, folder);
+	best->trial = trial;
+	stpcpy(best->path, folder);
 }
 
 void snapshot_place_find(const struct layout *layout, const struct place_request *request,
@@ -74,9 +82,10 @@ void snapshot_place_find(const struct layout *layout, const struct place_request
 	char last[PATH_MAX];
 	struct stat st;
 
+	place->trial = (struct snapshot_trial){ 0 };
 	if (request->given) {
 		stpcpy(place->path, request->given);
-		place->outcome = snapshot_try(&layout->image, place->path, request->use);
+		place->trial = snapshot_try(&layout->image, place->path, request->use);
 		return;
 	}
 	array_each(item, &layout->plan->stack->tracked.list)
@@ -86,13 +95,26 @@ void snapshot_place_find(const struct layout *layout, const struct place_request
 		stpcpy(last, LAST_RESORT);
 	else if (stat(last, &st) == 0)
 		consider(&search, last, st.st_dev);
-	table_cleanup(&search.hopeless);
+	table_cleanup(&search.settled);
 	if (search.merit > MERIT_NONE)
 		return;
 	stpcpy(place->path, last);
-	place->outcome = is_in_a_source(layout->plan->stack, last)
-				 ? -EPERM
-				 : snapshot_try(&layout->image, last, request->use);
+	place->trial = is_in_a_source(layout->plan->stack, last)
+			       ? (struct snapshot_trial){ .error = -EPERM }
+			       : snapshot_try(&layout->image, last, request->use);
+}
+
+void snapshot_place_sweep(const struct stack *stack, const char *given)
+{
+	char last[PATH_MAX];
+
+	if (given)
+		snapshot_folder_sweep(given);
+	array_each(item, &stack->tracked.list)
+		if (item->is_above)
+			snapshot_folder_sweep(item->path);
+	if (realpath(LAST_RESORT, last))
+		snapshot_folder_sweep(last);
 }
 
 int snapshot_place_for_pins(const struct layout *layout, const char *given, warn_fn warn,
@@ -105,13 +127,13 @@ int snapshot_place_for_pins(const struct layout *layout, const char *given, warn
 	if (is_in_a_source(layout->plan->stack, place.path))
 		return error_set(err, -EINVAL, "%s: is inside a source; choose another --pin-dir",
 				 place.path);
-	if (place.outcome < 0)
-		return error_cause(err, place.outcome,
+	if (place.trial.error < 0)
+		return error_cause(err, place.trial.error,
 				   "%s: cannot hold snapshots; choose another --pin-dir",
 				   place.path);
-	if (place.outcome != REASON_NONE)
+	if (!trial_shares(&place.trial))
 		warn("each open generation is copied in full to %s: %s", place.path,
-		     reason_text(place.outcome));
+		     reason_text(place.trial.survey.reason));
 	*folder = strdup(place.path);
 	return *folder ? 0 : error_memory(err);
 }

@@ -12,12 +12,14 @@ struct place_request {
 
 struct snapshot_place {
 	char path[PATH_MAX]; /* canonical */
-	int outcome;         /* of snapshot_try() there */
+	struct snapshot_trial trial;
 };
 
 /* The best that there is, which may be of no use. */
 void snapshot_place_find(const struct layout *layout, const struct place_request *request,
 			 struct snapshot_place *place);
+/* Removes what killed mounts have left in any of the places, and writes nothing else. */
+void snapshot_place_sweep(const struct stack *stack, const char *given);
 /* For --pin: fails if the place is of no use, and warns if snapshots there will be copies. */
 int snapshot_place_for_pins(const struct layout *layout, const char *given, warn_fn warn,
 			    char **folder, struct error *err);

@@ -18,9 +18,16 @@ static int link_stat(struct server *server, fuse_ino_t id, struct stat *st)
 	return 0;
 }
 
+/* out is for the mounting user alone, even as a link. */
 static void read_fixed(fuse_req_t req, fuse_ino_t id)
 {
-	fuse_reply_readlink(req, names_of_node(&server_of(req)->names, id)->target);
+	const struct server *server = server_of(req);
+	const struct name *name = names_of_node(&server->names, id);
+
+	if (name->ino == INO_OUT && fuse_req_ctx(req)->uid != server->uid)
+		reply_status(req, -EACCES);
+	else
+		fuse_reply_readlink(req, name->target);
 }
 
 const struct node_operations link_operations = {

@@ -41,6 +41,15 @@ static int prepare_reflink(struct server *server, struct error *err)
 	return named_snapshot_new(server->live, &named, &server->snapshot, err);
 }
 
+/* A copy from a real file into the mount would come as plain writes, and share nothing. */
+static bool is_out_a_link(const struct server *server)
+{
+	AUTO_FREE char *obstacle =
+		server->options->as_link ? named_snapshot_obstacle(server->snapshot) : NULL;
+
+	return server->options->as_link && !obstacle && !session_is_read_only(server);
+}
+
 static void prepare_process(void)
 {
 	struct rlimit limit;
@@ -56,11 +65,12 @@ static void prepare_process(void)
 
 static void server_cleanup(struct server *server)
 {
+	/* First, so that whoever sees the mount go can unmount the sources' filesystem too. */
+	named_snapshot_free(server->snapshot);
 	session_close(server);
 	archive_forget_all(server);
 	status_close_all(server);
 	out_tree_free(server->out);
-	named_snapshot_free(server->snapshot);
 	live_free(server->live);
 	free(server->pin_folder);
 	error_cleanup(&server->last_failure);
@@ -80,7 +90,6 @@ int mount_run(const struct mount_options *options, struct error *err)
 	int r;
 
 	prepare_process();
-	names_init(&server.names, options);
 	r = options->outdir ? out_tree_new(options->outdir, options->mountpoint, &server.out, err)
 			    : 0;
 	if (r == 0)
@@ -89,7 +98,9 @@ int mount_run(const struct mount_options *options, struct error *err)
 		r = prepare_pins(&server, err);
 	if (r == 0 && mount_name_allows_reflink(options->name))
 		r = prepare_reflink(&server, err);
-	if (r == 0)
-		r = session_open(&server, err);
+	if (r < 0)
+		return r;
+	names_init(&server.names, options, is_out_a_link(&server));
+	r = session_open(&server, err);
 	return r < 0 ? r : session_serve(&server, err);
 }

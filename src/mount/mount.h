@@ -22,7 +22,7 @@ struct mount_options {
 	bool keeps_holes;
 	struct mode_rule mode;
 	string_array fuse_options;
-	bool forbids_symlinks;
+	bool forbids_symlinks, skips_atime;
 
 	/* Called once the archive is readable. */
 	void (*ready)(void *context);

@@ -38,7 +38,7 @@ static void add_reflink(struct names *names, const char *archive)
 	add(names, REFLINK_NAME, KIND_LINK, INO_REFLINK, S_IFLNK)->target = SNAPSHOT_NAME;
 }
 
-void names_init(struct names *names, const struct mount_options *options)
+void names_init(struct names *names, const struct mount_options *options, bool out_is_link)
 {
 	snprintf(names->archive_target, sizeof(names->archive_target), REFLINK_NAME "/%s",
 		 options->name);
@@ -48,8 +48,7 @@ void names_init(struct names *names, const struct mount_options *options)
 	else
 		add(names, options->name, KIND_ARCHIVE, INO_ARCHIVE, S_IFREG);
 	add(names, STATUS_NAME, KIND_STATUS, INO_STATUS, S_IFREG);
-	/* A copy from a real file into the mount would come as plain writes, and share nothing. */
-	if (options->outdir && options->as_link)
+	if (options->outdir && out_is_link)
 		add(names, OUT_NAME, KIND_LINK, INO_OUT, S_IFLNK)->target = options->outdir;
 	else if (options->outdir)
 		add(names, OUT_NAME, KIND_OUT, INO_OUT, S_IFDIR);

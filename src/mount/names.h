@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/mounts.h"
 #include "mount/mount.h"
 #include "mount/node.h"
 
@@ -10,9 +11,9 @@ enum {
 	INO_ROOT = 1,
 	INO_ARCHIVE,
 	INO_STATUS,
+	INO_SNAPSHOT = SNAPSHOT_INO,
 	INO_ARCHIVE_LINK,
 	INO_REFLINK,
-	INO_SNAPSHOT,
 	INO_VIRTUAL,
 	INO_OUT,
 };
@@ -35,7 +36,7 @@ struct names {
 };
 
 /* Borrows the options' strings. */
-void names_init(struct names *names, const struct mount_options *options);
+void names_init(struct names *names, const struct mount_options *options, bool out_is_link);
 /* These return NULL if there is none. */
 const struct name *names_find(const struct names *names, fuse_ino_t folder, const char *text);
 const struct name *names_of_node(const struct names *names, fuse_ino_t id);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 
 #include "base/proc.h"
 #include "file/access.h"
@@ -58,12 +59,26 @@ static bool sees(pid_t thread, const char *folder)
 	return root < 0 || fd < 0 || path_leads_to(root, folder + 1, fd);
 }
 
+/* An ACL counts only if it denies nobody. */
+static bool may_pass(fuse_req_t req, const char *folder)
+{
+	AUTO_FREE char *above = path_folder(folder);
+	struct stat st;
+	struct access_target target = {
+		.folder = AT_FDCWD, .location = "", .name = folder, .st = &st
+	};
+
+	return above && stat(folder, &st) == 0 && requester_is_granted(req, &st, X_OK) &&
+	       (fuse_req_ctx(req)->uid == st.st_uid || !access_acl_denies(&target, S_IXOTH)) &&
+	       (strcmp(folder, "/") == 0 || may_pass(req, above));
+}
+
 bool requester_can_reach(fuse_req_t req, const char *folder)
 {
 	const struct fuse_ctx *context = fuse_req_ctx(req);
 
 	return (context->uid == 0 || context->uid == server_of(req)->uid ||
-		access_reaches_all(folder)) &&
+		may_pass(req, folder)) &&
 	       sees(context->pid, folder);
 }
 

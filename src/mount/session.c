@@ -40,6 +40,11 @@ bool session_admits_others(const struct server *server)
 	return server->uid == 0 || has_option(server->options, "allow_other");
 }
 
+bool session_is_read_only(const struct server *server)
+{
+	return has_option(server->options, "ro");
+}
+
 static int add_fuse_options(const struct server *server, char **joined)
 {
 	const struct mount_options *options = server->options;
@@ -50,6 +55,8 @@ static int add_fuse_options(const struct server *server, char **joined)
 		source = NULL;
 	array_each(option, &options->fuse_options)
 		r |= fuse_opt_add_opt(joined, *option);
+	if (options->skips_atime)
+		r |= fuse_opt_add_opt(joined, "noatime");
 	if (session_admits_others(server))
 		r |= fuse_opt_add_opt(joined, "allow_other");
 	r |= fuse_opt_add_opt(joined, "nosuid,nodev,default_permissions,subtype=vcpio");

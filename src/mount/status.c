@@ -13,17 +13,24 @@ static int status_stat(struct server *server, fuse_ino_t id, struct stat *st)
 	return 0;
 }
 
-static void put_error(FILE *out, const char *key, const struct error *err)
+static void put_text(FILE *out, const char *key, const char *text)
 {
 	fprintf(out, ",\n  \"%s\": ", key);
-	if (err->code != 0)
-		text_put_json(out, error_message(err));
+	if (text)
+		text_put_json(out, text);
 	else
 		fputs("null", out);
 }
 
+static void put_error(FILE *out, const char *key, const struct error *err)
+{
+	put_text(out, key, err->code != 0 ? error_message(err) : NULL);
+}
+
 static void put_status(FILE *out, struct server *server, const struct live_status *live)
 {
+	AUTO_FREE char *obstacle =
+		server->snapshot ? named_snapshot_obstacle(server->snapshot) : NULL;
 	static const char *const refreshes[] = { "watch", "scan", "never" };
 	const char *watching = live->refresh != REFRESH_WATCH ? "null"
 			       : live->watches_files          ? "\"files\""
@@ -42,6 +49,7 @@ static void put_status(FILE *out, struct server *server, const struct live_statu
 	fprintf(out, ",\n  \"read_bytes\": %" PRIuFAST64, atomic_load(&server->read_bytes));
 	fprintf(out, ",\n  \"shared_bytes\": %" PRIuFAST64, atomic_load(&server->shared_bytes));
 	fprintf(out, ",\n  \"written_bytes\": %" PRIuFAST64, atomic_load(&server->written_bytes));
+	put_text(out, "reflink_obstacle", obstacle);
 	put_error(out, "error", &live->error);
 	put_error(out, "last_read_error", &server->last_failure);
 	fputs("\n}\n", out);

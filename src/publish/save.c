@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "copy/compare.h"
+#include "copy/survey.h"
 #include "file/access.h"
 #include "publish/publish.h"
 
@@ -54,7 +55,7 @@ static int fill_compressed(const struct saver *saver, int fd)
 static int check_can_share(const struct saver *saver, int fd)
 {
 	enum reason reason = saver->options->copy.reflink == REFLINK_ALWAYS
-				     ? copy_probe(saver->image, fd)
+				     ? survey_first_file(saver->image, fd)
 				     : REASON_NONE;
 
 	if (reason == REASON_NONE)

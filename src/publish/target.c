@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "source/rules.h"
 
 void target_cleanup(struct target *target)
 {
@@ -76,6 +77,18 @@ static int resolve(struct target *target)
 	return -ELOOP;
 }
 
+/* It would be accepted there, and be gone within seconds. */
+static bool is_in_snapshot_folder(const char *path)
+{
+	AUTO_FREE char *folder = path_folder(path);
+	AUTO_FREE char *real = folder ? realpath(folder, NULL) : NULL;
+
+	for (char *rest = real; rest;)
+		if (is_snapshot_folder(strsep(&rest, "/")))
+			return true;
+	return false;
+}
+
 int target_open(const char *label, struct target *target, struct error *err)
 {
 	int r;
@@ -88,6 +101,9 @@ int target_open(const char *label, struct target *target, struct error *err)
 		target->path = strdup(label);
 		r = target->path ? resolve(target) : -ENOMEM;
 	}
+	if (r == 0 && target->path && is_in_snapshot_folder(target->path))
+		return error_set(err, -EROFS, "%s: is in a mount's reflink/, which keeps nothing",
+				 label);
 	return r < 0 ? error_cause(err, r, "%s", target->label) : 0;
 }
 

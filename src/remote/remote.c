@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "base/mounts.h"
-#include "base/path.h"
 #include "base/threads.h"
+#include "file/resolve.h"
 
 /* Looking at a file, as whoever may. */
 struct visit {
@@ -61,44 +60,11 @@ static int identify(struct visit *visit)
 	return 0;
 }
 
-/* Whether `path` is the reflink/ of a mount. */
-static bool is_reflink(const char *path)
-{
-	char target[sizeof(SNAPSHOT_NAME) + 1] = "";
-	struct stat st;
-
-	return readlink(path, target, sizeof(target) - 1) > 0 &&
-	       strcmp(target, SNAPSHOT_NAME) == 0 && lstat(path, &st) == 0 &&
-	       mounts_is_vcpio(st.st_dev);
-}
-
-static char *virtual_path_of(const char *path, int links)
-{
-	AUTO_FREE char *folder = path_folder(path), *next = NULL;
-	char target[PATH_MAX] = "";
-
-	if (!folder || links > SYMLINKS_MAX)
-		return NULL;
-	if (is_reflink(folder)) {
-		snprintf(target, sizeof(target), VIRTUAL_NAME "/%s", path_name(path));
-		next = path_folder(folder);
-		return next ? path_join(next, target) : NULL;
-	}
-	if (readlink(path, target, sizeof(target) - 1) > 0)
-		next = path_absolute(folder, target);
-	return next ? virtual_path_of(next, links + 1) : NULL;
-}
-
-char *remote_virtual_path(const char *path)
-{
-	return virtual_path_of(path, 0);
-}
-
 static int open_and_identify(void *context)
 {
 	struct visit *visit = context;
-	AUTO_FREE char *virtual = remote_virtual_path(visit->path);
-	const char *path = virtual ? virtual : visit->path;
+	struct resolved room;
+	const char *path = resolve_for_kernel(visit->path, &room);
 	int r;
 
 	visit->fd = open(path, O_PATH | O_CLOEXEC);

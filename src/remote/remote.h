@@ -28,11 +28,6 @@ struct remote {
 int remote_open(const char *path, struct remote **result, struct error *err);
 /* `fd` is open for reading in process `viewer`, whose mount table may differ. It is duplicated. */
 int remote_adopt(int fd, pid_t viewer, struct remote **result, struct error *err);
-/*
- * If `path` leads into a mount's reflink/, returns a new string that names the virtual archive
- * instead. That needs no snapshot, and keeps its generation however long it is open.
- */
-char *remote_virtual_path(const char *path);
 /* Why the mount is simply read, or NULL. */
 const char *remote_obstacle(struct remote *remote);
 void remote_free(struct remote *remote);

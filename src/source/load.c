@@ -43,14 +43,13 @@ static bool find_mounted(const char *path, struct found *found)
 static int find_by_path(struct loader *loader, const struct source *source, struct found *found)
 {
 	struct tracked *tracked = &loader->stack->tracked;
-	AUTO_FREE char *virtual = remote_virtual_path(source->path);
-	const char *path = virtual ? virtual : source->path;
+	const char *path = source->path;
 	size_t index = tracked->list.count;
 	int r = tracked_follow(tracked, path, &found->location, &found->st, loader->err);
 
 	if (r == 0 && S_ISDIR(found->st.st_mode))
 		return 0;
-	if (r == 0 && tracked->list.items[index].is_inherited)
+	if (r == 0 && tracked->list.items[index].is_redirected)
 		path = found->location;
 	/* Under sudo, only the user behind it may look into that user's mount. */
 	if ((r == 0 || r == -EACCES) && find_mounted(path, found)) {

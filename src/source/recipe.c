@@ -6,7 +6,6 @@
 #include "base/io.h"
 #include "cpio/walk.h"
 #include "file/resolve.h"
-#include "remote/remote.h"
 #include "source/list/parse.h"
 
 static int read_once(struct source *source, int fd, struct error *err)
@@ -34,13 +33,12 @@ static bool is_nameless_list(const char *path)
 	return fd >= 0 && io_read_up_to(fd, magic, &size, 0) == 0 && !cpio_is_image(magic, size);
 }
 
-/* Looking at what reflink/ leads to would have a snapshot made. */
 static bool is_read_once(const char *path)
 {
-	AUTO_FREE char *virtual = remote_virtual_path(path);
+	struct resolved room;
 	struct stat st;
 
-	return !virtual && stat(path, &st) == 0 &&
+	return stat(resolve_for_kernel(path, &room), &st) == 0 &&
 	       (S_ISFIFO(st.st_mode) || (S_ISREG(st.st_mode) && is_nameless_list(path)));
 }
 

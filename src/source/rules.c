@@ -41,7 +41,7 @@ bool rules_mind_capabilities(const struct rules *rules, mode_t mode)
 bool is_snapshot_folder(const char *name)
 {
 	return text_starts_with(name, SNAPSHOT_PREFIX) &&
-	       strlen(name) == strlen(SNAPSHOT_PREFIX) + RANDOM_DIGITS;
+	       text_is_random(name + strlen(SNAPSHOT_PREFIX));
 }
 
 bool rules_leave_out(const struct rules *rules, const struct stat *folder, const char *name)

@@ -72,7 +72,7 @@ int tracked_follow(struct tracked *tracked, const char *path, const char **canon
 		r = *canonical ? add(tracked, path, st, false) : -ENOMEM;
 	}
 	if (r == 0) {
-		array_last(&tracked->list)->is_inherited = real.is_inherited;
+		array_last(&tracked->list)->is_redirected = real.is_redirected;
 		r = add_folders_above(tracked, real.path);
 	}
 	return r < 0 ? resolve_fail(path, r, err) : 0;
@@ -103,7 +103,7 @@ static int tracked_path_stat(const struct tracked *tracked, const struct tracked
 	struct resolved real;
 	int r;
 
-	if (!item->is_inherited)
+	if (!item->is_redirected)
 		return checked(stat(item->path, st));
 	r = resolve_path(item->path, tracked->inherited, &real);
 	return r < 0 ? r : checked(stat(real.path, st));

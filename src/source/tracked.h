@@ -14,7 +14,7 @@ struct tracked_path {
 	struct stamp stamp;
 	bool is_folder;
 	bool is_above, is_public; /* a folder above a source, and whether anyone may pass it */
-	bool is_inherited;        /* the path leads through a link that the process has given up */
+	bool is_redirected;       /* resolve_path() and the kernel end at different places */
 };
 
 struct tracked {

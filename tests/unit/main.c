@@ -15,6 +15,8 @@ int main(void)
 	add_layout_tests(tests);
 	add_list_tests(tests);
 	add_manifest_tests(tests);
+	add_merge_tests(tests);
+	add_plan_tests(tests);
 	add_source_file_tests(tests);
 	add_resolve_tests(tests);
 	add_walk_tests(tests);

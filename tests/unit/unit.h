@@ -9,6 +9,8 @@ void add_base_tests(TCase *tests);
 void add_layout_tests(TCase *tests);
 void add_list_tests(TCase *tests);
 void add_manifest_tests(TCase *tests);
+void add_merge_tests(TCase *tests);
+void add_plan_tests(TCase *tests);
 void add_source_file_tests(TCase *tests);
 void add_resolve_tests(TCase *tests);
 void add_walk_tests(TCase *tests);

@@ -8,27 +8,29 @@
 #include "base/proc.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "file/resolve.h"
 
 static bool is_source(const struct recipe *recipe, const char *path)
 {
+	struct resolved room;
 	struct stat folder, st;
 
 	if (stat(path, &folder) < 0)
 		return false;
 	array_each(source, &recipe->sources)
-		if (source->path && stat(source->path, &st) == 0 && st.st_dev == folder.st_dev &&
-		    st.st_ino == folder.st_ino)
+		if (source->path && stat(resolve_for_kernel(source->path, &room), &st) == 0 &&
+		    st.st_dev == folder.st_dev && st.st_ino == folder.st_ino)
 			return true;
 	return false;
 }
 
 static bool hides_source(const struct recipe *recipe, const char *mountpoint)
 {
-	char real[PATH_MAX];
+	struct resolved real;
 
 	array_each(source, &recipe->sources)
-		if (source->path && realpath(source->path, real) &&
-		    path_is_within(real, mountpoint))
+		if (source->path && resolve_path(source->path, NULL, &real) == 0 &&
+		    path_is_within(real.path, mountpoint))
 			return true;
 	return false;
 }

@@ -1,0 +1,87 @@
+#include "copy/survey.h"
+
+#include "base/table.h"
+
+struct surveyor {
+	int to;
+	uint64_t least; /* the size of a file worth trying */
+	const struct slice *slice;
+	enum reason reason;             /* for that slice */
+	struct table sharing, refusing; /* of devices */
+	struct survey survey;
+};
+
+static int probe_file(void *context)
+{
+	AUTO(error) struct error err = { 0 };
+	struct surveyor *surveyor = context;
+	const struct source_file *source = &surveyor->slice->source;
+	AUTO_CLOSE int fd = source_file_open(source, &err);
+
+	if (fd >= 0)
+		surveyor->reason =
+			source->is_mounted ? REASON_OUT_OF_REACH : clone_probe(fd, surveyor->to);
+	return MIN(fd, 0);
+}
+
+/* A file that cannot be opened tells nothing; the copy itself will have to deal with it. */
+static bool probe(struct surveyor *surveyor, const struct slice *slice)
+{
+	surveyor->slice = slice;
+	return slice->kind == SLICE_FILE && slice->size >= surveyor->least &&
+	       user_run(slice->opener, probe_file, surveyor) == 0;
+}
+
+static int stop_at_first(void *surveyor, const struct slice *slice, struct error *err)
+{
+	return probe(surveyor, slice) ? SLICE_STOP : 0;
+}
+
+enum reason survey_first_file(const struct image *image, int fd)
+{
+	AUTO(error) struct error err = { 0 };
+	struct surveyor surveyor = { .to = fd, .least = clone_block_size(fd) };
+
+	if (image->is_unaligned)
+		return REASON_UNALIGNED;
+	if (image_walk(image, 0, image->size, stop_at_first, &surveyor, &err) == 0) {
+		surveyor.least = 0;
+		image_walk(image, 0, image->size, stop_at_first, &surveyor, &err);
+	}
+	return surveyor.reason;
+}
+
+/* Without the memory to remember a device, its files are left out of the count. */
+static int count_slice(void *context, const struct slice *slice, struct error *err)
+{
+	struct surveyor *surveyor = context;
+	struct survey *survey = &surveyor->survey;
+	uint64_t dev = slice->source.stamp.dev;
+
+	if (slice->kind != SLICE_FILE)
+		return 0;
+	if (!set_has(&surveyor->sharing, dev) && !set_has(&surveyor->refusing, dev) &&
+	    probe(surveyor, slice)) {
+		set_add(surveyor->reason ? &surveyor->refusing : &surveyor->sharing, dev);
+		/* "Another filesystem" says the least, since it is true of all but one. */
+		if (surveyor->reason &&
+		    (!survey->reason || survey->reason == REASON_OTHER_FILESYSTEM))
+			survey->reason = surveyor->reason;
+	}
+	survey->shareable += set_has(&surveyor->sharing, dev) ? slice->size : 0;
+	survey->refused += set_has(&surveyor->refusing, dev) ? slice->size : 0;
+	return 0;
+}
+
+struct survey survey_filesystems(const struct image *image, int fd)
+{
+	AUTO(error) struct error err = { 0 };
+	struct surveyor surveyor = { .to = fd };
+
+	if (image->is_unaligned)
+		return (struct survey){ .refused = image->size, .reason = REASON_UNALIGNED };
+	image_walk(image, 0, image->size, count_slice, &surveyor, &err);
+	table_cleanup(&surveyor.sharing);
+	table_cleanup(&surveyor.refusing);
+	return surveyor.survey;
+}

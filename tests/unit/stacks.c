@@ -1,0 +1,153 @@
+#include "stacks.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/io.h"
+#include "merge/builtin.h"
+
+int merged_init(struct merged *merged, const char *const *sources)
+{
+	struct stack *stack;
+
+	*merged = (struct merged){ 0 };
+	for (; *sources; sources++)
+		ck_assert_int_eq(recipe_add_source(&merged->recipe, *sources, &merged->err), 0);
+	ck_assert_int_eq(stack_load(&merged->recipe, NULL, NULL, &stack, &merged->err), 0);
+	merged->plan = plan_new(stack);
+	return tree_merge(stack, &merged->recipe.rules, &merged->tree, &merged->err);
+}
+
+void merged_cleanup(struct merged *merged)
+{
+	tree_free(merged->tree);
+	plan_release(merged->plan);
+	recipe_cleanup(&merged->recipe);
+	error_cleanup(&merged->err);
+}
+
+static void make_bytes(const char *path, const char *bytes, size_t size)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+
+	ck_assert_int_eq(io_write(fd, bytes, size), 0);
+}
+
+void make_text(const char *path, const char *text)
+{
+	make_bytes(path, text, strlen(text));
+}
+
+void make_initramfs(const char *path, const char *source)
+{
+	AUTO(merged) struct merged merged;
+	AUTO(layout) struct layout *layout = NULL;
+	AUTO_FREE char *bytes = NULL;
+
+	ck_assert_int_eq(merged_init(&merged, SOURCES(source)), 0);
+	ck_assert_int_eq(plan_segments(merged.plan, merged.tree, &merged.recipe.rules,
+				       &(struct plan_options){ 0 }, &merged.err),
+			 0);
+	ck_assert_int_eq(
+		layout_new(merged.plan, &(struct layout_options){ 0 }, &layout, &merged.err), 0);
+	bytes = read_whole(&layout->image);
+	make_bytes(path, bytes, layout->image.size);
+}
+
+static void fill_colliding(const char *folder, int depth, char last_file[PATH_MAX])
+{
+	static const char *const names[] = { "a", "a-b", "b", "c" };
+	static const char *const targets[] = { "a", "b", "/c", "../a", "a/b" };
+
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		AUTO_FREE char *path = path_join(folder, names[i]);
+		uint64_t kind = random_below(12);
+
+		if (kind < 4) {
+			ck_assert_int_eq(mkdir(path, random_below(2) ? 0755 : 0711), 0);
+			if (depth > 0)
+				fill_colliding(path, depth - 1, last_file);
+		} else if (kind == 4) {
+			ck_assert_int_eq(symlink(targets[random_below(COUNT_OF(targets))], path),
+					 0);
+		} else if (kind == 5 && *last_file) {
+			ck_assert_int_eq(link(last_file, path), 0);
+		} else if (kind == 6) {
+			make_file(path, random_below(9));
+			stpcpy(last_file, path);
+		}
+	}
+}
+
+void make_colliding_folder(const char *path)
+{
+	static const char *const early[] = { "kernel", "x86", "microcode" };
+	char name[PATH_MAX] = "", *end;
+
+	ck_assert_int_eq(mkdir(path, 0700), 0);
+	fill_colliding(path, 2, name);
+	if (random_below(3) > 0)
+		return;
+	end = stpcpy(name, path);
+	for (size_t i = 0; i < COUNT_OF(early); i++) {
+		end += sprintf(end, "/%s", early[i]);
+		ck_assert_int_eq(mkdir(name, 0755), 0);
+	}
+	stpcpy(end, random_below(2) ? "/amd" : "/intel");
+	make_file(name, 8);
+}
+
+static uint64_t digest_of(const struct node *node)
+{
+	struct error err = { 0 };
+	const struct image *image;
+	struct node_image room;
+	char bytes[PATH_MAX];
+	uint64_t offset;
+
+	if (node->size == 0)
+		return 0;
+	ck_assert_uint_le(node->size, sizeof(bytes));
+	image = node_image(node, &room, &offset);
+	ck_assert_int_eq(image_read(image, bytes, node->size, offset, &err), 0);
+	return hash_bytes(bytes, node->size, 0);
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+char *describe_rootfs(struct rootfs *fs)
+{
+	AUTO(array) ARRAY(char *) lines = { 0 };
+	char path[NEWC_NAMESIZE_MAX], *text;
+	size_t size;
+	FILE *out;
+
+	rootfs_expand(fs, &fs->root);
+	for (size_t i = 0; i < fs->dentries.count; i++) {
+		struct dentry *dentry = fs->dentries.items[i];
+		const struct node *node = dentry_is_alive(dentry) ? dentry->inode->node : NULL;
+
+		if (!node || is_builtin(dentry))
+			continue;
+		rootfs_expand(fs, dentry);
+		dentry_path(dentry, path);
+		ck_assert_int_gt(asprintf(&text, "%s %o %u:%u %llx\n", path, node->mode, node->uid,
+					  node->gid, (unsigned long long)digest_of(node)),
+				 0);
+		ck_assert_int_eq(array_push(&lines, text), 0);
+	}
+	array_sort(&lines, compare_lines);
+	out = open_memstream(&text, &size);
+	fprintf(out, ". %o\n", fs->root_inode.node->mode);
+	array_each(line, &lines) {
+		fputs(*line, out);
+		free(*line);
+	}
+	fclose(out);
+	return text;
+}

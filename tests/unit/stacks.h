@@ -1,0 +1,27 @@
+/* Stacks of sources for the tests of merging and planning. */
+#pragma once
+
+#include "layout/build.h"
+#include "unit.h"
+
+/* Must not be moved. */
+struct merged {
+	struct recipe recipe;
+	struct plan *plan; /* empty, but for its stack */
+	struct tree *tree;
+	struct error err;
+};
+
+/* `sources` ends with NULL. Returns how merging went. */
+int merged_init(struct merged *merged, const char *const *sources);
+void merged_cleanup(struct merged *merged);
+#define SOURCES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+void make_text(const char *path, const char *text);
+/* A raw initramfs of one source. */
+void make_initramfs(const char *path, const char *source);
+/* A folder of a few names, drawn from so few that those of two such folders often meet. */
+void make_colliding_folder(const char *path);
+
+/* A line for each name, in order, with all that unpacking keeps. A new string. */
+char *describe_rootfs(struct rootfs *fs);
