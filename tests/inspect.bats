@@ -102,3 +102,15 @@ new is missing from the archive"
 	setcap cap_net_raw+p tree/bin/sh
 	contains "$(warnings)" "bin/sh loses its file capabilities"
 }
+
+@test "explain sums folders, and keeps no name twice however deep they lie" {
+	calls newc 100644:a/b/one:123456 100644:a/c/two:1234 100644:a/three:12 100644:./d/e/f:123 \
+		100644:/g//h:12345 100644:top:1 >image
+	folders() { vcpio explain --json image | jq -r '.largest_folders[] | "\(.name)=\(.bytes)"' | xargs; }
+	equal "$(folders)" "a=12 a/b=6 /g/=5 a/c=4 d/e=3"
+	deep=$(printf '/d%.0s' {1..2000})
+	members=()
+	for top in {100..179}; do members+=("100644:$top$deep/file:x"); done
+	calls newc "${members[@]}" "100644:179$deep/more:x" >image
+	equal "$(folders | sed "s|$deep||g")" "179=2 100=1 101=1 102=1 103=1 104=1 105=1 106=1 107=1 108=1"
+}

@@ -8,9 +8,13 @@
 
 #define FOLDERS_SIZE_MAX (256 * MIB)
 
+/* Known by its parent and the rest of its name, so that no name is hashed or kept twice. */
 struct folder_sum {
-	const char *name;
-	uint64_t bytes;
+	struct folder_sum *parent; /* NULL at the top */
+	struct folder_sum *older;  /* the one that was made before it */
+	const char *path;          /* of a file in it; the name is the first `length` bytes */
+	size_t length;
+	uint64_t bytes; /* of its own files, until breakdown_finish() adds the subfolders */
 	uint64_t largest_child;
 };
 
@@ -40,45 +44,60 @@ static void rank(struct ranking *ranking, const char *name, uint64_t bytes)
 	ranking->weights[at].bytes = bytes;
 }
 
-static bool has_name(const void *folder, const void *name)
+static size_t own_start(const struct folder_sum *folder)
 {
-	return strcmp(((const struct folder_sum *)folder)->name, name) == 0;
+	return folder->parent ? folder->parent->length : 0;
 }
 
-static struct folder_sum *folder_named(struct breakdown *breakdown, const char *name)
+static bool same_folder(const void *item, const void *key)
 {
-	uint64_t hash = hash_string(name, 0);
-	struct folder_sum *folder = table_find(&breakdown->by_folder, hash, has_name, name);
+	const struct folder_sum *a = item, *b = key;
+	size_t start = own_start(a);
+
+	return a->parent == b->parent && a->length == b->length &&
+	       memcmp(a->path + start, b->path + start, a->length - start) == 0;
+}
+
+/* `*kept` is the copy of the path that its new folders share, once there is one. */
+static struct folder_sum *find_or_add(struct breakdown *breakdown, const struct folder_sum *key,
+				      const char **kept)
+{
+	size_t start = own_start(key);
+	uint64_t hash = hash_bytes(key->path + start, key->length - start, (uintptr_t)key->parent);
+	struct folder_sum *folder = table_find(&breakdown->by_folder, hash, same_folder, key);
 
 	if (folder)
 		return folder;
+	if (!*kept)
+		*kept = arena_string(&breakdown->arena, key->path);
 	folder = arena_new(&breakdown->arena, struct folder_sum);
-	if (!folder || !(folder->name = arena_string(&breakdown->arena, name)) ||
-	    table_add(&breakdown->by_folder, hash, folder) < 0)
+	if (!*kept || !folder || table_add(&breakdown->by_folder, hash, folder) < 0)
 		return NULL;
+	*folder = (struct folder_sum){ .parent = key->parent,
+				       .older = breakdown->newest,
+				       .path = *kept,
+				       .length = key->length };
+	breakdown->newest = folder;
 	return folder;
 }
 
 static int add_to_folders(struct breakdown *breakdown, const char *name, uint64_t bytes,
 			  struct error *err)
 {
-	char path[NEWC_NAMESIZE_MAX];
-	uint64_t child = 0;
+	struct folder_sum *folder = NULL;
+	const char *kept = NULL;
 
-	stpcpy(path, name);
-	for (char *slash; (slash = strrchr(path, '/')) && slash > path;) {
-		struct folder_sum *folder;
+	if (breakdown->arena.size > FOLDERS_SIZE_MAX)
+		return error_set(err, -E2BIG, "has more than 256 MiB of folder names");
+	for (const char *slash = name; *slash && (slash = strchr(slash + 1, '/'));) {
+		struct folder_sum key = { .parent = folder, .path = name, .length = slash - name };
 
-		*slash = '\0';
-		if (breakdown->arena.size > FOLDERS_SIZE_MAX)
-			return error_set(err, -E2BIG, "has more than 256 MiB of folder names");
-		folder = folder_named(breakdown, path);
+		folder = find_or_add(breakdown, &key, &kept);
 		if (!folder)
 			return error_memory(err);
-		folder->bytes += bytes;
-		folder->largest_child = MAX(folder->largest_child, child);
-		child = folder->bytes;
 	}
+	if (folder)
+		folder->bytes += bytes;
 	return 0;
 }
 
@@ -123,10 +142,19 @@ const struct cpio_visitor breakdown_visitor = {
 /* A folder that is nine tenths one subfolder tells nothing that the subfolder does not. */
 void breakdown_finish(struct breakdown *breakdown)
 {
-	table_each(slot, &breakdown->by_folder) {
-		const struct folder_sum *folder = slot->item;
+	char name[NEWC_NAMESIZE_MAX];
 
-		if (folder->largest_child < folder->bytes - folder->bytes / 10)
-			rank(&breakdown->folders, folder->name, folder->bytes);
+	/* A folder is older than all that it holds, so its sum is complete when its turn comes. */
+	for (const struct folder_sum *folder = breakdown->newest; folder; folder = folder->older) {
+		struct folder_sum *parent = folder->parent;
+
+		if (parent) {
+			parent->bytes += folder->bytes;
+			parent->largest_child = MAX(parent->largest_child, folder->bytes);
+		}
+		if (folder->largest_child >= folder->bytes - folder->bytes / 10)
+			continue;
+		*(char *)mempcpy(name, folder->path, folder->length) = '\0';
+		rank(&breakdown->folders, name, folder->bytes);
 	}
 }

@@ -28,6 +28,7 @@ struct breakdown {
 	struct ranking files, folders;
 
 	struct table by_folder;
+	struct folder_sum *newest;
 	struct arena arena;
 };
 
