@@ -13,7 +13,7 @@ vcpio - mount sources as an initramfs that takes no space, and copy it out by re
 *vcpio stage* [_OPTION_...] _SOURCE_... *-o* _FILE_++
 *vcpio list* [*-l*] [*--json*] _SOURCE_...++
 *vcpio explain* [*--json*] _SOURCE_...++
-*vcpio verify* _ARCHIVE_ [_SOURCE_...]++
+*vcpio verify* [*--strict*] [*--json*] _ARCHIVE_ [_SOURCE_...]++
 *vcpio gen_init_cpio* ...++
 *vcpio dracut-cpio* ...
 
@@ -314,6 +314,19 @@ unpack whole, and warns above 200 MiB, where GRUB may run out of memory. It ends
 filesystem, since GRUB does not replay the log that *fsync*(2) writes on Btrfs. An unchanged image
 is still synced and flushed.
 
+It checks the new image as *verify* does, and gives the same warnings. Of a raw image it reads only
+the headers, the start of _/init_ and its interpreters, and files that have checksums.
+
+It also warns where Debian 12's *lsinitramfs* cannot list the result. That happens when a raw layer
+follows a compressed base, which *--compress* with the base's compression cures, when NULs follow
+zstd, lzma or lz4 data, and with a bootconfig. Of several compressed archives in a row,
+*lsinitramfs* lists only the first, with no error; *vcpio list* shows them all.
+
+*--strict*
+	Fail if there is any warning, those about the sources included. This happens before anything
+	is replaced, and also if the image is unchanged. Only a freeze that the filesystem refuses
+	comes later; the error then says that the image is staged.
+
 *--max-size* _BYTES_
 	Refuse a larger image. K, M and G are powers of 1024.
 
@@ -338,7 +351,7 @@ is still synced and flushed.
 
 *--no-compat-tail*
 	Do not end an all-raw image with an empty gzipped archive. Debian's *lsinitramfs* needs that;
-	a kernel without gzip complains of it.
+	a kernel without gzip complains of it. This also turns off the warnings about *lsinitramfs*.
 
 See *vcpio-initrd.conf*(5) for staging whenever a kernel is installed.
 
@@ -350,10 +363,26 @@ offset of the data, and shows fillers; an offset with *+* is within a compressed
 *explain* shows where the bytes go, what a copy on the sources' filesystem would share, and the
 largest files and folders.
 
-*verify* applies the kernel's unpacking rules, and prints what would be dropped or clobbered.
+*verify* applies the unpacking rules of Linux 6.1, and prints what would be dropped or clobbered,
+and what would stop unpacking. _formats.md_ lists its errors and warnings.
+
+```
+$ vcpio verify initrd
+unpacking stops at the segment at byte 0: the kernel reads no gzip header with a comment; recompress it
+vcpio: warning: /init has a #! line that ends in CRLF; convert it with dos2unix
+vcpio: initrd: 1 problem
+```
+
 Given sources and the options that they were built with, it also names each entry that differs,
-and warns of file capabilities, which cpio cannot carry. It warns if _/init_ or its interpreter
-is missing.
+and warns of file capabilities, which cpio cannot carry. Microcode and ACPI tables are also compared
+as the kernel finds them early: the first of each name, before any compressed byte. They need no
+entries for their folders.
+
+*--strict*
+	Fail if there is any warning.
+
+*--json*
+	Print the errors and warnings as one object on standard output. The exit status is the same.
 
 # DROP-INS
 

@@ -144,6 +144,8 @@ sample_tree() {
 		random_file "$tree/data/$size" "$size"
 	done
 	random_file "$tree/bin/tool" 20000
+	# An ELF header, so that it passes for /init.
+	dd if=/bin/sh of="$tree/bin/tool" bs=64 count=1 conv=notrunc status=none
 	chmod 755 "$tree/bin/tool"
 	ln "$tree/bin/tool" "$tree/bin/alias"
 	ln -s bin/tool "$tree/init"

@@ -211,3 +211,30 @@ first_archive() {
 		stop
 	done
 }
+
+@test "verify warns of a missing root, and compares one that the sources describe" {
+	sample_tree
+	(cd tree && find . -mindepth 1 | sort | cpio -o -H newc --quiet) >rootless
+	contains "$(vcpio verify rootless tree 2>&1)" "warning: there is no entry for the root, so / is world-writable"
+	pack tree >out
+	equal "$(vcpio verify out tree 2>&1)" "out: the kernel unpacks it whole, and it matches the sources"
+	echo 'dir / 700 0 0' >list
+	fails 1 "out: 1 problem" vcpio verify out tree list
+	equal "$(vcpio verify --json out tree list | jq -c .errors)" '[{"name":".","message":"the root differs in mode"}]'
+}
+
+@test "verify knows what else the kernel drops, and what its own archive has" {
+	finds() {
+		calls newc 40755:. "${@:2}" >image
+		contains "$(vcpio verify --json image | jq -c "$1")" "$MESSAGE"
+	}
+	MESSAGE="firmware is dropped: the name that it is a hard link to is gone" \
+		finds .errors 100644:kernel/firmware/acpi/a.aml:table:7:2 100644:firmware::7:2
+	MESSAGE="x/ is dropped: only the name of a folder may end in a slash" finds .errors 100644:x/:data
+	MESSAGE="[]" finds .errors 100644:dev/x:data
+	MESSAGE="dev is dropped by a usual kernel" finds .warnings 100644:dev:data
+	gzip </dev/null >empty.gz
+	text_file tree/file text
+	fails 1 "empty.gz: begins with a compressed stream that holds no archive" vcpio write empty.gz tree -o out
+	vcpio write tree empty.gz -o out
+}

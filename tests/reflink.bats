@@ -301,7 +301,8 @@ snapshot_folders() {
 	snapshot_folders 1
 	equal "$(git status --porcelain | xargs)" "?? mnt/ ?? tree/"
 	umount mnt
-	eventually snapshot_folders 0
+	wait "$DAEMON" && unset 'DAEMONS[-1]'
+	snapshot_folders 0
 }
 
 # bats test_tags=shares

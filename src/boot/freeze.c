@@ -1,12 +1,14 @@
 #include "boot/freeze.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
 
@@ -39,6 +41,15 @@ int freeze_decide(const char *folder, enum freeze choice, struct error *err)
 		"on it, or --freeze=never, with which GRUB may not find the file until the "
 		"filesystem is cleanly unmounted",
 		folder);
+}
+
+bool freeze_is_permitted(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return syscall(SYS_capget, &header, sets) < 0 ||
+	       sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN);
 }
 
 /* EINVAL: someone else has thawed it. */

@@ -38,31 +38,51 @@ void stage_outcome_cleanup(struct stage_outcome *outcome)
 		free(TAKE(outcome->files[i].path));
 }
 
+/* An error is told like a warning, since the failure that follows has room for only one line. */
+static void tell(void *stager, const struct finding *finding)
+{
+	((const struct stager *)stager)->save->warn("%s", finding->message);
+}
+
+/* `state` tells what has become of the image. */
+static int check_strictly(const struct stager *stager, const char *state, struct error *err)
+{
+	size_t count = stager->options->count_warnings ? stager->options->count_warnings() : 0;
+
+	if (count == 0)
+		return 0;
+	return error_set(err, -EBADMSG, "%s: %s %zu warning%s, and --strict allows none",
+			 stager->target->label, state, count, count == 1 ? "" : "s");
+}
+
 static int check_image(void *context, const struct cpio_input *input, struct error *err)
 {
 	const struct stager *stager = context;
 	const char *label = stager->target->label;
-	struct findings findings = { .problem = stager->save->warn, .warning = stager->save->warn };
-	AUTO(rootfs) struct rootfs fs;
+	struct findings findings = { .tell = tell, .context = context };
+	AUTO(unpacked) struct unpacked unpacked;
 	int r;
 
-	rootfs_init(&fs);
+	unpacked_init(&unpacked);
 	if (stager->options->max_size && input->size > stager->options->max_size)
 		return error_set(err, -EFBIG,
 				 "%s: would be %" PRIu64 " bytes, over the --max-size of %" PRIu64,
 				 label, input->size, stager->options->max_size);
-	r = verify_unpack(input, false, &fs, &findings, err);
+	r = verify_unpack(input, false, &unpacked, &findings, err);
+	if (r == 0 && findings.errors == 0)
+		r = verify_init(input, &unpacked, &findings, err);
 	if (r < 0)
 		return error_context(err, r, "%s: the new image", label);
-	if (findings.problems > 0)
+	if (findings.errors > 0)
 		return error_set(err, -EBADMSG,
 				 "%s: not staged, since the kernel would not unpack it whole",
 				 label);
-	verify_init(&fs, &findings);
+	if (stager->options->suits_lsinitramfs)
+		lsinitramfs_finish(&unpacked.lsinitramfs, input->size, &findings);
 	if (input->size > SIZE_WORTH_WARNING)
 		stager->save->warn("%s: is %s, and GRUB may run out of memory; consider --compress",
 				   label, text_of_size(input->size).text);
-	return 0;
+	return check_strictly(stager, "not staged:", err);
 }
 
 /* Saves one of the files beside the image, as carefully as the image. */
@@ -182,6 +202,11 @@ static int plan(struct stager *stager, struct error *err)
 	r = stager->folder ? freeze_decide(stager->folder, stager->options->freeze, err)
 			   : error_memory(err);
 	stager->freezes = r > 0;
+	if (stager->freezes && stager->options->count_warnings && !freeze_is_permitted())
+		return error_set(err, -EPERM,
+				 "%s: not staged: only root can flush its journal, and --strict "
+				 "allows no warning of that; run as root, or use --freeze=never",
+				 stager->target->label);
 	if (r < 0 || !request->kernel)
 		return MIN(r, 0);
 	r = archive_open(request->kernel, &stager->kernel, err);
@@ -218,5 +243,7 @@ int stage_image(const struct image *image, const struct target *target,
 		r = install_kernel(&stager, err);
 	if (r == 0)
 		r = flush(&stager, err);
-	return r == 0 && options->entry.kernel ? install_entry(&stager, err) : r;
+	if (r == 0 && options->entry.kernel)
+		r = install_entry(&stager, err);
+	return r < 0 ? r : check_strictly(&stager, "is staged, but with", err);
 }

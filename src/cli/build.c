@@ -34,8 +34,9 @@ int build_plan(struct build *build, const struct settings *settings, struct erro
 
 	if (r < 0)
 		return r;
-	if (!build->layout)
+	if (!build->has_warned)
 		plan_warn(plan, say_warning);
+	build->has_warned = true;
 	layout_free(TAKE(build->layout));
 	r = layout_new(plan, &settings->layout, &build->layout, err);
 	if (r < 0)

@@ -6,6 +6,7 @@
 
 /* Must not be moved. */
 struct build {
+	bool has_warned; /* of the sources; a later attempt does not again */
 	struct layout *layout;
 	const struct image *image;
 	struct cpio_input input;

@@ -159,6 +159,9 @@ static int run(const struct command *command, char **argv)
 	if (settings.operands.count < command->least || settings.operands.count > command->most)
 		return exit_usage(command->name, "expected %s", command->operands);
 	settings.layout.crc = settings.recipe.rules.crc;
+	/* stage and verify find this out from the image. */
+	if (settings.layout.crc && command->scope & (FOR_WRITE | FOR_MOUNT))
+		say_warning("--crc writes checksums (format 070702), which Linux 5.10 panics on");
 	return command->run(&settings);
 }
 

@@ -1,6 +1,7 @@
 #include "cli/message.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <syslog.h>
 
@@ -8,6 +9,12 @@
 #include "cli/progress.h"
 
 static bool uses_syslog;
+static atomic_size_t warning_count;
+
+size_t warnings_said(void)
+{
+	return atomic_load(&warning_count);
+}
 
 void say_to_syslog(void)
 {
@@ -58,6 +65,7 @@ void say_warning(const char *format, ...)
 {
 	va_list args;
 
+	atomic_fetch_add(&warning_count, 1);
 	va_start(args, format);
 	say_with("warning: ", format, args);
 	va_end(args);

@@ -10,6 +10,8 @@ enum {
 
 void say(const char *format, ...) PRINTF(1, 2);
 void say_warning(const char *format, ...) PRINTF(1, 2);
+/* How many there have been, diverted ones too. */
+size_t warnings_said(void);
 /* A line of a command's own output, on stdout. */
 void put_line(const char *format, ...) PRINTF(1, 2);
 /* From now on, to syslog. Before any thread starts. */

@@ -164,8 +164,12 @@ const struct option_spec option_specs[] = {
 	  .field = FIELD(no_compat_tail),
 	  .help = "do not end with an empty gzipped archive" },
 
+	{ .name = "strict",
+	  .scope = FOR_STAGE | FOR_VERIFY,
+	  .field = FIELD(strict),
+	  .help = "fail if there is any warning" },
 	{ .name = "json",
-	  .scope = FOR_SAVERS | FOR_LIST | FOR_EXPLAIN,
+	  .scope = FOR_SAVERS | FOR_LIST | FOR_EXPLAIN | FOR_VERIFY,
 	  .field = FIELD(json),
 	  .help = "print JSON on standard output" },
 	{ .name = "quiet",

@@ -17,7 +17,7 @@ struct settings {
 
 	const char *output;
 	struct save_options save;
-	bool json, quiet, is_long, wants_help;
+	bool json, strict, quiet, is_long, wants_help;
 
 	struct stage_options stage;
 	bool no_compat_tail;

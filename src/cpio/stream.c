@@ -66,7 +66,8 @@ static int fill_from_codec(struct stream *stream, struct error *err)
 			      .in_ends = packed->ends,
 			      .out = stream->buffer + stream->available,
 			      .out_size = room,
-			      .finished = false };
+			      .finished = false,
+			      .traits = &stream->traits };
 	problem = stream->codec->step(stream->state, &flow);
 	if (!problem && !flow.finished && flow.in == packed->bytes && flow.out_size == room)
 		problem = "cut short";

@@ -22,6 +22,7 @@ struct stream {
 	size_t available;
 	uint64_t position; /* of bytes[0] */
 	bool ends;         /* nothing follows the window */
+	struct codec_traits traits;
 
 	char *buffer;
 	const struct cpio_input *input;

@@ -9,8 +9,6 @@
 #define SEGMENTS_MAX 4096
 /* An entry may come with the fillers that align it at 64 KiB. */
 #define MEMBERS_MAX (4 * ENTRIES_MAX)
-#define XZ_CHECK_AT 7
-#define XZ_CHECK_CRC32 1
 
 struct walk {
 	const struct cpio_visitor *visitor;
@@ -115,7 +113,7 @@ static int read_head(struct walk *walk, struct stream *stream, struct cpio_membe
 	const char *problem;
 	int r;
 
-	if (stream->codec && walk->members == 1 && stream->position > 0)
+	if (stream->codec && walk->segment.index == 0 && walk->members == 1 && stream->position > 0)
 		return damaged(walk, stream,
 			       "the kernel takes no NULs before its very first header");
 	if (stream->position % NEWC_ALIGN != 0)
@@ -193,6 +191,7 @@ static int walk_raw(struct walk *walk, struct stream *stream)
 static int walk_packed(struct walk *walk, struct stream *packed)
 {
 	AUTO(stream) struct stream stream = { 0 };
+	uint64_t members_before = walk->members;
 	int r = stream_open_unpacked(&stream, packed, walk->segment.codec,
 				     STREAM_UNPACKED_MAX - walk->unpacked, walk->err);
 
@@ -200,6 +199,9 @@ static int walk_packed(struct walk *walk, struct stream *packed)
 		r = walk_member(walk, &stream);
 	walk->unpacked += stream.position;
 	walk->segment.size = packed->position - walk->segment.offset;
+	walk->segment.flaw = stream.traits.flaw;
+	walk->segment.branch_filters = stream.traits.branch_filters;
+	walk->segment.is_empty = walk->members == members_before;
 	return r;
 }
 
@@ -220,9 +222,6 @@ static int identify(struct walk *walk, struct stream *stream, unsigned index)
 			       "what follows a raw segment is not on a multiple of 4");
 	walk->segment =
 		(struct cpio_segment){ .index = index, .offset = stream->position, .codec = codec };
-	if (codec == &codec_xz && stream->available > XZ_CHECK_AT &&
-	    (unsigned char)stream->bytes[XZ_CHECK_AT] > XZ_CHECK_CRC32)
-		walk->segment.flaw = "the kernel reads xz only with --check=crc32 or none";
 	return 0;
 }
 
@@ -239,22 +238,41 @@ static int walk_segment(struct walk *walk, struct stream *stream, unsigned index
 	return r < 0 ? r : VISIT(walk, segment_end, &walk->segment);
 }
 
+/* Returns `walked`, the result so far, unless it has a failure to put in its place. */
+static int check_bootconfig(const struct cpio_input *input, const struct bootconfig *bootconfig,
+			    int walked, struct error *err)
+{
+	AUTO(error) struct error own = { 0 };
+	int r = bootconfig_check(input, bootconfig, &own);
+
+	if (r == 0)
+		return walked;
+	error_cleanup(err);
+	error_keep_first(err, &own);
+	return r;
+}
+
 int cpio_walk(const struct cpio_input *input, const struct cpio_visitor *visitor, void *context,
 	      struct error *err)
 {
 	struct walk walk = { .visitor = visitor, .context = context, .err = err };
 	AUTO(stream) struct stream stream = { 0 };
 	unsigned segments = 0;
-	uint64_t end;
-	int r = bootconfig_find(input, &end, err);
+	struct bootconfig bootconfig;
+	int r = bootconfig_find(input, &bootconfig, err);
 
 	if (r == 0)
-		r = stream_open(&stream, input, end, err);
+		r = stream_open(&stream, input, bootconfig.offset, err);
 	while (r == 0 && (r = stream_skip_nuls(&stream, err)) == 0 && stream.available > 0)
 		r = walk_segment(&walk, &stream, segments++);
+	/* Last, so that all members are seen. A wrong size may be why they seem damaged. */
+	if ((r == 0 || r == -EBADMSG) && bootconfig.offset < input->size)
+		r = check_bootconfig(input, &bootconfig, r, err);
 	if (r < 0)
 		return r;
 	if (segments == 0)
 		return error_set(err, -EBADMSG, "holds no cpio archive");
-	return end < input->size ? VISIT(&walk, bootconfig, end, input->size - end) : 0;
+	if (bootconfig.offset == input->size)
+		return 0;
+	return VISIT(&walk, bootconfig, bootconfig.offset, input->size - bootconfig.offset);
 }

@@ -8,9 +8,12 @@
 struct cpio_segment {
 	unsigned index;
 	uint64_t offset;
-	uint64_t size;             /* known at its end; without the NULs that follow */
 	const struct codec *codec; /* NULL if raw */
-	const char *flaw;          /* why the kernel would refuse what vcpio can read */
+	/* The rest is known at its end. */
+	uint64_t size;           /* without the NULs that follow */
+	const char *flaw;        /* why the kernel stops at what vcpio can read, or NULL */
+	unsigned branch_filters; /* of xz: a bit for each id */
+	bool is_empty;           /* it has no member, which stops the kernel if it comes first */
 };
 
 struct cpio_member {

@@ -20,8 +20,6 @@ static void remark_on_rules(const struct rules *rules, struct remarks *remarks)
 	array_each(exclude, &rules->excludes)
 		if (!exclude->has_matched)
 			remarks_add(remarks, "--exclude %s matches nothing", exclude->glob);
-	if (rules->crc)
-		remarks_add(remarks, "--crc writes the format 070702, on which Linux 5.10 panics");
 }
 
 int plan_build(const struct build_request *request, struct plan **result, struct error *err)

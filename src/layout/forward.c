@@ -69,7 +69,7 @@ static int add_member(struct forwarder *forwarder, const struct cpio_member *mem
 	 * way. */
 	if ((unplaced != NULL) != unpack_drops(step.fault) && can_cut(member))
 		return cut(forwarder, member);
-	if (unpack_needs_guard(step.fault) &&
+	if (unpack_needs_guard(member, &step) &&
 	    step.existing->from.layer != planner->kernel.from.layer) {
 		r = planner_guard(planner, step.existing);
 		unpack_foresee(&forwarder->unpack, member, &step);
@@ -131,6 +131,11 @@ static int add_parts(struct forwarder *forwarder, size_t first)
 	int r = plan->entries.count > first ? planner_close_part(planner, first, precedes_early)
 					    : 0;
 
+	if (r == 0 && plan->parts.count == 0 && initramfs->segments.items[0].segment.is_empty)
+		return error_set(planner->err, -EBADMSG,
+				 "%s: begins with a compressed stream that holds no archive, at "
+				 "which the kernel stops unpacking; leave it out",
+				 planner->kernel.from.label);
 	for (size_t i = 0; r == 0 && i < initramfs->segments.count; i++)
 		if (add_segment(forwarder, &initramfs->segments.items[i]) < 0)
 			return error_memory(planner->err);

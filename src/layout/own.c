@@ -77,7 +77,7 @@ static int prepare_way(struct planner *planner, const struct entry *entry,
 
 	planner->kernel.from = (struct provenance){ .label = from->label, .line = from->line };
 	model_foresee(&planner->kernel, entry, &modelled);
-	if (unpack_needs_guard(modelled.step.fault)) {
+	if (unpack_needs_guard(&modelled.member, &modelled.step)) {
 		r = planner_guard(planner, modelled.step.existing);
 		model_foresee(&planner->kernel, entry, &modelled);
 	}

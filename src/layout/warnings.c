@@ -51,8 +51,7 @@ static bool is_too_large(const struct entry *entry)
 	return entry->size > NEWC_PORTABLE_FILE_MAX;
 }
 
-/* What follows its name. */
-static const char *remark_on(const struct entry *entry)
+const char *entry_oddity(const struct entry *entry)
 {
 	if (is_too_large(entry))
 		return ": is 2 GiB or larger, which Linux 6.1 cannot unpack";
@@ -68,7 +67,7 @@ static void tell_entries(struct tally tally, const struct plan *plan, warn_fn wa
 	char name[NEWC_NAMESIZE_MAX];
 
 	array_each(entry, &plan->entries) {
-		const char *remark = remark_on(entry);
+		const char *remark = entry_oddity(entry);
 		uint64_t hash;
 
 		if (!remark)

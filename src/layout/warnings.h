@@ -16,3 +16,6 @@ void warnings_cleanup(struct warnings *warnings);
 
 /* For a plan that has none before it. */
 void plan_warn(const struct plan *plan, warn_fn warn);
+
+/* What to say behind the name of an entry that is to be warned of, or NULL. */
+const char *entry_oddity(const struct entry *entry);

@@ -28,10 +28,6 @@ struct inode {
 	 */
 	const struct folder *graft;
 	struct provenance graft_from;
-
-	/* For verify. */
-	uint64_t digest;
-	const char *interpreter;
 };
 
 struct dentry {

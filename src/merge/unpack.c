@@ -20,6 +20,7 @@ const char *unpack_fault_text(enum unpack_fault fault)
 	static const char *const texts[] = {
 		[UNPACK_FINE] = "is unpacked",
 		[UNPACK_BAD_NAME] = "is dropped: its name is empty or too long",
+		[UNPACK_FINAL_SLASH] = "is dropped: only the name of a folder may end in a slash",
 		[UNPACK_BAD_TARGET] = "is dropped: its target is empty or too long",
 		[UNPACK_BAD_TYPE] = "is dropped: its type is unknown",
 		[UNPACK_STRAY_DATA] = "is dropped: only a file or a symlink may have data",
@@ -61,13 +62,13 @@ static bool can_link(const struct newc_header *header)
 	return header->nlink >= 2 && !S_ISDIR(header->mode) && !S_ISLNK(header->mode);
 }
 
-static struct dentry *find_first_name(const struct unpack *unpack, const struct newc_header *header)
+static const struct link *find_link(const struct unpack *unpack, const struct newc_header *header)
 {
 	struct link_key key = key_of(header);
 	const struct link *link =
 		table_find(&unpack->links, hash_bytes(&key, sizeof(key), 0), same_key, &key);
 
-	return link && can_link(header) ? link->dentry : NULL;
+	return can_link(header) ? link : NULL;
 }
 
 static int add_first_name(struct unpack *unpack, const struct newc_header *header,
@@ -92,6 +93,8 @@ static enum unpack_fault judge_header(const struct cpio_member *member)
 
 	if (*member->name == '\0')
 		return UNPACK_BAD_NAME;
+	if (!S_ISDIR(mode) && member->name[strlen(member->name) - 1] == '/')
+		return UNPACK_FINAL_SLASH;
 	if (S_ISLNK(mode))
 		return member->target && *member->target &&
 				       strlen(member->target) <= NEWC_TARGET_MAX
@@ -147,8 +150,7 @@ static enum unpack_fault judge_override(struct rootfs *fs, const struct newc_hea
 	const struct dentry *existing = step->existing;
 	mode_t type = header->mode & S_IFMT;
 
-	if (step->first_name &&
-	    (step->first_name == existing || !dentry_is(step->first_name, type)))
+	if (step->is_link && (step->first_name == existing || !dentry_is(step->first_name, type)))
 		return UNPACK_LOST_LINK;
 	if (dentry_is(existing, S_IFDIR) && type != S_IFDIR &&
 	    (existing->inode->children > 0 || existing == step->folder))
@@ -170,7 +172,10 @@ static enum unpack_fault judge_override(struct rootfs *fs, const struct newc_hea
 void unpack_foresee(struct unpack *unpack, const struct cpio_member *member,
 		    struct unpack_step *step)
 {
-	*step = (struct unpack_step){ .first_name = find_first_name(unpack, &member->header) };
+	const struct link *link = find_link(unpack, &member->header);
+
+	*step = (struct unpack_step){ .is_link = link != NULL,
+				      .first_name = link ? link->dentry : NULL };
 	if (member_is_trailer(member))
 		return;
 	step->fault = judge_header(member);
@@ -178,6 +183,15 @@ void unpack_foresee(struct unpack *unpack, const struct cpio_member *member,
 		step->fault = locate(unpack->fs, member->name, step);
 	if (step->fault == UNPACK_FINE)
 		step->fault = judge_override(unpack->fs, &member->header, step);
+}
+
+/* Where a symlink leads is not asked, since a planner's model lacks the names of grafts. */
+bool unpack_needs_guard(const struct cpio_member *member, const struct unpack_step *step)
+{
+	if (unpack_drops(step->fault))
+		return false;
+	return step->fault == UNPACK_CHANGES_LINKS || step->fault == UNPACK_KEEPS_DEVICE ||
+	       (S_ISDIR(member->header.mode) && dentry_is(step->existing, S_IFLNK));
 }
 
 /* A further name without data, or a device that exists, changes only the attributes. */
@@ -223,6 +237,19 @@ static struct dentry *make_name(struct rootfs *fs, mode_t type, const struct unp
 	return rootfs_create(fs, step->folder, step->name, NULL);
 }
 
+static bool is_first_name(const struct newc_header *header, const struct unpack_step *step)
+{
+	return can_link(header) && !step->is_link;
+}
+
+/* The kernel notes a first name before it tries to make it, and then links the others to nothing.
+ */
+static bool reaches_filesystem(enum unpack_fault fault)
+{
+	return fault == UNPACK_NO_PARENT || fault == UNPACK_OVER_FOLDER ||
+	       fault == UNPACK_FINAL_SLASH;
+}
+
 int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 		 const struct unpack_step *step, struct dentry **made)
 {
@@ -237,14 +264,18 @@ int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 		return 0;
 	}
 	if (unpack_drops(step->fault))
-		return 0;
+		return is_first_name(header, step) && reaches_filesystem(step->fault)
+			       ? add_first_name(unpack, header, NULL)
+			       : 0;
 	dentry = make_name(unpack->fs, header->mode & S_IFMT, step);
 	if (!dentry)
 		return -ENOMEM;
 	inode = dentry->inode;
 	has_new_data = !inode->node || S_ISDIR(header->mode) ||
 		       (S_ISREG(header->mode) && (!step->first_name || header->size));
-	inode->node = node_of(unpack, member, has_new_data ? NULL : inode->node);
+	/* A further name of a device, a FIFO or a socket changes nothing of it. */
+	if (!step->first_name || S_ISREG(header->mode))
+		inode->node = node_of(unpack, member, has_new_data ? NULL : inode->node);
 	if (!inode->node)
 		return -ENOMEM;
 	if (has_new_data)
@@ -252,5 +283,5 @@ int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 	if (!S_ISDIR(header->mode))
 		dentry->from = unpack->fs->from;
 	*made = dentry;
-	return can_link(header) && !step->first_name ? add_first_name(unpack, header, dentry) : 0;
+	return is_first_name(header, step) ? add_first_name(unpack, header, dentry) : 0;
 }

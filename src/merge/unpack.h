@@ -8,6 +8,7 @@ enum unpack_fault {
 	UNPACK_FINE,
 	/* The member is dropped. */
 	UNPACK_BAD_NAME,
+	UNPACK_FINAL_SLASH,
 	UNPACK_BAD_TARGET,
 	UNPACK_BAD_TYPE,
 	UNPACK_STRAY_DATA,
@@ -27,12 +28,6 @@ static inline bool unpack_drops(enum unpack_fault fault)
 	return fault != UNPACK_FINE && fault < UNPACK_KILLS_SYMLINK;
 }
 
-/* Whether it would not come about if the name had been unlinked first. */
-static inline bool unpack_needs_guard(enum unpack_fault fault)
-{
-	return fault >= UNPACK_KILLS_SYMLINK && fault <= UNPACK_KEEPS_DEVICE;
-}
-
 struct unpack {
 	struct rootfs *fs;
 	const struct image *image; /* that the members are of, or NULL */
@@ -45,12 +40,16 @@ struct unpack_step {
 	enum unpack_fault fault;
 	struct dentry *folder;
 	struct dentry *existing;   /* what has the name now, or is in the way of it */
-	struct dentry *first_name; /* of the file that it is a hard link to */
+	bool is_link;              /* an earlier member was a name of the same file: */
+	struct dentry *first_name; /* this one, unless it was dropped */
 	char name[NAME_MAX + 1];
 };
 
 void unpack_foresee(struct unpack *unpack, const struct cpio_member *member,
 		    struct unpack_step *step);
+/* Whether the member would do what nobody meant, or might seem to, unless the name is unlinked
+ * first. */
+bool unpack_needs_guard(const struct cpio_member *member, const struct unpack_step *step);
 /* Returns 0 or -ENOMEM. *made is NULL if the member made nothing. */
 int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 		 const struct unpack_step *step, struct dentry **made);

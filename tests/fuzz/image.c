@@ -3,23 +3,31 @@
 #include "inspect/breakdown.h"
 #include "inspect/verify.h"
 
+static void tell(void *context, const struct finding *finding)
+{
+	assert(finding->name && *finding->message);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	struct memory_image image = memory_image_of((const char *)bytes, size);
 	struct cpio_input input = image_as_input(&image.image);
-	struct findings findings = { .problem = ignore, .warning = ignore };
+	struct findings findings = { .tell = tell };
 	AUTO(breakdown) struct breakdown breakdown = { 0 };
 	AUTO(error) struct error err = { 0 };
-	AUTO(rootfs) struct rootfs fs;
+	AUTO(unpacked) struct unpacked unpacked;
 
-	rootfs_init(&fs);
-	if (verify_unpack(&input, true, &fs, &findings, &err) < 0)
+	unpacked_init(&unpacked);
+	/* Half as verify does it, and half as stage does. */
+	if (verify_unpack(&input, size / NEWC_ALIGN % 2, &unpacked, &findings, &err) < 0 ||
+	    verify_init(&input, &unpacked, &findings, &err) < 0)
 		return 0;
-	verify_init(&fs, &findings);
-	verify_compare(&fs, &fs, &findings);
-	if (cpio_walk(&input, &breakdown_visitor, &breakdown, &err) == 0)
-		assert(breakdown.data + breakdown.headers + breakdown.compressed +
-			       breakdown.bootconfig <=
-		       size);
+	lsinitramfs_finish(&unpacked.lsinitramfs, size, &findings);
+	verify_compare(&unpacked, &unpacked, &findings);
+	if (cpio_walk(&input, &breakdown_visitor, &breakdown, &err) < 0)
+		return 0;
+	breakdown_finish(&breakdown);
+	assert(breakdown.data + breakdown.headers + breakdown.compressed + breakdown.bootconfig <=
+	       size);
 	return 0;
 }

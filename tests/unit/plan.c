@@ -42,8 +42,8 @@ static char *outline(const struct plan *plan)
 static void plan_sample(struct merged *merged)
 {
 	make_file("data", 5);
-	ck_assert_int_eq(mkdir("folder", 0755), 0);
-	make_file("folder/more", 5);
+	ck_assert(mkdir("folder", 0755) == 0 && mkdir("folder/more", 0755) == 0);
+	make_file("folder/more/x", 5);
 	make_text("low", "file /a data 644 0 0 /b\nfile /kernel/x86/microcode/m data 644 0 0");
 	make_text("high", "file /a data 600 0 0\nfile /kernel/x86/microcode/m data 600 0 0");
 	make_initramfs("base", "low");
@@ -59,7 +59,7 @@ START_TEST(early_files_go_to_the_front_and_a_linked_name_gets_a_guard)
 	plan_sample(&merged);
 	text = outline(merged.plan);
 	ck_assert_str_eq(text, "kernel kernel/x86 kernel/x86/microcode kernel/x86/microcode/m | 3 "
-			       "members | 1 members | 4 members | [a] a more | ");
+			       "members | 1 members | 4 members | [a] a more more/x | ");
 	ck_assert_int_eq(plan_check(merged.plan, merged.tree, &raw, &merged.err), 0);
 }
 END_TEST
@@ -96,7 +96,7 @@ START_TEST(a_planners_mistake_is_an_error)
 	plan_sample(&merged);
 	parts = merged.plan->parts.items;
 	parts[4].first += _i == 0; /* no guard */
-	parts[4].count -= _i <= 1;
+	parts[4].count -= _i <= 1; /* or no grafted file */
 	parts[1].count += _i == 2; /* no cut */
 	parts[3].count = _i == 3 ? 1 : parts[3].count;
 	parts[0].stays_raw = false;
@@ -105,13 +105,16 @@ START_TEST(a_planners_mistake_is_an_error)
 }
 END_TEST
 
+/* Through an earlier layer's symlink, an initramfs can clash with itself. That is warned of. */
+static bool was_warned_of;
+
 static int unpack_member(void *unpack, const struct cpio_member *member, struct error *err)
 {
 	struct unpack_step step;
 	struct dentry *made;
 
 	unpack_foresee(unpack, member, &step);
-	ck_assert_msg(step.fault == UNPACK_FINE, "%s %s", member->name,
+	ck_assert_msg(step.fault == UNPACK_FINE || was_warned_of, "%s %s", member->name,
 		      unpack_fault_text(step.fault));
 	return unpack_apply(unpack, member, &step, &made);
 }
@@ -157,6 +160,9 @@ static bool plans_and_unpacks(int stack)
 	}
 	ck_assert_msg(plan_check(merged.plan, merged.tree, &raw, &merged.err) == 0, "%s",
 		      merged.err.message);
+	was_warned_of = false;
+	array_each(remark, &merged.plan->stack->remarks.texts)
+		was_warned_of |= !strstr(*remark, "replaces a folder");
 	unpacked = describe_unpacked(merged.plan);
 	wanted = describe_rootfs(&merged.tree->fs);
 	ck_assert_str_eq(unpacked, wanted);

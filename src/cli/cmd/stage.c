@@ -38,6 +38,8 @@ int command_stage(struct settings *settings)
 		return r;
 	if (!settings->no_compat_tail && !settings->save.compression.compressor)
 		settings->plan.tail = tail_image();
+	settings->stage.suits_lsinitramfs = !settings->no_compat_tail;
+	settings->stage.count_warnings = settings->strict ? warnings_said : NULL;
 	saving_prepare(settings);
 	r = target_find_file(settings->output, &target, &err);
 	if (r == 0 && settings->stage.keeps_backup) {

@@ -5,6 +5,12 @@
 
 #define CODEC_MAGIC_MAX 8
 
+/* What a decoder has noticed in a stream that it can read. */
+struct codec_traits {
+	const char *flaw;        /* why the kernel cannot, or NULL */
+	unsigned branch_filters; /* of xz: a bit for each id */
+};
+
 /* Bytes on their way through a decoder, which advances both sides. */
 struct flow {
 	const char *in;
@@ -13,6 +19,7 @@ struct flow {
 	char *out;
 	size_t out_size;
 	bool finished; /* set at the end of the stream, with `in` just behind it */
+	struct codec_traits *traits;
 };
 
 struct codec {

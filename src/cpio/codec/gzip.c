@@ -5,6 +5,11 @@
 
 #define GZIP_FRAMING 16
 
+#define FLAGS_AT 3
+#define HAS_HEADER_CRC 0x02
+#define HAS_EXTRA_FIELD 0x04
+#define HAS_COMMENT 0x10
+
 struct gzip {
 	z_stream stream;
 	bool started;
@@ -30,12 +35,24 @@ static int gzip_start(void *state, struct error *err)
 	return gzip->started ? 0 : error_memory(err);
 }
 
+/* Of the header's optional parts the kernel skips only the name, and inflates the others. */
+static const char *header_flaw(unsigned flags)
+{
+	if (flags & HAS_EXTRA_FIELD)
+		return "the kernel reads no gzip header with an extra field, such as bgzip's";
+	if (flags & HAS_COMMENT)
+		return "the kernel reads no gzip header with a comment";
+	return flags & HAS_HEADER_CRC ? "the kernel reads no gzip header with a header CRC" : NULL;
+}
+
 static const char *gzip_step(void *state, struct flow *flow)
 {
 	struct gzip *gzip = state;
 	z_stream *stream = &gzip->stream;
 	int status;
 
+	if (stream->total_in == 0 && flow->in_size > FLAGS_AT)
+		flow->traits->flaw = header_flaw((unsigned char)flow->in[FLAGS_AT]);
 	stream->next_in = (const Bytef *)flow->in;
 	stream->avail_in = flow->in_size;
 	stream->next_out = (Bytef *)flow->out;

@@ -1,0 +1,14 @@
+/* What the kernel makes of a file that it is asked to run. */
+#pragma once
+
+#include "base/scope.h"
+
+struct program {
+	const char *fault;       /* continues a sentence that begins with its name; or NULL */
+	const char *interpreter; /* after #!, or of an ELF file; or NULL */
+	uint16_t machine;        /* of an ELF file, or else EM_NONE */
+};
+
+/* Given the first `size` bytes of a file. The interpreter is kept in `path`. */
+struct program program_examine(const char *bytes, size_t size, uint64_t file_size,
+			       char path[PATH_MAX]);
