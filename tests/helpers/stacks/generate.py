@@ -1,0 +1,193 @@
+"""Random stacks of sources, with so few names that they collide."""
+
+import random
+import stat
+import struct
+
+from nodes import EARLY, Node
+from sources import Folder, GnuImage, Image, List, Segment, VcpioImage
+
+NAMES = "abc"
+COMPRESSIONS = ["gzip", "zstd", "xz", "lz4"]
+KINDS = {
+    stat.S_IFDIR: 6,
+    stat.S_IFREG: 8,
+    stat.S_IFLNK: 6,
+    stat.S_IFCHR: 2,
+    stat.S_IFBLK: 1,
+    stat.S_IFIFO: 1,
+    stat.S_IFSOCK: 1,
+}
+
+
+def parents(name):
+    return [name[:at] for at, letter in enumerate(name) if letter == "/"]
+
+
+def acpi_table(label):
+    fields = b"SSDT", 36, 2, 0, b"VCPIO", label, 1, b"TEST", 1
+    table = bytearray(struct.pack("<4sIBB6s8sI4sI", *fields))
+    table[9] = -sum(table) % 256
+    return bytes(table)
+
+
+class Generator:
+    """All that it makes is below one top folder, but for early files, which are named after it."""
+
+    def __init__(self, seed, top):
+        self.random = random.Random(f"{seed} {top}")
+        self.top = top
+        self.clock = 1000
+        self.has_early = self.chance(0.3)
+        self.folders = [top]
+        self.symlinks = []
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def name(self):
+        """Left to chance, few names would lead through a symlink."""
+        start = self.top
+        if self.symlinks and self.chance(0.3):
+            start = self.random.choice(self.symlinks)
+        return "/".join([start, *self.random.choices(NAMES, k=self.random.choice([1, 1, 1, 2]))])
+
+    def target(self, name):
+        target = self.random.choice(self.folders[1:] or self.folders)
+        if self.chance(0.3):
+            target = self.name()
+        if self.chance(0.3):
+            return f"/{target}"
+        detour = f"{self.random.choice(NAMES)}/../" if self.chance(0.1) else ""
+        return "../" * (name.count("/") - 1) + detour + (target.partition("/")[2] or ".")
+
+    def node(self, kind, name=""):
+        self.clock += 1
+        permissions = self.random.choice([0o755, 0o644, 0o700, 0o4711, 0o2750, 0o1777])
+        node = Node(kind | permissions, tuple(self.random.choices(range(3), k=2)), self.clock)
+        if node.is_file:
+            size = self.random.choices([0, 5, 4096, 5001, 66000], [2, 12, 1, 2, 1])[0]
+            node.data = (self.random.randbytes(5) * size)[:size]
+        elif node.is_symlink:
+            node.mode, node.data = kind | 0o777, self.target(name).encode()
+            self.symlinks.append(name)
+        elif kind in (stat.S_IFCHR, stat.S_IFBLK):
+            node.device = self.random.randint(240, 254), self.random.randrange(300)
+        elif node.is_folder and name.startswith(self.top):
+            self.folders.append(name)
+        return node
+
+    def early_file(self):
+        node = self.node(stat.S_IFREG)
+        node.data = acpi_table(self.random.randbytes(4).hex().encode())
+        return f"{self.random.choice(EARLY)}{self.top}-{self.random.choice('aab')}", node
+
+    def entries(self, below_symlinks=False):
+        """Without parents, but leaving room for them."""
+        entries = {}
+        for _ in range(self.random.randint(1, 6)):
+            name = self.name()
+            above = [entries[at] for at in parents(name) if at in entries]
+            if any(not (node.is_folder or below_symlinks and node.is_symlink) for node in above):
+                continue
+            if name in entries or any(name in parents(other) for other in entries):
+                continue
+            linkable = [n for n in entries.values() if not n.is_folder and not n.is_symlink]
+            if linkable and self.chance(0.35):
+                entries[name] = self.random.choice(linkable)
+            else:
+                kind = self.random.choices(list(KINDS), list(KINDS.values()))[0]
+                entries[name] = self.node(kind, name)
+        while self.has_early and self.chance(0.45):
+            name, entries[name] = self.early_file()
+            if self.chance(0.1):
+                entries[f"{self.top}/firmware"] = entries[name]
+        return entries
+
+    def with_parents(self, entries):
+        missing = {at for name in entries for at in ["", *parents(name)]} - entries.keys()
+        return entries | {name: self.node(stat.S_IFDIR, name) for name in sorted(missing)}
+
+    def folder(self):
+        return Folder(self.with_parents(self.entries()))
+
+    def list(self):
+        entries, seen = {}, set()
+        for name, node in self.entries(below_symlinks=True).items():
+            # Only a file line has further names, and a second line for a file is no link.
+            if node in seen and (not node.is_file or self.chance(0.4)) or not node.is_file:
+                node = node.copy()
+                node.mtime *= node.is_file
+            seen.add(node)
+            entries[name] = node
+        if self.chance(0.2):
+            entries |= self.one_file_twice(entries)
+        if self.chance(0.2):
+            entries[""] = self.node(stat.S_IFDIR)
+        lines = list(entries.items())
+        self.random.shuffle(lines)
+        source = List(dict(lines), self.random.choice(["/", ""]))
+        if self.chance(0.3):
+            self.add_graft(source)
+        return source
+
+    def one_file_twice(self, entries):
+        link, folder = (f"{self.top}/{name}" for name in self.random.sample(NAMES, 2))
+        if any(name.startswith((link, folder)) for name in entries):
+            return {}
+        file = self.node(stat.S_IFREG)
+        again = file.copy()
+        again.mode ^= 0o100 * self.chance(0.2)
+        symlink = Node(stat.S_IFLNK | 0o777, data=folder[-1].encode())
+        return {link: symlink, f"{link}/a": file, f"{folder}/a": again}
+
+    def add_graft(self, source):
+        source.graft = self.folder()
+        source.graft_owner = (7, 8) if self.chance(0.3) else ()
+        if self.chance(0.6):
+            source.graft_name = self.top if self.chance(0.5) else self.name()
+            source.graft.entries = {
+                name.partition("/")[2]: node
+                for name, node in source.graft.entries.items()
+                if name.startswith(self.top)
+            }
+
+    def compression(self):
+        return self.random.choice(COMPRESSIONS) if self.chance(0.4) else "raw"
+
+    def segment(self):
+        entries = self.entries(below_symlinks=self.chance(0.1))
+        if self.chance(0.8):
+            entries = self.with_parents(entries)
+            if self.chance(0.6):
+                del entries[""]
+        elif self.has_early and self.chance(0.7):
+            entries = dict([self.early_file()])
+        prefix = "./" if not self.has_early and self.chance(0.2) else ""
+        named = [(prefix + name if name else ".", node) for name, node in sorted(entries.items())]
+        return Segment(named, self.compression(), self.chance(0.75), self.chance(0.2))
+
+    def image(self):
+        return Image([self.segment() for _ in range(1 + self.chance(0.15))])
+
+    def gnu_image(self):
+        return GnuImage(self.folder(), self.compression())
+
+    def vcpio_image(self):
+        root = self.node(stat.S_IFDIR) if self.chance(0.3) else None
+        return VcpioImage(self.folder(), root, self.options())
+
+    def options(self):
+        options = []
+        if self.chance(0.3):
+            options += ["--compress", f"{self.random.choice(COMPRESSIONS)}:1"]
+        if self.chance(0.3):
+            options += ["--align", self.random.choice(["0", "4", "512", "64K"])]
+        return options
+
+    def height(self):
+        return self.random.choice([1, 2, 2, 3, 3, 3, 4, 4, 5, 6])
+
+    def source(self):
+        makers = [self.folder, self.list, self.image, self.gnu_image, self.vcpio_image]
+        return self.random.choices(makers, [6, 6, 6, 1, 1])[0]()

@@ -1,0 +1,221 @@
+"""What a stack of sources means, by the manual. It knows nothing of how vcpio gets there."""
+
+import copy
+
+from kernel import Unpacker
+from newc import TRAILER
+from nodes import ANY, EARLY, MOST_SYMLINKS, Node, components, describe, find_folder, walk
+
+
+class Refused(Exception):
+    """vcpio must fail."""
+
+
+class Unspecified(Exception):
+    """The manual does not say, so such a source is not used."""
+
+
+class Model:
+    def __init__(self):
+        self.root = Node()
+        self.root_from = "none"
+        self.early = {}
+        self.flaws = []  # names at which an image, all by itself, loses something
+        self.may_refuse = False  # whether an earlier source could share the blame for one
+        self.unpacker = Unpacker(self.root)
+        self.used_by_images = set()
+        self.own = {}  # (folder, name): the node that the current source has put there
+        self.grafted = set()
+        self.implied = set()
+        self.sources = 0
+
+    def finish(self):
+        """What has taken the place of an image's folder gets its mtime, unless that is cut out."""
+        for node, _ in self.unpacker.late_mtimes():
+            node.mtime = ANY
+
+    def early_files(self):
+        return sorted((name, node.data) for name, node in self.early.items())
+
+    def behind(self, folder, name):
+        """The folder that a name is, or leads to."""
+        return find_folder(self.root, [name], start=folder)
+
+    def first_non_folder(self, parts):
+        """Where a name leaves the plain folders: the folder, the component and its node, if any."""
+        folder = self.root
+        for part in parts:
+            node = folder.children.get(part)
+            if not node or not node.is_folder:
+                return folder, part, node
+            folder = node
+        return folder, None, None
+
+    def check_replaceable(self, node):
+        if not node or not node.children:
+            return
+        folders = {node, *(below for _, below in walk(node))}
+        if folders & self.used_by_images:
+            raise Refused("an image has used a folder that is replaced")
+        if any(folder in folders for folder, _ in self.own):
+            raise Refused("a source replaces a folder that it has filled")
+
+    def add_list(self, entries, graft):
+        """Lines override a graft, but it is open which goes first where symlinks are in play."""
+        if graft and self.outcome(entries, graft, True) != self.outcome(entries, graft, False):
+            raise Unspecified("the order of a graft and a line matters")
+        self.add_entries(entries, graft)
+
+    def outcome(self, *arguments):
+        trial = copy.deepcopy(self)
+        try:
+            trial.add_entries(*arguments)
+        except Refused:
+            return None
+        return describe(trial.root)
+
+    def add_entries(self, entries, graft=None, graft_first=True):
+        """A folder, or a list and what its tree line brings, as dicts of names and nodes."""
+        self.own, graft = {}, graft or {}
+        self.sources += 1
+        if root := entries.get(""):
+            self.root.mode, self.root.owner = root.mode, root.owner
+            self.root_from = "list"
+        copies = {node: node.copy() for node in [*graft.values(), *entries.values()]}
+        self.grafted = {copies[node] for node in graft.values()}
+        waiting = [
+            (name, copies[source[name]])
+            for source in (graft, entries)
+            for name in sorted(source.keys() - {""})
+        ]
+        symlinks = [name for name, node in entries.items() if node.is_symlink]
+        top = min(graft, default="")
+        above_graft = {copies[entries[name]] for name in entries if top.startswith(f"{name}/")}
+        waiting.sort(key=lambda entry: entry[1] not in above_graft)
+
+        def turn(entry):
+            """A name means what it does once the source's other entries are in place."""
+            name, node = entry
+            parts = components(name)
+            old = self.first_non_folder(parts if node.is_folder else parts[:-1])[2]
+            start = top if node in self.grafted else name
+            listed = sum(start.startswith(f"{at}/") for at in symlinks)
+            late = graft_first and node not in self.grafted | above_graft
+            return listed, late, bool(old and old.is_symlink)
+
+        while waiting:
+            name, node = entry = min(waiting, key=turn)
+            waiting.remove(entry)
+            *parents, last = components(name)
+            folder = self.make_parents(self.root, parents)
+            old = folder.children.get(last)
+            if old and old.is_symlink and not node.is_folder and self.first_non_folder(parents)[2]:
+                raise Unspecified("a name that leads through one symlink replaces another")
+            self.put(folder, last, node)
+            if node.is_file and name.startswith(EARLY):
+                self.early[name] = node
+
+    def make_parents(self, folder, parts, depth=0):
+        if depth > MOST_SYMLINKS:
+            raise Refused("a name leads through a loop of symlinks")
+        for part in parts:
+            old = folder.children.get(part)
+            if found := self.behind(folder, part):
+                folder = found
+            elif not old:
+                self.own[folder, part] = folder.add(part, Node())
+                self.implied.add(folder.children[part])
+                folder = folder.children[part]
+            elif old.is_symlink:
+                start = self.root if old.data.startswith(b"/") else folder
+                folder = self.make_parents(start, components(old.data.decode()), depth + 1)
+            else:
+                raise Refused("a name lies below what is not a folder")
+        return folder
+
+    def can_lead_to_folder(self, folder, name):
+        trial, folder = copy.deepcopy((self, folder))
+        try:
+            trial.make_parents(folder, [name])
+        except Refused:
+            return False
+        return True
+
+    def put(self, folder, name, node):
+        old, mine = folder.children.get(name), self.own.get((folder, name))
+        if mine in self.grafted and node not in self.grafted:
+            mine = None
+        if node.is_folder and old and old.is_folder:
+            old.mode, old.owner = node.mode, node.owner
+            self.own[folder, name] = old
+            self.grafted |= {old} if node in self.grafted else set()
+        elif node.is_folder and old and self.can_lead_to_folder(folder, name):
+            self.make_parents(folder, [name])
+        elif not mine:
+            self.check_replaceable(old)
+            self.own[folder, name] = folder.add(name, node)
+        elif mine in self.implied and not mine.children:
+            raise Unspecified("a name meets a folder that only a dangling symlink called for")
+        elif mine.attributes() != node.attributes():
+            raise Refused("two names of a source meet")
+
+    def add_image(self, members):
+        """The kernel's rules hold within an image, and the manual's towards earlier sources."""
+        early = [member.name for member in members if member.name.startswith(EARLY)]
+        if len(early) > len(set(early)):
+            raise Unspecified("one image has an early file twice")
+        self.own = {}
+        self.sources += 1
+        self.unpacker.first_names.clear()
+        for member in members:
+            name = "/".join(components(member.name))
+            if name in ("", TRAILER):
+                self.unpacker.unpack(member)
+                self.root_from = self.root_from if name else "image"
+            else:
+                self.add_member(name, member)
+
+    def add_member(self, name, member):
+        is_early = member.node.is_file and member.name.startswith(EARLY) and not member.compressed
+        if is_early:
+            self.make_parents(self.root, components(name)[:-1])
+        elif name in self.early:
+            raise Refused("an early file is overridden by one that is not early")
+        passed = set()
+        folder, last = self.unpacker.locate(name, passed)
+        if not folder or self.clear_for(name, member, folder, last):
+            if not (node := self.unpacker.unpack(member)):
+                self.lose(name)
+                return
+            self.own[folder, last] = node
+            if is_early:
+                self.early[name] = node
+        self.used_by_images |= {folder, *passed}
+
+    def lose(self, name):
+        folder, part, obstacle = self.first_non_folder(components(name)[:-1])
+        if obstacle and not obstacle.is_symlink and (folder, part) not in self.own:
+            raise Refused("an earlier source has a file where an image needs a folder")
+        self.flaws.append(name)
+        self.may_refuse |= self.sources > 1
+
+    def clear_for(self, name, member, folder, last):
+        """Returns whether the member is still to be unpacked."""
+        old, new = folder.children.get(last), member.node
+        destroys_symlink = new.is_folder and old and old.is_symlink and self.behind(folder, last)
+        if old and old.is_folder and any(inside is old for inside, _ in self.own):
+            return True
+        if (folder, last) in self.own and old and not old.is_folder:
+            shared = sum(node is old for node in self.own.values()) > 1
+            in_place = old.kind == new.kind and (shared or old.device != new.device)
+            relinked = (member.inode, new.kind) in self.unpacker.first_names
+            if destroys_symlink or in_place and not relinked:
+                self.flaws.append(name)
+        elif destroys_symlink:
+            if member.compressed:
+                raise Refused("a compressed folder destroys a symlink to a folder")
+            return False
+        elif old and not new.is_folder:
+            self.check_replaceable(old)
+            del folder.children[last]
+        return True

@@ -1,0 +1,57 @@
+#!/usr/bin/env bats
+# Random stacks of sources: the kernel must make of vcpio's image what a model of the manual makes
+# of the sources. For more of them, with no guest:
+#
+#   VCPIO_STACKS_SEED=7 VCPIO_STACKS=3000 tools/test plain tests/stacks.bats -f 'no guest'
+# bats file_tags=guest
+
+load common
+
+# Boots ./image, and prints the numbers of names and ACPI tables, and the root, if all is as expected.
+kernel_agrees() {
+	BOOT_ARGUMENTS=rdinit=/guest/init boot image -serial mon:stdio -serial file:report >&2
+	stacks compare report
+}
+
+@test "the kernel makes of 400 stacks what the model does, and vcpio refuses what the model does" {
+	needs_root
+	stacks joined 1 400 >counts
+	read -r _ built _ refused _ <counts
+	((built > 270 && refused > 40))
+	kernel_agrees >counts
+	read -r _ names _ <counts
+	((names > 1500))
+}
+
+# merged_stacks_boot ROOT [OPTION...]: one run over eight stacks, since a guest has one root and
+# one front for early files. Sets root to what the guest saw.
+merged_stacks_boot() {
+	needs_root
+	stacks merged "$1" 8 "$@"
+	kernel_agrees >counts
+	read -r _ _ _ tables _ root <counts
+	((tables >= 4))
+}
+
+@test "early files from many stacks are found, and a root that nothing names is 0755" {
+	merged_stacks_boot none
+	equal "$root" "drwxr-xr-x 0:0"
+}
+
+@test "early files from many stacks are found under --compress, and a list's root wins" {
+	merged_stacks_boot list --compress zstd:1
+	[[ $root != "drwxr-xr-x 0:0" && $root != "drwxrwxrwt 0:0" ]]
+}
+
+@test "early files from many stacks are found at 64 KiB, and an image's root wins" {
+	merged_stacks_boot image --align 64K
+	[[ $root != "drwxr-xr-x 0:0" && $root != "drwxrwxrwt 0:0" ]]
+}
+
+@test "further stacks agree with the model, with no guest" {
+	needs_root
+	count=${VCPIO_STACKS:-100}
+	stacks check "${VCPIO_STACKS_SEED:-2}" "$count" >counts
+	read -r _ built _ <counts
+	((built > count / 2))
+}
