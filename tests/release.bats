@@ -1,0 +1,385 @@
+#!/usr/bin/env bats
+# The two promises to users of a release, checked against the release itself, which is run as `old`.
+#
+# What is released, its commands, options, exit statuses, JSON keys, mount layout and configuration,
+# keeps working in every later release; a corrected wrong result is no break.
+#
+# What users stored with a release (lists, initrd.conf, archives and any marks on them, loader
+# entries, the side channel) opens whole in every later one.
+# shellcheck disable=SC2016,SC2086
+# bats file_tags=slow
+
+load common
+
+RELEASE=0b7d602
+UCODE=kernel/x86/microcode/GenuineIntel.bin
+
+# Leaves the release's files in source/, and its installation in root/.
+build_release() {
+	local work log
+	git -C "$TOP" -c safe.directory="$TOP" cat-file -e "$RELEASE^{commit}" ||
+		die "release $RELEASE is not in this checkout's history; try git fetch --unshallow"
+	mkdir -p "$CACHE"
+	work=$(mktemp -d "$1.XXXXXX")
+	mkdir "$work/source"
+	git -C "$TOP" -c safe.directory="$TOP" archive "$RELEASE" | tar -x -C "$work/source"
+	log=$(meson setup -Dtests=disabled -Dbuildtype=plain "$work/build" "$work/source" 2>&1 &&
+		meson install -C "$work/build" --destdir "$work/root" 2>&1) || {
+		rm -r "$work"
+		die "cannot build release $RELEASE: $log"
+	}
+	rm -r "$work/build"
+	# Another run may have finished first.
+	mv -T "$work" "$1" || rm -r "$work"
+}
+
+setup_file() {
+	export RELEASED=$CACHE/release-$RELEASE
+	[[ -d $RELEASED ]] || build_release "$RELEASED"
+	install "$RELEASED/root/usr/local/bin/vcpio" "$SCRATCH/bin/old"
+}
+
+commands() {
+	old --help | awk '/^  [a-z]/ { print $1 }'
+}
+
+# options COMMAND: one a line, short and long, as "-o" or "--align BYTES".
+options() {
+	old "$1" --help | sed -En 's/^ +(-[^ ]+( [^ ]+)?)  .*/\1/p' |
+		sed -E 's/^(-.), (--[a-z-]+)(=.*)?/\1\3\n\2\3/' | tr '=' ' '
+}
+
+# values OPTION PLACEHOLDER: each that the release's help names, or else a typical one.
+values() {
+	case $1 in
+	--refresh) echo watch scan never ;;
+	--reflink | --freeze) echo auto always never ;;
+	--sparse) echo never auto ;;
+	--compress) echo zstd gzip:1 pigz xz:1 lz4 ;;
+	--owner) echo 1:2 keep ;;
+	*) case $2 in
+		BYTES | ALIGN) echo 4096 ;;
+		EPOCH | TIME | OCTAL) echo 600 ;;
+		DIR) echo folder ;;
+		OPT,...) echo ro ;;
+		*) echo word ;;
+		esac ;;
+	esac
+}
+
+# Every path into JSON values, with its type.
+shape() {
+	jq -r 'paths as $path | "\($path | map(strings // "[]") | join(".")) \(getpath($path) | type)"' |
+		sort -u
+}
+
+# keeps OLD NEW: two texts, of which the second has every line of the first.
+keeps() {
+	[[ -n $1 ]]
+	equal "$(comm -23 <(sort -u <<<"$1") <(sort -u <<<"$2"))" ""
+}
+
+# unpacked ARCHIVE: what the kernel makes of it, but for the root, which the release left open to all.
+unpacked() {
+	stacks describe "$1" | grep -v '^\. \|^\.vcpio-pad '
+}
+
+# stored ARCHIVE COMMAND [OPTION...] -- SOURCE...: made by the release, and then read in every way.
+stored() {
+	local archive=$1 command=$2 options=()
+	shift 2
+	while [[ $1 != -- ]]; do options+=("$1") && shift; done
+	shift
+	old "$command" -q "${options[@]}" "$@" -o "$archive"
+	equal "$(vcpio list "$archive")" "$(old list "$archive")"
+	equal "$(vcpio list -l "$archive")" "$(old list -l "$archive")"
+	vcpio list --json "$archive" | jq -e --argjson old "$(old list --json "$archive")" '
+		length == ($old | length) and ([., $old] | transpose | all(.[0] + .[1] == .[0]))'
+
+	vcpio verify "$archive" "$@"
+
+	text_file top/added new
+	vcpio write -q "$archive" top -o layered
+	equal "$(unpacked layered | grep -v '^added ')" "$(unpacked "$archive")"
+	vcpio verify layered "$archive" top
+	vcpio verify layered "$@" top
+}
+
+@test "every command and option in the release's help is still accepted" {
+	count=0
+	for command in $(commands); do
+		while read -r option placeholder; do
+			for value in $([[ -z $placeholder ]] && echo none || values "$option" "$placeholder"); do
+				words=("$command" "$option" ${placeholder:+"$value"} -h)
+				said=$(vcpio "${words[@]}" 2>&1)
+				contains "$said" "Usage: "
+				((++count))
+			done
+		done < <(options "$command")
+	done
+	equal $count 151
+	# That shows something only because an option is judged before the -h that follows it.
+	fails 2 "unknown option --bogus" vcpio write --bogus -h
+	fails 2 "--align=3: expected" vcpio write --align 3 -h
+	contains "$(vcpio --version)" "vcpio "
+}
+
+@test "usual failures have the release's statuses" {
+	sample_tree
+	echo "bogus /a" >bad.list
+	echo "file /a missing 644 0 0" >missing.list
+	old write -q tree -o image
+	head -c 3000 image >short
+	text_file other/file other
+	calls newc 100644:no/parent >orphan
+	while IFS='|' read -r status message words; do
+		for program in old vcpio; do fails "$status" "$message" env $program $words; done
+	done <<-'END'
+		2|bogus|bogus
+		2|--bogus|write --bogus tree -o out
+		2|-o|write tree
+		2|--align|write --align 3 tree -o out
+		2|--compress|write --compress bogus tree -o out
+		2|--entry|stage --kernel image tree -o out
+		1|missing|write missing -o out
+		1|missing|write tree -o missing/out
+		1|missing|mount tree missing
+		1|missing|cp missing out
+		1|missing|explain missing
+		1|bad.list:1|list bad.list
+		1|missing.list:1|list missing.list
+		1|cut short|list short
+		1|--max-size|stage --max-size 1K tree -o out
+		1|not staged|stage --freeze=never orphan -o out
+		1||verify image other
+		1||verify orphan
+		1||exec false
+		126|bad.list|exec ./bad.list
+		127|missing|exec ./missing
+		1|Usage|gen_init_cpio
+		255|missing.list:1|gen_init_cpio missing.list
+	END
+	[[ ! -e out ]]
+}
+
+@test "every JSON key of the release is still there, with its type" {
+	sample_tree
+	echo "nod /console 600 0 0 c 5 1" >list
+	echo kernel >vmlinuz
+	old write -q --compress gzip tree -o base
+	for words in "write tree -o $EXT4/out" "cp base $EXT4/out" "list base list" "explain base tree" \
+		"stage --dry-run tree -o $EXT4/out" \
+		"stage --freeze=never --backup --kernel vmlinuz --entry $EXT4/entries tree -o $EXT4/out"; do
+		for program in old vcpio; do
+			echo before >"$EXT4/out"
+			$program $words --json >$program.json
+		done
+		keeps "$(shape <old.json)" "$(shape <vcpio.json)"
+	done
+}
+
+@test "a mount has the release's names, and its status has the release's keys" {
+	needs_fuse
+	sample_tree
+	mkdir mnt
+	for options in "" "--name reflink" "--pin -o name=initrd,outdir=$EXT4"; do
+		for program in old vcpio; do
+			start $program mount -f $options tree mnt
+			{
+				find mnt -mindepth 1 -maxdepth 1 -printf '%P %y %m\n'
+				shape <mnt/status.json
+				state '{generation, entries, refresh, watching, pin, error} | tojson'
+			} >$program.seen
+			stop
+		done
+		keeps "$(cat old.seen)" "$(cat vcpio.seen)"
+	done
+}
+
+@test "the release's lists give the same tree" {
+	sample_tree
+	text_file "my note" note
+	text_file ucode ucode
+	cat >every.list <<-'END'
+		# Every kind of line, in no order.
+		file /usr/bin/tool ${TREE}/bin/tool 4755 1 2 /sbin/alias  # two names
+		slink /lib usr/lib 777 0 0
+		file "/lib/a b\tc\x41\101" "my note" 600 0 0
+		file /empty /dev/null 644 0 0
+		file kernel/x86/microcode/GenuineIntel.bin ucode 644 0 0
+		nod /dev/console 600 0 0 c 5 1
+		NOD dev/loop0 660 0 6 b 7 0
+		pipe /run/fifo 644 0 0
+		sock /run/socket 666 0 0
+		tree / tree
+		tree /opt tree/etc 7 8
+		dir /opt 700 0 0
+		file /etc/motd "my note" 644 3 4
+		dir "/${TREE}" 755 0 0
+	END
+	sed 's/$/\r/; 1s/^/\xef\xbb\xbf/' every.list >windows.list
+	export TREE=tree
+	for list in every.list windows.list; do
+		old write -q $list -o before
+		vcpio write -q $list -o after
+		contains "$(unpacked before)" "usr/lib/a b"
+		diff <(unpacked before) <(unpacked after)
+	done
+}
+
+@test "the release's plain, aligned, summed and compressed archives open whole" {
+	sample_tree
+	random_file flat/one 70000
+	random_file flat/two 70000
+	stored plain write -- tree
+	stored filled write --align 64K -- tree
+	(($(bsdtar -tf filled | grep -cx bin) > 1))
+	stored padded write --align 64K -- flat
+	contains "$(bsdtar -tf padded)" .vcpio-pad
+	stored summed write --crc -- tree
+	equal "$(head -c 6 summed)" 070702
+	for name in zstd gzip xz lz4; do stored $name.img write --compress $name:1 -- tree; done
+}
+
+@test "the release's layered and staged archives open whole" {
+	sample_tree
+	mkdir -p tree/usr/lib
+	ln -s usr/lib tree/lib
+	text_file tree/$UCODE old
+	text_file high/$UCODE new
+	text_file high/lib/x new
+	text_file high/bin/tool replaced
+	old write -q tree -o raw
+	old write -q --compress zstd tree -o packed
+	for base in raw packed; do
+		stored guarded write -- $base high
+		equal "$(old list --json guarded | jq -r '.[] | select(.type == "fifo").name' | grep bin)" bin/tool
+		stored staged stage --freeze=never -- $base high
+	done
+	stored staged stage --freeze=never -- tree
+}
+
+@test "verify warns that the release's archives leave the root open to all" {
+	busybox_tree tree
+	old write -q tree -o before
+	vcpio write -q tree -o after
+	vcpio verify before tree 2>warnings
+	contains "$(cat warnings)" "vcpio: warning: "
+	contains "$(cat warnings)" root
+	vcpio verify after tree 2>warnings
+	equal "$(cat warnings)" ""
+}
+
+@test "staging again keeps the release's loader entry" {
+	sample_tree
+	echo one >vmlinuz
+	mkdir "$EXT4/boot"
+	stage() {
+		$1 stage --json --freeze=never tree -o "$EXT4/boot/initrd" --kernel vmlinuz \
+			--entry "$EXT4/boot/loader/entries" --title "My system" --cmdline 'quiet a="b c"'
+	}
+	# The second kernel finds its name taken, and is named after its digest.
+	for kernel in one two; do
+		echo $kernel >vmlinuz
+		stage old
+		names=$(find "$EXT4/boot" | sort) entry=$(cat "$EXT4"/boot/loader/entries/*)
+		text_file tree/etc/motd "with $kernel"
+		equal "$(stage vcpio | jq -c '[.unchanged, .kernel.unchanged, .entry.unchanged]')" "[false,true,true]"
+		equal "$(find "$EXT4/boot" | sort)" "$names"
+		equal "$(cat "$EXT4"/boot/loader/entries/*)" "$entry"
+		vcpio verify "$EXT4/boot/initrd" tree
+	done
+	contains "$entry" initrd.kernel-
+}
+
+# bats test_tags=shares
+@test "cp and exec of either version share blocks from a mount of the other" {
+	needs_fuse
+	sample_tree
+	mkdir mnt
+	for pair in old:vcpio vcpio:old; do
+		start ${pair%:*} mount -f tree mnt
+		equal "$(${pair#*:} cp --json --reflink=always "$A" copied | jq .entries)" "$(state .entries)"
+		${pair#*:} exec cp --reflink=always "$A" cloned
+		equal "$(state .read_bytes)" 0
+		for copy in copied cloned; do
+			blocks shared $copy tree
+			cmp "$A" $copy
+			rm $copy
+		done
+		stop
+	done
+}
+
+@test "the drop-ins give the release's bytes" {
+	cp "$RELEASED"/source/tests/data/gen_init_cpio/* .
+	./make-files
+	export DATA=data
+	count=0
+	while read -r _ words; do
+		old gen_init_cpio -o before $words
+		vcpio gen_init_cpio -o after $words
+		cmp before after
+		((++count))
+	done < <(grep -v '^#' expected)
+	equal $count 15
+
+	sample_tree
+	text_file tree/$UCODE ucode
+	rm before after
+	for options in "" "--data-align 4096" "--mtime 5 --owner 1:2 --data-align 65536" --truncate-existing; do
+		(cd tree && find . -print0 | old dracut-cpio --null $options ../before)
+		(cd tree && find . -print0 | vcpio dracut-cpio --null $options ../after)
+		cmp before after
+	done
+}
+
+@test "an initrd.conf that worked with the release's hooks works with these" {
+	needs_root
+	cp -a "$RELEASED/root" old
+	meson install -C "$BUILD" --no-rebuild --quiet --destdir "$PWD/new"
+	sample_tree trees/9.9
+	echo 'file /version trees/${KVER}/etc/motd 644 0 0' >9.9.list
+	echo kernel >vmlinuz
+	mkdir conf
+	printf 'layout=bls\ninitrd_generator=vcpio\n' >conf/install.conf
+	tee {old,new}/etc/vcpio/initrd.conf <<-END
+		# Every key, and every way to write a value.
+		source = $PWD/trees/\${KVER}
+		  SOURCE	= "$PWD/\${KVER}.list"  # quoted
+		option=--backup
+		option = '--freeze=never'
+		option = --owner=3:4
+		output = /boot/initrd.img-\${KVER}
+	END
+	# The installation lies over the machine's folders only in this command's own mount namespace.
+	installed() {
+		unshare --mount sh -ec '
+			mount -t overlay -o "ro,lowerdir=$PWD/$0/etc:/etc" overlay /etc
+			mount -t overlay -o "ro,lowerdir=$PWD/$0/usr/local:/usr/local" overlay /usr/local
+			mount --bind "$1" /boot
+			shift
+			exec "$@"' "$1" "$BTRFS/boot" "${@:2}"
+	}
+	mkdir -p "$BTRFS"/{boot,esp/loader/entries}
+	for version in old new; do
+		installed $version /etc/kernel/postinst.d/vcpio 9.9 vmlinuz
+		installed $version env BOOT_ROOT="$BTRFS/esp" MACHINE_ID=0123456789abcdef0123456789abcdef \
+			KERNEL_INSTALL_CONF_ROOT="$PWD/conf" \
+			KERNEL_INSTALL_PLUGINS="/etc/kernel/install.d/87-vcpio.install /usr/lib/kernel/install.d/90-loaderentry.install" \
+			kernel-install add 9.9 "$PWD/vmlinuz"
+		{
+			unpacked "$BTRFS/boot/initrd.img-9.9"
+			unpacked "$BTRFS"/esp/0123*/9.9/initrd
+			cat "$BTRFS"/esp/loader/entries/*
+		} >$version.seen
+	done
+	equal "$(grep -c '^version -\|^etc/motd .* 3:4 ' old.seen)" 4
+	diff old.seen new.seen
+	cp "$BTRFS/boot/initrd.img-9.9" previous
+	echo edited >trees/9.9/etc/motd
+	installed new /etc/kernel/postinst.d/vcpio 9.9 vmlinuz
+	cmp previous "$BTRFS/boot/initrd.img-9.9.old"
+	DEB_MAINT_PARAMS="'remove'" installed new /etc/kernel/postrm.d/vcpio 9.9
+	equal "$(ls -A "$BTRFS/boot")" ""
+}
