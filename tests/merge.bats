@@ -136,6 +136,31 @@ first_archive() {
 	done
 }
 
+@test "no name is lost where symlinks make two meet, or lead a name over its own way" {
+	echo one >one
+	echo two >two
+	meet() { printf '%b\n' "$1" >low && printf '%b\n' "$2" >high && fails 1 "leads through a symlink to another name of this source" vcpio list low high; }
+	meet 'slink /a . 777 0 0' 'file /c one 644 0 0\ndir /a/c 755 0 0'
+	meet 'slink /a c 777 0 0' 'file /a/x one 644 0 0\nslink /b c 777 0 0\nfile /b/x two 644 0 0'
+	text_file tree/x grafted
+	printf 'tree /a/t tree\nfile /a/t/x two 644 0 0\n' >high
+	equal "$(vcpio write -q low high -o - | bsdtar -xOf - c/t/x)" two
+	echo 'slink /a . 777 0 0' >low
+	calls newc 100644:a/a:data >image
+	fails 1 "image: a/a is dropped: it removes a symlink that its own name leads through (a, from low:1)" vcpio list low image
+}
+
+@test "early files that cannot be put right are refused" {
+	table=kernel/firmware/acpi/t.aml
+	text_file "high/$table" new
+	calls newc 40755:kernel 40755:kernel/firmware 40755:kernel/firmware/acpi 100644:a::7:2 "100644:$table:old:7:2" >linked
+	fails 1 "/$table would be loaded in its old version too" vcpio write linked high -o out
+	calls newc 100644:kernel/firmware/acpi/other.aml:data | gzip >packed
+	contains "$(vcpio write packed high -o out 2>&1)" "other.aml is not found early, since it is compressed"
+	calls newc 100644:kernel/other:data | gzip >packed
+	fails 1 "packed: kernel/other has no folder of its own" vcpio write packed high -o out
+}
+
 @test "a symlink may become a file and then a folder" {
 	mkdir -p low/usr
 	ln -s usr low/lib

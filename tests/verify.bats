@@ -232,7 +232,7 @@ errors() {
 	sound_tree
 	FILTER=.
 	equal "$(json raw)" '0 {"errors":[],"warnings":[]}'
-	calls newc $'100644:no/"\n' >image
+	calls newc 40755:. $'100644:no/"\n' >image
 	equal "$(json image)" '1 {"errors":[{"name":"no/\"\n","message":"no/\"\n is dropped: its folder does not exist at that point"}],"warnings":[{"name":"init","message":"there is no executable /init"}]}'
 	FILTER='[.errors[] | .name, .message]'
 	head -c 50 raw >>image

@@ -64,6 +64,10 @@ const char *const newc_early_folders[] = { "kernel/x86/microcode/", "kernel/firm
 
 bool newc_is_early(const char *name)
 {
-	return text_starts_with(name, newc_early_folders[0]) ||
-	       text_starts_with(name, newc_early_folders[1]);
+	return text_starts_with(name, newc_early_folders[0]) || newc_is_acpi_table(name);
+}
+
+bool newc_is_acpi_table(const char *name)
+{
+	return text_starts_with(name, newc_early_folders[1]);
 }

@@ -40,6 +40,9 @@ extern const char *const newc_early_folders[2]; /* each with a final slash */
 /* Whether the kernel looks for a regular file of this name before it unpacks anything. */
 bool newc_is_early(const char *name);
 
+/* The kernel takes every ACPI table that it finds, not the first of a name. */
+bool newc_is_acpi_table(const char *name);
+
 /* From the start of a header to the start of its data. */
 static inline uint64_t newc_head_size(uint64_t namesize)
 {

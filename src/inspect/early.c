@@ -57,7 +57,10 @@ static const char *remark_on(const struct early_files *early, const struct cpio_
 	if (!member_is_early(member))
 		return NULL;
 	if (early_find(early, member->name))
-		return early->is_over ? NULL : "comes twice, and the kernel loads the first";
+		return early->is_over ? NULL
+		       : newc_is_acpi_table(member->name)
+			       ? "comes twice, and the kernel loads both"
+			       : "comes twice, and the kernel loads the first";
 	if (early->is_over && step->existing)
 		return NULL;
 	if (early->is_over)

@@ -39,10 +39,21 @@ static int fail_at(const struct checker *checker, const struct dentry *dentry, c
 static int note_loaded(struct checker *checker, const struct cpio_member *member,
 		       const struct dentry *made)
 {
-	if (!checker->is_early_reach || !made || !member_is_early(member) ||
-	    table_find(&checker->loaded, (uintptr_t)made, NULL, NULL))
+	const struct node *loaded;
+
+	if (!checker->is_early_reach || !made || !member_is_early(member))
 		return 0;
-	return table_add(&checker->loaded, (uintptr_t)made, (void *)made->inode->node);
+	loaded = table_find(&checker->loaded, (uintptr_t)made, NULL, NULL);
+	if (!loaded)
+		return table_add(&checker->loaded, (uintptr_t)made, (void *)made->inode->node) < 0
+			       ? error_memory(checker->err)
+			       : 0;
+	if (newc_is_acpi_table(member->name) && member->header.nlink > 1 &&
+	    member->header.size > 0 && !node_is_alike(loaded, made->inode->node))
+		return fail(checker, member->name,
+			    "be loaded in its old version too, which is a hard link and cannot be "
+			    "cut out");
+	return 0;
 }
 
 static int unpack_entries(struct checker *checker, const struct part *part)
@@ -59,9 +70,10 @@ static int unpack_entries(struct checker *checker, const struct part *part)
 		if (modelled.step.fault != UNPACK_FINE &&
 		    modelled.step.fault != UNPACK_OVER_BUILTIN)
 			return fail(checker, modelled.name, "not replace what has its name");
-		if (model_apply(&checker->kernel, entry, &modelled, &made) < 0 ||
-		    note_loaded(checker, &modelled.member, made) < 0)
+		if (model_apply(&checker->kernel, entry, &modelled, &made) < 0)
 			return error_memory(checker->err);
+		if (note_loaded(checker, &modelled.member, made) < 0)
+			return checker->err->code;
 	}
 	if (part->count > 0 && checker->unpack.links.count > 0)
 		return fail(checker, entry_name(entries, modelled.name),
@@ -79,9 +91,10 @@ static int unpack_members(struct checker *checker, const struct part *part)
 		struct dentry *made;
 
 		unpack_foresee(&checker->unpack, member, &step);
-		if (unpack_apply(&checker->unpack, member, &step, &made) < 0 ||
-		    note_loaded(checker, member, made) < 0)
+		if (unpack_apply(&checker->unpack, member, &step, &made) < 0)
 			return error_memory(checker->err);
+		if (note_loaded(checker, member, made) < 0)
+			return checker->err->code;
 	}
 	return 0;
 }

@@ -69,6 +69,11 @@ static int add_member(struct forwarder *forwarder, const struct cpio_member *mem
 	 * way. */
 	if ((unplaced != NULL) != unpack_drops(step.fault) && can_cut(member))
 		return cut(forwarder, member);
+	if (unplaced && !unpack_drops(step.fault))
+		return error_set(planner->err, -EEXIST,
+				 "%s: %s has no folder of its own, but would land in one of "
+				 "another source's; pack it with its folders",
+				 planner->kernel.from.label, member->name);
 	if (unpack_needs_guard(member, &step) &&
 	    step.existing->from.layer != planner->kernel.from.layer) {
 		r = planner_guard(planner, step.existing);

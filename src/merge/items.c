@@ -83,9 +83,19 @@ static void describe_folder(struct rootfs *fs, struct dentry *folder, const stru
 	folder->from = fs->from;
 }
 
-static bool is_reached_twice(const struct provenance *now, const struct provenance *before)
+/* Whether two names of one source meet. A line may override what a graft brings under its own name.
+ */
+static bool is_reached_twice(const struct placer *placer, const struct arrival *arrival,
+			     const struct dentry *existing)
 {
-	return now->through_symlink && !before->through_symlink && before->layer == now->layer;
+	const struct provenance *now = &placer->fs->from, *before = &existing->from;
+	const struct node *node = existing->inode->node;
+	bool may_be_overridden = node == placer->merger->implied ||
+				 (node->flags & NODE_IN_FOLDER && before->line != now->line);
+
+	if (!now->through_symlink || before->layer != now->layer)
+		return false;
+	return !may_be_overridden || (!before->through_symlink && !S_ISDIR(arrival->node->mode));
 }
 
 static int override(struct placer *placer, struct dentry *folder, const struct arrival *arrival,
@@ -95,11 +105,11 @@ static int override(struct placer *placer, struct dentry *folder, const struct a
 	struct dentry *made;
 	int r = 0;
 
-	if (existing && !S_ISDIR(arrival->node->mode)) {
+	if (existing) {
 		if (existing->inode->children > 0 && existing->inode->newest_layer == from->layer)
 			return conflict(placer, arrival,
 					"cannot replace a folder that is not empty", existing);
-		if (is_reached_twice(from, &existing->from))
+		if (is_reached_twice(placer, arrival, existing))
 			return node_is_alike(existing->inode->node, arrival->node)
 				       ? 0
 				       : conflict(placer, arrival,

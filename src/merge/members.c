@@ -53,7 +53,7 @@ static bool imply_folder(struct member_merger *members, const struct cpio_member
 	struct rootfs *fs = members->fs;
 	struct dentry *at = &fs->root;
 
-	if (member_is_early(member) && !member->packed)
+	if (member_is_early(member))
 		return rootfs_follow(fs, &at, member->name, path_name(member->name) - member->name,
 				     members->merger->implied) == 0;
 	return builtin && !rootfs_child(fs, at, builtin->name) &&
@@ -142,6 +142,9 @@ static int apply(struct member_merger *members, const struct cpio_member *member
 		return note_unplaced(members, member, FATE_DROPPED, NULL);
 	if (!made || !member_is_early(member))
 		return 0;
+	if (lacked_folder && member->packed)
+		remarks_add(merger->remarks, "%s: %s is not found early, since it is compressed",
+			    members->fs->from.label, member->name);
 	return early_note_member(merger,
 				 (struct early_file){ .dentry = made,
 						      .member = member,

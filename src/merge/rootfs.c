@@ -241,6 +241,7 @@ static int step(struct lookup *lookup, struct dentry **at, const char *name)
 	if (lookup->fs->trail && array_push(lookup->fs->trail, next) < 0)
 		lookup->fs->lacks_memory = true;
 	node = next->inode->node;
+	next->followed_in = S_ISLNK(node->mode) ? lookup->fs->lookups : 0;
 	if (S_ISLNK(node->mode) && ++lookup->symlinks <= SYMLINKS_MAX)
 		return follow(lookup, at, node->target, node->size);
 	*at = next;
@@ -274,6 +275,7 @@ int rootfs_follow(struct rootfs *fs, struct dentry **at, const char *path, size_
 {
 	struct lookup lookup = { .fs = fs, .implied = implied, .symlinks = 0 };
 
+	fs->lookups++;
 	return follow(&lookup, at, path, length);
 }
 

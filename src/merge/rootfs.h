@@ -37,6 +37,7 @@ struct dentry {
 	const char *name;
 	struct inode *inode; /* NULL once unlinked */
 	struct provenance from;
+	uint64_t followed_in; /* for a symlink: the last lookup that went through it */
 };
 
 typedef ARRAY(struct dentry *) dentry_array;
@@ -50,7 +51,7 @@ struct rootfs {
 	struct arena arena;
 	struct provenance from; /* of what is made next */
 	dentry_array *trail;    /* if set, gathers each name that a lookup passes */
-	uint64_t symlink_steps;
+	uint64_t lookups, symlink_steps;
 	bool lacks_memory;
 };
 

@@ -12,7 +12,7 @@ struct link_key {
 
 struct link {
 	struct link_key key;
-	struct dentry *dentry;
+	const char *name; /* the kernel looks it up anew for each further name */
 };
 
 const char *unpack_fault_text(enum unpack_fault fault)
@@ -27,6 +27,8 @@ const char *unpack_fault_text(enum unpack_fault fault)
 		[UNPACK_NO_PARENT] = "is dropped: its folder does not exist at that point",
 		[UNPACK_OVER_FOLDER] = "is dropped: a folder of that name is not empty",
 		[UNPACK_LOST_LINK] = "is dropped: the name that it is a hard link to is gone",
+		[UNPACK_CUTS_ITS_WAY] =
+			"is dropped: it removes a symlink that its own name leads through",
 		[UNPACK_KILLS_SYMLINK] = "is a folder that destroys a symlink to a folder",
 		[UNPACK_CHANGES_LINKS] =
 			"overwrites a hard-linked file, and so its other names too",
@@ -71,14 +73,13 @@ static const struct link *find_link(const struct unpack *unpack, const struct ne
 	return can_link(header) ? link : NULL;
 }
 
-static int add_first_name(struct unpack *unpack, const struct newc_header *header,
-			  struct dentry *dentry)
+static int add_first_name(struct unpack *unpack, const struct cpio_member *member)
 {
 	struct link *link = arena_new(&unpack->arena, struct link);
 
-	if (!link)
+	if (!link || !(link->name = arena_string(&unpack->arena, member->name)))
 		return -ENOMEM;
-	*link = (struct link){ .key = key_of(header), .dentry = dentry };
+	link->key = key_of(&member->header);
 	return table_add(&unpack->links, hash_bytes(&link->key, sizeof(link->key), 0), link);
 }
 
@@ -145,10 +146,11 @@ static bool holds_only_builtin(const struct dentry *folder)
 }
 
 static enum unpack_fault judge_override(struct rootfs *fs, const struct newc_header *header,
-					const struct unpack_step *step)
+					const struct unpack_step *step, uint64_t lookups_before)
 {
 	const struct dentry *existing = step->existing;
 	mode_t type = header->mode & S_IFMT;
+	bool is_its_way = dentry_is(existing, S_IFLNK) && existing->followed_in > lookups_before;
 
 	if (step->is_link && (step->first_name == existing || !dentry_is(step->first_name, type)))
 		return UNPACK_LOST_LINK;
@@ -159,6 +161,8 @@ static enum unpack_fault judge_override(struct rootfs *fs, const struct newc_hea
 			       : UNPACK_OVER_FOLDER;
 	if (type == S_IFDIR && dentry_is(existing, S_IFLNK) && leads_to_folder(fs, step))
 		return UNPACK_KILLS_SYMLINK;
+	if (is_its_way)
+		return UNPACK_CUTS_ITS_WAY;
 	if (!dentry_is(existing, type) || type == S_IFDIR || type == S_IFLNK || step->first_name)
 		return UNPACK_FINE;
 	if (existing->inode->links > 1)
@@ -173,16 +177,18 @@ void unpack_foresee(struct unpack *unpack, const struct cpio_member *member,
 		    struct unpack_step *step)
 {
 	const struct link *link = find_link(unpack, &member->header);
+	uint64_t lookups_before = unpack->fs->lookups;
+	struct dentry *first_name =
+		link && locate(unpack->fs, link->name, step) == UNPACK_FINE ? step->existing : NULL;
 
-	*step = (struct unpack_step){ .is_link = link != NULL,
-				      .first_name = link ? link->dentry : NULL };
+	*step = (struct unpack_step){ .is_link = link != NULL, .first_name = first_name };
 	if (member_is_trailer(member))
 		return;
 	step->fault = judge_header(member);
 	if (step->fault == UNPACK_FINE)
 		step->fault = locate(unpack->fs, member->name, step);
 	if (step->fault == UNPACK_FINE)
-		step->fault = judge_override(unpack->fs, &member->header, step);
+		step->fault = judge_override(unpack->fs, &member->header, step, lookups_before);
 }
 
 /* Where a symlink leads is not asked, since a planner's model lacks the names of grafts. */
@@ -265,7 +271,7 @@ int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 	}
 	if (unpack_drops(step->fault))
 		return is_first_name(header, step) && reaches_filesystem(step->fault)
-			       ? add_first_name(unpack, header, NULL)
+			       ? add_first_name(unpack, member)
 			       : 0;
 	dentry = make_name(unpack->fs, header->mode & S_IFMT, step);
 	if (!dentry)
@@ -283,5 +289,5 @@ int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 	if (!S_ISDIR(header->mode))
 		dentry->from = unpack->fs->from;
 	*made = dentry;
-	return is_first_name(header, step) ? add_first_name(unpack, header, dentry) : 0;
+	return is_first_name(header, step) ? add_first_name(unpack, member) : 0;
 }

@@ -15,6 +15,7 @@ enum unpack_fault {
 	UNPACK_NO_PARENT,
 	UNPACK_OVER_FOLDER,
 	UNPACK_LOST_LINK,
+	UNPACK_CUTS_ITS_WAY,
 	/* The member is unpacked, with an effect that nobody meant. */
 	UNPACK_KILLS_SYMLINK,
 	UNPACK_CHANGES_LINKS,

@@ -133,9 +133,9 @@ START_TEST(a_folder_means_what_a_list_of_its_names_does_and_so_does_a_first_init
 		folders = describe_merged(SOURCES(names[0], names[1], names[2]));
 		lists = describe_merged(SOURCES(names[3], names[4], names[5]));
 		on_base = describe_merged(SOURCES("base", names[1], names[2]));
-		/* A list finds each line's folder anew, and so cannot replace the symlink that it
-		 * goes through. */
-		if (lists)
+		/* Where names of one source meet through symlinks, the order decides which is
+		 * refused. */
+		if (folders && lists)
 			ck_assert_pstr_eq(folders, lists);
 		ck_assert_pstr_eq(folders, on_base);
 		merged += lists != NULL;

@@ -177,9 +177,9 @@ class Model:
 
     def add_member(self, name, member):
         is_early = member.node.is_file and member.name.startswith(EARLY) and not member.compressed
-        if is_early:
+        if member.node.is_file and member.name.startswith(EARLY):
             self.make_parents(self.root, components(name)[:-1])
-        elif name in self.early:
+        if not is_early and name in self.early:
             raise Refused("an early file is overridden by one that is not early")
         passed = set()
         folder, last = self.unpacker.locate(name, passed)
