@@ -9,7 +9,7 @@ struct arrival {
 	size_t parent_length;
 	const struct node *node;
 	const struct folder *below;
-	unsigned line;
+	struct provenance from;
 };
 
 struct placer {
@@ -50,7 +50,7 @@ static int reach_folder(struct placer *placer, struct dentry **at, const char *p
 static int fill_folder(struct placer *placer, struct dentry *folder, const struct folder *below)
 {
 	const struct contents *contents = below ? below->contents : NULL;
-	struct arrival arrival = { .line = placer->fs->from.line };
+	struct arrival arrival = { .from = placer->fs->from };
 	bool grafts;
 	int r = 0;
 
@@ -89,9 +89,8 @@ static bool is_reached_twice(const struct placer *placer, const struct arrival *
 			     const struct dentry *existing)
 {
 	const struct provenance *now = &placer->fs->from, *before = &existing->from;
-	const struct node *node = existing->inode->node;
-	bool may_be_overridden = node == placer->merger->implied ||
-				 (node->flags & NODE_IN_FOLDER && before->line != now->line);
+	bool may_be_overridden = existing->inode->node == placer->merger->implied ||
+				 (before->is_graft && before->line != now->line);
 
 	if (!now->through_symlink || before->layer != now->layer)
 		return false;
@@ -167,10 +166,11 @@ static int add_item(struct placer *placer, const struct layer_item *item)
 		.parent_length = path_name(item->name) - item->name,
 		.node = item->node,
 		.below = item->below,
-		.line = item->line,
 	};
 
 	fs->from.line = item->line;
+	fs->from.is_graft = item->below != NULL;
+	arrival.from = fs->from;
 	if (*item->name)
 		return dentry_is(rootfs_reach(fs, arrival.parent, arrival.parent_length), S_IFLNK)
 			       ? defer(placer, &arrival)
@@ -189,9 +189,9 @@ int merge_items(struct merger *merger, const struct layer *layer)
 
 	for (size_t i = 0; r == 0 && i < layer->items.count; i++)
 		r = add_item(&placer, &layer->items.items[i]);
-	merger->fs->from.through_symlink = true;
 	for (size_t i = 0; r == 0 && i < placer.deferred.count; i++) {
-		merger->fs->from.line = placer.deferred.items[i].line;
+		merger->fs->from = placer.deferred.items[i].from;
+		merger->fs->from.through_symlink = true;
 		r = place(&placer, &placer.deferred.items[i]);
 	}
 	free(placer.deferred.items);

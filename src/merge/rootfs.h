@@ -11,6 +11,7 @@ struct provenance {
 	unsigned layer; /* from 1; 0 for what the kernel has before any of them */
 	unsigned line;  /* of a list, or 0 */
 	bool through_symlink;
+	bool is_graft; /* that line is a `tree` */
 };
 
 struct inode {

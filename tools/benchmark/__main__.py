@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from . import chart, reading, writing
+from . import chart, layering, reading, writing
 from .disk import Disk
 from .measure import Bench
 
@@ -33,6 +33,8 @@ def main() -> None:
         "scattered": reading.scattered,
         "scale": reading.scale,
         "refresh": reading.refresh,
+        "second": layering.second_source,
+        "growth": layering.growth,
     }
     bench = Bench(options.rounds)
     print("| Work | Where | vcpio | Against | Ratio | Target | Note |\n" + "|---" * 7 + "|")

@@ -97,5 +97,10 @@ class Disk:
         while daemon.exists():
             time.sleep(0.005)
 
+    def peak_memory(self) -> float:
+        """The daemon's, in MB."""
+        status = Path(f"/proc/{self.status()['pid']}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
     def status(self) -> Any:
         return json.loads((self.mnt / "status.json").read_text())

@@ -110,8 +110,7 @@ def scale(bench: Bench, disk: Disk) -> None:
 
         took = clock(mount)
         edit_then_open(disk, tree / "001/001")
-        status = Path(f"/proc/{disk.status()['pid']}/status").read_text()
-        peaks[tree] = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+        peaks[tree] = disk.peak_memory()
         disk.unmount()
         return took
 
