@@ -21,7 +21,9 @@ tree  NAME LOCATION [UID GID]
 
 _NAME_
 	The name in the archive, with or without a leading slash, and without *..* in it. Further
-	names on a *file* line are hard links.
+	names on a *file* line are hard links. Unless the name is quoted, *${VAR}* is expanded; one
+	that is not set stays as it is, with a warning. On a *dir* line, _/_ or _._ sets the mode and
+	owner of the root.
 
 _LOCATION_
 	Where the data is, relative to the working directory, with symlinks followed. *${VAR}* is
@@ -32,13 +34,15 @@ _MODE_
 
 *tree*
 	Grafts a directory at _NAME_, which may be _/_. Without _UID_ and _GID_, *--owner* applies.
-	Other lines override what a graft brings.
+	Other lines override what a graft brings, but cannot replace a folder of it that is not empty;
+	put such a line into a later list.
 
 Missing parents are added, with mode 0755 and owner 0:0. Files keep their location's mtime; other
 entries have 0.
 
 The order of lines does not matter, so two lines that give one name different meanings are an
-error. A name may lead through a symlink of the same list or of an earlier source.
+error. A name may lead through a symlink of the same list or of an earlier source. So with
+_lib -> usr/lib_, lines for _/lib/x_ and _/usr/lib/x_ must agree. A name below a file is an error.
 
 A word in double quotes may hold any byte but NUL, with the escapes of C, such as *\\n*, *\\"*,
 *\\\\*, *\\x41* and *\\101*. A word that begins with *#* starts a comment.
@@ -54,8 +58,8 @@ a *file* line for hard links.
 # EXAMPLE
 
 ```
-tree  /             rootfs 0 0
-tree  /lib/modules  /lib/modules/${KVER}
+tree  / rootfs 0 0
+tree  /lib/modules/${KVER}  /lib/modules/${KVER}
 nod   /dev/console  0600 0 0 c 5 1
 file  "/etc/my note" notes.txt 0644 0 0  # any name can be quoted
 ```

@@ -40,26 +40,49 @@ A list
 
 An initramfs
 	Raw, or compressed with gzip, zstd, xz, lzma or lz4, in any number of segments. It is
-	forwarded as it is, so *--exclude*, *--owner* and *--mtime* do not reach into it. For *write*
-	and *stage*, a mounted archive keeps sharing its own sources' blocks.
+	forwarded as it is, so *--exclude*, *--owner* and *--mtime* do not reach into it. A mounted
+	archive keeps sharing its own sources' blocks.
 
 A source, or a location in a list, may lead through _/dev/stdin_, _/dev/fd/N_ or _/proc/self/cwd_.
 These stand for the path that their file had when vcpio started, and a mount follows that path. If
 there is none, as for a deleted file, a list is read once and anything else is refused.
 
+## Layering
+
+```
+vcpio write /boot/initrd.img overlay devices.list -o initrd
+```
+
 Later sources override earlier ones:
 
-- A folder over a symlink to a folder goes through the link: _lib/x_ over _lib -> usr/lib_ lands
-  in _usr/lib_, and the link stays.
+- A folder over a symlink goes through the link: _lib/x_ over _lib -> usr/lib_ lands in _usr/lib_,
+  and the link stays. A missing target is made. If the link leads to what is not a folder, the
+  folder replaces it.
 - Overriding one name of a hard-linked file leaves its other names alone.
-- A file or symlink over a folder that is not empty replaces it, with a warning. If the folder's
-  contents are in or before an image, the kernel cannot do that, and it is an error.
+- A file or symlink over a folder that is not empty replaces it, with a warning. If an image has
+  put anything into that folder, or needs it on the way to its own entries, the kernel cannot do
+  that, and it is an error.
+- An image's entries follow the kernel's rules among themselves. One that the kernel would drop,
+  for want of its folder, is warned of.
 - Microcode and ACPI tables go to the front, where the kernel looks for them, in the last
-  source's version. Those inside a compressed segment cannot be moved. Taking one out of a raw
-  segment leaves the rest of that segment unaligned.
+  source's version and in an archive of their own. Those inside a compressed segment cannot be
+  moved. Taking one out of a raw segment leaves the rest of that segment unaligned.
 - The last bootconfig stays at the very end.
 
 Whatever cannot be honoured is an error that names both sources.
+
+## The root
+
+```
+echo 'dir / 0700 0 0' | vcpio write tree - -o initrd
+```
+
+The mode and owner of _/_ are those of the last source that states them: a list with *dir /*, or an
+image with an entry _._ in it. A source folder does not, since its own mode says how it is kept on
+this machine. If no source does, the root has mode 0755 and owner 0:0.
+
+The kernel makes _/dev_, _/dev/console_ and _/root_ before it unpacks an image. A source may describe
+them anew, but cannot put anything else in the place of _/dev_, and vcpio warns if one tries.
 
 # OPTIONS FOR BUILDING
 
@@ -79,7 +102,7 @@ These apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*.
 *--exclude* _GLOB_
 	Leave out what matches, and all below it. A pattern without a slash matches a name at any
 	depth. One with a slash matches the whole name in the archive, and its *\** crosses slashes.
-	A final slash matches only folders.
+	A final slash matches only folders. A pattern that matches nothing is warned of.
 
 *--no-hardlinks*
 	Give every name its own data.
@@ -88,7 +111,8 @@ These apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*.
 	Keep mount points, but not their contents.
 
 *--crc*
-	Write format 070702, for which every file is read beforehand.
+	Write format 070702, for which every file is read beforehand. Linux 5.10 panics on it, so
+	vcpio warns.
 
 *--mode* _OCTAL_
 	The mode of the archive, for *mount*, *write*, *cp* and *stage*. By default it is 0644 less
@@ -358,7 +382,7 @@ See *vcpio-initrd.conf*(5) for staging whenever a kernel is installed.
 # LIST, EXPLAIN AND VERIFY
 
 *list* prints the entries of every segment. *-l* or *--long* adds the mode, links, owner, size and
-offset of the data, and shows fillers; an offset with *+* is within a compressed segment.
+offset of the data, and shows fillers and a root that no source described; an offset with *+* is within a compressed segment.
 
 *explain* shows where the bytes go, what a copy on the sources' filesystem would share, and the
 largest files and folders.
@@ -373,8 +397,8 @@ vcpio: warning: /init has a #! line that ends in CRLF; convert it with dos2unix
 vcpio: initrd: 1 problem
 ```
 
-Given sources and the options that they were built with, it also names each entry that differs,
-and warns of file capabilities, which cpio cannot carry. Microcode and ACPI tables are also compared
+Given sources and the options that they were built with, it also names each entry that differs.
+Microcode and ACPI tables are also compared
 as the kernel finds them early: the first of each name, before any compressed byte. They need no
 entries for their folders.
 
@@ -415,7 +439,9 @@ Anything past these is refused.
 |  Symlinks in one name
 :  40
 
-An mtime outside 1970 to 2106 is clamped, with a warning.
+An mtime outside 1970 to 2106 is clamped, with a warning. Extended attributes are lost, since cpio
+cannot carry them, and the loss of file capabilities is warned of. *mount* looks for those only on
+executable files.
 
 # ENVIRONMENT
 
