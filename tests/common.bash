@@ -121,6 +121,7 @@ stop() {
 	kill "$DAEMON"
 	wait "$DAEMON"
 	unset 'DAEMONS[-1]'
+	((${#DAEMONS[@]} == 0)) || DAEMON=${DAEMONS[-1]}
 }
 
 state() {

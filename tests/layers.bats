@@ -133,16 +133,16 @@ drwxr-xr-x 2 0 0 usr/lib
 }
 
 @test "early files from any layer come first, once, in the last layer's version" {
-	text_file early/$UCODE old
+	text_file early/"$UCODE" old
 	text_file early/kernel/firmware/acpi/table.aml table
-	text_file newer/$UCODE new
+	text_file newer/"$UCODE" new
 	sample_tree
 	{ pack early && pack tree | zstd; } >base
 	pack newer >image
 	for options in "base newer" "base image" "--compress zstd base newer" "--compress xz tree early newer"; do
 		# shellcheck disable=SC2086
 		vcpio write $options -o out
-		equal "$(early_version out $UCODE) $(early_version out kernel/firmware/acpi/table.aml)" "new table"
+		equal "$(early_version out "$UCODE") $(early_version out kernel/firmware/acpi/table.aml)" "new table"
 		vcpio verify out tree early newer 2>warnings
 		equal "$(cat warnings)" ""
 	done
@@ -257,28 +257,28 @@ drwxr-xr-x 2 0 0 usr/lib
 }
 
 @test "an early file that is hard-linked or compressed underneath is still overridden" {
-	text_file low/$UCODE old
-	ln low/$UCODE low/firmware
-	text_file high/$UCODE new
+	text_file low/"$UCODE" old
+	ln low/"$UCODE" low/firmware
+	text_file high/"$UCODE" new
 	pack low >low.cpio
 	pack high >high.cpio
 	gzip -k low.cpio
 	cp -a low expected
-	rm expected/$UCODE
+	rm expected/"$UCODE"
 	cp -a high/. expected
 	for low in low low.cpio low.cpio.gz; do
 		for high in high high.cpio; do
 			vcpio write $low $high -o out
-			equal "$low $high $(early_version out $UCODE | head -n 1)" "$low $high new"
+			equal "$low $high $(early_version out "$UCODE" | head -n 1)" "$low $high new"
 			equal "$low $high $(vcpio verify out expected | grep -vc 'whole\|mtime\|hard links')" "$low $high 0"
 		done
 	done
 }
 
 @test "cutting an early file out of a raw base leaves no NULs between its entries" {
-	text_file low/$UCODE old
+	text_file low/"$UCODE" old
 	random_file low/usr/big 20000
-	text_file high/$UCODE new
+	text_file high/"$UCODE" new
 	pack low >base
 	vcpio write base high -o out
 	start=$(vcpio list --json out | jq 'map(select(.name == "."))[0].offset - 112')

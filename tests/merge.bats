@@ -79,12 +79,12 @@ first_archive() {
 	pack closed >base
 	vcpio write tree -o implied
 	echo 'dir / 0750 1 2' >slash
-	echo 'dir . 0700 3 4' >dot
+	echo 'dir . 0700 3 4' >dot.list
 	root() { vcpio write -q --align 64K "$@" -o out && vcpio list -l out | awk '$7 == "." { last = $1 " " $3 ":" $4 } END { print last }'; }
 	equal "$(root slash tree) $(roots_of out)" "drwxr-x--- 1:2 drwxr-x--- 1:2"
 	equal "$(vcpio list out | xargs)" ". file"
-	equal "$(root slash dot tree)" "drwx------ 3:4"
-	equal "$(root dot base tree)" "drwx--x--x $(id -u):$(id -g)"
+	equal "$(root slash dot.list tree)" "drwx------ 3:4"
+	equal "$(root dot.list base tree)" "drwx--x--x $(id -u):$(id -g)"
 	equal "$(root base slash)" "drwxr-x--- 1:2"
 	equal "$(root slash implied)" "drwxr-x--- 1:2"
 	equal "$(root base implied)" "drwx--x--x $(id -u):$(id -g)"
@@ -232,7 +232,6 @@ first_archive() {
 			vcpio write -q lower/initramfs.cpio high -o - | cmp - "$copy"
 		done
 		stop
-		DAEMON=${DAEMONS[-1]}
 		stop
 	done
 }

@@ -59,7 +59,7 @@ snapshot_folders() {
 @test "looking over the mount makes nothing; following makes one file for each generation" {
 	sample_tree
 	mounted --as-link tree
-	equal "$(ls -A mnt | xargs)" "initramfs.cpio reflink status.json"
+	equal "$(find mnt -mindepth 1 -maxdepth 1 -printf '%f\n' | sort | xargs)" "initramfs.cpio reflink status.json"
 	ls -lR mnt
 	find mnt -ls
 	du -a mnt

@@ -12,7 +12,6 @@
 load common
 
 RELEASE=0b7d602
-UCODE=kernel/x86/microcode/GenuineIntel.bin
 
 # Leaves the release's files in source/, and its installation in root/.
 build_release() {

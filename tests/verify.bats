@@ -3,7 +3,6 @@
 
 load common
 
-UCODE=kernel/x86/microcode/GenuineIntel.bin
 STAGE=(vcpio stage -q --freeze=never --no-sync)
 
 # pack TREE: as GNU cpio does.

@@ -167,6 +167,7 @@ static int add_part(struct placer *placer, size_t index)
 	struct span *span = &placer->layout->parts[index];
 	int r = 0;
 
+	assert(part);
 	span->offset = start_of(placer, part, index > 0 ? part - 1 : NULL);
 	if (span->offset > placer->offset)
 		r = add_record(placer, RECORD_GAP, 0, 0, span->offset - placer->offset);

@@ -130,7 +130,7 @@ struct dentry *rootfs_child(struct rootfs *fs, struct dentry *folder, const char
 {
 	const struct contents *graft = folder->inode->graft ? folder->inode->graft->contents : NULL;
 	struct dentry *dentry = rootfs_find(fs, folder->inode, name);
-	const struct node *node = dentry ? NULL : contents_find(graft, name);
+	const struct node *node = dentry || !graft ? NULL : contents_find(graft, name);
 
 	if (node)
 		return add_from_graft(fs, folder, node - graft->nodes);

@@ -2,7 +2,7 @@
 
 #include "source/kind.h"
 
-/* The first that claims a source loads it. */
+/* The first that claims a source loads it. The last takes whatever is left. */
 static const struct source_kind *const kinds[] = { &folder_kind, &initramfs_kind, &list_kind };
 
 static void found_cleanup(struct found *found)
@@ -84,7 +84,7 @@ static int add_layer(struct loader *loader, const struct source *source)
 		return r;
 	if (array_push(&loader->stack->layers, ((struct layer){ .label = source->label })) < 0)
 		return error_memory(loader->err);
-	while (!(*kind)->claims(&found))
+	while (kind < &kinds[COUNT_OF(kinds) - 1] && !(*kind)->claims(&found))
 		kind++;
 	return (*kind)->load(loader, &found, array_last(&loader->stack->layers));
 }

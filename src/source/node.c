@@ -111,12 +111,12 @@ int node_admit_file(struct node *node, const struct rules *rules, struct error *
 	if (node->size == 0 || (node->size <= NEWC_FILE_MAX && !rules->crc))
 		return 0;
 	image = node_image(node, &room, &offset);
-	if (node->size > NEWC_FILE_MAX)
-		return error_set(
-			err, -EFBIG,
-			"%s: is 4 GiB or larger, which cpio cannot hold; split or exclude it",
-			room.file.source.path);
-	return sum_data(node, image, offset, err);
+	if (node->size <= NEWC_FILE_MAX)
+		return sum_data(node, image, offset, err);
+	assert(image == &room.file.image);
+	return error_set(err, -EFBIG,
+			 "%s: is 4 GiB or larger, which cpio cannot hold; split or exclude it",
+			 room.file.source.path);
 }
 
 static bool same_data(const struct node *a, const struct node *b)

@@ -27,9 +27,13 @@ bool rules_exclude(const struct rules *rules, const char *path, bool is_folder)
 {
 	bool is_excluded = false;
 
-	array_each(exclude, &rules->excludes)
-		if (matches(exclude->glob, path, is_folder))
-			is_excluded = exclude->has_matched = true;
+	array_each(exclude, &rules->excludes) {
+		if (!matches(exclude->glob, path, is_folder))
+			continue;
+		exclude->has_matched = true;
+		is_excluded = true;
+	}
+
 	return is_excluded;
 }
 

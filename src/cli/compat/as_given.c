@@ -165,9 +165,9 @@ static int add_prefix(struct plan *plan, const char *path, const struct rules *r
 	int r = file ? tracked_follow(&plan->stack->tracked, path, &source.path, &st, err)
 		     : error_memory(err);
 
-	if (r == 0)
-		r = tracked_describe_file(&plan->stack->tracked, source.path, &st, rules, &node,
-					  err);
+	if (r < 0)
+		return r;
+	r = tracked_describe_file(&plan->stack->tracked, source.path, &st, rules, &node, err);
 	if (r < 0 || node.size == 0)
 		return r;
 	source.stamp = node.stamp;
