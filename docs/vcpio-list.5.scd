@@ -29,6 +29,10 @@ _LOCATION_
 	Where the data is, relative to the working directory, with symlinks followed. *${VAR}* is
 	expanded, and must be set. _/dev/null_ gives an empty file.
 
+_TARGET_
+	What the symlink holds, as it stands. A *${VAR}* in it is not expanded, and is warned of unless
+	the word is quoted.
+
 _MODE_
 	Octal, up to 7777.
 

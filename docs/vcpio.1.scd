@@ -41,7 +41,8 @@ A list
 An initramfs
 	Raw, or compressed with gzip, zstd, xz, lzma or lz4, in any number of segments. It is
 	forwarded as it is, so *--exclude*, *--owner* and *--mtime* do not reach into it. A mounted
-	archive keeps sharing its own sources' blocks.
+	archive keeps sharing its own sources' blocks. A mount holds such a source open, so unmount
+	the upper mount first.
 
 A source, or a location in a list, may lead through _/dev/stdin_, _/dev/fd/N_ or _/proc/self/cwd_.
 These stand for the path that their file had when vcpio started, and a mount follows that path. If
@@ -66,7 +67,8 @@ Later sources override earlier ones:
   for want of its folder, is warned of.
 - Microcode and ACPI tables go to the front, where the kernel looks for them, in the last
   source's version and in an archive of their own. Those inside a compressed segment cannot be
-  moved. Taking one out of a raw segment leaves the rest of that segment unaligned.
+  moved, and those whose names begin with _./_ are not, since the kernel does not take them for
+  early files. Taking one out of a raw segment leaves the rest of that segment unaligned.
 - The last bootconfig stays at the very end.
 
 Whatever cannot be honoured is an error that names both sources.
@@ -102,7 +104,9 @@ These apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*.
 *--exclude* _GLOB_
 	Leave out what matches, and all below it. A pattern without a slash matches a name at any
 	depth. One with a slash matches the whole name in the archive, and its *\** crosses slashes.
-	A final slash matches only folders. A pattern that matches nothing is warned of.
+	A final slash matches only folders. Names count as their source gives them, before symlinks are
+	followed: over _lib -> usr/lib_, an overlay's _lib/x_ is excluded as *lib/x*. A pattern that
+	matches nothing is warned of.
 
 *--no-hardlinks*
 	Give every name its own data.
@@ -270,6 +274,9 @@ archive, with the right mode and all the sharing that a new copy would have, is 
 device, a pipe and _/dev/stdout_ are written to instead. If a source changes, *write* starts again,
 up to five times, unless it has already written to one of those.
 
+*write* refuses a source that is damaged, or compressed in a way that no kernel reads. It does not
+judge the result; use *stage* or *verify* for that.
+
 A kill can leave a file named _.vcpio-tmp-\*_: during the final renames or, on a filesystem
 without O_TMPFILE such as FAT, at any time. The next run in that folder removes it.
 
@@ -341,10 +348,11 @@ is still synced and flushed.
 It checks the new image as *verify* does, and gives the same warnings. Of a raw image it reads only
 the headers, the start of _/init_ and its interpreters, and files that have checksums.
 
-It also warns where Debian 12's *lsinitramfs* cannot list the result. That happens when a raw layer
-follows a compressed base, which *--compress* with the base's compression cures, when NULs follow
-zstd, lzma or lz4 data, and with a bootconfig. Of several compressed archives in a row,
-*lsinitramfs* lists only the first, with no error; *vcpio list* shows them all.
+It also warns where Debian 12's *lsinitramfs* fails on the result: when a raw layer follows a
+compressed base, when NULs follow zstd, lzma or lz4 data, and with a bootconfig. *--compress* with
+the base's compression ends the first of those failures. But of several compressed archives in a
+row, *lsinitramfs*, *unmkinitramfs* and *lsinitrd* read only the first, with no error. *stage* says
+so in a note, which *--strict* does not count. *vcpio list* shows them all.
 
 *--strict*
 	Fail if there is any warning, those about the sources included. This happens before anything
@@ -436,6 +444,8 @@ Anything past these is refused.
 :  256 MiB, and 64 KiB a line
 |  Image
 :  4096 segments, 16 GiB unpacked, 256 MiB of names
+|  Compression of an image
+:  no bzip2 or lzo; a zstd window of 128 MiB; 256 MiB of memory for xz and lzma
 |  Symlinks in one name
 :  40
 

@@ -71,6 +71,7 @@ core_sources = files(
   'layout/parts.c',
   'layout/plan.c',
   'layout/planner.c',
+  'layout/root_stream.c',
   'layout/slices.c',
   'layout/warnings.c',
   'copy/batch.c',

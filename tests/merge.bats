@@ -44,6 +44,48 @@ first_archive() {
 	tail -c +$(($(stat -c %s u.img) + 1)) out | zstd -dc | holds - tree
 }
 
+@test "dracut's lsinitrd finds /init, whichever source has the microcode, and though none has a root" {
+	export dracutbasedir
+	dracutbasedir=$(unpacked_package dracut-core)/usr/lib/dracut
+	text_file tree/init text
+	text_file "old/$UCODE" old
+	text_file old/early_cpio 1
+	text_file "new/$UCODE" new
+	pack old >u.img
+	calls newc 100755:init:text 0:TRAILER!!! >rootless.cpio
+	calls newc 40755:kernel 40755:kernel/x86 "40755:${UCODE%/*}" "100644:$UCODE:old" 0:TRAILER!!! >rootless.u
+	gzip <rootless.cpio >rootless.gz
+	pack tree | gzip | cat u.img - >dracut.img
+	for sources in rootless.gz rootless.cpio "rootless.u rootless.gz" "new rootless.cpio" "rootless.gz new" \
+		"dracut.img new" "new dracut.img" "u.img tree new" "tree u.img"; do
+		# shellcheck disable=SC2086
+		vcpio write -q $sources -o out
+		rm -rf into && mkdir into
+		(cd into && "$dracutbasedir/../../bin/lsinitrd" --unpack ../out)
+		equal "$sources: $(cat into/init)" "$sources: text"
+	done
+	vcpio write -q dracut.img new -o out
+	equal "$(first_archive out)" ". early_cpio kernel kernel/x86 kernel/x86/microcode $UCODE"
+	unmkinitramfs out both
+	equal "$(cat "both/early/$UCODE" both/main/init | xargs)" "new text"
+}
+
+# bats test_tags=guest
+@test "a compressed image without a root gets one in its own compression" {
+	busybox_tree tree
+	guest_script tree/init <<<'stat -c "root %a %u:%g" /'
+	(cd tree && find . -mindepth 1 | cut -c3- | cpio -o -H newc --quiet) >raw
+	printf '%s\n' 'gzip -1' 'zstd -1' 'xz -0 --check=crc32' 'lzma -0' 'lz4 -l' | while read -r name options; do
+		# shellcheck disable=SC2086
+		$name $options <raw >base
+		vcpio write -q base -o out
+		cmp -n "$(stat -c %s base)" base out
+		equal "$(tail -c +$(($(stat -c %s base) + 1)) out | $name -dc | roots_of /dev/stdin)" "drwxr-xr-x 0:0"
+		equal "$(vcpio verify --strict out)" "out: the kernel unpacks it whole"
+		contains "$name $(boot out)" "root 755 0:0"
+	done
+}
+
 @test "an early file that a later layer removes is not loaded, and one that it restores is unpacked" {
 	text_file "low/$UCODE" old
 	mkdir -p "gone/${UCODE%/*}" && ln -s nowhere "gone/$UCODE"
@@ -109,6 +151,14 @@ first_archive() {
 	pack low | lz4 -l >base
 	vcpio write base -o alone
 	cmp alone <(cat base && printf '\0\0\0\0')
+		# To the kernel, streams that touch are one, in which a header would be out of line.
+	{ pack low && printf '\0'; } >uneven
+	lz4 -l <uneven >uneven.lz4
+	for sources in "uneven.lz4 high" "uneven.lz4 top" "uneven top"; do
+		# shellcheck disable=SC2086
+		vcpio write -q --compress lz4 $sources -o apart
+		equal "$(od -An -v -tx1 apart | tr -d ' \n' | grep -o 0000000002214c18 | wc -l) $(vcpio list apart | xargs)" "1 . a b"
+	done
 	for image in out joined top; do cmp <(tail -c 4 $image) <(printf '\0\0\0\0'); done
 }
 
@@ -123,6 +173,10 @@ first_archive() {
 	equal "$(vcpio list list 2>said | xargs)" '${KVER} ${UNSET} ${UNSET}/$x${ 6.1 6.1/rt.link lib lib/6.1 lib/6.1/rt lib/6.1/rt/a'
 	equal "$(cat said)" 'vcpio: warning: list:3: ${UNSET} is not set, so it stays in the name as it is; set it, or quote the name'
 	equal "$(head -n 1 list | vcpio gen_init_cpio - | bsdtar -tf - | xargs)" 'lib/${KVER}/a ${KVER}.link'
+		contains "$(echo 'dir /${KVER} 700 0 0' | KVER='' vcpio list - 2>&1)" ':1: /${KVER} comes to /, so this line sets the mode and owner of the root'
+	echo 'slink /current ${KVER} 777 0 0' >link
+	equal "$(field current .target link 2>said)" '${KVER}'
+	contains "$(cat said)" "link:1: variables are not expanded in a target"
 	KVER=.. fails 1 "list:1: a name may not contain .." vcpio list list
 }
 
@@ -155,7 +209,12 @@ first_archive() {
 	text_file "high/$table" new
 	calls newc 40755:kernel 40755:kernel/firmware 40755:kernel/firmware/acpi 100644:a::7:2 "100644:$table:old:7:2" >linked
 	fails 1 "/$table would be loaded in its old version too" vcpio write linked high -o out
+		echo "slink $table /dev/null 777 0 0" >gone
+	fails 1 "/$table would still be loaded early" vcpio write linked gone -o out
 	calls newc 100644:kernel/firmware/acpi/other.aml:data | gzip >packed
+	pack high | gzip >folders
+	equal "$(vcpio list packed folders 2>/dev/null | head -n 4 | xargs)" "kernel kernel/firmware kernel/firmware/acpi kernel/firmware/acpi/other.aml"
+
 	contains "$(vcpio write packed high -o out 2>&1)" "other.aml is not found early, since it is compressed"
 	calls newc 100644:kernel/other:data | gzip >packed
 	fails 1 "packed: kernel/other has no folder of its own" vcpio write packed high -o out
@@ -190,6 +249,9 @@ first_archive() {
 	equal "$(echo 'nod /dev/console 600 0 0 c 4 64' | vcpio list - | xargs)" "dev dev/console dev/console"
 	text_file tree/dev script
 	contains "$(vcpio write tree -o out 2>&1)" "tree: dev is dropped by a usual kernel"
+		calls newc 40755:. 40755:dev 0:TRAILER!!! >image
+	said=$(vcpio write image tree -o out 2>&1)
+	contains "$said" "tree: dev is dropped by a usual kernel"
 	calls newc 40755:. 100644:dev/x:data 0:TRAILER!!! >image
 	equal "$(vcpio write -q image -o out 2>&1)" ""
 	cmp image out

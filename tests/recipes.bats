@@ -20,6 +20,18 @@ recipe() {
 	contains "$(recipe "Edit and boot under QEMU")" "Hello from vcpio"
 }
 
+@test "recipe: microcode" {
+	sample_tree
+	text_file "tree/$UCODE" old
+	vcpio write --compress zstd tree -o initrd.img
+	text_file GenuineIntel.bin new
+	text_file ssdt.aml table
+	recipe "Microcode and ACPI tables"
+	unmkinitramfs initrd.new both
+	equal "$(cat "both/early/$UCODE" both/early/kernel/firmware/acpi/ssdt.aml | xargs)" "new table"
+	cmp tree/init both/main/init
+}
+
 @test "recipe: an overlay" {
 	needs_fuse
 	sample_tree

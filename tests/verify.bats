@@ -235,15 +235,15 @@ errors() {
 	equal "$(json image)" '1 {"errors":[{"name":"no/\"\n","message":"no/\"\n is dropped: its folder does not exist at that point"}],"warnings":[{"name":"init","message":"there is no executable /init"}]}'
 	FILTER='[.errors[] | .name, .message]'
 	head -c 50 raw >>image
-	equal "$(json image | cut -d, -f3-)" '"","image: at byte 116: cut short inside an entry"]'
+	equal "$(json image | cut -d, -f3-)" '"","image: at byte 228: cut short inside an entry"]'
 	contains "$(json absent)" '1 ["","absent: '
 	calls newc 100644:no/X | tr X '\377' >image
 	contains "$(vcpio verify --json image 2>&1)" '{"name": "no/\udcff", '
 	touch -d @-5 tree/init
 	vcpio write -q tree -o image
 	FILTER='[.errors, (.warnings[] | .name, (.message | test("was clamped")))]'
-	equal "$(json image tree)" '0 [[],"",true]'
-	equal "$(json --strict image tree)" '1 [[],"",true]'
+	equal "$(json image tree)" '0 [[],"init",true]'
+	equal "$(json --strict image tree)" '1 [[],"init",true]'
 	equal "$(vcpio verify --json image tree 2>&1 >/dev/null)" ""
 }
 
@@ -282,7 +282,14 @@ errors() {
 	# agrees CURE ARGUMENT...
 	agrees() {
 		said=$("${STAGE[@]}" "${@:2}" -o staged 2>&1)
-		if lsinitramfs staged >/dev/null 2>&1; then equal "$said" ""; else contains "$said" "$1"; fi
+				if ! lsinitramfs staged >listed 2>&1; then
+			contains "$said" "$1"
+		elif [[ $* == *overlay ]] && ! grep -qx file listed; then
+			equal "${said%% of staged*}" "vcpio: note: lsinitramfs and unmkinitramfs see only the first compressed archive"
+		else
+			equal "$said" ""
+		fi
+
 	}
 	cannot="warning: Debian's lsinitramfs cannot list it, since"
 	sound_tree
@@ -296,7 +303,9 @@ errors() {
 		agrees "$cannot raw data follows $name; " base.$name overlay
 		[[ $said ]]
 	done
-	contains "$said" "decompress that source"
+		contains "$said" "decompress that source"
+	"${STAGE[@]}" --strict --compress zstd base.zstd overlay -o staged
+
 	agrees "raw data follows zstd; use --compress zstd" base.zstd overlay
 	flawed bootconfig 8 <base.gzip >configured
 	agrees "$cannot it ends with a bootconfig" configured

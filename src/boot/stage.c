@@ -77,8 +77,13 @@ static int check_image(void *context, const struct cpio_input *input, struct err
 		return error_set(err, -EBADMSG,
 				 "%s: not staged, since the kernel would not unpack it whole",
 				 label);
-	if (stager->options->suits_lsinitramfs)
-		lsinitramfs_finish(&unpacked.lsinitramfs, input->size, &findings);
+	if (stager->options->suits_lsinitramfs &&
+	    lsinitramfs_finish(&unpacked.lsinitramfs, input->size, &findings) &&
+	    unpacked.lsinitramfs.misses_members)
+		stager->options->note(
+			"note: lsinitramfs and unmkinitramfs see only the first compressed archive "
+			"of %s; vcpio list shows all that the kernel unpacks",
+			label);
 	if (input->size > SIZE_WORTH_WARNING)
 		stager->save->warn("%s: is %s, and GRUB may run out of memory; consider --compress",
 				   label, text_of_size(input->size).text);

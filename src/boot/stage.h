@@ -15,6 +15,7 @@ struct stage_options {
 	uint64_t max_size; /* 0 for none */
 	bool keeps_backup;
 	bool suits_lsinitramfs; /* warn if that cannot list the image */
+	warn_fn note;           /* for what is worth knowing, but no fault of the image */
 	/* If set, a warning is a failure. It counts them all, those about the sources too. */
 	size_t (*count_warnings)(void);
 	enum freeze freeze;

@@ -8,8 +8,7 @@ const struct image *tail_image(void)
 		"\x34\x20\x0e\x10\xab\x0e\x1d\x38\xc1\x18\x21\x41\x8e\x9e\x3e\xae"
 		"\x41\x8a\x8a\x8a\x0c\xa3\x60\x50\x00\x00\xc7\x22\x8a\xc3\x00\x02"
 		"\x00\x00\x00\x00";
-	static struct memory_image tail;
+	static const struct memory_image tail = MEMORY_IMAGE_OF_LITERAL(bytes);
 
-	tail = memory_image_of(bytes, sizeof(bytes) - 1);
 	return &tail.image;
 }

@@ -12,8 +12,10 @@ uint64_t framing_tail(const struct segment_end *end)
 
 uint64_t framing_gap(const struct segment_end *end, const struct codec *next)
 {
-	/* lz4 takes a further stream for more of the same, unless a NUL or two lie between. */
-	uint64_t gap = next == end->codec && end->nuls == 0 ? 0 : framing_tail(end);
+	/* lz4 takes a stream that follows at once for more of the same, whose headers must stay
+	 * aligned. */
+	bool joins = next == end->codec && end->nuls == 0 && !end->is_uneven;
+	uint64_t gap = joins ? 0 : framing_tail(end);
 
 	return end->codec && next ? gap : round_up(end->offset + gap, NEWC_ALIGN) - end->offset;
 }

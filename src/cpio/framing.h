@@ -8,6 +8,7 @@ struct segment_end {
 	const struct codec *codec; /* NULL if it is raw */
 	uint64_t offset;           /* in the image, behind any NULs that it has of its own */
 	uint64_t nuls;
+	bool is_uneven; /* unpacked, its size is no multiple of 4 */
 };
 
 /* Before a segment in this codec or, given NULL, before anything raw. */

@@ -199,6 +199,7 @@ static int walk_packed(struct walk *walk, struct stream *packed)
 		r = walk_member(walk, &stream);
 	walk->unpacked += stream.position;
 	walk->segment.size = packed->position - walk->segment.offset;
+	walk->segment.unpacked_size = stream.position;
 	walk->segment.flaw = stream.traits.flaw;
 	walk->segment.branch_filters = stream.traits.branch_filters;
 	walk->segment.is_empty = walk->members == members_before;

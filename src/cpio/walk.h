@@ -11,6 +11,7 @@ struct cpio_segment {
 	const struct codec *codec; /* NULL if raw */
 	/* The rest is known at its end. */
 	uint64_t size;           /* without the NULs that follow */
+	uint64_t unpacked_size;  /* if it is compressed */
 	const char *flaw;        /* why the kernel stops at what vcpio can read, or NULL */
 	unsigned branch_filters; /* of xz: a bit for each id */
 	bool is_empty;           /* it has no member, which stops the kernel if it comes first */

@@ -141,7 +141,7 @@ struct file_image file_image_of(const struct source_file *source)
 	};
 }
 
-static int memory_image_walk(const struct image *image, struct slice_walk *walk)
+int memory_image_walk(const struct image *image, struct slice_walk *walk)
 {
 	const struct memory_image *memory = (const struct memory_image *)image;
 

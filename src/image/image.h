@@ -79,6 +79,13 @@ struct memory_image {
 	const char *bytes;
 };
 struct memory_image memory_image_of(const char *bytes, size_t size);
+/* The initialiser of a static one, for a string without its final NUL. */
+#define MEMORY_IMAGE_OF_LITERAL(literal)                                                           \
+	{                                                                                          \
+		.image = { .size = sizeof(literal) - 1, .walk = memory_image_walk },               \
+		.bytes = (literal)                                                                 \
+	}
+int memory_image_walk(const struct image *image, struct slice_walk *walk);
 
 /* An image whose files are also in `spare`, a whole copy of it. Borrows both. */
 struct backed_image {

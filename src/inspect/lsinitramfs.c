@@ -31,6 +31,8 @@ static bool takes_codec(const struct decompressor *decompressor, const struct co
 
 void lsinitramfs_add_member(struct lsinitramfs *state, const struct cpio_member *member)
 {
+	state->misses_members |=
+		state->packed_is_closed && !member_is_trailer(member) && !member_is_filler(member);
 	if (member->packed)
 		state->packed_is_closed |= member_is_trailer(member);
 	else
@@ -69,11 +71,13 @@ static void warn_of_mixture(const struct codec *first, const char *what, struct 
 		findings_warn(findings, "", CANNOT "%s follows %s; decompress that source", what,
 			      first->name);
 	else
-		findings_warn(findings, "", CANNOT "%s follows %s; use --compress %s", what,
-			      first->name, first->name);
+		findings_warn(findings, "",
+			      CANNOT "%s follows %s; use --compress %s, and it lists the first "
+				     "compressed archive",
+			      what, first->name, first->name);
 }
 
-void lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct findings *findings)
+bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct findings *findings)
 {
 	for (size_t i = 0; i < COUNT_OF(decompressors); i++)
 		if (!takes_nuls(decompressors[i].unit_after, size - state->end))
@@ -96,4 +100,7 @@ void lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct finding
 	else if (state->raw_is_open || !state->packed_is_closed)
 		findings_warn(findings, "",
 			      CANNOT "an archive in it has no trailer; pack that source again");
+	else
+		return true;
+	return false;
 }

@@ -13,6 +13,7 @@ struct lsinitramfs {
 	uint64_t end;              /* of the last segment */
 	unsigned refusers;         /* a bit for each decompressor that has failed */
 	bool mixes, has_late_raw, has_bootconfig;
+	bool misses_members; /* it stops at the first trailer in compressed data, with no error */
 	bool raw_is_open, packed_is_closed; /* by a trailer */
 };
 
@@ -20,5 +21,5 @@ struct lsinitramfs {
 void lsinitramfs_add_member(struct lsinitramfs *state, const struct cpio_member *member);
 void lsinitramfs_add_segment(struct lsinitramfs *state, const struct cpio_segment *segment);
 void lsinitramfs_add_bootconfig(struct lsinitramfs *state);
-/* Warns, with the cure, if they cannot. */
-void lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct findings *findings);
+/* Returns whether they can, and otherwise warns, with the cure. */
+bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct findings *findings);

@@ -33,7 +33,10 @@ static int fail_at(const struct checker *checker, const struct dentry *dentry, c
 	char path[NEWC_NAMESIZE_MAX];
 
 	dentry_path(dentry, path);
-	return fail(checker, path, outcome);
+	fail(checker, path, outcome);
+	return dentry->from.label
+		       ? error_context(checker->err, -ENOTRECOVERABLE, "%s", dentry->from.label)
+		       : -ENOTRECOVERABLE;
 }
 
 static int note_loaded(struct checker *checker, const struct cpio_member *member,
@@ -84,7 +87,10 @@ static int unpack_entries(struct checker *checker, const struct part *part)
 
 static int unpack_members(struct checker *checker, const struct part *part)
 {
+	if (part->is_root_stream && !checker->tree->has_explicit_root)
+		checker->kernel.root_inode.node = checker->tree->fs.root_inode.node;
 	checker->unpack.image = part->image;
+
 	for (uint32_t i = part->first; i < part->first + part->count; i++) {
 		const struct cpio_member *member = &part->initramfs->members.items[i];
 		struct unpack_step step;
@@ -125,7 +131,8 @@ static int compare(struct checker *checker, const struct dentry *wanted, const s
 
 	if (!there || !there->inode)
 		return fail_at(checker, wanted, "be missing");
-	if (!node_is_alike(wanted->inode->node, there->inode->node))
+	if (wanted->parent ? !node_is_alike(wanted->inode->node, there->inode->node)
+			   : !model_has_root(&checker->kernel, checker->tree))
 		return fail_at(checker, wanted, "not be that of the last source");
 	checker->grafted -= count_grafted(tree, wanted->inode);
 	for (const struct dentry *child = there->inode->first; child; child = child->next)
@@ -141,7 +148,7 @@ static int compare(struct checker *checker, const struct dentry *wanted, const s
 	return r;
 }
 
-static int compare_early(const struct checker *checker)
+static int compare_early(struct checker *checker)
 {
 	array_each(file, &checker->tree->early) {
 		const struct dentry *there = rootfs_counterpart(&checker->kernel, file->dentry);
@@ -150,7 +157,18 @@ static int compare_early(const struct checker *checker)
 
 		if (!loaded || !node_is_alike(loaded, file->node))
 			return fail_at(checker, file->dentry, "not be loaded early");
+		table_remove(&checker->loaded, (uintptr_t)there, (void *)loaded);
 	}
+	array_each(dentry, &checker->kernel.dentries)
+		if (table_find(&checker->loaded, (uintptr_t)*dentry, NULL, NULL)) {
+			char path[NEWC_NAMESIZE_MAX];
+
+			dentry_path(*dentry, path);
+			return fail(
+				checker, path,
+				"still be loaded early, from a hard link that cannot be cut out");
+		}
+
 	return 0;
 }
 

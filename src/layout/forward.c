@@ -8,6 +8,7 @@ struct forwarder {
 	size_t unplaced; /* the next of the route's */
 	struct unpack unpack;
 	struct table cuts; /* of members */
+	bool is_open;      /* a member has been kept since the last trailer */
 };
 
 static const struct unplaced *take_unplaced(struct forwarder *forwarder,
@@ -48,7 +49,17 @@ static int cut(struct forwarder *forwarder, const struct cpio_member *member)
 		       : 0;
 }
 
-static int add_member(struct forwarder *forwarder, const struct cpio_member *member)
+/* A trailer goes only if it would close nothing. */
+static bool is_left_over(const struct forwarder *forwarder, const struct cpio_member *member)
+{
+	return member_is_trailer(member)
+		       ? !forwarder->is_open
+		       : planner_has_moved(forwarder->planner, forwarder->initramfs, member);
+}
+
+/* `is_dissolving` for a microcode archive whose files have gone to the front. */
+static int add_member(struct forwarder *forwarder, const struct cpio_member *member,
+		      bool is_dissolving)
 {
 	const struct unplaced *unplaced = take_unplaced(forwarder, member);
 	struct planner *planner = forwarder->planner;
@@ -63,6 +74,8 @@ static int add_member(struct forwarder *forwarder, const struct cpio_member *mem
 						       &unplaced->symlink, planner->err);
 	if (planner->moves_early && member_is_early(member) && can_cut(member) &&
 	    !is_still_needed(forwarder, member))
+		return cut(forwarder, member);
+	if (is_dissolving && !member_is_early(member) && is_left_over(forwarder, member))
 		return cut(forwarder, member);
 	unpack_foresee(&forwarder->unpack, member, &step);
 	/* What has been written ahead of it has given it a folder that it lacked, or stands in its
@@ -79,10 +92,23 @@ static int add_member(struct forwarder *forwarder, const struct cpio_member *mem
 		r = planner_guard(planner, step.existing);
 		unpack_foresee(&forwarder->unpack, member, &step);
 	}
+	forwarder->is_open = !member_is_trailer(member);
 	planner->plan->count += !member_is_trailer(member) && !member_is_filler(member);
 	return r == 0 && unpack_apply(&forwarder->unpack, member, &step, &made) < 0
 		       ? error_memory(planner->err)
 		       : r;
+}
+
+static int add_members(struct forwarder *forwarder, const struct indexed_segment *indexed)
+{
+	const struct initramfs *initramfs = forwarder->initramfs;
+	bool is_dissolving =
+		forwarder->planner->moves_early && segment_is_for_early(initramfs, indexed);
+	int r = 0;
+
+	for (uint32_t i = indexed->first; r == 0 && i < indexed->first + indexed->count; i++)
+		r = add_member(forwarder, &initramfs->members.items[i], is_dissolving);
+	return r;
 }
 
 static bool is_all_raw_so_far(const struct plan *plan)
@@ -106,6 +132,7 @@ static int add_segment(struct forwarder *forwarder, const struct indexed_segment
 		.offset = segment->offset,
 		.codec = segment->codec,
 		.initramfs = initramfs,
+		.is_uneven = segment->unpacked_size % NEWC_ALIGN != 0,
 	};
 
 	for (uint32_t i = indexed->first; i < indexed->first + indexed->count; i++) {
@@ -124,7 +151,7 @@ static int add_segment(struct forwarder *forwarder, const struct indexed_segment
 	part.count = indexed->first + indexed->count - part.first;
 	part.size = end - part.offset;
 	part.nuls = end - (segment->offset + segment->size);
-	return part.size > 0 ? array_push(&plan->parts, part) : 0;
+	return part.count > 0 || segment->codec ? array_push(&plan->parts, part) : 0;
 }
 
 static int add_parts(struct forwarder *forwarder, size_t first)
@@ -147,8 +174,7 @@ static int add_parts(struct forwarder *forwarder, size_t first)
 	if (!initramfs->remote)
 		plan->newest_ctime = MAX(plan->newest_ctime, initramfs->file.source.stamp.ctime);
 	/* Only a trailer clears the kernel's table of hard links. */
-	if (r == 0 && initramfs->members.count > 0 &&
-	    !member_is_trailer(array_last(&initramfs->members)))
+	if (r == 0 && forwarder->is_open)
 		r = planner_close_part(planner, plan->entries.count, is_all_raw_so_far(plan));
 	return r;
 }
@@ -165,8 +191,8 @@ int planner_forward(struct planner *planner, unsigned layer, size_t first)
 	int r = 0;
 
 	planner->kernel.from = (struct provenance){ .label = source->label, .layer = layer };
-	for (size_t i = 0; r == 0 && i < source->initramfs->members.count; i++)
-		r = add_member(&forwarder, &source->initramfs->members.items[i]);
+	for (size_t i = 0; r == 0 && i < source->initramfs->segments.count; i++)
+		r = add_members(&forwarder, &source->initramfs->segments.items[i]);
 	if (r == 0)
 		r = add_parts(&forwarder, first);
 	unpack_cleanup(&forwarder.unpack);

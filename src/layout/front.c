@@ -68,6 +68,67 @@ static int choose(const struct planner *planner, const struct early_file *file,
 	return array_push(choices, choice) < 0 ? error_memory(planner->err) : 0;
 }
 
+/* The name of a member in the tree or the kernel's model, if it leads through no symlink. */
+static const struct dentry *dentry_of(const struct rootfs *fs, const struct cpio_member *member)
+{
+	return rootfs_descend(fs, strcmp(member->name, ".") == 0 ? "" : member->name);
+}
+
+/* Its name in the tree, if that is still a folder, or still this very file. */
+static const struct dentry *survivor_of(const struct planner *planner,
+					const struct initramfs *initramfs,
+					const struct cpio_member *member)
+{
+	const struct dentry *dentry = dentry_of(&planner->tree->fs, member);
+	const struct node *node = dentry ? dentry->inode->node : NULL;
+
+	if (S_ISDIR(member->header.mode))
+		return dentry_is(dentry, S_IFDIR) ? dentry : NULL;
+	if (!dentry_is(dentry, S_IFREG) || dentry->inode->is_packed || !(node->flags & NODE_MEMBER))
+		return NULL;
+	return node->image == initramfs->bytes && node->offset == member->data_offset &&
+			       member->header.nlink < 2
+		       ? dentry
+		       : NULL;
+}
+
+bool planner_has_moved(const struct planner *planner, const struct initramfs *initramfs,
+		       const struct cpio_member *member)
+{
+	const struct dentry *wanted = survivor_of(planner, initramfs, member);
+	const struct dentry *there = dentry_of(&planner->kernel, member);
+
+	return wanted && there && node_is_alike(there->inode->node, wanted->inode->node);
+}
+
+/* What a microcode archive left behind would pass for the main archive with other readers. */
+static int choose_companions(const struct planner *planner, const struct initramfs *initramfs,
+			     const struct indexed_segment *indexed, choice_array *choices)
+{
+	for (uint32_t i = indexed->first; i < indexed->first + indexed->count; i++) {
+		const struct cpio_member *member = &initramfs->members.items[i];
+		const struct dentry *dentry = survivor_of(planner, initramfs, member);
+
+		if (dentry && !member_is_early(member) &&
+		    array_push(choices, ((struct choice){ .binding = binding_of(dentry),
+							  .node = dentry->inode->node })) < 0)
+			return error_memory(planner->err);
+	}
+	return 0;
+}
+
+static int choose_from_layer(const struct planner *planner, const struct initramfs *initramfs,
+			     choice_array *choices)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && initramfs && i < initramfs->segments.count; i++)
+		if (segment_is_for_early(initramfs, &initramfs->segments.items[i]))
+			r = choose_companions(planner, initramfs, &initramfs->segments.items[i],
+					      choices);
+	return r;
+}
+
 int planner_place_early(struct planner *planner)
 {
 	const struct tree *tree = planner->tree;
@@ -82,6 +143,8 @@ int planner_place_early(struct planner *planner)
 		return 0;
 	for (size_t i = 0; r == 0 && i < tree->early.count; i++)
 		r = choose(planner, &tree->early.items[i], &choices);
+	for (size_t i = 0; r == 0 && i < tree->stack->layers.count; i++)
+		r = choose_from_layer(planner, tree->stack->layers.items[i].initramfs, &choices);
 	if (r == 0)
 		r = planner_write(planner, &choices);
 	return r < 0 ? r : planner_close_part(planner, 0, true);

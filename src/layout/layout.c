@@ -134,7 +134,8 @@ static struct segment_end end_of(const struct placer *placer, const struct part 
 {
 	return (struct segment_end){ .codec = part->codec,
 				     .offset = placer->offset,
-				     .nuls = part->nuls };
+				     .nuls = part->nuls,
+				     .is_uneven = part->is_uneven };
 }
 
 /* NULs before it would end an archive, or a run of streams, for readers other than the kernel. */

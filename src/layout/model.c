@@ -32,3 +32,11 @@ int model_apply(struct rootfs *kernel, const struct entry *entry,
 		(*made)->inode->node = entry->node;
 	return r;
 }
+
+bool model_has_root(const struct rootfs *kernel, const struct tree *tree)
+{
+	const struct node *there = kernel->root_inode.node, *wanted = tree->fs.root_inode.node;
+
+	return there->mode == wanted->mode && there->uid == wanted->uid &&
+	       there->gid == wanted->gid;
+}

@@ -15,7 +15,10 @@ static const struct node *lasting_node(struct plan *plan, const struct node *nod
 	if (strcmp(node->name, name) == 0)
 		return node;
 	kept = plan_keep_node(plan, node);
-	return kept && (kept->name = arena_string(&plan->arena, name)) ? kept : NULL;
+	if (!kept ||
+	    (S_ISLNK(node->mode) && !(kept->target = arena_string(&plan->arena, node->target))))
+		return NULL;
+	return (kept->name = arena_string(&plan->arena, name)) ? kept : NULL;
 }
 
 static int add_entry(struct planner *planner, const char *parent, const struct node *node,

@@ -45,7 +45,9 @@ struct part {
 	uint64_t nuls;                     /* at its end */
 	const struct codec *codec;         /* NULL if it is raw */
 	const struct initramfs *initramfs; /* whose bytes `image` is, or NULL */
-	bool follows_cut; /* it goes on within an archive, where NULs would stop readers */
+	bool follows_cut;    /* it goes on within an archive, where NULs would stop readers */
+	bool is_uneven;      /* unpacked, its size is no multiple of 4 */
+	bool is_root_stream; /* see root_stream.h */
 };
 
 struct plan {

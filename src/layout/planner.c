@@ -4,6 +4,7 @@
  */
 #include "layout/planner.h"
 
+#include "layout/root_stream.h"
 #include "merge/builtin.h"
 
 struct slots {
@@ -26,7 +27,7 @@ static int assign(struct slots *slots, const struct dentry *dentry)
 	struct choice choice = { .binding = binding_of(dentry), .node = inode->node };
 	struct choice graft = { .binding = choice.binding, .with_graft = true };
 
-	if (!(inode->node->flags & (NODE_MEMBER | NODE_BUILTIN)) &&
+	if (dentry->from.layer > 0 && !(inode->node->flags & (NODE_MEMBER | NODE_BUILTIN)) &&
 	    array_push(&slots->choices[slots->of_layer[dentry->from.layer]], choice) < 0)
 		return -ENOMEM;
 	return inode_count_grafted(inode) > 0
@@ -100,32 +101,61 @@ static int add_route(const struct planner *planner, const struct route *route,
 	return 0;
 }
 
-/* An initramfs may have brought a root that does not count. */
-static int add_root_if_changed(const struct planner *planner, choice_array *choices)
+/* It may be missing, or an initramfs may have brought one that does not count. */
+static bool lacks_root(const struct planner *planner)
 {
-	const struct dentry *root = &planner->tree->fs.root;
-	struct choice choice = { .binding = binding_of(root), .node = root->inode->node };
-
-	return node_is_alike(planner->kernel.root_inode.node, choice.node)
-		       ? 0
-		       : array_push(choices, choice);
+	return !model_has_root(&planner->kernel, planner->tree);
 }
 
-/* `layer` is the one that is forwarded behind it, or 0 for the last slot. */
-static int add_slot(struct planner *planner, choice_array *choices, unsigned layer)
+static bool is_root_undescribed(const struct tree *tree)
+{
+	return !tree->has_explicit_root && !(tree->fs.root_inode.node->flags & NODE_MEMBER);
+}
+
+static int add_root(const struct planner *planner, choice_array *choices)
+{
+	const struct dentry *root = &planner->tree->fs.root;
+
+	return array_push(choices, ((struct choice){ .binding = binding_of(root),
+						     .node = root->inode->node }));
+}
+
+/*
+ * The implied root joins the first entries that there are. Alone, it would pass for the main
+ * archive with readers that unpack only one.
+ */
+static int add_slot_before(struct planner *planner, choice_array *choices, unsigned layer)
 {
 	size_t first = planner->plan->entries.count;
 	int r;
 
 	drop_written(planner, choices);
-	r = layer ? add_route(planner, &planner->tree->routes[layer - 1], choices)
-		  : add_root_if_changed(planner, choices);
+	r = add_route(planner, &planner->tree->routes[layer - 1], choices);
+	if (r == 0 && choices->count > 0 && is_root_undescribed(planner->tree) &&
+	    lacks_root(planner))
+		r = add_root(planner, choices);
 	r = r < 0 ? error_memory(planner->err) : planner_write(planner, choices);
-	if (r == 0 && layer)
-		return planner_forward(planner, layer, first);
-	return r == 0 && planner->plan->entries.count > first
-		       ? planner_close_part(planner, first, false)
-		       : r;
+	return r < 0 ? r : planner_forward(planner, layer, first);
+}
+
+/* Raw bytes behind compressed ones stop other readers, which the implied root alone is not worth.
+ */
+static int add_last_slot(struct planner *planner, choice_array *choices)
+{
+	struct plan *plan = planner->plan;
+	const struct codec *codec = plan->parts.count > 0 ? array_last(&plan->parts)->codec : NULL;
+	size_t first = plan->entries.count;
+	int r = 0;
+
+	drop_written(planner, choices);
+	if (lacks_root(planner) && choices->count == 0 && codec &&
+	    !planner->tree->has_explicit_root)
+		r = array_push(&plan->parts, root_stream_part(codec));
+	else if (lacks_root(planner))
+		r = add_root(planner, choices);
+	r = r < 0 ? error_memory(planner->err) : planner_write(planner, choices);
+	return r == 0 && plan->entries.count > first ? planner_close_part(planner, first, false)
+						     : r;
 }
 
 static int add_slots(struct planner *planner)
@@ -136,8 +166,8 @@ static int add_slots(struct planner *planner)
 
 	for (unsigned layer = 1; r == 0 && layer <= stack->layers.count; layer++)
 		if (stack->layers.items[layer - 1].initramfs)
-			r = add_slot(planner, &slots.choices[slots.of_layer[layer]], layer);
-	return r < 0 ? r : add_slot(planner, &slots.choices[slots.count - 1], 0);
+			r = add_slot_before(planner, &slots.choices[slots.of_layer[layer]], layer);
+	return r < 0 ? r : add_last_slot(planner, &slots.choices[slots.count - 1]);
 }
 
 /* No entry removes a name, and the kernel puts nothing in the place of a folder that has any. */

@@ -40,6 +40,9 @@ int planner_forward(struct planner *planner, unsigned layer, size_t first);
 
 /* front.c: sets moves_early, and if so writes the first part. */
 int planner_place_early(struct planner *planner);
+/* Whether the kernel already has the last version of a folder or file of such a segment. */
+bool planner_has_moved(const struct planner *planner, const struct initramfs *initramfs,
+		       const struct cpio_member *member);
 /* Whether a raw segment is there for its early files alone, as a microcode archive is. */
 bool segment_is_for_early(const struct initramfs *initramfs, const struct indexed_segment *segment);
 
@@ -54,3 +57,6 @@ void model_foresee(struct rootfs *kernel, const struct entry *entry,
 		   struct modelled_entry *modelled);
 int model_apply(struct rootfs *kernel, const struct entry *entry,
 		const struct modelled_entry *modelled, struct dentry **made);
+
+/* Whether it has the root of the tree, whose mtime alone is not worth an archive. */
+bool model_has_root(const struct rootfs *kernel, const struct tree *tree);

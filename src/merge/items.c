@@ -46,7 +46,7 @@ static int reach_folder(struct placer *placer, struct dentry **at, const char *p
 	return r == 0 && !dentry_is(*at, S_IFDIR) ? -ENOTDIR : r;
 }
 
-/* Whichever side has more names stays a graft, so the work is that of the smaller. */
+/* Whichever side has more names stays a graft, so only the other's names get dentries. */
 static int fill_folder(struct placer *placer, struct dentry *folder, const struct folder *below)
 {
 	const struct contents *contents = below ? below->contents : NULL;

@@ -26,15 +26,21 @@ static int note_entered(struct member_merger *members, const struct inode *folde
 	return set_add(&members->merger->tree->entered, (uintptr_t)folder);
 }
 
+/* A folder or symlink that this initramfs does not make for itself. */
+static bool is_borrowed_way(const struct member_merger *members, const struct dentry *dentry)
+{
+	return (dentry_is(dentry, S_IFDIR) || dentry_is(dentry, S_IFLNK)) &&
+	       (is_earlier(members->fs, dentry) || dentry->inode->node == members->merger->implied);
+}
+
 static int note_trail(struct member_merger *members)
 {
 	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < members->trail.count; i++) {
 		const struct dentry *dentry = members->trail.items[i];
-		bool is_news = is_earlier(members->fs, dentry) &&
-			       !set_has(&members->passed, (uintptr_t)dentry->inode) &&
-			       (dentry_is(dentry, S_IFDIR) || dentry_is(dentry, S_IFLNK));
+		bool is_news = is_borrowed_way(members, dentry) &&
+			       !set_has(&members->passed, (uintptr_t)dentry->inode);
 
 		if (is_news && (set_add(&members->passed, (uintptr_t)dentry->inode) < 0 ||
 				array_push(&members->route->passed, binding_of(dentry)) < 0))
@@ -101,8 +107,10 @@ static void remark_on(const struct merger *merger, const struct cpio_member *mem
 	if (fault != UNPACK_FINE)
 		remarks_add(merger->remarks, "%s: %s %s", label, name, unpack_fault_text(fault));
 	else if (name != member->name && S_ISREG(member->header.mode) && newc_is_early(name))
-		remarks_add(merger->remarks, "%s: %s is not found early, because of its ./", label,
-			    member->name);
+		remarks_add(merger->remarks,
+			    "%s: %s is not found early, because of its ./; pack it without, or "
+			    "give its folder",
+			    label, member->name);
 	else if (!member_is_trailer(member) && !member_is_filler(member) &&
 		 rules_exclude(merger->rules, name, S_ISDIR(member->header.mode)))
 		remarks_add(merger->remarks,

@@ -69,24 +69,17 @@ int merger_check_limits(const struct merger *merger)
 	return 0;
 }
 
-/* Until a source says otherwise, the root is implied by the first one that is no initramfs. */
 static int imply_root(struct merger *merger)
 {
-	const struct stack *stack = merger->tree->stack;
 	struct node *implied = arena_new(&merger->fs->arena, struct node);
-	size_t first = 0;
 
 	if (!implied)
 		return error_memory(merger->err);
 	*implied = (struct node){ .name = "", .mode = S_IFDIR | 0755 };
 	node_set_mtime(implied, 0, merger->rules);
 	merger->implied = merger->fs->root_inode.node = implied;
-	while (first < stack->layers.count && stack->layers.items[first].initramfs)
-		first++;
-	if (first == stack->layers.count)
-		first = 0;
-	merger->fs->root.from = (struct provenance){ .label = stack->layers.items[first].label,
-						     .layer = first + 1 };
+	merger->fs->root.from =
+		(struct provenance){ .label = merger->tree->stack->layers.items[0].label };
 	return 0;
 }
 

@@ -36,7 +36,7 @@ struct unplaced {
 
 /* How the members of an initramfs came to be where they are. */
 struct route {
-	binding_array passed;            /* the earlier layers' folders and symlinks on their way */
+	binding_array passed;            /* the folders and symlinks on their way that it lacks */
 	ARRAY(struct unplaced) unplaced; /* in their order */
 };
 

@@ -141,8 +141,11 @@ static bool leads_to_folder(struct rootfs *fs, const struct unpack_step *step)
 
 static bool holds_only_builtin(const struct dentry *folder)
 {
-	return folder->parent && is_builtin(folder) && folder->inode->children == 1 &&
-	       folder->inode->first && is_builtin(folder->inode->first);
+	const struct dentry *child = folder->inode->children == 1 ? folder->inode->first : NULL;
+
+	while (child && !child->inode)
+		child = child->next;
+	return folder->parent && child && is_builtin(child);
 }
 
 static enum unpack_fault judge_override(struct rootfs *fs, const struct newc_header *header,

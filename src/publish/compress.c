@@ -72,7 +72,12 @@ int compress_write(const struct compress_job *job, struct report *report, struct
 						  : send(&writer, span, job->fd, report);
 		end = (struct segment_end){ .codec = codec,
 					    .offset = report->written,
-					    .nuls = is_compressible(part) ? 0 : part->nuls };
+					    .nuls = part->nuls,
+					    .is_uneven = part->is_uneven };
+		if (is_compressible(part)) {
+			end.nuls = 0;
+			end.is_uneven = (span.end - span.offset) % NEWC_ALIGN != 0;
+		}
 	}
 	if (r == 0)
 		r = send_nuls(&writer, framing_tail(&end));

@@ -58,8 +58,8 @@ START_TEST(early_files_go_to_the_front_and_a_linked_name_gets_a_guard)
 
 	plan_sample(&merged);
 	text = outline(merged.plan);
-	ck_assert_str_eq(text, "kernel kernel/x86 kernel/x86/microcode kernel/x86/microcode/m | 3 "
-			       "members | 1 members | 4 members | [a] a more more/x | ");
+	ck_assert_str_eq(text, "kernel kernel/x86 kernel/x86/microcode kernel/x86/microcode/m | "
+			       "4 members | [a] a more more/x | ");
 	ck_assert_int_eq(plan_check(merged.plan, merged.tree, &raw, &merged.err), 0);
 }
 END_TEST
@@ -95,10 +95,13 @@ START_TEST(a_planners_mistake_is_an_error)
 
 	plan_sample(&merged);
 	parts = merged.plan->parts.items;
-	parts[4].first += _i == 0; /* no guard */
-	parts[4].count -= _i <= 1; /* or no grafted file */
-	parts[1].count += _i == 2; /* no cut */
-	parts[3].count = _i == 3 ? 1 : parts[3].count;
+	parts[2].first += _i == 0; /* no guard */
+	parts[2].count -= _i <= 1; /* or no grafted file */
+	if (_i == 2) {             /* no cut */
+		parts[1].count += parts[1].first;
+		parts[1].first = 0;
+	}
+	parts[1].count = _i == 3 ? 1 : parts[1].count;
 	parts[0].stays_raw = false;
 	ck_assert_int_lt(plan_check(merged.plan, merged.tree, &options, &merged.err), 0);
 	ck_assert_pstr_eq(strstr(merged.err.message, mistakes[_i]), mistakes[_i]);

@@ -39,6 +39,7 @@ int command_stage(struct settings *settings)
 	if (!settings->no_compat_tail && !settings->save.compression.compressor)
 		settings->plan.tail = tail_image();
 	settings->stage.suits_lsinitramfs = !settings->no_compat_tail;
+	settings->stage.note = say;
 	settings->stage.count_warnings = settings->strict ? warnings_said : NULL;
 	saving_prepare(settings);
 	r = target_find_file(settings->output, &target, &err);

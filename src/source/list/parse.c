@@ -116,7 +116,14 @@ static int read_location(struct parser *parser)
 
 static int read_target(struct parser *parser)
 {
+	bool was_quoted = parser->words.items[parser->next].was_quoted;
 	const char *target = next_word(parser);
+
+	if (parser->native && !was_quoted && strstr(target, "${"))
+		remarks_add(
+			parser->text->remarks,
+			"%s:%u: variables are not expanded in a target; quote %s if that is meant",
+			parser->text->label, parser->item.line, target);
 
 	if (*target == '\0' || strlen(target) > NEWC_TARGET_MAX)
 		return error_set(
@@ -160,6 +167,12 @@ static const char *read_native_name(struct parser *parser, struct word word, cha
 		problem = list_normalise(*name);
 	if (!problem && **name == '\0' && !parser->item.is_tree && !S_ISDIR(parser->item.mode))
 		return "the root can only be a dir or a tree";
+	if (!problem && **name == '\0' && !parser->item.is_tree && strchr(word.text, '$'))
+		remarks_add(
+			parser->text->remarks,
+			"%s:%u: %s comes to /, so this line sets the mode and owner of the root",
+			parser->text->label, parser->item.line, word.text);
+
 	return problem;
 }
 
