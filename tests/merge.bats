@@ -95,7 +95,12 @@ first_archive() {
 	vcpio write low.cpio gone -o out
 	equal "$(grep -ac '^old' out) $(field "$UCODE" .type out)" "0 symlink"
 	vcpio write gone.cpio high -o out
-	equal "$(early_version out "$UCODE" | head -n 1) $(field "$UCODE" .type out)" "new file"
+		equal "$(early_version out "$UCODE" | head -n 1) $(field "$UCODE" .type out)" "new file"
+	# Other folders stay behind, where they are in nothing's way.
+	ln -s a gone/a && pack gone >gone.cpio
+	mkdir -p high/a/b && pack high >high.cpio
+	equal "$(field a .type gone.cpio high.cpio) $(field a/b .type gone.cpio high.cpio)" "dir dir"
+
 }
 
 @test "the root is 0755 and root's, whatever a folder's own mode is, and is not counted" {

@@ -11,6 +11,12 @@
 /* dracut marks such an archive with this file. */
 #define EARLY_MARKER "early_cpio"
 
+static bool is_companion_name(const char *name)
+{
+	return strcmp(name, ".") == 0 || strcmp(name, "kernel") == 0 ||
+	       text_starts_with(name, "kernel/") || strcmp(name, EARLY_MARKER) == 0;
+}
+
 bool segment_is_for_early(const struct initramfs *initramfs, const struct indexed_segment *segment)
 {
 	bool has_early = false;
@@ -20,8 +26,7 @@ bool segment_is_for_early(const struct initramfs *initramfs, const struct indexe
 
 		has_early |= member_is_early(member);
 		if (!S_ISDIR(member->header.mode) && !member_is_trailer(member) &&
-		    !text_starts_with(member->name, "kernel/") &&
-		    strcmp(member->name, EARLY_MARKER) != 0)
+		    !is_companion_name(member->name))
 			return false;
 	}
 	return has_early;
@@ -79,7 +84,8 @@ static const struct dentry *survivor_of(const struct planner *planner,
 					const struct initramfs *initramfs,
 					const struct cpio_member *member)
 {
-	const struct dentry *dentry = dentry_of(&planner->tree->fs, member);
+	const struct dentry *dentry =
+		is_companion_name(member->name) ? dentry_of(&planner->tree->fs, member) : NULL;
 	const struct node *node = dentry ? dentry->inode->node : NULL;
 
 	if (S_ISDIR(member->header.mode))
