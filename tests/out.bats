@@ -90,6 +90,7 @@ load common
 	(($(find "/proc/$DAEMON/fd" | wc -l) < 30))
 }
 
+# bats test_tags=slow
 @test "a rename in out/ costs the same however many files are known" {
 	mkdir tree boot
 	mounted --outdir boot tree

@@ -88,9 +88,9 @@ static const struct dentry *survivor_of(const struct planner *planner,
 		is_companion_name(member->name) ? dentry_of(&planner->tree->fs, member) : NULL;
 	const struct node *node = dentry ? dentry->inode->node : NULL;
 
-	if (S_ISDIR(member->header.mode))
+	if (!node || S_ISDIR(member->header.mode))
 		return dentry_is(dentry, S_IFDIR) ? dentry : NULL;
-	if (!dentry_is(dentry, S_IFREG) || dentry->inode->is_packed || !(node->flags & NODE_MEMBER))
+	if (!S_ISREG(node->mode) || dentry->inode->is_packed || !(node->flags & NODE_MEMBER))
 		return NULL;
 	return node->image == initramfs->bytes && node->offset == member->data_offset &&
 			       member->header.nlink < 2
