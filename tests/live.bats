@@ -229,7 +229,7 @@ for i in range($(cat /proc/sys/fs/inotify/max_queued_events)): os.utime('tree/da
 	contains "$(state .error)" "list:3: 'nonsense' is not"
 }
 
-# bats test_tags=slow
+# bats test_tags=slow,long
 @test "ten thousand edits leave memory, descriptors and watches flat" {
 	usage() {
 		awk '/^RssAnon/ { print $2 }' "/proc/$DAEMON/status"

@@ -179,9 +179,9 @@ first_archive() {
 	equal "$(cat said)" 'vcpio: warning: list:3: ${UNSET} is not set, so it stays in the name as it is; set it, or quote the name'
 	equal "$(head -n 1 list | vcpio gen_init_cpio - | bsdtar -tf - | xargs)" 'lib/${KVER}/a ${KVER}.link'
 		contains "$(echo 'dir /${KVER} 700 0 0' | KVER='' vcpio list - 2>&1)" ':1: /${KVER} comes to /, so this line sets the mode and owner of the root'
-	echo 'slink /current ${KVER} 777 0 0' >link
-	equal "$(field current .target link 2>said)" '${KVER}'
-	contains "$(cat said)" "link:1: variables are not expanded in a target"
+	echo 'slink /current ${KVER} 777 0 0' >slink
+	equal "$(field current .target slink 2>said)" '${KVER}'
+	contains "$(cat said)" "slink:1: variables are not expanded in a target"
 	KVER=.. fails 1 "list:1: a name may not contain .." vcpio list list
 }
 
