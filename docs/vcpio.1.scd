@@ -92,7 +92,8 @@ These apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*.
 
 *--align* _BYTES_
 	Start every file of at least this size on a multiple of it: a power of two up to 64K, or 0
-	for none. The default is 4096, or 0 with *--compress*.
+	for none. The default is 4096, or 0 with *--compress*. With a larger one, smaller files are
+	still aligned to 4096. On a filesystem with larger blocks, give their size.
 
 *--owner* _UID_:_GID_|*keep*
 	The owner of every entry from a directory. By default it is the source's, with the caller's
@@ -121,7 +122,9 @@ These apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*.
 *--mode* _OCTAL_
 	The mode of the archive, for *mount*, *write*, *cp* and *stage*. By default it is 0644 less
 	the umask; 0600 if the mode or ACL of any source file, or of a folder above one, denies
-	anyone; and never wider than the file being replaced, whose group and ACL it keeps.
+	anyone; and never wider than the file being replaced, whose group and ACL it keeps. If the
+	group cannot be kept, the mode is narrowed so that nobody gains by that. A folder's default ACL
+	applies to a new file, but not to a replacement.
 
 # MOUNT
 
@@ -218,7 +221,8 @@ seconds after the link was last followed. So name the file through the mount eac
 also goes a moment after the mount is unmounted, and until then keeps its filesystem busy. The next
 mount of sources in that place removes what a killed one left.
 
-Where a snapshot could share nothing, as on ext4 or with *--align 0*, the link leads to the virtual
+Where a snapshot could share nothing, as on ext4, or where *--align* does not suit the filesystem's
+blocks, the link leads to the virtual
 file, in _.virtual/_. *--reflink=auto* then copies, and *always* fails; the mount logs why, and
 _status.json_ has it as *reflink_obstacle*. A process that cannot reach the folder, such as one in a
 container that has only the mount, gets the virtual file too. If the disk is full, following the
@@ -253,6 +257,9 @@ or clone. These escape that check:
 - Stores through a shared writable mapping. Only the first to each clean page sets the times,
   and *watch* learns of it only when the file is closed or next read.
 - An O_DIRECT or asynchronous write that is in flight when the file is scanned.
+- A write in flight, if the source is read through a read-only mount of a filesystem that is
+  writable elsewhere, or through overlayfs from such a filesystem. XFS, Btrfs, ext4, tmpfs and FAT
+  are not affected.
 - A change that keeps the ctime: below the filesystem, or with the clock set back.
 - On a network filesystem, what its attribute cache or its server's clock hides.
 
@@ -280,12 +287,17 @@ judge the result; use *stage* or *verify* for that.
 A kill can leave a file named _.vcpio-tmp-\*_: during the final renames or, on a filesystem
 without O_TMPFILE such as FAT, at any time. The next run in that folder removes it.
 
+A power cut leaves the old file or the new one, on FAT too, and the new one once the command has
+returned. On FAT it can also leave space that no file uses, which *fsck.fat*(8) gives back. Let
+that run after any cut, as it does at boot for a filesystem with a pass number in *fstab*(5).
+
 *-o*, *--output* _FILE_
 	For *write*; *-* is standard output.
 
 *--reflink* *auto*|*always*|*never*
 	Where a clone is refused, *auto* copies and reports why, and *always* fails. A bare
-	*--reflink* means *always*, so give its value with *=*.
+	*--reflink* means *always*, so give its value with *=*. Where the archive's alignment does
+	not suit the filesystem's blocks, *always* fails too, and both name the *--align* that would.
 
 *--sparse* *never*|*auto*
 	*never*, the default, writes out holes and unwritten extents, since GRUB cannot read them on
@@ -300,7 +312,7 @@ without O_TMPFILE such as FAT, at any time. The next run in that folder removes 
 	Rewrite a file that is right already.
 
 *--no-sync*
-	Do not wait for the disk.
+	Do not wait for the disk. A power cut can then leave neither file.
 
 *--json*, *-q*, *--quiet*
 	Print the report as JSON on standard output, or not at all.
@@ -341,9 +353,14 @@ programs gain no rights inside it. Use *sudo vcpio exec*, not *vcpio exec sudo*.
 # STAGE
 
 *write* for a boot loader. It never leaves holes, refuses an image that the kernel would not
-unpack whole, and warns above 200 MiB, where GRUB may run out of memory. It ends by syncing the whole
-filesystem, since GRUB does not replay the log that *fsync*(2) writes on Btrfs. An unchanged image
-is still synced and flushed.
+unpack whole, and warns above 200 MiB, where GRUB may run out of memory. Except on FAT, it ends by syncing
+the whole filesystem, since GRUB does not replay the log that *fsync*(2) writes on Btrfs. An
+unchanged image is still synced and flushed.
+
+The image, the backup, the kernel and the entry are all written and checked before any of them gets
+its name. If naming one fails, the others are taken back, and the error says "not staged". Where
+that is not possible it says "partly staged"; the machine still boots, and staging again finishes
+the job. Runs with *--kernel* or *--backup* in one folder wait for each other.
 
 It checks the new image as *verify* does, and gives the same warnings. Of a raw image it reads only
 the headers, the start of _/init_ and its interpreters, and files that have checksums.
@@ -363,10 +380,13 @@ so in a note, which *--strict* does not count. *vcpio list* shows them all.
 	Refuse a larger image. K, M and G are powers of 1024.
 
 *--backup*
-	Keep the previous image as _FILE.old_, beside the file that a symlink leads to.
+	Keep the previous image as _FILE.old_, beside the file that a symlink leads to. It has the
+	owner, group, mode and ACL that the image had. It is a copy, and needs room unless it can
+	share blocks.
 
 *--dry-run*
-	Report what would change, and the space needed.
+	Report what would change, and the space needed. Nothing is written to the disk; with
+	*--compress* the image is made in memory.
 
 *--freeze* *auto*|*always*|*never*
 	GRUB does not replay the XFS journal, so a new file is invisible to it after a crash until
@@ -377,15 +397,45 @@ so in a note, which *--strict* does not count. *vcpio list* shows them all.
 
 *--kernel* _FILE_, *--entry* _DIR_, *--title* _TEXT_, *--cmdline* _TEXT_
 	Install the kernel beside the image, and then a Boot Loader Specification entry for both in
-	_DIR_, such as _/boot/loader/entries_, which must be on the same filesystem. The entry is
-	named after the image. If a different kernel has the name, the new one becomes
-	_IMAGE.kernel-DIGEST_, and earlier ones of that form are removed unless *--backup* is given.
+	_DIR_, such as _/boot/loader/entries_, which must be on the same filesystem. See below.
 
 *--no-compat-tail*
 	Do not end an all-raw image with an empty gzipped archive. Debian's *lsinitramfs* needs that;
 	a kernel without gzip complains of it. This also turns off the warnings about *lsinitramfs*.
 
 See *vcpio-initrd.conf*(5) for staging whenever a kernel is installed.
+
+## Kernels and entries
+
+```
+$ vcpio stage -q tree -o /efi/test --kernel arch/x86/boot/bzImage \\
+      --entry /efi/loader/entries --cmdline 'console=ttyS0'
+$ cat /efi/loader/entries/vcpio-test.conf
+title test
+linux /bzImage
+initrd /test
+options console=ttyS0
+```
+
+The entry is named after the image's path. If the entry of another image has that name, as can
+happen with _initrd-6.1+rt_ and _initrd-6.1-rt_, a digest is added to it.
+
+A kernel that is beside the image already is left as it is. If a different kernel has its name, the
+new one becomes _IMAGE.kernel-DIGEST_, and earlier ones of that form are removed unless *--backup*
+is given.
+
+The entry names a kernel and an image that belong together at every moment, whenever the command is
+killed or the power is cut. When both change, it is first pointed at the new image under the name
+_IMAGE.vcpio-interim_. Then _IMAGE_ is replaced, the entry is pointed back, and the interim name is
+removed. If you find that file, the entry may be booting it: stage again, and do not remove it.
+Entries that vcpio did not write are not changed, so give them an image of their own.
+
+FAT has no hard links, so there the interim name is a second copy. If there is no room for three
+images, the old one is removed once the entry has left it, and _IMAGE_ is missing while the copy is
+made. Room for two of the new image is enough.
+
+GRUB reads *--cmdline* as part of a script, so it cuts the line at an unquoted *;*, *&*, *|*, *<* or
+*>*, at a word that begins with *#*, and at a quote that is not closed. *stage* warns of those.
 
 # LIST, EXPLAIN AND VERIFY
 
@@ -421,12 +471,16 @@ entries for their folders.
 Both are also chosen by the program's name, through the links in _PREFIX/libexec/vcpio_.
 
 *gen_init_cpio* [*-t* _TIME_] [*-c*] [*-o* _FILE_] [*-a* _ALIGN_] _LIST_
-	The kernel's tool, byte for byte, without the extensions of *vcpio-list*(5). It exits with 1
-	for wrong usage and 255 for a bad list.
+	The tool of Linux 7.2, byte for byte, without the extensions of *vcpio-list*(5). It exits with 1
+	for wrong usage and 255 for a bad list. As there, an _ALIGN_ that is no power of two pads files
+	without aligning them. Linux 6.1's tool has no *-o* or *-a*, and its *-t* leaves files' mtimes alone.
 
 *dracut-cpio* [*--data-align* _N_] [*-0*|*--null*] [*--mtime* _EPOCH_] [*--owner* _UID_:_GID_] [*--truncate-existing*] _OUTPUT_
 	dracut's helper: archives the paths on standard input, in their order, and appends to _OUTPUT_
-	by default.
+	by default. An _N_ above 65536 stands for the block size of _OUTPUT_'s filesystem, which is all
+	that sharing needs.
+
+An output file that exists keeps its owner, mode and ACL, as it does with the original tools.
 
 # LIMITS
 

@@ -88,28 +88,19 @@ sys.stdout.buffer.write(table)' "$1" >"$1/kernel/firmware/acpi/ssdt.aml"
 
 @test "on Linux 6.1: races, kexec, exec under Yama, and FAT" {
 	needs_root
-	kernel=$(unpacked_package linux-image-cloud-amd64)
-	debian_initrd linux-image-cloud-amd64 >/dev/null # for its modules.dep
 	busybox_tree tree
 	cp "$BATS_TEST_DIRNAME/guest.sh" tree
 	guest_script tree/init <<<'sh /guest.sh'
-	programs=("$SCRATCH/real/vcpio" "$SCRATCH/bin/race" /bin/cp /sbin/kexec /usr/bin/{setpriv,zstd} /usr/sbin/filefrag)
-	{
-		for program in "${programs[@]}"; do echo "file /opt/${program##*/} $program 755 0 0"; done
-		ldd "${programs[@]}" | grep -o '[[:space:]]/[^ ]*' | sort -u | awk '{ print "file", $1, $1, "755 0 0" }'
-		modprobe -d "$kernel" -S "$(kernel_version "$kernel")" --show-depends -a \
-			virtio_pci virtio_blk fuse crc32c_generic btrfs vfat nls_cp437 nls_ascii |
-			awk '$1 == "insmod" && !seen[$2]++ { printf "file /modules/%02d.ko %s 644 0 0\n", NR, $2 }'
-		ldconfig -p | awk '$1 == "libzstd.so.1" { print "file", $NF, $NF, "644 0 0"; exit }'
-		echo "file /vmlinuz $(echo "$kernel"/boot/vmlinuz-*) 644 0 0"
-	} >list
+	guest_list "fuse crc32c_generic btrfs" "$SCRATCH"/bin/{race,stall} /bin/cp /sbin/kexec /usr/bin/{setpriv,zstd} /usr/sbin/filefrag >list
+	ldconfig -p | awk '$1 == "libzstd.so.1" { print "file", $NF, $NF, "644 0 0"; exit }' >>list
+	echo "file /vmlinuz $(echo "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-*) 644 0 0" >>list
 	vcpio write tree list -o image
 	truncate -s 300M btrfs.img
 	mkfs.btrfs -q btrfs.img
 	mkfs.vfat -C fat.img 32768
 	console=$(boot image -smp 2 -drive file=btrfs.img,format=raw,if=virtio -drive file=fat.img,format=raw,if=virtio)
 	echo "$console"
-	equal "$(grep '^passed' <<<"$console" | xargs)" "passed coarse passed races passed kexec passed yama passed fat"
+	equal "$(grep '^passed' <<<"$console" | xargs)" "passed coarse passed races passed kexec passed yama passed fat passed fat_writer"
 	mcopy -i fat.img ::initrd staged
 	equal "$(zstd -dc staged | bsdtar -xOf - file)" second
 }

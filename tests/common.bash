@@ -90,6 +90,15 @@ milliseconds() {
 	echo $((${EPOCHREALTIME/./} / 1000))
 }
 
+# own_disk TYPE: ./disk, on ./disk.img, for a test that freezes or fills it.
+own_disk() {
+	needs_root
+	mkdir -p disk
+	truncate -s 600M "$LOGS/disk.img"
+	"mkfs.$1" -qf "$LOGS/disk.img" >/dev/null
+	mount -o loop "$LOGS/disk.img" disk
+}
+
 is_mounted() {
 	grep -qF " $PWD/$1 " /proc/self/mountinfo
 }
@@ -224,4 +233,17 @@ guest_script() {
 		printf ')\npoweroff -f\n'
 	} >"$1"
 	chmod +x "$1"
+}
+
+# guest_list MODULES PROGRAM...: a list with vcpio and these in /opt, and for virtio, FAT and
+# MODULES, files in /modules to be loaded in the order of their names.
+guest_list() {
+	local kernel program programs=("$SCRATCH/real/vcpio" "${@:2}") modules
+	read -ra modules <<<"virtio_pci virtio_blk vfat nls_cp437 nls_ascii $1"
+	kernel=$(unpacked_package linux-image-cloud-amd64)
+	debian_initrd linux-image-cloud-amd64 >/dev/null # for its modules.dep
+	for program in "${programs[@]}"; do echo "file /opt/${program##*/} $program 755 0 0"; done
+	ldd "${programs[@]}" | grep -o '[[:space:]]/[^ ]*' | sort -u | awk '{ print "file", $1, $1, "755 0 0" }'
+	modprobe -d "$kernel" -S "$(kernel_version "$kernel")" --show-depends -a "${modules[@]}" |
+		awk '$1 == "insmod" && !seen[$2]++ { printf "file /modules/%02d.ko %s 644 0 0\n", NR, $2 }'
 }

@@ -15,7 +15,7 @@ load common
 		equal "$(sha256sum <out) $(stat -c %a out)" "${words[0]}  - 600"
 		((++count))
 	done < <(grep -v '^#' expected)
-	equal $count 15
+	equal $count 19
 }
 
 @test "gen_init_cpio has the kernel tool's traps and exit statuses" {
@@ -44,6 +44,18 @@ load common
 	holds out tree
 	fails 1 "missing: No such file" vcpio dracut-cpio out <<<missing
 	holds out tree
+}
+
+# bats test_tags=shares
+@test "dracut-cpio takes a very large alignment for the filesystem's block" {
+	needs_root
+	sample_tree
+	random_file tree/large 3M
+	for align in 4096 131072 1048576; do
+		(cd tree && find . | sort | vcpio dracut-cpio --data-align $align ../$align)
+		cmp 4096 $align
+		blocks shared $align tree
+	done
 }
 
 # bats test_tags=shares,slow

@@ -74,10 +74,16 @@ fat() {
 	cmp /vmlinuz /esp/vmlinuz
 	vcpio stage /btrfs/tree -o /esp/raw 2>&1 | grep -q 'on another filesystem'
 	test "$(cd /esp && echo .[a-z]* *)" = ".[a-z]* initrd initrd.old loader raw vmlinuz"
+}
+
+fat_writer() {
+	mkdir /esp/tree
+	stall /esp/tree/file 4 vcpio write /esp/tree -o /tmp/waited
+	test "$(cpio -i --to-stdout file </tmp/waited | tr -s ab)" = b
 	umount /esp
 }
 
-for check in coarse races kexec yama fat; do
+for check in coarse races kexec yama fat fat_writer; do
 	(
 		set -e
 		$check

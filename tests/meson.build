@@ -25,6 +25,7 @@ if check.found()
   # The helpers share no code with vcpio, and stay unsanitised so that a guest can run them.
   plain = ['b_sanitize=none']
   executable('race', 'helpers/race.c', dependencies: dependency('threads'), override_options: plain)
+  executable('stall', 'helpers/stall.c', dependencies: dependency('threads'), override_options: plain)
   executable('deny', 'helpers/deny.c', dependencies: dependency('libseccomp'), override_options: plain)
   shared_module('stutter', 'helpers/stutter.c', name_prefix: '', override_options: plain)
 endif

@@ -3,15 +3,6 @@
 
 load common
 
-# own_disk TYPE: ./disk, on ./disk.img, which is kept off the filesystems that other tests share.
-own_disk() {
-	needs_root
-	mkdir -p disk
-	truncate -s 600M "$LOGS/disk.img"
-	"mkfs.$1" -qf "$LOGS/disk.img" >/dev/null
-	mount -o loop "$LOGS/disk.img" disk
-}
-
 # As after a power cut: GRUB reads a copy of the disk that was taken while it was mounted.
 grub_reads() {
 	cp --sparse=always "$LOGS/disk.img" "$LOGS/copy.img"
@@ -175,22 +166,6 @@ options a="b c"'
 	equal "$(ls -A "$EXT4")" ""
 }
 
-@test "a kill at any sync leaves no entry whose files are not whole" {
-	sample_tree
-	random_file vmlinuz 50000
-	for ((step = 1; ; step++)); do
-		rm -rf "${EXT4:?}"/*
-		traced -e inject=fsync:signal=KILL:when=$step \
-			vcpio stage tree -o "$EXT4/initrd" --kernel vmlinuz --entry "$EXT4/entries" && break
-		if compgen -G "$EXT4/entries/*"; then
-			cmp vmlinuz "$EXT4/vmlinuz"
-			vcpio verify "$EXT4/initrd" tree
-			equal "$(wc -l <"$(echo "$EXT4"/entries/*)")" 3
-		fi
-	done
-	equal $step 8
-}
-
 @test "a kernel never replaces another, and old ones of this image are removed" {
 	kernel_of() { cat ".$(awk '$1 == "linux" { print $2 }' "entries/vcpio-$1.conf")"; }
 	own_disk btrfs
@@ -219,4 +194,65 @@ options a="b c"'
 	sample_tree
 	mounted --outdir "$EXT4" tree
 	fails 1 "stage into the --outdir itself" vcpio stage tree -o mnt/out/initrd
+}
+
+@test "a kernel that is in its place already is not touched" {
+	sample_tree
+	cd "$BTRFS"
+	random_file vmlinuz 50000
+	chmod 755 vmlinuz
+	cp --reflink=never vmlinuz "$XFS/vmlinuz"
+	before=$(stat -c '%i %a %y %z' vmlinuz)
+	for kernel in vmlinuz "$XFS/vmlinuz"; do
+		equal "$(vcpio stage --json "$XFS/tree" -o initrd --kernel "$kernel" --entry entries | jq .kernel.unchanged)" true
+		equal "$(stat -c '%i %a %y %z' vmlinuz)" "$before"
+	done
+}
+
+@test "images whose names differ only in punctuation each keep an entry of their own" {
+	own_disk btrfs
+	sample_tree
+	echo kernel >vmlinuz
+	stage() { vcpio stage --json tree -o "disk/$1" --kernel vmlinuz --entry disk/entries | jq -r .entry.path; }
+	plain=disk/entries/vcpio-initrd-6.1-rt.conf
+	equal "$(stage initrd-6.1+rt)" $plain
+	second=$(stage initrd-6.1-rt)
+	equal "$(grep -h ^initrd $plain "$second" | xargs)" "initrd /initrd-6.1+rt initrd /initrd-6.1-rt"
+	printf '\xef\xbb\xbfinitrd\t /ucode initrd-6.1+rt\r\n\r\nlinux /vmlinuz\r\n' >$plain
+	equal "$(stage initrd-6.1+rt) $(stage initrd-6.1-rt)" "$plain $second"
+	rm $plain
+	equal "$(stage initrd-6.1-rt) $(echo disk/entries/*)" "$second $second"
+}
+
+@test "it warns of a command line that GRUB's script parser would cut" {
+	sample_tree
+	echo kernel >vmlinuz
+	command=(vcpio stage -q tree -o "$EXT4/initrd" --kernel vmlinuz --entry "$EXT4/entries" --cmdline)
+	fails 1 "--strict allows none" "${command[@]}" 'a=1;b=2' --strict
+	equal "$(ls -A "$EXT4")" ""
+	for line in 'a=1;b=2 quiet' 'a=x&y quiet' 'a=<b quiet' 'a="b quiet' 'a #b quiet'; do
+		contains "$("${command[@]}" "$line" 2>&1)" "warning: --cmdline: GRUB would cut the line"
+	done
+	fails 1 "" grub-script-check <<<'linux /k a=x&y'
+	for line in 'a="1;2" b#c' 'a=1\;2'; do
+		equal "$("${command[@]}" "$line" 2>&1)" ""
+		grub-script-check <<<"linux /k $line"
+	done
+}
+
+@test "a shortage is blamed on the file that does not fit, and a dry run needs no room" {
+	needs_root
+	random_file tree/big 1M
+	random_file vmlinuz 7M
+	mkdir small
+	mount -t tmpfs -o size=6M none small
+	echo old >small/initrd
+	fails 1 "vcpio: small/vmlinuz: needs 7340032 bytes (7.0 MiB) beside the new image, and 5226496 (" \
+		vcpio stage --backup tree -o small/initrd --kernel vmlinuz --entry small/entries
+	equal "$(ls -A small) $(cat small/initrd)" "initrd old"
+	random_file tree/big 7M
+	foretold=$(vcpio stage --json --dry-run --compress zstd tree -o small/initrd | jq .needed_bytes)
+	vcpio stage --compress zstd tree -o "$EXT4/initrd"
+	equal "$foretold" "$(stat -c %s "$EXT4/initrd")"
+	equal "$(vcpio stage --json --dry-run --compress zstd tree -o "$EXT4/initrd" | jq .unchanged)" true
 }

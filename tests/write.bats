@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The copy engine and atomic replacement, through write.
+# The copy engine, through write.
 
 load common
 
@@ -132,26 +132,6 @@ reasons() {
 	equal "$(vcpio list tree/out)" "$names"
 }
 
-@test "the mode follows the sources, the umask and the file replaced" {
-	mode() { rm -f out && vcpio write -q "$@" above/tree -o out && stat -c %a out; }
-	sample_tree above/tree
-	mkdir -m 700 above/tree/empty
-	equal "$(mode) $(umask 027 && mode) $(mode --mode 664)" "644 640 664"
-	for path in above above/tree above/tree/etc above/tree/etc/motd; do
-		for denial in o-rx g-rx; do
-			chmod "$denial" "$path"
-			equal "$path $(mode)" "$path 600"
-			chmod go+rX "$path"
-		done
-		setfacl -m u:1:- "$path"
-		equal "$path $(mode)" "$path 600"
-		setfacl -b "$path"
-	done
-	chmod 640 out
-	vcpio write --force above/tree -o out
-	equal "$(stat -c %a out)" 640
-}
-
 @test "an archive that is right already is left alone, and any difference is found" {
 	unchanged() { vcpio write --json "$@" "$folder/tree" -o "$out" | jq .unchanged; }
 	for folder in "$XFS" "$BTRFS" "$EXT4"; do
@@ -178,50 +158,6 @@ reasons() {
 	blocks shared out tree
 }
 
-@test "a full disk names the bytes needed and free, and leaves the old file" {
-	needs_root
-	random_file tree/big 3M
-	mkdir small
-	mount -t tmpfs -o size=1M none small
-	echo old >small/out
-	fails 1 "needs 3150336 bytes (3.0 MiB) beside the old file, and 1044480 (1020.0 KiB) are free: No space" \
-		vcpio write tree -o small/out
-	fails 1 "small/out: needs over" vcpio write --compress zstd tree -o small/out
-	equal "$(ls -A small) $(cat small/out)" "out old"
-}
-
-PUBLISH_CALLS=(fchmod ftruncate pwrite64 fsync linkat renameat2 fsync:when=2)
-
-@test "a failure at any call of publishing leaves the old file, or none, and nothing else" {
-	sample_tree
-	mkdir dest
-	for call in "${PUBLISH_CALLS[@]}"; do
-		for error in EIO ENOSPC ENOMEM; do
-			echo old >dest/out
-			fails 1 "dest/out: " traced -e "inject=$call:error=$error" vcpio write tree -o dest/out
-			equal "$call $(ls -A dest) $(cat dest/out)" "$call out old"
-		done
-		rm dest/out
-		[[ $call != renameat2 ]] || continue
-		fails 1 "Input/output error" traced -e "inject=$call:error=EIO" vcpio write tree -o dest/out
-		equal "$call $(ls -A dest)" "$call "
-	done
-}
-
-@test "a kill at any call of publishing leaves the file wholly old or new, and the next run tidies up" {
-	sample_tree
-	vcpio write tree -o new
-	echo old >old
-	for call in "${PUBLISH_CALLS[@]}" unlinkat; do
-		cp old out
-		fails 137 "" traced -e "inject=$call:signal=KILL" vcpio write tree -o out
-		cmp -s out old || cmp out new
-		[[ $call == renameat2 || $call == *when=2 || $call == unlinkat ]] || nothing_left_in .
-		vcpio write tree -o out
-		nothing_left_in .
-	done
-}
-
 @test "an error from a source is named, and the old file stays" {
 	sample_tree
 	echo old >out
@@ -242,18 +178,6 @@ PUBLISH_CALLS=(fchmod ftruncate pwrite64 fsync linkat renameat2 fsync:when=2)
 	LD_PRELOAD=$SCRATCH/bin/stutter.so vcpio write -q tree -o - | cmp - expected
 	traced -e inject=ioctl,fsync,ftruncate,openat2:error=EINTR:when=1+2 vcpio write -q tree -o out
 	cmp out expected
-}
-
-@test "two writers at once leave one whole archive" {
-	sample_tree a
-	sample_tree b
-	for _ in {1..10}; do
-		vcpio write -q --force a -o out 3>&- &
-		vcpio write -q --force b -o out
-		wait $!
-		vcpio verify out a || vcpio verify out b
-	done
-	nothing_left_in .
 }
 
 @test "write starts again when a source changes, but not for ever, and not into a pipe" {
@@ -283,15 +207,6 @@ PUBLISH_CALLS=(fchmod ftruncate pwrite64 fsync linkat renameat2 fsync:when=2)
 	[[ $(script -qec 'vcpio write --exclude file tree -o out' /dev/null) != *%* ]]
 }
 
-@test "the replaced file's ACL is kept, so its mask grants its group nothing" {
-	sample_tree
-	install -m 600 /dev/null out
-	setfacl -m u:1:r out
-	before=$(getfacl -n out)
-	vcpio write tree -o out
-	equal "$(getfacl -n out)" "$before"
-}
-
 # bats test_tags=shares
 @test "--reflink=always does not mind a small file from another filesystem" {
 	needs_root
@@ -299,4 +214,74 @@ PUBLISH_CALLS=(fchmod ftruncate pwrite64 fsync linkat renameat2 fsync:when=2)
 	text_file "$EXT4/overlay/a.conf" small
 	vcpio write --reflink=always tree "$EXT4/overlay" -o out
 	blocks shared out tree
+}
+
+# bats test_tags=shares
+@test "an alignment below the block size fails always, and auto names the one that works" {
+	needs_fuse
+	sample_tree
+	echo old >out
+	mounted --align 512 tree
+	for way in "write --align 512 tree -o" "stage --freeze=never --align 512 tree -o" "cp $A" "write $A -o"; do
+		read -ra words <<<"$way"
+		fails 1 "out: cannot share blocks: data that is not aligned to the destination's blocks; build it with --align 4096" \
+			vcpio "${words[@]}" out --reflink=always
+		equal "$(cat out)" old
+		contains "$(vcpio "${words[@]}" auto 2>&1)" "With --align 4096,"
+		equal "$(vcpio "${words[@]}" auto --json | jq -c '[.unchanged, .better_align]')" "[true,4096]"
+		equal "$(vcpio "${words[@]}" "$EXT4/out" --json | jq .better_align)" null
+		rm auto
+	done
+	fails 1 "Invalid argument" vcpio exec cp --reflink=always "$A" out
+	fails 1 "Invalid cross-device link" cp --reflink=always mnt/reflink/initramfs.cpio out
+	contains "$(state .reflink_obstacle)" "mount with --align 4096"
+}
+
+# bats test_tags=shares
+@test "what no alignment could share does not fail always" {
+	needs_root
+	random_file "early/$UCODE" 20000
+	random_file early/small 3000
+	vcpio write --reflink=always --align 512 early -o out
+	sample_tree
+	vcpio write --reflink=always --align 64K tree -o out
+	blocks shared out tree
+}
+
+# bats test_tags=shares
+@test "on larger blocks, write and explain name the alignment, and agree" {
+	needs_root
+	for block in 16384 65536; do
+		make_filesystem xfs "$LOGS/$block" 400M -b size=$block || skip "this kernel cannot mount larger blocks"
+		mkdir $block
+		mount --move "$LOGS/$block" $block
+		sample_tree $block/tree
+		fails 1 "build it with --align $block" vcpio write --reflink=always $block/tree -o $block/out
+		contains "$(vcpio explain $block/tree)" "With --align $block,"
+		for align in 4096 $block; do
+			equal "$(vcpio explain --json --align $align $block/tree | jq -c '[.shared_bytes, .better_align]')" \
+				"$(vcpio write --json --align $align $block/tree -o $block/out | jq -c '[.shared_bytes, .better_align]')"
+		done
+		vcpio write --reflink=always --align $block $block/tree -o $block/out
+		(($(stat -c %s $block/out) - $(blocks own $block/out) >= 300000 / block * block))
+	done
+}
+
+@test "a write in progress is waited for, also where a seek takes no lock" {
+	needs_root
+	mkdir tree
+	for type in ramfs tmpfs; do
+		mount -t $type none tree
+		stall tree/file 1 vcpio write tree -o out
+		equal "$type $(bsdtar -xOf out file | tr -s ab)" "$type b"
+		umount tree
+	done
+}
+
+@test "fillers that are cut out of an image are not taken from the count of entries" {
+	mkdir -p base/usr/lib
+	ln -s usr/lib base/lib
+	for name in a b c; do random_file top/lib/$name 70000; done
+	(cd top && find lib | sort | vcpio dracut-cpio --data-align 65536 ../top.img)
+	equal "$(vcpio write --json base top.img -o out | jq .entries) $(vcpio list out | wc -l)" "6 6"
 }

@@ -159,3 +159,10 @@ bool text_is_random(const char *text)
 {
 	return strlen(text) == RANDOM_DIGITS && strspn(text, "0123456789abcdef") == RANDOM_DIGITS;
 }
+
+char *text_join(const char *head, const char *tail)
+{
+	char *text;
+
+	return asprintf(&text, "%s%s", head, tail) < 0 ? NULL : text;
+}

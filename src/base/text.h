@@ -25,6 +25,9 @@ struct size_text text_of_size(uint64_t size);
 
 bool text_starts_with(const char *text, const char *prefix);
 
+/* A new string, or NULL without memory. */
+char *text_join(const char *head, const char *tail);
+
 #define RANDOM_DIGITS 24
 
 /* Writes that many hexadecimal digits that nobody can predict, and a NUL. Returns a negative errno.

@@ -113,7 +113,7 @@ int freeze_and_thaw(const char *folder, warn_fn warn, struct error *err)
 	else if (r == EOPNOTSUPP || r == ENOTTY)
 		warn("%s: its filesystem cannot be frozen", folder);
 	else
-		return error_cause(err, r < 0 ? r : -r,
-				   "%s: is staged, but its journal cannot be flushed", folder);
+		return error_cause(err, r < 0 ? r : -r, "%s: its journal cannot be flushed",
+				   folder);
 	return 0;
 }

@@ -1,12 +1,13 @@
 #include "boot/kernel.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/hash.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "boot/names.h"
+#include "publish/durable.h"
 #include "remote/archive.h"
 
 #define INFIX ".kernel-"
@@ -28,7 +29,13 @@ static int digest_of(const struct image *image, uint64_t *digest, struct error *
 	return 0;
 }
 
-static bool is_free_or_same(const char *path, uint64_t digest)
+enum occupant {
+	OCCUPANT_NONE,
+	OCCUPANT_SAME,
+	OCCUPANT_OTHER,
+};
+
+static enum occupant occupant_of(const char *path, const struct image *kernel, uint64_t digest)
 {
 	AUTO(archive) struct archive there = ARCHIVE_INIT;
 	AUTO(error) struct error ignored = { 0 };
@@ -36,29 +43,47 @@ static bool is_free_or_same(const char *path, uint64_t digest)
 	struct stat st;
 
 	if (lstat(path, &st) < 0)
-		return errno == ENOENT;
-	return S_ISREG(st.st_mode) && archive_open(path, &there, &ignored) == 0 &&
-	       digest_of(there.image, &other, &ignored) == 0 && other == digest;
+		return errno == ENOENT ? OCCUPANT_NONE : OCCUPANT_OTHER;
+	return S_ISREG(st.st_mode) && (uint64_t)st.st_size == kernel->size &&
+			       archive_open(path, &there, &ignored) == 0 &&
+			       digest_of(there.image, &other, &ignored) == 0 && other == digest
+		       ? OCCUPANT_SAME
+		       : OCCUPANT_OTHER;
 }
 
-int kernel_choose_path(const struct image *kernel, const char *name, const char *image, char **path,
-		       struct error *err)
+static bool is_name_of_image(const char *name, const char *image)
+{
+	size_t length = strlen(image);
+
+	return text_starts_with(name, image) &&
+	       (!name[length] || strcmp(name + length, BACKUP_SUFFIX) == 0 ||
+		strcmp(name + length, INTERIM_SUFFIX) == 0);
+}
+
+int kernel_choose_place(const struct image *kernel, const char *name, const char *image,
+			struct kernel_place *place, struct error *err)
 {
 	AUTO_FREE char *folder = path_folder(image);
-	AUTO_FREE char *plain = folder ? path_join(folder, name) : NULL;
+	AUTO_FREE char *path = folder ? path_join(folder, name) : NULL;
+	char suffix[sizeof(INFIX) + DIGEST_DIGITS];
+	enum occupant occupant;
 	uint64_t digest;
-	int r = plain ? digest_of(kernel, &digest, err) : error_memory(err);
+	int r = path ? digest_of(kernel, &digest, err) : error_memory(err);
 
 	if (r < 0)
 		return r;
-	if (strcmp(name, path_name(image)) != 0 && is_free_or_same(plain, digest)) {
-		*path = TAKE(plain);
-		return 0;
+	occupant = is_name_of_image(name, path_name(image)) ? OCCUPANT_OTHER
+							    : occupant_of(path, kernel, digest);
+	if (occupant == OCCUPANT_OTHER) {
+		snprintf(suffix, sizeof(suffix), INFIX "%0*" PRIx64, DIGEST_DIGITS, digest);
+		free(path);
+		path = text_join(image, suffix);
+		if (!path)
+			return error_memory(err);
+		occupant = occupant_of(path, kernel, digest);
 	}
-	if (asprintf(path, "%s" INFIX "%0*" PRIx64, image, DIGEST_DIGITS, digest) >= 0)
-		return 0;
-	*path = NULL;
-	return error_memory(err);
+	*place = (struct kernel_place){ .path = TAKE(path), .is_there = occupant == OCCUPANT_SAME };
+	return 0;
 }
 
 static bool is_named_after(const char *name, const char *image)
@@ -69,16 +94,22 @@ static bool is_named_after(const char *name, const char *image)
 	       strlen(name) == length + strlen(INFIX) + DIGEST_DIGITS;
 }
 
-void kernel_remove_others(const char *image, const char *kept)
-{
-	AUTO_FREE char *folder = path_folder(image);
-	DIR *names = folder ? opendir(folder) : NULL;
+struct remover {
+	const char *image_name, *kept;
+	bool syncs;
+};
 
-	if (!names)
-		return;
-	for (const struct dirent *entry; (entry = readdir(names));)
-		if (is_named_after(entry->d_name, path_name(image)) &&
-		    strcmp(entry->d_name, path_name(kept)) != 0)
-			unlinkat(dirfd(names), entry->d_name, 0);
-	closedir(names);
+static void remove_if_other(int folder, const char *name, void *context)
+{
+	const struct remover *remover = context;
+
+	if (is_named_after(name, remover->image_name) && strcmp(name, remover->kept) != 0)
+		durable_remove(folder, name, remover->syncs);
+}
+
+void kernel_remove_others(int folder, const char *image_name, const char *kept, bool syncs)
+{
+	folder_each_name(
+		folder, remove_if_other,
+		&(struct remover){ .image_name = image_name, .kept = kept, .syncs = syncs });
 }

@@ -6,8 +6,13 @@
 
 #include "image/image.h"
 
+struct kernel_place {
+	char *path;
+	bool is_there; /* already, and so is to be left as it is */
+};
+
 /* `name` is the kernel's own, and `image` the path of the image that it goes beside. */
-int kernel_choose_path(const struct image *kernel, const char *name, const char *image, char **path,
-		       struct error *err);
-/* Removes the kernels that are named after `image`, but for `kept`. */
-void kernel_remove_others(const char *image, const char *kept);
+int kernel_choose_place(const struct image *kernel, const char *name, const char *image,
+			struct kernel_place *place, struct error *err);
+/* Removes the kernels in `folder` that are named after the image, but for `kept`. */
+void kernel_remove_others(int folder, const char *image_name, const char *kept, bool syncs);

@@ -2,17 +2,21 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/io.h"
 #include "base/mounts.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "boot/names.h"
 
 void loader_entry_cleanup(struct loader_entry *entry)
 {
 	free(entry->path);
 	free(entry->text);
+	free(entry->interim_text);
 }
 
 /* The folder, or the nearest above it that exists. */
@@ -77,11 +81,11 @@ static int check_path(const char *path, struct error *err)
 }
 
 /* After the image, so that staging it again updates its entry. "+" would mean a boot counter. */
-static char *entry_path(const char *folder, const char *image)
+static char *entry_path(const char *folder, const char *image, const char *suffix)
 {
 	char *path;
 
-	if (asprintf(&path, "%s/vcpio%s.conf", folder, image) < 0)
+	if (asprintf(&path, "%s/vcpio%s%s.conf", folder, image, suffix) < 0)
 		return NULL;
 	for (char *at = path + strlen(folder) + 1; *at; at++)
 		if (!isalnum((unsigned char)*at) && !strchr("._", *at))
@@ -89,16 +93,35 @@ static char *entry_path(const char *folder, const char *image)
 	return path;
 }
 
-static char *entry_text(const struct loader_entry_request *request, const char *kernel,
-			const char *image)
+/* Two images can have one plain name. The later gets a digest as well, and then keeps that. */
+static int choose_path(const char *folder, const struct boot_pair *pair, struct loader_entry *entry)
+{
+	AUTO_FREE char *plain = entry_path(folder, pair->image, ""), *distinct = NULL;
+	char suffix[sizeof("-0123456789abcdef")];
+	bool takes_plain;
+
+	snprintf(suffix, sizeof(suffix), "-%016" PRIx64, hash_string(pair->image, 0));
+	distinct = entry_path(folder, pair->image, suffix);
+	if (!plain || !distinct)
+		return -ENOMEM;
+	takes_plain = access(distinct, F_OK) < 0 && entry_read_state(plain, pair) != ENTRY_FOREIGN;
+	entry->path = takes_plain ? TAKE(plain) : TAKE(distinct);
+	entry->state = entry_read_state(entry->path, pair);
+	if (entry->state == ENTRY_FOREIGN)
+		entry->state = ENTRY_NONE;
+	return 0;
+}
+
+static char *entry_text(const struct loader_entry_request *request, const struct boot_pair *pair,
+			const char *suffix)
 {
 	bool has_options = request->cmdline && *request->cmdline;
 	char *text;
 
-	if (asprintf(&text, "title %s\nlinux %s\ninitrd %s\n%s%s%s",
-		     request->title ? request->title : path_name(image), kernel, image,
-		     has_options ? "options " : "", has_options ? request->cmdline : "",
-		     has_options ? "\n" : "") < 0)
+	if (asprintf(&text, "title %s\nlinux %s\ninitrd %s%s\n%s%s%s",
+		     request->title ? request->title : path_name(pair->image), pair->kernel,
+		     pair->image, suffix, has_options ? "options " : "",
+		     has_options ? request->cmdline : "", has_options ? "\n" : "") < 0)
 		return NULL;
 	return text;
 }
@@ -115,6 +138,7 @@ int loader_entry_plan(const struct loader_entry_request *request, const char *im
 		      const char *kernel_name, struct loader_entry *entry, struct error *err)
 {
 	AUTO_FREE char *folder = path_folder(image), *inside = NULL, *kernel = NULL, *initrd = NULL;
+	struct boot_pair pair;
 	int r = folder ? loader_folder(folder, request->folder, &inside, err) : error_memory(err);
 
 	if (r < 0)
@@ -128,9 +152,31 @@ int loader_entry_plan(const struct loader_entry_request *request, const char *im
 		r = check_writable(request->folder, err);
 	if (r < 0)
 		return r;
-	entry->path = entry_path(request->folder, initrd);
-	entry->text = entry_text(request, kernel, initrd);
-	return entry->path && entry->text ? 0 : error_memory(err);
+	pair = (struct boot_pair){ .kernel = kernel, .image = initrd };
+	entry->text = entry_text(request, &pair, "");
+	entry->interim_text = entry_text(request, &pair, INTERIM_SUFFIX);
+	if (!entry->text || !entry->interim_text || choose_path(request->folder, &pair, entry) < 0)
+		return error_memory(err);
+	return 0;
+}
+
+/* GRUB pastes the options into a script, where these mean something unless they are quoted. */
+char cmdline_find_break(const char *cmdline)
+{
+	char quote = '\0';
+
+	for (const char *at = cmdline; *at; at++) {
+		if (*at == '\\' && quote != '\'' && at[1])
+			at++;
+		else if (*at == quote)
+			quote = '\0';
+		else if (!quote && strchr("\"'", *at))
+			quote = *at;
+		else if (!quote &&
+			 (strchr(";&|<>", *at) || (*at == '#' && (at == cmdline || at[-1] == ' '))))
+			return *at;
+	}
+	return quote;
 }
 
 static int make_folder(const char *folder)

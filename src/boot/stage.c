@@ -1,35 +1,27 @@
 #include "boot/stage.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <string.h>
 
 #include "base/text.h"
-#include "boot/kernel.h"
-#include "inspect/verify.h"
-#include "remote/archive.h"
-
-/* GRUB has run out of memory on images from about 240 MB. */
-#define SIZE_WORTH_WARNING (200 * MIB)
-
-struct stager {
-	const struct target *target;
-	const struct save_options *save;
-	const struct stage_options *options;
-	struct stage_outcome *outcome;
-	char *folder;
-	bool freezes;
-	struct loader_entry entry;
-	struct archive kernel;
-	char *kernel_path; /* where it goes */
-};
+#include "boot/check.h"
+#include "boot/stager.h"
+#include "publish/durable.h"
 
 static void stager_cleanup(struct stager *stager)
 {
-	free(stager->folder);
-	free(stager->kernel_path);
-	loader_entry_cleanup(&stager->entry);
-	archive_cleanup(&stager->kernel);
+	staged_file_cleanup(&stager->interim_entry);
+	staged_file_cleanup(&stager->interim);
+	staged_file_cleanup(&stager->entry);
+	staged_file_cleanup(&stager->kernel);
+	staged_file_cleanup(&stager->backup);
+	staged_file_cleanup(&stager->image);
+	loader_entry_cleanup(&stager->loader_entry);
+	free(stager->kernel_place.path);
+	archive_cleanup(&stager->kernel_source);
+	temporary_remove(&stager->turn, !stager->save->no_sync);
+	fd_cleanup(&stager->turn_fd);
+	fd_cleanup(&stager->folder);
+	free(stager->folder_path);
 }
 
 void stage_outcome_cleanup(struct stage_outcome *outcome)
@@ -38,192 +30,94 @@ void stage_outcome_cleanup(struct stage_outcome *outcome)
 		free(TAKE(outcome->files[i].path));
 }
 
-/* An error is told like a warning, since the failure that follows has room for only one line. */
-static void tell(void *stager, const struct finding *finding)
+static int enter_folder(struct stager *stager, const struct target *target)
 {
-	((const struct stager *)stager)->save->warn("%s", finding->message);
-}
+	const struct stage_options *options = stager->options;
+	char *path = stager->folder_path = path_folder(target->path);
+	int r = path ? freeze_decide(path, options->freeze, stager->err)
+		     : error_memory(stager->err);
 
-/* `state` tells what has become of the image. */
-static int check_strictly(const struct stager *stager, const char *state, struct error *err)
-{
-	size_t count = stager->options->count_warnings ? stager->options->count_warnings() : 0;
-
-	if (count == 0)
-		return 0;
-	return error_set(err, -EBADMSG, "%s: %s %zu warning%s, and --strict allows none",
-			 stager->target->label, state, count, count == 1 ? "" : "s");
-}
-
-static int check_image(void *context, const struct cpio_input *input, struct error *err)
-{
-	const struct stager *stager = context;
-	const char *label = stager->target->label;
-	struct findings findings = { .tell = tell, .context = context };
-	AUTO(unpacked) struct unpacked unpacked;
-	int r;
-
-	unpacked_init(&unpacked);
-	if (stager->options->max_size && input->size > stager->options->max_size)
-		return error_set(err, -EFBIG,
-				 "%s: would be %" PRIu64 " bytes, over the --max-size of %" PRIu64,
-				 label, input->size, stager->options->max_size);
-	r = verify_unpack(input, false, &unpacked, &findings, err);
-	if (r == 0 && findings.errors == 0)
-		r = verify_init(input, &unpacked, &findings, err);
 	if (r < 0)
-		return error_context(err, r, "%s: the new image", label);
-	if (findings.errors > 0)
-		return error_set(err, -EBADMSG,
-				 "%s: not staged, since the kernel would not unpack it whole",
-				 label);
-	if (stager->options->suits_lsinitramfs &&
-	    lsinitramfs_finish(&unpacked.lsinitramfs, input->size, &findings) &&
-	    unpacked.lsinitramfs.misses_members)
-		stager->options->note(
-			"note: lsinitramfs and unmkinitramfs see only the first compressed archive "
-			"of %s; vcpio list shows all that the kernel unpacks",
-			label);
-	if (input->size > SIZE_WORTH_WARNING)
-		stager->save->warn("%s: is %s, and GRUB may run out of memory; consider --compress",
-				   label, text_of_size(input->size).text);
-	return check_strictly(stager, "not staged:", err);
-}
-
-/* Saves one of the files beside the image, as carefully as the image. */
-static int save_file(const struct stager *stager, enum stage_file file, const char *path,
-		     const struct image *image, struct mode_rule mode, struct error *err)
-{
-	const struct save_options *save = stager->save;
-	struct save_options options = {
-		.mode = mode, .no_sync = save->no_sync, .dry_run = save->dry_run, .warn = save->warn
-	};
-	struct report *report = &stager->outcome->files[file].report;
-	AUTO(target) struct target target = TARGET_INIT;
-	struct stat st;
-	int r;
-
-	/* Debian's initrd.img.old leads to another kernel's image. */
-	if (lstat(path, &st) == 0 && S_ISLNK(st.st_mode))
-		return error_set(err, -ELOOP,
-				 "%s: is a symlink, and what it leads to is not ours to replace",
-				 path);
-	stager->outcome->files[file].path = strdup(path);
-	r = stager->outcome->files[file].path ? target_find_file(path, &target, err)
-					      : error_memory(err);
-	return r < 0 ? r : image_save(image, &target, &options, report, err);
-}
-
-static struct mode_rule usual_mode(const struct stager *stager)
-{
-	return (struct mode_rule){ .umask = stager->save->mode.umask };
-}
-
-/* A copy, which shares blocks where it can, so that FILE exists throughout, even on FAT. */
-static int keep_backup(const struct stager *stager, struct error *err)
-{
-	const struct target *target = stager->target;
-	struct mode_rule mode = { .is_given = true, .mode = target->st.st_mode & ALLPERMS };
-	AUTO(archive) struct archive old = ARCHIVE_INIT;
-	char path[PATH_MAX + sizeof(BACKUP_SUFFIX)];
-	int r;
-
-	if (!stager->options->keeps_backup || !target->exists)
-		return 0;
-	snprintf(path, sizeof(path), "%s" BACKUP_SUFFIX, target->path);
-	r = archive_open(target->path, &old, err);
-	return r < 0 ? r : save_file(stager, STAGE_BACKUP, path, old.image, mode, err);
-}
-
-static int install_kernel(const struct stager *stager, struct error *err)
-{
-	if (!stager->kernel.image)
-		return 0;
-	return save_file(stager, STAGE_KERNEL, stager->kernel_path, stager->kernel.image,
-			 usual_mode(stager), err);
-}
-
-static int prepare_commit(void *stager, struct error *err)
-{
-	int r = keep_backup(stager, err);
-
-	return r < 0 ? r : install_kernel(stager, err);
-}
-
-/* On Btrfs, fsync() writes only a log, which GRUB does not replay either. */
-static int commit_filesystem(const char *folder, struct error *err)
-{
-	AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	return fd < 0 || syncfs(fd) < 0
-		       ? error_errno(err, "%s: is staged, but its filesystem cannot be synced",
-				     folder)
-		       : 0;
-}
-
-static int flush(struct stager *stager, struct error *err)
-{
-	int r = stager->freezes;
-
-	if (!stager->save->dry_run && !stager->save->no_sync &&
-	    commit_filesystem(stager->folder, err) < 0)
-		return err->code;
-	if (stager->freezes && !stager->save->dry_run)
-		r = freeze_and_thaw(stager->folder, stager->save->warn, err);
-	stager->freezes = stager->outcome->flushed = r > 0;
-	return MIN(r, 0);
-}
-
-static int install_entry(struct stager *stager, struct error *err)
-{
-	const char *folder = stager->options->entry.folder;
-	struct memory_image text = memory_image_of(stager->entry.text, strlen(stager->entry.text));
-	int r = stager->save->dry_run ? 0 : loader_entry_make_folder(folder, err);
-
-	if (r == 0 && access(folder, F_OK) < 0) {
-		stager->outcome->files[STAGE_ENTRY].path = TAKE(stager->entry.path);
-		stager->outcome->files[STAGE_ENTRY].report.written = text.image.size;
-		return 0;
-	}
-	if (r == 0)
-		r = save_file(stager, STAGE_ENTRY, stager->entry.path, &text.image,
-			      usual_mode(stager), err);
-	if (r < 0)
-		return error_context(err, r, "%s is staged, but not its entry",
-				     stager->target->label);
-	r = flush(stager, err);
-	if (r == 0 && !stager->save->dry_run && !stager->options->keeps_backup)
-		kernel_remove_others(stager->target->path, stager->kernel_path);
-	return r;
-}
-
-/* Whatever can be refused is refused here, before anything has changed. */
-static int plan(struct stager *stager, struct error *err)
-{
-	const struct loader_entry_request *request = &stager->options->entry;
-	int r;
-
-	stager->folder = path_folder(stager->target->path);
-	r = stager->folder ? freeze_decide(stager->folder, stager->options->freeze, err)
-			   : error_memory(err);
-	stager->freezes = r > 0;
-	if (stager->freezes && stager->options->count_warnings && !freeze_is_permitted())
-		return error_set(err, -EPERM,
+		return r;
+	if (r > 0 && options->count_warnings && !freeze_is_permitted())
+		return error_set(stager->err, -EPERM,
 				 "%s: not staged: only root can flush its journal, and --strict "
 				 "allows no warning of that; run as root, or use --freeze=never",
-				 stager->target->label);
-	if (r < 0 || !request->kernel)
-		return MIN(r, 0);
-	r = archive_open(request->kernel, &stager->kernel, err);
-	if (r == 0 && stager->kernel.image->size == 0)
-		return error_set(err, -ENODATA, "%s: is empty, so it is no kernel",
+				 target->label);
+	stager->folder = stager->turn.folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (stager->folder < 0)
+		return error_errno(stager->err, "%s: cannot open its folder", target->label);
+	stager->transaction = (struct transaction){ .label = path,
+						    .folder = stager->folder,
+						    .syncs = !stager->save->no_sync,
+						    .freezes = r > 0,
+						    .warn = stager->save->warn };
+	return 0;
+}
+
+/* Two runs at once could pair the image of one with the kernel or the backup of the other. */
+static int find_targets(struct stager *stager, const char *label)
+{
+	struct target *target = &stager->image.target;
+	int r;
+
+	if (!stager->save->dry_run &&
+	    (stager->options->entry.kernel || stager->options->keeps_backup)) {
+		stager->turn_fd = temporary_take_turn(&stager->turn);
+		if (stager->turn_fd < 0)
+			return error_cause(stager->err, stager->turn_fd,
+					   "%s: cannot create a file beside it", label);
+	}
+	r = target_find_file(label, target, stager->err);
+	return r < 0 ? r
+		     : staged_file_find(&stager->interim, text_join(target->path, INTERIM_SUFFIX),
+					stager->err);
+}
+
+static int plan_entry(struct stager *stager)
+{
+	const struct loader_entry_request *request = &stager->options->entry;
+	const char *image = stager->image.target.path;
+	char cut = cmdline_find_break(request->cmdline ?: "");
+	int r = archive_open(request->kernel, &stager->kernel_source, stager->err);
+
+	if (r == 0 && stager->kernel_source.image->size == 0)
+		return error_set(stager->err, -ENODATA, "%s: is empty, so it is no kernel",
 				 request->kernel);
 	if (r == 0)
-		r = kernel_choose_path(stager->kernel.image, path_name(request->kernel),
-				       stager->target->path, &stager->kernel_path, err);
-	return r < 0 ? r
-		     : loader_entry_plan(request, stager->target->path,
-					 path_name(stager->kernel_path), &stager->entry, err);
+		r = kernel_choose_place(stager->kernel_source.image, path_name(request->kernel),
+					image, &stager->kernel_place, stager->err);
+	if (r < 0)
+		return r;
+	if (cut)
+		stager->save->warn(
+			"--cmdline: GRUB would cut the line at the %c; put that word in quotes",
+			cut);
+	return loader_entry_plan(request, image, path_name(stager->kernel_place.path),
+				 &stager->loader_entry, stager->err);
+}
+
+/* The run that left it may not have flushed the entry that gave it up. */
+static int clear_interim(struct stager *stager)
+{
+	struct target *interim = &stager->interim.target;
+	int r;
+
+	if (!stager->options->entry.kernel) {
+		stager->save->warn(
+			"%s: an interrupted stage has left this, and its entry may still "
+			"boot it; stage with --kernel and --entry",
+			interim->label);
+		return 0;
+	}
+	if (stager->save->dry_run)
+		return 0;
+	r = transaction_flush(&stager->transaction, stager->err);
+	if (r == 0 && stager->loader_entry.state != ENTRY_INTERIM)
+		interim->exists = durable_remove(stager->folder, path_name(interim->path),
+						 !stager->save->no_sync) < 0;
+	stager->transaction.is_flushed = false;
+	return r;
 }
 
 int stage_image(const struct image *image, const struct target *target,
@@ -231,24 +125,33 @@ int stage_image(const struct image *image, const struct target *target,
 		struct report *report, struct stage_outcome *outcome, struct error *err)
 {
 	AUTO(stager)
-	struct stager stager = { .target = target,
+	struct stager stager = { .source = image,
 				 .save = save,
 				 .options = options,
 				 .outcome = outcome,
-				 .kernel = ARCHIVE_INIT };
-	struct save_options hooked = *save;
-	int r = plan(&stager, err);
+				 .err = err,
+				 .folder = -1,
+				 .turn_fd = -1,
+				 .kernel_source = ARCHIVE_INIT,
+				 .image = STAGED_FILE_INIT,
+				 .backup = STAGED_FILE_INIT,
+				 .kernel = STAGED_FILE_INIT,
+				 .entry = STAGED_FILE_INIT,
+				 .interim = STAGED_FILE_INIT,
+				 .interim_entry = STAGED_FILE_INIT };
+	int r = enter_folder(&stager, target);
 
-	hooked.inspect = check_image;
-	hooked.before_commit = prepare_commit;
-	hooked.context = &stager;
 	if (r == 0)
-		r = image_save(image, target, &hooked, report, err);
-	if (r == 0 && report->unchanged)
-		r = install_kernel(&stager, err);
-	if (r == 0)
-		r = flush(&stager, err);
+		r = find_targets(&stager, target->label);
 	if (r == 0 && options->entry.kernel)
-		r = install_entry(&stager, err);
-	return r < 0 ? r : check_strictly(&stager, "is staged, but with", err);
+		r = plan_entry(&stager);
+	if (r == 0 && stager.interim.target.exists)
+		r = clear_interim(&stager);
+	if (r == 0)
+		r = stager_prepare(&stager);
+	if (r == 0 && !save->dry_run)
+		r = stager_commit(&stager);
+	*report = stager.image.prepared.report;
+	outcome->flushed = stager.transaction.freezes;
+	return r < 0 ? r : stage_check_warnings(target->label, options, "is staged, but with", err);
 }

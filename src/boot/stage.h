@@ -1,15 +1,13 @@
 /*
- * Putting an image where a boot loader will read it. The order is: check the new image, keep the
- * old one, install the kernel, replace the image, flush, write the entry, flush. A crash at any
- * point leaves only entries whose files are whole.
+ * Putting an image where a boot loader will read it. Every file is prepared and checked before any
+ * is committed; commit.c has the order of that.
  */
 #pragma once
 
 #include "boot/freeze.h"
 #include "boot/loader_entry.h"
-#include "publish/save.h"
-
-#define BACKUP_SUFFIX ".old"
+#include "boot/names.h"
+#include "publish/prepare.h"
 
 struct stage_options {
 	uint64_t max_size; /* 0 for none */
@@ -35,6 +33,7 @@ struct stage_outcome {
 		char *path; /* NULL if there is no such file */
 		struct report report;
 	} files[STAGE_FILES];
+	uint64_t interim_bytes; /* needed for a moment, beyond what these and the image take */
 	bool flushed;
 };
 

@@ -33,6 +33,8 @@ void report_put_sharing_json(const struct report *report)
 		separator = ", ";
 	}
 	putchar(']');
+	if (report->better_align)
+		printf(", \"better_align\": %" PRIu64, report->better_align);
 }
 
 void report_put_reasons(FILE *out, const struct report *report)
@@ -47,11 +49,16 @@ void report_put_reasons(FILE *out, const struct report *report)
 			fprintf(out, " (%" PRIu64 " file%s)", files, files == 1 ? "" : "s");
 		fputc('\n', out);
 	}
+	if (report->better_align)
+		fprintf(out,
+			"With --align %" PRIu64
+			", the size of this filesystem's blocks, it would share more.\n",
+			report->better_align);
 }
 
 static uint64_t space_needed(const struct report *report, const struct stage_outcome *outcome)
 {
-	uint64_t bytes = report->written;
+	uint64_t bytes = report->written + outcome->interim_bytes;
 
 	for (size_t i = 0; i < STAGE_FILES; i++)
 		bytes += outcome->files[i].report.written;
@@ -115,6 +122,7 @@ static void put_text(const char *label, const struct report *report, bool dry_ru
 			report->entries == 1 ? "y" : "ies");
 	if (report->unchanged) {
 		fputs(": unchanged\n", stderr);
+		report_put_reasons(stderr, report);
 		return;
 	}
 	fprintf(stderr, ": %s%s shared, ", dry_run ? "would have " : "",

@@ -6,7 +6,7 @@
 #include "cli/message.h"
 #include "cli/progress.h"
 #include "layout/warnings.h"
-#include "publish/publish.h"
+#include "publish/temporary.h"
 #include "source/load.h"
 
 static bool is_standard_output(const char *path)
@@ -43,7 +43,7 @@ int saving_check_usage(struct settings *settings)
 /* The handler is reset on entry, so the raised signal ends the process once this returns. */
 static void end_by_signal(int number)
 {
-	publish_abandon();
+	temporary_abandon();
 	progress_erase();
 	raise(number);
 }
@@ -112,6 +112,7 @@ int saving_plan(struct settings *settings, struct plan *plan, const struct targe
 	plan_warn(plan, say_warning);
 	settings->quiet = true;
 	settings->save.force = true; /* make expects a new mtime */
+	settings->save.mode.keeps_old = true;
 	saving_prepare(settings);
 	return image_save(&layout->image, target, &settings->save, &report, err);
 }

@@ -30,6 +30,7 @@ struct report {
 	uint64_t size, entries;
 	uint64_t shared, written, holes; /* these add up to the bytes copied */
 	struct tally not_shared[REASON_COUNT];
+	uint64_t better_align; /* the --align that would share more, or 0 */
 	bool unchanged;
 };
 

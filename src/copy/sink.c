@@ -9,8 +9,6 @@
 #include "base/io.h"
 
 #define BLOCK_USUAL 4096
-#define BLOCK_LEAST 512
-#define BLOCK_MOST 65536
 /* More dirty data than this would keep the last fsync() from being interrupted in time. */
 #define DIRTY_MAX (64 * MIB)
 #ifndef BCACHEFS_SUPER_MAGIC

@@ -4,6 +4,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "file/writer.h"
 
 /* Enough for a header, a usual name and a symlink's target. */
 #define HEADER_READ_AHEAD 512
@@ -25,15 +26,6 @@ static int open_file(const struct source_file *source)
 	return fd == -EPERM ? path_open(AT_FDCWD, source->path, flags) : fd;
 }
 
-/*
- * write() sets the times first and copies afterwards, so a stamp can be that of a write still in
- * progress. This seek takes the inode's lock wherever reading does not, and so waits it out.
- */
-static void wait_for_writer(int fd, uint64_t size)
-{
-	lseek(fd, (off_t)size, SEEK_HOLE);
-}
-
 int source_file_open(const struct source_file *source, struct error *err)
 {
 	AUTO_CLOSE int fd = open_file(source);
@@ -48,7 +40,7 @@ int source_file_open(const struct source_file *source, struct error *err)
 	r = source_file_check(source, fd, err);
 	if (r < 0)
 		return r;
-	wait_for_writer(fd, source->stamp.size);
+	writer_wait(fd, &source->stamp);
 	return fd_take(&fd);
 }
 

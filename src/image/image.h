@@ -27,6 +27,11 @@ struct slice {
 	uint64_t spare_offset;
 };
 
+/* The sizes that a filesystem's blocks may have, if it is to share them. */
+#define BLOCK_LEAST 512
+#define BLOCK_MOST 65536
+#define BLOCK_SIZES (2 * BLOCK_MOST - BLOCK_LEAST) /* their sum */
+
 #define SLICE_STOP 1
 /* Returns 0 for the next slice, SLICE_STOP or a negative errno, which the walk then returns. */
 typedef int (*slice_fn)(void *context, const struct slice *slice, struct error *err);
@@ -44,6 +49,8 @@ struct image {
 	uint64_t entries;
 	bool is_private;
 	bool is_unaligned; /* no copy of it is going to share anything */
+	/* The sum of the block sizes at which another --align would let a copy share more. */
+	uint32_t misfit_blocks;
 	/* The range lies within the image. Advances walk->offset. */
 	int (*walk)(const struct image *image, struct slice_walk *walk);
 };

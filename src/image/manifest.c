@@ -57,7 +57,7 @@ int manifest_fill(const struct image *image, struct manifest_page *page, struct 
 		.image_size = image->size,
 		.entries = image->entries,
 		.flags = (image->is_private ? MANIFEST_PRIVATE : 0) |
-			 (image->is_unaligned ? MANIFEST_UNALIGNED : 0),
+			 (image->is_unaligned ? MANIFEST_UNALIGNED : 0) | image->misfit_blocks,
 	};
 	r = image_walk(image, asked.offset, image->size - asked.offset, put_own_slice, page, err);
 	return r < 0 ? r : (int)(sizeof(page->header) + page->header.used);

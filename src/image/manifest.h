@@ -24,6 +24,7 @@ enum manifest_flag {
 	MANIFEST_PRIVATE = 1 << 0,
 	MANIFEST_UNALIGNED = 1 << 1,
 	MANIFEST_SPARSE = 1 << 2, /* the mount has --sparse=auto */
+	MANIFEST_MISFITS = BLOCK_SIZES,
 };
 
 /* Followed by the bytes or the NUL-terminated path, and by NULs up to a multiple of 8. */

@@ -8,6 +8,7 @@ struct placer {
 	struct layout *layout;
 	const struct entry *entries;
 	uint64_t offset;
+	uint32_t misfit_blocks;
 };
 
 void layout_free(struct layout *layout)
@@ -50,14 +51,15 @@ static int add_filler(struct placer *placer, uint32_t filler, uint64_t size)
 }
 
 /* Takes up *padding with fillers until no more than `slack` is left of it. */
-static int add_fillers(struct placer *placer, uint32_t filler, uint64_t slack, uint64_t *padding)
+static int add_fillers(struct placer *placer, uint32_t filler, uint64_t slack, uint64_t align,
+		       uint64_t *padding)
 {
 	/* Always with a padded name, which is how readers know a filler. */
 	uint64_t least = newc_head_size(placer->entries[filler].name_length + 2);
 	int r = 0;
 
 	while (*padding < least)
-		*padding += placer->layout->options.align;
+		*padding += align;
 	while (r == 0 && *padding > slack) {
 		uint64_t size = MIN(*padding, NEWC_HEAD_MAX);
 
@@ -69,24 +71,44 @@ static int add_fillers(struct placer *placer, uint32_t filler, uint64_t slack, u
 	return r;
 }
 
-static bool wants_alignment(const struct layout_options *options, const struct entry *entry)
+/* The sum of the block sizes that divide `offset`. */
+static uint32_t blocks_dividing(uint64_t offset)
 {
-	return options->align >= NEWC_ALIGN && entry->flags & ENTRY_ALIGNABLE &&
-	       entry->size >= (uint64_t)options->align + (options->without_fillers != NULL);
+	return (offset ^ (offset - 1)) & BLOCK_SIZES;
 }
 
-static uint64_t padding_to_align(const struct placer *placer, uint64_t head)
+/* Of the blocks that `size` bytes can fill, those that do not divide `shift`. */
+static uint32_t blocks_missed(uint64_t size, uint64_t shift)
 {
-	return round_up(placer->offset + head, placer->layout->options.align) -
-	       (placer->offset + head);
+	uint32_t filled = 0;
+
+	for (uint32_t block = BLOCK_LEAST; block <= MIN(size, BLOCK_MOST); block *= 2)
+		filled |= block;
+	return filled & ~blocks_dividing(shift);
 }
 
+/*
+ * What data of this size is to start on a multiple of, or 0. A large alignment falls back on the
+ * usual one, so that the same archive shares all of its blocks on a usual filesystem too.
+ */
+static uint64_t alignment_for(const struct layout_options *options, uint64_t size)
+{
+	if (options->align < NEWC_ALIGN || size >= options->align)
+		return round_down(options->align, NEWC_ALIGN);
+	return options->align % ALIGN_DEFAULT == 0 && size >= ALIGN_DEFAULT ? ALIGN_DEFAULT : 0;
+}
+
+/* gen_init_cpio masks where it should divide, which shows if `align` is no power of two. */
 static uint32_t namesize_without_fillers(const struct placer *placer, const struct entry *entry)
 {
+	uint64_t align = placer->layout->options.align;
 	uint32_t namesize = entry->name_length + 1;
-	uint64_t padded = namesize + padding_to_align(placer, NEWC_HEADER_SIZE + namesize);
+	uint64_t end = placer->offset + NEWC_HEADER_SIZE + namesize, padded;
 	char name[NEWC_NAMESIZE_MAX];
 
+	if (align == 0 || entry->size <= align)
+		return namesize;
+	padded = namesize + (align - (end & (align - 1))) % align;
 	if (padded <= NEWC_NAMESIZE_MAX)
 		return padded;
 	placer->layout->options.without_fillers(
@@ -95,23 +117,38 @@ static uint32_t namesize_without_fillers(const struct placer *placer, const stru
 	return namesize;
 }
 
+/* Adds the fillers that aligning the entry takes, and lengthens *namesize by the rest. */
+static int pad_for(struct placer *placer, const struct entry *entry, uint32_t filler,
+		   uint32_t *namesize)
+{
+	uint64_t align = alignment_for(&placer->layout->options, entry->size);
+	uint64_t head = newc_head_size(*namesize), slack = NEWC_HEAD_MAX - head, padding;
+
+	if (align == 0)
+		return 0;
+	padding = round_up(placer->offset + head, align) - (placer->offset + head);
+	if (padding > slack && add_fillers(placer, filler, slack, align, &padding) < 0)
+		return -ENOMEM;
+	if (padding > 0)
+		*namesize = namesize_for(head + padding);
+	assert((placer->offset + newc_head_size(*namesize)) % align == 0);
+	return 0;
+}
+
 static int add_entry(struct placer *placer, uint32_t index, uint32_t filler)
 {
-	const struct layout_options *options = &placer->layout->options;
 	const struct entry *entry = &placer->entries[index];
 	uint32_t namesize = entry->name_length + 1;
 
-	if (wants_alignment(options, entry) && options->without_fillers) {
-		namesize = namesize_without_fillers(placer, entry);
-	} else if (wants_alignment(options, entry)) {
-		uint64_t head = newc_head_size(namesize), slack = NEWC_HEAD_MAX - head;
-		uint64_t padding = padding_to_align(placer, head);
-
-		if (padding > slack && add_fillers(placer, filler, slack, &padding) < 0)
+	if (entry->flags & ENTRY_ALIGNABLE) {
+		if (placer->layout->options.without_fillers)
+			namesize = namesize_without_fillers(placer, entry);
+		else if (pad_for(placer, entry, filler, &namesize) < 0)
 			return -ENOMEM;
-		if (padding > 0)
-			namesize = namesize_for(head + padding);
-		assert(padding_to_align(placer, newc_head_size(namesize)) == 0);
+		/* No alignment helps data that is off its blocks where it comes from. */
+		placer->misfit_blocks |=
+			blocks_missed(entry->size, placer->offset + newc_head_size(namesize)) &
+			blocks_dividing(entry->node->offset);
 	}
 	return add_record(placer, RECORD_ENTRY, index, namesize,
 			  newc_head_size(namesize) + round_up(entry->size, NEWC_ALIGN));
@@ -142,6 +179,7 @@ static struct segment_end end_of(const struct placer *placer, const struct part 
 static bool may_be_moved(const struct part *part, const struct part *before)
 {
 	return part->kind == PART_FORWARDED && !part->follows_cut &&
+	       part->offset % NEWC_ALIGN == 0 &&
 	       !(before && part->codec && part->codec == before->codec);
 }
 
@@ -149,27 +187,31 @@ static bool may_be_moved(const struct part *part, const struct part *before)
 static uint64_t start_of(const struct placer *placer, const struct part *part,
 			 const struct part *before)
 {
-	uint64_t align = placer->layout->options.align, start = placer->offset;
+	uint64_t align = alignment_for(&placer->layout->options, part->size),
+		 start = placer->offset;
 
 	if (before) {
 		struct segment_end end = end_of(placer, before);
 
 		start += framing_gap(&end, part->codec);
 	}
-	if (may_be_moved(part, before) && align >= NEWC_ALIGN && part->size >= align &&
-	    part->offset % NEWC_ALIGN == 0)
+	if (may_be_moved(part, before) && align > 0)
 		start += (align + part->offset % align - start % align) % align;
 	return start;
 }
 
 static int add_part(struct placer *placer, size_t index)
 {
-	const struct part *part = &placer->layout->plan->parts.items[index];
+	const struct part *part = &placer->layout->plan->parts.items[index], *before;
 	struct span *span = &placer->layout->parts[index];
 	int r = 0;
 
 	assert(part);
-	span->offset = start_of(placer, part, index > 0 ? part - 1 : NULL);
+	before = index > 0 ? part - 1 : NULL;
+	span->offset = start_of(placer, part, before);
+	if (may_be_moved(part, before))
+		placer->misfit_blocks |= blocks_missed(part->size, span->offset - part->offset) |
+					 part->image->misfit_blocks;
 	if (span->offset > placer->offset)
 		r = add_record(placer, RECORD_GAP, 0, 0, span->offset - placer->offset);
 	if (r == 0 && part->kind != PART_ENTRIES)
@@ -205,11 +247,14 @@ int layout_new(struct plan *plan, const struct layout_options *options, struct l
 		r = add_part(&placer, i);
 	if (r < 0 || add_end(&placer) < 0)
 		return error_memory(err);
-	layout->image = (struct image){ .size = placer.offset,
-					.entries = plan->count,
-					.is_private = plan->stack->is_private,
-					.is_unaligned = options->align < NEWC_ALIGN,
-					.walk = layout_walk };
+	layout->image =
+		(struct image){ .size = placer.offset,
+				.entries = plan->count,
+				.is_private = plan->stack->is_private,
+				.is_unaligned = options->align < NEWC_ALIGN,
+				.misfit_blocks =
+					options->align < NEWC_ALIGN ? 0 : placer.misfit_blocks,
+				.walk = layout_walk };
 	*result = TAKE(layout);
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "live/named_snapshot.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -105,7 +106,10 @@ static void describe_obstacle(const struct named_snapshot *named, const char *pl
 {
 	enum reason reason = trial->survey.reason;
 
-	if (reason == REASON_UNALIGNED)
+	if (trial->survey.better_align)
+		snprintf(text, size, "%s: %s; mount with --align %" PRIu64, place,
+			 reason_text(reason), trial->survey.better_align);
+	else if (reason == REASON_UNALIGNED)
 		snprintf(text, size, "with --align 0, no data lies on a block");
 	else if (reason && reason != REASON_OTHER_FILESYSTEM)
 		snprintf(text, size, "%s: %s", place, reason_text(reason));

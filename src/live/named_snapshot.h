@@ -5,7 +5,7 @@
 #pragma once
 
 #include "live/live.h"
-#include "publish/save.h"
+#include "publish/permissions.h"
 
 /* The strings are borrowed. */
 struct named_snapshot_options {

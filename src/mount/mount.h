@@ -2,7 +2,7 @@
 #pragma once
 
 #include "live/live.h"
-#include "publish/save.h"
+#include "publish/permissions.h"
 
 #define ARCHIVE_NAME "initramfs.cpio"
 #define STATUS_NAME "status.json"

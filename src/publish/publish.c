@@ -1,131 +1,92 @@
 #include "publish/publish.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/file.h>
-#include <sys/random.h>
 
-#include "base/clock.h"
-#include "base/io.h"
-#include "base/text.h"
-#include "source/rules.h"
+#include "base/path.h"
+#include "publish/durable.h"
 
-/* For the signal handler, which can be told in no other way. Only the main thread publishes. */
-static struct publish *volatile innermost;
-
-struct held_signals {
-	sigset_t before;
-};
-
-static struct held_signals signals_hold(void)
+void publish_free(struct publish *publish)
 {
-	struct held_signals held;
-	sigset_t all;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &held.before);
-	return held;
+	if (!publish)
+		return;
+	fd_cleanup(&publish->fd);
+	fd_cleanup(&publish->displaced);
+	temporary_remove(&publish->temporary, publish->syncs);
+	fd_cleanup(&publish->folder);
+	free(publish);
 }
 
-static void held_signals_cleanup(struct held_signals *held)
+int publish_new(const struct target *target, bool syncs, struct publish **result, struct error *err)
 {
-	pthread_sigmask(SIG_SETMASK, &held->before, NULL);
-}
+	AUTO_FREE char *path = path_folder(target->path);
+	AUTO_CLOSE int folder = path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 
-#define SIGNALS_HELD                                                                               \
-	AUTO(held_signals) __attribute__((unused)) struct held_signals held_ = signals_hold()
-
-void publish_abandon(void)
-{
-	for (const struct publish *publish = innermost; publish; publish = publish->outer)
-		if (*publish->temporary)
-			unlinkat(publish->folder, publish->temporary, 0);
-}
-
-static int open_to_lock(int folder, const char *name)
-{
-	return openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-}
-
-/* A run holds a lock on each file that it has under a temporary name. */
-static void remove_if_abandoned(int folder, const char *name, void *own_name)
-{
-	bool is_another_runs =
-		text_starts_with(name, TEMPORARY_PREFIX) && strcmp(name, own_name) != 0;
-	AUTO_CLOSE int fd = is_another_runs ? open_to_lock(folder, name) : -1;
-
-	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
-		unlinkat(folder, name, 0);
-}
-
-void publish_sweep(const struct publish *publish)
-{
-	folder_each_name(publish->folder, remove_if_abandoned, (void *)publish->temporary);
-}
-
-/* Never used twice, so that a sweep cannot mistake one file for another. */
-static void choose_name(struct publish *publish)
-{
-	uint64_t number;
-
-	if (getrandom(&number, sizeof(number), GRND_NONBLOCK) != sizeof(number))
-		number = clock_now(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;
-	snprintf(publish->temporary, sizeof(publish->temporary), TEMPORARY_PREFIX "%016" PRIx64,
-		 number);
-}
-
-static int create(struct publish *publish)
-{
-	SIGNALS_HELD;
-
-	publish->fd = checked(openat(publish->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
-	/* Without /proc, a file that has no name could not be given one. */
-	if (publish->fd >= 0 && access(path_of_fd(publish->fd, NULL).text, F_OK) < 0) {
-		close(publish->fd);
-		publish->fd = -EOPNOTSUPP;
-	}
-	if (publish->fd == -EOPNOTSUPP || publish->fd == -EISDIR) {
-		choose_name(publish);
-		publish->fd = checked(openat(publish->folder, publish->temporary,
-					     O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
-	}
-	if (publish->fd < 0)
-		return publish->fd;
-	flock(publish->fd, LOCK_SH | LOCK_NB);
-	publish->outer = innermost;
-	innermost = publish;
+	if (folder < 0)
+		return error_errno(err, "%s: cannot open its folder", target->label);
+	*result = malloc(sizeof(**result));
+	if (!*result)
+		return error_memory(err);
+	**result = (struct publish){ .target = target,
+				     .folder = folder,
+				     .fd = -1,
+				     .displaced = -1,
+				     .syncs = syncs,
+				     .temporary.folder = folder };
+	fd_take(&folder);
 	return 0;
 }
 
-int publish_begin(struct publish *publish, const struct target *target, struct error *err)
+static int create_unnamed(int folder)
 {
-	AUTO_FREE char *folder = path_folder(target->path);
-	int r;
+	AUTO_CLOSE int fd = checked(openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
 
-	if (!folder)
-		return error_memory(err);
-	publish->target = target;
-	publish->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (publish->folder < 0)
-		return error_errno(err, "%s: cannot open its folder", target->label);
-	r = create(publish);
-	return r < 0 ? error_cause(err, r, "%s: cannot create a file beside it", target->label) : 0;
+	/* Without /proc, it could not be given a name. */
+	if (fd == -EISDIR || (fd >= 0 && access(path_of_fd(fd, NULL).text, F_OK) < 0))
+		return -EOPNOTSUPP;
+	return fd_take(&fd);
 }
 
-void publish_cleanup(struct publish *publish)
+static int create_named(struct temporary *temporary)
 {
-	if (publish->fd >= 0) {
-		SIGNALS_HELD;
+	int fd;
+	SIGNALS_HELD;
 
-		if (*publish->temporary)
-			unlinkat(publish->folder, publish->temporary, 0);
-		innermost = publish->outer;
-	}
-	fd_cleanup(&publish->fd);
-	fd_cleanup(&publish->folder);
+	temporary_choose(temporary);
+	fd = checked(openat(temporary->folder, temporary->name,
+			    O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
+	if (fd < 0)
+		temporary_forget(temporary);
+	return fd;
+}
+
+int publish_create(struct publish *publish, struct error *err)
+{
+	publish->fd = create_unnamed(publish->folder);
+	publish->can_link = publish->fd >= 0;
+	if (publish->fd == -EOPNOTSUPP)
+		publish->fd = create_named(&publish->temporary);
+	if (publish->fd < 0)
+		return error_cause(err, publish->fd, "%s: cannot create a file beside it",
+				   publish->target->label);
+	flock(publish->fd, LOCK_SH | LOCK_NB);
+	return 0;
+}
+
+int publish_adopt(struct publish *publish, const struct publish *other, struct error *err)
+{
+	assert(other->can_link);
+	publish->can_link = true;
+	publish->fd = fcntl(other->fd, F_DUPFD_CLOEXEC, 0);
+	return publish->fd < 0 ? error_errno(err, "%s", publish->target->label) : 0;
+}
+
+int publish_finish(struct publish *publish, struct error *err)
+{
+	int r = publish->syncs ? durable_contents(publish->folder, publish->fd) : 0;
+
+	return r < 0 ? error_cause(err, r, "%s: cannot sync", publish->target->label) : 0;
 }
 
 static int link_as(const struct publish *publish, const char *name)
@@ -134,73 +95,74 @@ static int link_as(const struct publish *publish, const char *name)
 			      AT_SYMLINK_FOLLOW));
 }
 
-static int move(const struct publish *publish, const char *name, unsigned flags)
+static int exchange(const struct publish *publish, const char *name)
 {
-	return checked(
-		renameat2(publish->folder, publish->temporary, publish->folder, name, flags));
+	return checked(renameat2(publish->folder, publish->temporary.name, publish->folder, name,
+				 RENAME_EXCHANGE));
 }
 
-enum placing {
-	PLACED_NEW,
-	PLACED_BY_EXCHANGE, /* the old file has the temporary name, and can be put back */
-	PLACED_FOR_GOOD,
-};
-
+/* Returns an enum placing, or a negative errno. */
 static int place(struct publish *publish, const char *name)
 {
+	struct temporary *temporary = &publish->temporary;
+	bool is_taken = publish->displaced != -ENOENT;
 	int r = 0;
 
-	if (!*publish->temporary) {
-		r = publish->target->exists ? -EEXIST : link_as(publish, name);
+	if (publish->can_link) {
+		r = is_taken ? -EEXIST : link_as(publish, name);
 		if (r != -EEXIST)
 			return r < 0 ? r : PLACED_NEW;
-		choose_name(publish);
-		r = link_as(publish, publish->temporary);
+		temporary_choose(temporary);
+		r = link_as(publish, temporary->name);
 	}
 	if (r < 0)
 		return r;
-	r = move(publish, name, RENAME_EXCHANGE);
+	r = exchange(publish, name);
 	if (r != -ENOENT && r != -EINVAL && r != -ENOSYS && r != -EOPNOTSUPP)
 		return r < 0 ? r : PLACED_BY_EXCHANGE;
-	r = checked(renameat(publish->folder, publish->temporary, publish->folder, name));
+	r = checked(renameat(publish->folder, temporary->name, publish->folder, name));
 	if (r < 0)
 		return r;
-	*publish->temporary = '\0';
-	return publish->target->exists ? PLACED_FOR_GOOD : PLACED_NEW;
+	temporary_forget(temporary);
+	return is_taken ? PLACED_FOR_GOOD : PLACED_NEW;
 }
 
-static bool take_back(const struct publish *publish, const char *name, enum placing placing)
+static int sync_names(const struct publish *publish, int named, int displaced)
 {
-	if (placing == PLACED_BY_EXCHANGE)
-		return move(publish, name, RENAME_EXCHANGE) == 0;
-	return placing == PLACED_NEW && unlinkat(publish->folder, name, 0) == 0;
+	if (!publish->syncs)
+		return 0;
+	return publish->can_link ? durable_rename(publish->folder, -1, -1)
+				 : durable_rename(publish->folder, named, displaced);
 }
 
-static int commit(struct publish *publish, bool syncs, struct error *err)
+bool publish_take_back(struct publish *publish)
+{
+	const char *name = path_name(publish->target->path);
+
+	if (publish->placing == PLACED_BY_EXCHANGE && exchange(publish, name) == 0) {
+		sync_names(publish, publish->displaced, publish->fd);
+		publish->placing = PLACED_NOT;
+	} else if (publish->placing == PLACED_NEW && unlinkat(publish->folder, name, 0) == 0) {
+		sync_names(publish, -1, -1);
+		publish->placing = PLACED_NOT;
+	}
+	return publish->placing == PLACED_NOT;
+}
+
+int publish_commit(struct publish *publish, struct error *err)
 {
 	const char *label = publish->target->label, *name = path_name(publish->target->path);
-	AUTO_CLOSE int old = open_to_lock(publish->folder, name);
-	int placing, r;
+	int r;
 	SIGNALS_HELD;
 
-	flock(old, LOCK_SH | LOCK_NB);
-	placing = place(publish, name);
-	if (placing < 0)
-		return error_cause(err, placing, "%s: cannot put the new file in place", label);
-	r = syncs ? io_sync(publish->folder) : 0;
-	if (r < 0 && r != -EINVAL)
-		return error_cause(err, r, "%s: %scannot sync its folder", label,
-				   take_back(publish, name, placing) ? "" : "is replaced, but ");
-	if (*publish->temporary && unlinkat(publish->folder, publish->temporary, 0) == 0)
-		*publish->temporary = '\0';
-	return 0;
-}
-
-int publish_commit(struct publish *publish, bool syncs, struct error *err)
-{
-	int r = syncs ? io_sync(publish->fd) : 0;
-
+	publish->displaced = temporary_hold(publish->folder, name);
+	r = place(publish, name);
 	if (r < 0)
-		return error_cause(err, r, "%s: cannot sync", publish->target->label);
-	return commit(publish, syncs, err);
+		return error_cause(err, r, "%s: cannot put the new file in place", label);
+	publish->placing = r;
+	r = sync_names(publish, publish->fd, publish->displaced);
+	if (r < 0)
+		return error_cause(err, r, "%s: %scannot sync its folder", label,
+				   publish_take_back(publish) ? "" : "is replaced, but ");
+	return 0;
 }

@@ -142,6 +142,7 @@ static void describe(struct remote *remote, const struct visit *visit)
 		.entries = remote->obstacle ? 0 : header->entries,
 		.is_private = flags & MANIFEST_PRIVATE || (visit->st.st_mode & public) != public,
 		.is_unaligned = flags & MANIFEST_UNALIGNED,
+		.misfit_blocks = flags & MANIFEST_MISFITS,
 		.walk = remote_walk,
 	};
 	remote->backed = backed_image_of(&remote->described, &remote->archive);

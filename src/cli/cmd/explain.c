@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "cli/saving.h"
+#include "copy/survey.h"
 #include "inspect/breakdown.h"
 
 #define BAR_WIDTH 20
@@ -104,6 +105,7 @@ static int explain(struct settings *settings, struct explanation *explanation, s
 {
 	AUTO(build) struct build build = BUILD_INIT;
 	struct file_sink sink = dry_sink_of(-1);
+	AUTO_CLOSE int source = -1;
 	int r = build_view(&build, settings, err);
 
 	if (r == 0)
@@ -112,6 +114,11 @@ static int explain(struct settings *settings, struct explanation *explanation, s
 		return r;
 	breakdown_finish(&explanation->breakdown);
 	explanation->size = build.image->size;
+	source = survey_open_source(build.image);
+	if (source >= 0)
+		sink.sink.block = clone_block_size(source);
+	if (source >= 0 && sink.sink.probe(&sink.sink, source) == REASON_NONE)
+		explanation->sharing.better_align = build.image->misfit_blocks & sink.sink.block;
 	return copy_range(build.image, 0, build.image->size, &sink.sink, &settings->save.copy,
 			  &explanation->sharing, err);
 }

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "boot/tail.h"
 #include "cli/commands.h"
 #include "cli/saving.h"
@@ -27,11 +28,19 @@ static int check_usage(struct settings *settings)
 	return saving_check_usage(settings);
 }
 
+static int leave_out(struct settings *settings, const struct target *target, const char *suffix,
+		     struct error *err)
+{
+	AUTO_FREE char *path = text_join(target->path, suffix);
+
+	return path ? recipe_leave_out(&settings->recipe, path, err) : error_memory(err);
+}
+
 int command_stage(struct settings *settings)
 {
 	AUTO(target) struct target target = TARGET_INIT;
 	AUTO(error) struct error err = { 0 };
-	char backup[PATH_MAX + sizeof(BACKUP_SUFFIX)];
+
 	int r = check_usage(settings);
 
 	if (r != 0)
@@ -43,10 +52,10 @@ int command_stage(struct settings *settings)
 	settings->stage.count_warnings = settings->strict ? warnings_said : NULL;
 	saving_prepare(settings);
 	r = target_find_file(settings->output, &target, &err);
-	if (r == 0 && settings->stage.keeps_backup) {
-		snprintf(backup, sizeof(backup), "%s" BACKUP_SUFFIX, target.path);
-		r = recipe_leave_out(&settings->recipe, backup, &err);
-	}
+	if (r == 0 && settings->stage.keeps_backup)
+		r = leave_out(settings, &target, BACKUP_SUFFIX, &err);
+	if (r == 0)
+		r = leave_out(settings, &target, INTERIM_SUFFIX, &err);
 	if (r == 0)
 		r = saving_build(settings, &target, save, settings, &err);
 	return exit_with(r, &err);

@@ -1,4 +1,5 @@
 /* The helper that dracut runs with --enhanced-cpio. */
+#include <fcntl.h>
 #include <getopt.h>
 
 #include "base/io.h"
@@ -58,6 +59,16 @@ static int take_option(struct request *request, int letter, const char *word, st
 	return r < 0 ? error_context(err, r, "%s", word) : 0;
 }
 
+/* dracut may ask for a filesystem's best size of I/O, but sharing needs only its block. */
+static void limit_align(struct layout_options *layout, const struct target *target)
+{
+	AUTO_FREE char *folder = target->path ? path_folder(target->path) : NULL;
+	AUTO_CLOSE int fd = folder ? open(folder, O_PATH | O_CLOEXEC) : -1;
+
+	if (layout->align > ALIGN_MAX)
+		layout->align = MAX(clone_block_size(folder ? fd : target->stream), ALIGN_DEFAULT);
+}
+
 static int append(struct request *request, const char *output, struct error *err)
 {
 	AUTO(target) struct target target = TARGET_INIT;
@@ -71,6 +82,7 @@ static int append(struct request *request, const char *output, struct error *err
 	r = target_open(output, &target, err);
 	if (r < 0)
 		return r;
+	limit_align(&request->settings.layout, &target);
 	names.bytes = bytes.items;
 	names.size = bytes.count;
 	names.prefix = target.exists && !request->truncates ? target.path : NULL;

@@ -89,7 +89,7 @@ int command_gen_init_cpio(int argc, char **argv)
 	settings.layout = (struct layout_options){ .dev_major = 3,
 						   .dev_minor = 1,
 						   .without_fillers = say_warning };
-	settings.save.mode = (struct mode_rule){ .is_given = true, .mode = MODE_PRIVATE };
+	settings.save.mode.umask |= S_IRWXG | S_IRWXO;
 	opterr = 0;
 	for (int letter; !settings.wants_help && (letter = getopt(argc, argv, "t:cho:a:")) != -1;)
 		if (take_option(&settings, letter, &err) < 0)
