@@ -291,6 +291,11 @@ A power cut leaves the old file or the new one, on FAT too, and the new one once
 returned. On FAT it can also leave space that no file uses, which *fsck.fat*(8) gives back. Let
 that run after any cut, as it does at boot for a filesystem with a pass number in *fstab*(5).
 
+Two cases on FAT are beyond vcpio's control. If the power is cut while the kernel extends a folder,
+the folder needs that repair. If another program syncs the filesystem in the few milliseconds of the
+final rename, and the power is cut just then, the file can share its clusters with a
+_.vcpio-tmp-\*_ file; write it again after *fsck.fat* has parted them.
+
 *-o*, *--output* _FILE_
 	For *write*; *-* is standard output.
 
@@ -360,7 +365,7 @@ unchanged image is still synced and flushed.
 The image, the backup, the kernel and the entry are all written and checked before any of them gets
 its name. If naming one fails, the others are taken back, and the error says "not staged". Where
 that is not possible it says "partly staged"; the machine still boots, and staging again finishes
-the job. Runs with *--kernel* or *--backup* in one folder wait for each other.
+the job. A signal that comes during the renames takes effect after them. Runs with *--kernel* or *--backup* in one folder wait for each other.
 
 It checks the new image as *verify* does, and gives the same warnings. Of a raw image it reads only
 the headers, the start of _/init_ and its interpreters, and files that have checksums.
@@ -382,7 +387,8 @@ so in a note, which *--strict* does not count. *vcpio list* shows them all.
 *--backup*
 	Keep the previous image as _FILE.old_, beside the file that a symlink leads to. It has the
 	owner, group, mode and ACL that the image had. It is a copy, and needs room unless it can
-	share blocks.
+	share blocks. If the new image has the same bytes as the previous one, an existing _FILE.old_
+	stays as it is.
 
 *--dry-run*
 	Report what would change, and the space needed. Nothing is written to the disk; with
@@ -422,20 +428,25 @@ happen with _initrd-6.1+rt_ and _initrd-6.1-rt_, a digest is added to it.
 
 A kernel that is beside the image already is left as it is. If a different kernel has its name, the
 new one becomes _IMAGE.kernel-DIGEST_, and earlier ones of that form are removed unless *--backup*
-is given.
+is given. With *--backup* they pile up until you remove them. To go back, stage _IMAGE.old_ with
+*--kernel* set to the kernel that it was made for. The paths in an entry cannot contain a space, a
+quote, *$* or *\\*.
 
 The entry names a kernel and an image that belong together at every moment, whenever the command is
 killed or the power is cut. When both change, it is first pointed at the new image under the name
 _IMAGE.vcpio-interim_. Then _IMAGE_ is replaced, the entry is pointed back, and the interim name is
-removed. If you find that file, the entry may be booting it: stage again, and do not remove it.
+removed. If you find that file, the entry may be booting it: stage again with the same
+*--entry*, and do not remove it.
 Entries that vcpio did not write are not changed, so give them an image of their own.
 
 FAT has no hard links, so there the interim name is a second copy. If there is no room for three
 images, the old one is removed once the entry has left it, and _IMAGE_ is missing while the copy is
-made. Room for two of the new image is enough.
+made. That copy is the one file that is written after others have got their names. Room for two of
+the new image is enough.
 
 GRUB reads *--cmdline* as part of a script, so it cuts the line at an unquoted *;*, *&*, *|*, *<* or
-*>*, at a word that begins with *#*, and at a quote that is not closed. *stage* warns of those.
+*>*, at a word that begins with *#*, at a quote that is not closed, and at a final backslash.
+*stage* warns of those. GRUB also takes *$*_NAME_ for one of its variables, unless it is in single quotes.
 
 # LIST, EXPLAIN AND VERIFY
 
@@ -473,14 +484,15 @@ Both are also chosen by the program's name, through the links in _PREFIX/libexec
 *gen_init_cpio* [*-t* _TIME_] [*-c*] [*-o* _FILE_] [*-a* _ALIGN_] _LIST_
 	The tool of Linux 7.2, byte for byte, without the extensions of *vcpio-list*(5). It exits with 1
 	for wrong usage and 255 for a bad list. As there, an _ALIGN_ that is no power of two pads files
-	without aligning them. Linux 6.1's tool has no *-o* or *-a*, and its *-t* leaves files' mtimes alone.
+	without aligning them, and one above 4096 leaves most files unaligned. Linux 6.1's tool has no *-o* or *-a*, and its *-t* leaves files' mtimes alone.
 
 *dracut-cpio* [*--data-align* _N_] [*-0*|*--null*] [*--mtime* _EPOCH_] [*--owner* _UID_:_GID_] [*--truncate-existing*] _OUTPUT_
 	dracut's helper: archives the paths on standard input, in their order, and appends to _OUTPUT_
 	by default. An _N_ above 65536 stands for the block size of _OUTPUT_'s filesystem, which is all
 	that sharing needs.
 
-An output file that exists keeps its owner, mode and ACL, as it does with the original tools.
+An output file that exists keeps its owner, mode and ACL, as it does with the original tools. It
+is replaced and not written in place, so its other hard links keep the old bytes.
 
 # LIMITS
 

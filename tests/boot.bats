@@ -97,7 +97,7 @@ sys.stdout.buffer.write(table)' "$1" >"$1/kernel/firmware/acpi/ssdt.aml"
 	vcpio write tree list -o image
 	truncate -s 300M btrfs.img
 	mkfs.btrfs -q btrfs.img
-	mkfs.vfat -C fat.img 32768
+	mkfs.vfat -C fat.img 65536
 	console=$(boot image -smp 2 -drive file=btrfs.img,format=raw,if=virtio -drive file=fat.img,format=raw,if=virtio)
 	echo "$console"
 	equal "$(grep '^passed' <<<"$console" | xargs)" "passed coarse passed races passed kexec passed yama passed fat passed fat_writer"

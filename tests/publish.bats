@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Failures, kills and power cuts while write, cp and stage give files their names.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2317 # each check() is called by name
 
 load common
 
@@ -151,7 +151,7 @@ is_at_pair_3() {
 	check() {
 		equal "$STATUS" 137
 		for reader in by_kernel by_grub; do
-			[[ $(boots $reader) == "kernel2 image2" ]] || equal "$(boots $reader)" "kernel3 image3"
+			[[ $(boots "$reader") == "kernel2 image2" ]] || equal "$(boots "$reader")" "kernel3 image3"
 		done
 		contains "$(known_as <disk/boot/initrd) $(known_as <disk/boot/initrd.old)" image2
 		stage_pair 3
@@ -181,6 +181,55 @@ is_at_pair_3() {
 	mkdir disk
 	mount -t tmpfs none disk
 	at_each_call "fsync linkat renameat2 syncfs" error=EIO check
+}
+
+# Stops where the entry boots pair 3 by the interim name.
+interrupted_on_tmpfs() {
+	needs_root
+	make_pairs 1 2 3
+	mkdir disk
+	mount -t tmpfs none disk
+	start_at_pair_2
+	fails 137 "" stage_pair 3 traced -e inject=syncfs:signal=KILL:when=2
+	grep -q interim disk/boot/entries/*
+}
+
+@test "when taking back fails too, stage stops at a pair that belongs together" {
+	needs_root
+	make_pairs 1 2 3
+	own_disk xfs
+	start_at_pair_2
+	fails 1 "is partly staged" stage_pair 3 traced -e inject=syncfs:error=EIO:when=2+
+	equal "$(boots by_kernel)" "kernel2 image2"
+	start_at_pair_2
+	fails 1 "is partly staged" stage_pair 3 \
+		traced -P "$PWD/disk/boot" -e inject=renameat2:error=EIO -e inject=ioctl:error=EIO
+	equal "$(boots by_kernel)" "kernel2 image2"
+}
+
+@test "after an interruption, a full disk or another folder of entries removes nothing" {
+	interrupted_on_tmpfs
+	before=$(md5sum disk/boot/initrd*)
+	fails 1 "an interrupted stage has left this, and disk/boot/other/vcpio-boot-initrd.conf does not tell" \
+		vcpio stage known/image3 -o disk/boot/initrd --kernel 3/vmlinuz --entry disk/boot/other
+	find disk -name ".vcpio-tmp-*" -delete
+	mount -o "remount,size=$(($(df --output=used disk | tail -1) + 16))k" disk
+	fails 1 "the entry boots disk/boot/initrd.vcpio-interim, so disk/boot/initrd may be removed" stage_pair 3
+	equal "$(md5sum disk/boot/initrd*)" "$before"
+	rm disk/boot/initrd
+	stage_pair 3
+	equal "$(boots by_kernel) $(known_as <disk/boot/initrd.old)" "kernel3 image3 image2"
+}
+
+@test "an image that is missing does not come back beside the old kernel" {
+	needs_root
+	make_pairs 1 2 3
+	mkdir disk
+	mount -t tmpfs none disk
+	start_at_pair_2
+	rm disk/boot/initrd
+	fails 137 "" stage_pair 3 traced -e inject=syncfs:signal=KILL
+	[[ ! -e disk/boot/initrd ]]
 }
 
 @test "stages that run at once take turns" {
@@ -220,6 +269,8 @@ is_at_pair_3() {
 		vcpio write -q /known/image1 -o plain && returned write
 		vcpio write -q /known/image2 -o plain && returned write
 		vcpio cp -q /known/image3 plain && returned cp
+		printf '#!/bin/sh\ncat\nsync\n' >/opt/gzip && chmod +x /opt/gzip
+		for n in 1 2; do vcpio write -q --compress gzip /known/image$n -o synced && returned "write, and a sync"; done
 		for n in 1 2 3; do stage $n --backup && returned stage; done
 		dd if=/dev/zero of=../filler bs=512 count=$(($(stat -f -c '%a' .) - 300)) conv=fsync 2>/dev/null
 		stage 4 && returned "stage with room for two"
@@ -230,9 +281,9 @@ is_at_pair_3() {
 	mkfs.vfat -s 1 -C fat.img 2048
 	truncate -s +512 fat.img
 	mmd -i fat.img ::boot ::boot/entries
-	# Free places for names, in several sectors of the folder.
-	for n in {10..49}; do mcopy -i fat.img /dev/null "::boot/_$n"; done
-	mdel -i fat.img ::boot/_1{0,1,2,3} ::boot/_3{0,1,2,3}
+	# Free places for names in several sectors, and so many that the kernel need not extend the folder.
+	for n in {10..79}; do mcopy -i fat.img /dev/null "::boot/_$n"; done
+	mdel -i fat.img ::boot/_1{0,1,2,3} ::boot/_3{0,1,2,3} ::boot/_{50..79}
 	cp fat.img before.img
 	touch log
 	console=$(boot image -drive "if=virtio,driver=blklogwrites,file.filename=fat.img,log.filename=log,log-super-update-interval=1")
@@ -247,6 +298,10 @@ is_at_pair_3() {
 		# write
 		plain: image3
 		# cp
+		synced: image1
+		# write, and a sync
+		synced: image2
+		# write, and a sync
 		vmlinuz: kernel1
 		initrd: image1
 		the entry: kernel1 image1

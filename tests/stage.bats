@@ -115,6 +115,22 @@ is_frozen() {
 	cmp initrd.old first
 }
 
+@test "rewriting the same bytes does not cost the backup" {
+	for text in one two; do
+		text_file tree/file $text
+		vcpio stage --backup tree -o "$EXT4/initrd"
+	done
+	vcpio stage --backup --force tree -o "$EXT4/initrd"
+	equal "$(bsdtar -xOf "$EXT4/initrd.old" file)" one
+}
+
+@test "an image may have the longest name that there is" {
+	sample_tree
+	name=$EXT4/$(printf %0255d 0)
+	vcpio stage tree -o "$name"
+	holds "$name" tree
+}
+
 @test "Debian's lsinitramfs needs the tail, and lists a staged image" {
 	sample_tree
 	vcpio stage tree -o "$EXT4/initrd"
@@ -230,7 +246,7 @@ options a="b c"'
 	command=(vcpio stage -q tree -o "$EXT4/initrd" --kernel vmlinuz --entry "$EXT4/entries" --cmdline)
 	fails 1 "--strict allows none" "${command[@]}" 'a=1;b=2' --strict
 	equal "$(ls -A "$EXT4")" ""
-	for line in 'a=1;b=2 quiet' 'a=x&y quiet' 'a=<b quiet' 'a="b quiet' 'a #b quiet'; do
+	for line in 'a=1;b=2 quiet' 'a=x&y quiet' 'a=<b quiet' 'a="b quiet' 'a #b quiet' "a=b\\"; do
 		contains "$("${command[@]}" "$line" 2>&1)" "warning: --cmdline: GRUB would cut the line"
 	done
 	fails 1 "" grub-script-check <<<'linux /k a=x&y'
@@ -247,12 +263,13 @@ options a="b c"'
 	mkdir small
 	mount -t tmpfs -o size=6M none small
 	echo old >small/initrd
-	fails 1 "vcpio: small/vmlinuz: needs 7340032 bytes (7.0 MiB) beside the new image, and 5226496 (" \
+	fails 1 "vcpio: small/vmlinuz: needs 7340032 bytes (7.0 MiB) beside the new image and the backup, and 5226496 (" \
 		vcpio stage --backup tree -o small/initrd --kernel vmlinuz --entry small/entries
 	equal "$(ls -A small) $(cat small/initrd)" "initrd old"
 	random_file tree/big 7M
 	foretold=$(vcpio stage --json --dry-run --compress zstd tree -o small/initrd | jq .needed_bytes)
 	vcpio stage --compress zstd tree -o "$EXT4/initrd"
 	equal "$foretold" "$(stat -c %s "$EXT4/initrd")"
+	contains "$(vcpio stage --dry-run tree -o small/initrd 2>&1)" "is needed, but there is only 6.0 MiB"
 	equal "$(vcpio stage --json --dry-run --compress zstd tree -o "$EXT4/initrd" | jq .unchanged)" true
 }

@@ -22,14 +22,16 @@ static int commit_entry(struct stager *stager, const struct staged_file *entry)
 /* There is no way back from here, as the old entry would name a file that is gone. */
 static int copy_in_place_of_old(struct stager *stager)
 {
-	struct target *interim = &stager->interim.target;
+	struct target *interim = &stager->interim.target, *old = &stager->image.target;
 	int r;
 
 	transaction_keep(&stager->transaction);
 	if (fstat(stager->image.prepared.fd, &interim->st) < 0)
 		return error_errno(stager->err, "%s", interim->label);
-	r = stager_remove_image(stager);
-	return r < 0 ? r : stager_prepare_copy(stager, interim);
+	r = durable_remove(stager->folder, path_name(old->path), !stager->save->no_sync);
+	old->exists = false;
+	return r < 0 ? error_cause(stager->err, r, "%s: cannot remove it", old->label)
+		     : stager_prepare_copy(stager, interim);
 }
 
 /* Replacing the image first would give it the old kernel, and the entry first the old image. */

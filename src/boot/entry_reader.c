@@ -54,7 +54,7 @@ enum entry_state entry_read_state(const char *path, const struct boot_pair *pair
 	char *rest;
 
 	if (fd < 0 || io_read_all(fd, &text, ENTRY_SIZE_MAX) < 0)
-		return fd == -ENOENT ? ENTRY_NONE : ENTRY_OTHER_KERNEL;
+		return fd == -ENOENT ? ENTRY_NONE : ENTRY_UNREADABLE;
 	reader.compare = filesystem_is_fat(fd) ? strncasecmp : strncmp;
 	rest = text.items +
 	       (text_starts_with(text.items, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);

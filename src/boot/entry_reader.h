@@ -12,8 +12,9 @@ enum entry_state {
 	ENTRY_NONE,         /* there is none, or it has no initrd */
 	ENTRY_FOREIGN,      /* another image */
 	ENTRY_SAME_KERNEL,  /* this image, with this kernel */
-	ENTRY_OTHER_KERNEL, /* this image, with another; or the entry cannot be read */
-	ENTRY_INTERIM,      /* this image by its interim name, as an interrupted run has left it */
+	ENTRY_OTHER_KERNEL, /* this image, with another */
+	ENTRY_UNREADABLE,
+	ENTRY_INTERIM, /* this image by its interim name, as an interrupted run has left it */
 };
 
 enum entry_state entry_read_state(const char *path, const struct boot_pair *pair);

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "boot/check.h"
 #include "boot/stager.h"
-#include "publish/durable.h"
+#include "copy/compare.h"
 
 int staged_file_find(struct staged_file *file, char *path, struct error *err)
 {
@@ -29,15 +29,6 @@ void staged_file_cleanup(struct staged_file *file)
 	free(file->path);
 }
 
-int stager_remove_image(struct stager *stager)
-{
-	struct target *target = &stager->image.target;
-	int r = durable_remove(stager->folder, path_name(target->path), !stager->save->no_sync);
-
-	target->exists = false;
-	return r < 0 ? error_cause(stager->err, r, "%s: cannot remove it", target->label) : 0;
-}
-
 static int prepare_image(struct stager *stager)
 {
 	struct staged_file *image = &stager->image;
@@ -45,13 +36,11 @@ static int prepare_image(struct stager *stager)
 	struct cpio_input input;
 	int r = image_prepare(stager->source, &image->target, stager->save, prepared, stager->err);
 
-	/* An interrupted run has left two images, and has made its backup of the one. */
 	if (r == -ENOSPC && stager->loader_entry.state == ENTRY_INTERIM && image->target.exists &&
-	    stager->interim.target.exists && !stager->save->dry_run) {
-		error_cleanup(stager->err);
-		r = stager_remove_image(stager);
-		return r < 0 ? r : prepare_image(stager);
-	}
+	    stager->interim.target.exists)
+		return error_context(stager->err, r,
+				     "the entry boots %s, so %s may be removed to make room",
+				     stager->interim.path, image->target.path);
 	if (r < 0)
 		return r;
 	input = prepared->fd >= 0 ? cpio_input_of_file(&prepared->fd, prepared->report.size)
@@ -65,7 +54,9 @@ static struct save_options options_beside(const struct stager *stager)
 	const struct save_options *save = stager->save;
 
 	return (struct save_options){ .mode.umask = save->mode.umask,
-				      .beside = "the new image",
+				      .beside = stager->backup.prepared.file
+							? "the new image and the backup"
+							: "the new image",
 				      .no_sync = save->no_sync,
 				      .dry_run = save->dry_run,
 				      .warn = save->warn };
@@ -82,18 +73,30 @@ static int prepare_file(const struct stager *stager, struct staged_file *file, c
 	return r;
 }
 
+/* As when only the mode or the sharing of the image changes. */
+static bool has_same_bytes(const struct stager *stager, const struct archive *old)
+{
+	const struct prepared *prepared = &stager->image.prepared;
+	struct file_image written = prepared_image(prepared, stager->image.target.label);
+
+	return !old->remote &&
+	       compare_is_equal(old->file.source.fd,
+				prepared->fd >= 0 ? &written.image : stager->source);
+}
+
 /* A copy, which shares blocks where it can, so that the image keeps its name throughout. */
 static int prepare_backup(struct stager *stager)
 {
 	const struct target *target = &stager->image.target;
 	struct save_options options = options_beside(stager);
 	AUTO(archive) struct archive old = ARCHIVE_INIT;
+	AUTO_FREE char *path = text_join(target->path, BACKUP_SUFFIX);
 	int r = archive_open(target->path, &old, stager->err);
 
+	if (r < 0 || (path && access(path, F_OK) == 0 && has_same_bytes(stager, &old)))
+		return r;
 	options.model = target;
-	return r < 0 ? r
-		     : prepare_file(stager, &stager->backup, text_join(target->path, BACKUP_SUFFIX),
-				    old.image, &options);
+	return prepare_file(stager, &stager->backup, TAKE(path), old.image, &options);
 }
 
 /* One that is there may be anyone's, and may have been copied there a moment ago. */
@@ -161,7 +164,7 @@ static int prepare_second_name(struct stager *stager)
 		r = publish_new(&image->target, !stager->save->no_sync, second, stager->err);
 		return r < 0 ? r : publish_adopt(*second, image->prepared.file, stager->err);
 	}
-	if (room > size)
+	if (room > size || (room == size && freed == 0))
 		return stager_prepare_copy(stager, NULL);
 	if (room + freed >= size)
 		return 0;
@@ -178,8 +181,9 @@ static int prepare_loader_files(struct stager *stager)
 	const struct loader_entry *entry = &stager->loader_entry;
 	int r = prepare_kernel(stager);
 
-	stager->takes_detour = entry->state == ENTRY_OTHER_KERNEL && stager->image.target.exists &&
-			       !stager->image.prepared.report.unchanged;
+	stager->takes_detour =
+		(entry->state == ENTRY_OTHER_KERNEL || entry->state == ENTRY_UNREADABLE) &&
+		!stager->image.prepared.report.unchanged;
 	if (r == 0)
 		r = prepare_entry(stager, &stager->entry, entry->text);
 	if (r == 0 && stager->takes_detour)

@@ -166,15 +166,17 @@ char cmdline_find_break(const char *cmdline)
 	char quote = '\0';
 
 	for (const char *at = cmdline; *at; at++) {
-		if (*at == '\\' && quote != '\'' && at[1])
-			at++;
-		else if (*at == quote)
+		if (*at == '\\' && quote != '\'') {
+			if (!*++at)
+				return '\\';
+		} else if (*at == quote) {
 			quote = '\0';
-		else if (!quote && strchr("\"'", *at))
+		} else if (!quote && strchr("\"'", *at)) {
 			quote = *at;
-		else if (!quote &&
-			 (strchr(";&|<>", *at) || (*at == '#' && (at == cmdline || at[-1] == ' '))))
+		} else if (!quote && (strchr(";&|<>", *at) ||
+				      (*at == '#' && (at == cmdline || at[-1] == ' ')))) {
 			return *at;
+		}
 	}
 	return quote;
 }

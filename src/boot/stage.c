@@ -1,6 +1,7 @@
 #include "boot/stage.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "boot/check.h"
@@ -66,12 +67,18 @@ static int find_targets(struct stager *stager, const char *label)
 		stager->turn_fd = temporary_take_turn(&stager->turn);
 		if (stager->turn_fd < 0)
 			return error_cause(stager->err, stager->turn_fd,
-					   "%s: cannot create a file beside it", label);
+					   "%s: cannot create or lock " TURN_NAME " beside it",
+					   label);
 	}
 	r = target_find_file(label, target, stager->err);
-	return r < 0 ? r
-		     : staged_file_find(&stager->interim, text_join(target->path, INTERIM_SUFFIX),
-					stager->err);
+	if (r < 0)
+		return r;
+	r = staged_file_find(&stager->interim, text_join(target->path, INTERIM_SUFFIX),
+			     stager->err);
+	if (r != -ENAMETOOLONG || stager->options->entry.kernel)
+		return r;
+	error_cleanup(stager->err);
+	return 0;
 }
 
 static int plan_entry(struct stager *stager)
@@ -90,9 +97,9 @@ static int plan_entry(struct stager *stager)
 	if (r < 0)
 		return r;
 	if (cut)
-		stager->save->warn(
-			"--cmdline: GRUB would cut the line at the %c; put that word in quotes",
-			cut);
+		stager->save->warn("--cmdline: GRUB would cut the line at the '%c'; %s", cut,
+				   strchr("\"'", cut) ? "close that quote"
+						      : "put that word in single quotes");
 	return loader_entry_plan(request, image, path_name(stager->kernel_place.path),
 				 &stager->loader_entry, stager->err);
 }
@@ -100,6 +107,7 @@ static int plan_entry(struct stager *stager)
 /* The run that left it may not have flushed the entry that gave it up. */
 static int clear_interim(struct stager *stager)
 {
+	const struct loader_entry *entry = &stager->loader_entry;
 	struct target *interim = &stager->interim.target;
 	int r;
 
@@ -110,10 +118,16 @@ static int clear_interim(struct stager *stager)
 			interim->label);
 		return 0;
 	}
+	if (entry->state == ENTRY_NONE || entry->state == ENTRY_UNREADABLE)
+		return error_set(
+			stager->err, -EBUSY,
+			"%s: an interrupted stage has left this, and %s does not tell whether "
+			"it is booted; give the same --entry, or remove it",
+			interim->label, entry->path);
 	if (stager->save->dry_run)
 		return 0;
 	r = transaction_flush(&stager->transaction, stager->err);
-	if (r == 0 && stager->loader_entry.state != ENTRY_INTERIM)
+	if (r == 0 && entry->state != ENTRY_INTERIM)
 		interim->exists = durable_remove(stager->folder, path_name(interim->path),
 						 !stager->save->no_sync) < 0;
 	stager->transaction.is_flushed = false;
@@ -152,6 +166,7 @@ int stage_image(const struct image *image, const struct target *target,
 	if (r == 0 && !save->dry_run)
 		r = stager_commit(&stager);
 	*report = stager.image.prepared.report;
+	outcome->room = stager.image.prepared.room;
 	outcome->flushed = stager.transaction.freezes;
 	return r < 0 ? r : stage_check_warnings(target->label, options, "is staged, but with", err);
 }

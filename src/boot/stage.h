@@ -34,6 +34,7 @@ struct stage_outcome {
 		struct report report;
 	} files[STAGE_FILES];
 	uint64_t interim_bytes; /* needed for a moment, beyond what these and the image take */
+	uint64_t room;          /* the free space that there was */
 	bool flushed;
 };
 

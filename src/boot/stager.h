@@ -49,7 +49,5 @@ void staged_file_cleanup(struct staged_file *file);
 int stager_prepare(struct stager *stager);
 /* The copy of the new image that a detour needs where a file can have only one name. */
 int stager_prepare_copy(struct stager *stager, const struct target *model);
-/* Removes the old image, which the entry does not name, to make room for the new one. */
-int stager_remove_image(struct stager *stager);
 
 int stager_commit(struct stager *stager);

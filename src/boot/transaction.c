@@ -44,15 +44,17 @@ void transaction_keep(struct transaction *transaction)
 	transaction->is_final = true;
 }
 
+/* Without its flush, the next step could remove a file that GRUB's view of the entry names. */
 bool transaction_undo(struct transaction *transaction)
 {
 	AUTO(error) struct error ignored = { 0 };
 
-	for (; transaction->count > 0; transaction->count--) {
-		if (!publish_take_back(transaction->steps[transaction->count - 1]))
+	while (transaction->count > 0) {
+		if (!publish_take_back(transaction->steps[--transaction->count]))
 			return false;
 		transaction->is_flushed = false;
-		transaction_flush(transaction, &ignored);
+		if (transaction_flush(transaction, &ignored) < 0)
+			return false;
 	}
 	return !transaction->is_final;
 }

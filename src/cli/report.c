@@ -108,9 +108,13 @@ static void put_outcome(const struct report *report, const struct stage_outcome 
 	if (outcome->flushed)
 		fprintf(stderr, "journal %s by freeze and thaw\n",
 			dry_run ? "would be flushed" : "flushed");
-	if (dry_run)
-		fprintf(stderr, "dry run: nothing was changed; %s of free space is needed\n",
-			text_of_size(space_needed(report, outcome)).text);
+	if (!dry_run)
+		return;
+	fprintf(stderr, "dry run: nothing was changed; %s of free space is needed",
+		text_of_size(space_needed(report, outcome)).text);
+	if (outcome->room < space_needed(report, outcome))
+		fprintf(stderr, ", but there is only %s", text_of_size(outcome->room).text);
+	fputc('\n', stderr);
 }
 
 static void put_text(const char *label, const struct report *report, bool dry_run)

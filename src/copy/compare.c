@@ -166,3 +166,12 @@ int compare_holds(const struct comparison *comparison, const struct image *image
 		return r == -EDIFFERENT ? 0 : r;
 	return source_file_check(&source, fd, &ignored) == 0;
 }
+
+bool compare_is_equal(int fd, const struct image *image)
+{
+	AUTO(error) struct error ignored = { 0 };
+
+	return compare_holds(&(struct comparison){ .label = "", .fd = fd, .scratch = -1 }, image,
+			     &(struct copy_options){ .reflink = REFLINK_NEVER },
+			     &(struct report){ 0 }, &ignored) > 0;
+}

@@ -16,3 +16,5 @@ struct comparison {
  */
 int compare_holds(const struct comparison *comparison, const struct image *image,
 		  const struct copy_options *options, struct report *report, struct error *err);
+/* Only the bytes count. What cannot be read is different. */
+bool compare_is_equal(int fd, const struct image *image);

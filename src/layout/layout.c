@@ -95,7 +95,9 @@ static uint64_t alignment_for(const struct layout_options *options, uint64_t siz
 {
 	if (options->align < NEWC_ALIGN || size >= options->align)
 		return round_down(options->align, NEWC_ALIGN);
-	return options->align % ALIGN_DEFAULT == 0 && size >= ALIGN_DEFAULT ? ALIGN_DEFAULT : 0;
+	if (options->aligns_only_large || options->align % ALIGN_DEFAULT != 0)
+		return 0;
+	return size >= ALIGN_DEFAULT ? ALIGN_DEFAULT : 0;
 }
 
 /* gen_init_cpio masks where it should divide, which shows if `align` is no power of two. */

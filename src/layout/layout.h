@@ -8,7 +8,8 @@
 #define ALIGN_MAX 65536
 
 struct layout_options {
-	uint32_t align; /* a multiple of 4; anything less means none */
+	uint32_t align;         /* a multiple of 4; anything less means none */
+	bool aligns_only_large; /* files under `align` are not even aligned to the usual size */
 	bool crc;
 	uint32_t dev_major, dev_minor;
 	/*

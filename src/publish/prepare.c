@@ -126,7 +126,7 @@ static int create(struct preparer *preparer)
 			? permissions_like(options->model)
 			: permissions_for(&options->mode, preparer->fill.image->is_private, target);
 	bool makes_file = !options->dry_run || !filesystem_is_fat(file->folder);
-	struct stat st;
+	struct stat st = { 0 };
 	int r = makes_file ? publish_create(file, preparer->err) : 0;
 
 	if (r < 0)

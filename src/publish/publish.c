@@ -95,10 +95,27 @@ static int link_as(const struct publish *publish, const char *name)
 			      AT_SYMLINK_FOLLOW));
 }
 
-static int exchange(const struct publish *publish, const char *name)
+/*
+ * On FAT, another program's sync may have pointed the temporary name at its file's clusters. A cut
+ * in the next rename could then leave two names on those. A new name is empty on the disk.
+ */
+static int renew_temporary(struct publish *publish)
 {
-	return checked(renameat2(publish->folder, publish->temporary.name, publish->folder, name,
-				 RENAME_EXCHANGE));
+	int r;
+
+	if (!publish->syncs || !filesystem_is_fat(publish->folder))
+		return 0;
+	r = temporary_rename(&publish->temporary);
+	return r < 0 ? r : durable_rename(publish->folder, -1, -1);
+}
+
+static int exchange(struct publish *publish, const char *name)
+{
+	int r = renew_temporary(publish);
+
+	return r < 0 ? r
+		     : checked(renameat2(publish->folder, publish->temporary.name, publish->folder,
+					 name, RENAME_EXCHANGE));
 }
 
 /* Returns an enum placing, or a negative errno. */

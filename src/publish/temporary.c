@@ -9,9 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "publish/durable.h"
-#include "source/rules.h"
 
-#define TURN_NAME TEMPORARY_PREFIX "turn"
 #define LOOK_ONLY (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
 /* For the signal handler, which can be told in no other way. */
@@ -63,6 +61,20 @@ void temporary_forget(struct temporary *temporary)
 	if (*link)
 		*link = temporary->next;
 	*temporary->name = '\0';
+}
+
+int temporary_rename(struct temporary *temporary)
+{
+	struct temporary old = *temporary;
+	int r;
+	SIGNALS_HELD;
+
+	temporary_forget(temporary);
+	temporary_choose(temporary);
+	r = checked(renameat(old.folder, old.name, old.folder, temporary->name));
+	if (r < 0)
+		memcpy(temporary->name, old.name, sizeof(old.name));
+	return r;
 }
 
 void temporary_remove(struct temporary *temporary, bool syncs)

@@ -6,7 +6,9 @@
 
 #include <signal.h>
 
-#include "base/scope.h"
+#include "source/rules.h"
+
+#define TURN_NAME TEMPORARY_PREFIX "turn"
 
 /* Must not be moved while it has a name. */
 struct temporary {
@@ -17,6 +19,8 @@ struct temporary {
 
 /* Chooses a name that has never been used, for the caller to create with signals held. */
 void temporary_choose(struct temporary *temporary);
+/* Gives the file another such name. */
+int temporary_rename(struct temporary *temporary);
 /* For when the name has been renamed or could not be created. */
 void temporary_forget(struct temporary *temporary);
 void temporary_remove(struct temporary *temporary, bool syncs);

@@ -76,6 +76,8 @@ int recipe_leave_out(struct recipe *recipe, const char *path, struct error *err)
 	struct place place;
 	int r = place_of(path, &place);
 
+	if (strlen(path_name(path)) > NAME_MAX)
+		return 0; /* no source can have it */
 	if (r == 0)
 		r = array_push(&recipe->rules.left_out, place);
 	return r < 0 ? error_cause(err, r, "%s", path) : 0;

@@ -98,6 +98,7 @@ int command_dracut_cpio(int argc, char **argv)
 
 	settings_init(settings, "dracut-cpio");
 	settings->layout.align = 0;
+	settings->layout.aligns_only_large = true;
 	settings->recipe.rules.owner.rule = OWNER_KEPT;
 	opterr = 0;
 	for (int letter; (letter = getopt_long(argc, argv, "0h", options, NULL)) != -1;)
