@@ -31,9 +31,10 @@ dependencies = [
   dependency('libseccomp', version: '>=2.5'),
 ]
 # Headers only: xxHash is compiled in, and the others are loaded when an image needs them.
-foreach name : ['libxxhash', 'zlib', 'libzstd', 'liblzma', 'liblz4']
+foreach name : ['libxxhash', 'zlib', 'libzstd', 'liblzma', 'liblz4', 'lzo2', 'libarchive']
   dependencies += dependency(name).partial_dependency(compile_args: true, includes: true)
 endforeach
+cc.has_header('bzlib.h', required: true)
 
 subdir('src')
 subdir('docs')

@@ -61,21 +61,36 @@ int io_write(int fd, const void *buffer, size_t size)
 	return 0;
 }
 
-int io_read_all(int fd, byte_array *bytes, size_t limit)
+int io_read(int fd, void *buffer, size_t *size)
 {
-	ssize_t n;
+	for (size_t done = 0; done < *size;) {
+		ssize_t n = TEMP_FAILURE_RETRY(read(fd, (char *)buffer + done, *size - done));
 
-	do {
-		if (array_reserve(bytes, READ_STEP) < 0)
-			return -ENOMEM;
-		n = TEMP_FAILURE_RETRY(
-			read(fd, bytes->items + bytes->count, bytes->capacity - bytes->count));
 		if (n < 0 && !waited_for(fd, POLLIN))
 			return negative_errno();
-		bytes->count += MAX(n, 0);
+		if (n == 0)
+			*size = done;
+		done += MAX(n, 0);
+	}
+	return 0;
+}
+
+int io_read_all(int fd, byte_array *bytes, size_t limit)
+{
+	size_t size;
+
+	do {
+		int r = array_reserve(bytes, READ_STEP);
+
+		size = READ_STEP;
+		if (r == 0)
+			r = io_read(fd, bytes->items + bytes->count, &size);
+		if (r < 0)
+			return r;
+		bytes->count += size;
 		if (bytes->count > limit)
 			return -EFBIG;
-	} while (n != 0);
+	} while (size == READ_STEP);
 	bytes->items[bytes->count] = '\0';
 	return 0;
 }
@@ -100,17 +115,25 @@ void io_silence(void)
 		dup2(null, fd);
 }
 
-void io_close_others(int keep, int keep_too)
+void io_close_others(const int *keep, size_t count)
 {
-	int low = MIN(keep, keep_too), high = MAX(keep, keep_too);
-	for (int fd = STDERR_FILENO + 1; fd < high; fd++)
-		if (fd != low)
+	int highest = STDERR_FILENO;
+
+	for (size_t i = 0; i < count; i++)
+		highest = MAX(highest, keep[i]);
+	for (int fd = STDERR_FILENO + 1; fd < highest; fd++) {
+		size_t i = 0;
+
+		while (i < count && keep[i] != fd)
+			i++;
+		if (i == count)
 			close(fd);
-	closefrom(MAX(high, STDERR_FILENO) + 1);
+	}
+	closefrom(highest + 1);
 }
 
 void io_detach(int keep, int keep_too)
 {
 	io_silence();
-	io_close_others(keep, keep_too);
+	io_close_others((int[]){ keep, keep_too }, 2);
 }

@@ -10,6 +10,8 @@ int io_read_at(int fd, void *buffer, size_t size, uint64_t offset);
 int io_write_at(int fd, const void *buffer, size_t size, uint64_t offset);
 /* Waits if the descriptor is non-blocking. */
 int io_write(int fd, const void *buffer, size_t size);
+/* From the position, and waits as well. Lowers *size if the file ends first. */
+int io_read(int fd, void *buffer, size_t *size);
 /* Appends the rest of the file and an uncounted NUL; -EFBIG past `limit` bytes. */
 int io_read_all(int fd, byte_array *bytes, size_t limit);
 /* io_read_all() of a small file by name, such as one in /proc. */
@@ -18,6 +20,6 @@ int io_sync(int fd);
 /* Points 0, 1 and 2 at /dev/null. */
 void io_silence(void);
 /* Closes every descriptor above 2 but these. */
-void io_close_others(int keep, int keep_too);
-/* Both of those. */
+void io_close_others(const int *keep, size_t count);
+/* Both of those, for two to keep. */
 void io_detach(int keep, int keep_too);

@@ -102,6 +102,23 @@ char *path_folder(const char *path)
 	return slash ? strndup(path, MAX(slash - path, 1)) : strdup(".");
 }
 
+void path_tidy(const char *name, char *tidied)
+{
+	char *to = tidied;
+
+	while (*(name += strspn(name, "/"))) {
+		size_t size = strcspn(name, "/");
+
+		if (size > 1 || *name != '.') {
+			if (to != tidied)
+				*to++ = '/';
+			to = (char *)memmove(to, name, size) + size;
+		}
+		name += size;
+	}
+	*to = '\0';
+}
+
 const char *path_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -25,6 +25,9 @@ char *path_join(const char *folder, const char *name); /* `folder` may be "" */
 char *path_absolute(const char *cwd, const char *path);
 char *path_folder(const char *path); /* "." if it has none */
 
+/* Copies a name without empty components and ".", and so without a slash at either end. Both may be
+ * one string. */
+void path_tidy(const char *name, char *tidied);
 /* What follows the last slash. */
 const char *path_name(const char *path);
 /* Whether canonical `path` is `folder` or lies below it. */

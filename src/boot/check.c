@@ -51,7 +51,8 @@ int stage_check_image(const struct cpio_input *input, const char *label,
 	    unpacked.lsinitramfs.misses_members)
 		options->note(
 			"note: lsinitramfs and unmkinitramfs see only the first compressed archive "
-			"of %s; vcpio list shows all that the kernel unpacks",
+			"of %s; vcpio list shows all that the kernel unpacks, and --flatten makes "
+			"it one",
 			label);
 	if (input->size > SIZE_WORTH_WARNING)
 		warn("%s: is %s, and GRUB may run out of memory; consider --compress", label,

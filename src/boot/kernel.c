@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/hash.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "boot/names.h"
+#include "image/range.h"
 #include "publish/durable.h"
 #include "remote/archive.h"
 
@@ -15,18 +15,7 @@
 
 static int digest_of(const struct image *image, uint64_t *digest, struct error *err)
 {
-	char buffer[128 * KIB];
-
-	*digest = 0;
-	for (uint64_t done = 0; done < image->size; done += sizeof(buffer)) {
-		size_t size = MIN(sizeof(buffer), image->size - done);
-		int r = image_read(image, buffer, size, done, err);
-
-		if (r < 0)
-			return r;
-		*digest = hash_bytes(buffer, size, *digest);
-	}
-	return 0;
+	return range_digest((struct range){ .image = image, .size = image->size }, digest, err);
 }
 
 enum occupant {

@@ -1,8 +1,12 @@
 #include "cli/build.h"
 
+#include <string.h>
+
 #include "cli/message.h"
+#include "cli/places.h"
 #include "file/resolve.h"
 #include "layout/warnings.h"
+#include "source/uki.h"
 
 void remote_explain(const struct remote *remote)
 {
@@ -14,6 +18,7 @@ void remote_explain(const struct remote *remote)
 void build_cleanup(struct build *build)
 {
 	layout_free(build->layout);
+	joined_image_cleanup(&build->sections);
 	archive_cleanup(&build->archive);
 }
 
@@ -46,33 +51,50 @@ int build_plan(struct build *build, const struct settings *settings, struct erro
 	return 0;
 }
 
+int build_open(struct build *build, const char *path, enum format *format, struct error *err)
+{
+	int r = archive_open(path, &build->archive, err);
+
+	if (r < 0)
+		return r;
+	build->image = build->archive.image;
+	build->input = archive_input(&build->archive);
+	r = sniff(build->image, path, format, err);
+	if (r < 0 || *format != FORMAT_UKI)
+		return r;
+	r = uki_find_initramfs(build->image, &build->sections, err);
+	build->image = &build->sections.image;
+	build->input = image_as_input(build->image);
+	return r < 0 ? error_context(err, r, "%s", path) : 0;
+}
+
 static bool open_if_image(struct build *build, const char *path)
 {
 	AUTO(error) struct error ignored = { 0 };
-	char magic[CODEC_MAGIC_MAX];
 	struct resolved room;
+	enum format format;
 	struct stat st;
 
 	/* Opening a FIFO just to look would lose what its writer has to say. */
-	if ((stat(resolve_for_kernel(path, &room), &st) == 0 && !S_ISREG(st.st_mode)) ||
-	    archive_open(path, &build->archive, &ignored) < 0)
+	if (strcmp(path, "-") == 0 ||
+	    (stat(resolve_for_kernel(path, &room), &st) == 0 && !S_ISREG(st.st_mode)))
 		return false;
-	build->image = build->archive.image;
-	build->input = archive_input(&build->archive);
-	return build->image->size >= sizeof(magic) &&
-	       image_read(build->image, magic, sizeof(magic), 0, &ignored) == 0 &&
-	       cpio_is_image(magic, sizeof(magic));
+	return build_open(build, path, &format, &ignored) == 0 &&
+	       (format == FORMAT_INITRAMFS || format == FORMAT_UKI);
 }
 
 int build_view(struct build *build, struct settings *settings, struct error *err)
 {
 	int r;
 
-	if (settings->operands.count == 1 && open_if_image(build, settings->operands.items[0])) {
+	if (settings->operands.count == 1 && !settings->recipe.rules.flattens &&
+	    open_if_image(build, settings->operands.items[0])) {
 		build->lone_image = settings->operands.items[0];
 		return 0;
 	}
-	r = build_add_sources(settings, 0, err);
+	r = places_settle(settings, NULL, err);
+	if (r == 0)
+		r = build_add_sources(settings, 0, err);
 	return r < 0 ? r : build_plan(build, settings, err);
 }
 
@@ -82,4 +104,13 @@ int build_walk(const struct build *build, const struct cpio_visitor *visitor, vo
 	int r = cpio_walk(&build->input, visitor, context, err);
 
 	return r < 0 && build->lone_image ? error_context(err, r, "%s", build->lone_image) : r;
+}
+
+int build_load_view(struct view *view, const struct recipe *recipe, struct error *err)
+{
+	int r = view_load(view, recipe, err);
+
+	if (r == 0)
+		plan_warn(&(struct plan){ .stack = view->stack }, say_warning);
+	return r;
 }

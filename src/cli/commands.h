@@ -11,6 +11,9 @@ int command_exec(struct settings *settings);
 int command_stage(struct settings *settings);
 int command_list(struct settings *settings);
 int command_explain(struct settings *settings);
+int command_cat(struct settings *settings);
+int command_extract(struct settings *settings);
+int command_diff(struct settings *settings);
 int command_verify(struct settings *settings);
 
 /* The drop-ins have their own command lines. */

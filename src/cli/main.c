@@ -30,8 +30,10 @@ static const struct command {
 	{ .name = "write",
 	  .operands = "SOURCE... -o FILE",
 	  .summary = "write the same bytes with no mount; -o - is stdout",
-	  .examples = "  vcpio write tree -o initrd\n"
-		      "  vcpio write --compress zstd /boot/initrd.img overlay -o initrd.zst\n",
+	  .examples =
+		  "  vcpio write tree -o initrd\n"
+		  "  vcpio write --flatten --compress zstd /boot/initrd.img overlay -o initrd.zst\n"
+		  "  docker export box | vcpio write - extra.list -o initrd\n",
 	  .scope = FOR_WRITE,
 	  .least = 1,
 	  .most = SIZE_MAX,
@@ -57,6 +59,7 @@ static const struct command {
 	  .operands = "SOURCE... -o FILE",
 	  .summary = "write, check, and make safe for a boot loader",
 	  .examples = "  vcpio stage --backup tree -o /boot/initrd\n"
+		      "  vcpio stage --share-with / /boot/initrd.img -o /boot/initrd.img\n"
 		      "  vcpio stage tree -o /boot/initrd --kernel vmlinuz --entry "
 		      "/boot/loader/entries\n",
 	  .scope = FOR_STAGE,
@@ -71,6 +74,31 @@ static const struct command {
 	  .least = 1,
 	  .most = SIZE_MAX,
 	  .run = command_list },
+	{ .name = "cat",
+	  .operands = "SOURCE... NAME",
+	  .summary = "print one file",
+	  .examples = "  vcpio cat /boot/initrd.img conf/initramfs.conf\n",
+	  .scope = FOR_CAT,
+	  .least = 2,
+	  .most = SIZE_MAX,
+	  .run = command_cat },
+	{ .name = "extract",
+	  .operands = "SOURCE... -C DIR",
+	  .summary = "unpack into a folder, as the kernel would",
+	  .examples = "  vcpio extract /boot/initrd.img -C tree\n"
+		      "  vcpio extract /boot/initrd.img -C tree --only etc --only '*.rules'\n",
+	  .scope = FOR_EXTRACT,
+	  .least = 1,
+	  .most = SIZE_MAX,
+	  .run = command_extract },
+	{ .name = "diff",
+	  .operands = "A B",
+	  .summary = "show how the trees of two sources differ",
+	  .examples = "  vcpio diff /boot/initrd.img.old /boot/initrd.img\n",
+	  .scope = FOR_DIFF,
+	  .least = 2,
+	  .most = 2,
+	  .run = command_diff },
 	{ .name = "explain",
 	  .operands = "SOURCE...",
 	  .summary = "show where the bytes go, and what will be shared",
@@ -110,7 +138,8 @@ static int put_overview(void)
 	     "Present sources as an initramfs that takes no space, and copy it out by reflink.\n");
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
 		printf("  %-14s %s\n", commands[i].name, commands[i].summary);
-	puts("\nA SOURCE is a directory, a gen_init_cpio list (- for stdin) or an initramfs.\n"
+	puts("\nA SOURCE is a directory, a gen_init_cpio list, an initramfs, a UKI or a tar; - is "
+	     "stdin.\n"
 	     "Later sources override earlier ones.\n"
 	     "See vcpio COMMAND --help, vcpio --version, and the manual vcpio(1).");
 	return exit_with(0, NULL);

@@ -15,6 +15,9 @@ enum scope {
 	FOR_EXPLAIN = 1 << 5,
 	FOR_VERIFY = 1 << 6,
 	FOR_EXEC = 1 << 7,
+	FOR_CAT = 1 << 8,
+	FOR_EXTRACT = 1 << 9,
+	FOR_DIFF = 1 << 10,
 };
 
 #define FOR_BUILDERS (FOR_MOUNT | FOR_WRITE | FOR_STAGE | FOR_LIST | FOR_EXPLAIN | FOR_VERIFY)

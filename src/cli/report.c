@@ -58,7 +58,7 @@ void report_put_reasons(FILE *out, const struct report *report)
 
 static uint64_t space_needed(const struct report *report, const struct stage_outcome *outcome)
 {
-	uint64_t bytes = report->written + outcome->interim_bytes;
+	uint64_t bytes = report->written + report->spooled + outcome->interim_bytes;
 
 	for (size_t i = 0; i < STAGE_FILES; i++)
 		bytes += outcome->files[i].report.written;
@@ -79,8 +79,13 @@ static void put_outcome_json(const struct report *report, const struct stage_out
 	}
 }
 
-static void put_json(const char *label, const struct report *report,
-		     const struct stage_outcome *outcome, bool dry_run)
+static uint64_t found_bytes(const struct settings *settings)
+{
+	return settings->save.layout ? settings->save.layout->plan->found_bytes : 0;
+}
+
+static void put_json(const struct settings *settings, const char *label,
+		     const struct report *report, const struct stage_outcome *outcome)
 {
 	fputs("{\"path\": ", stdout);
 	text_put_json(stdout, label);
@@ -88,8 +93,12 @@ static void put_json(const char *label, const struct report *report,
 	       ", \"unchanged\": %s, \"hole_bytes\": %" PRIu64 ", ",
 	       report->size, report->entries, json_bool(report->unchanged), report->holes);
 	report_put_sharing_json(report);
+	if (report->has_space)
+		printf(", \"found_bytes\": %" PRIu64 ", \"exclusive_bytes_before\": %" PRIu64
+		       ", \"exclusive_bytes\": %" PRIu64,
+		       found_bytes(settings), report->exclusive_before, report->exclusive);
 	if (outcome)
-		put_outcome_json(report, outcome, dry_run);
+		put_outcome_json(report, outcome, settings->save.dry_run);
 	puts("}");
 }
 
@@ -117,6 +126,24 @@ static void put_outcome(const struct report *report, const struct stage_outcome 
 	fputc('\n', stderr);
 }
 
+static void put_space(const struct settings *settings, const char *label,
+		      const struct report *report)
+{
+	const char *twins = settings->recipe.rules.twins.folder;
+
+	text_put_escaped(stderr, label);
+	fprintf(stderr, ": %s %s of its own", settings->save.dry_run ? "would take" : "takes",
+		text_of_size(report->exclusive).text);
+	if (report->exclusive_before > 0 && !report->unchanged)
+		fprintf(stderr, ", where the old file took %s",
+			text_of_size(report->exclusive_before).text);
+	if (twins) {
+		fprintf(stderr, "; %s found under ", text_of_size(found_bytes(settings)).text);
+		text_put_escaped(stderr, twins);
+	}
+	fputc('\n', stderr);
+}
+
 static void put_text(const char *label, const struct report *report, bool dry_run)
 {
 	text_put_escaped(stderr, label);
@@ -131,6 +158,9 @@ static void put_text(const char *label, const struct report *report, bool dry_ru
 	}
 	fprintf(stderr, ": %s%s shared, ", dry_run ? "would have " : "",
 		text_of_size(report->shared).text);
+	if (report->spooled > 0)
+		fprintf(stderr, "%s of that only with the spool, ",
+			text_of_size(report->spooled).text);
 	if (report->holes > 0)
 		fprintf(stderr, "%s of holes, ", text_of_size(report->holes).text);
 	fprintf(stderr, "%s written\n", text_of_size(report->written).text);
@@ -142,8 +172,10 @@ void report_print(const struct settings *settings, const char *label, const stru
 {
 	progress_erase();
 	if (settings->json) {
-		put_json(label, report, outcome, settings->save.dry_run);
+		put_json(settings, label, report, outcome);
 	} else if (!settings->quiet) {
+		if (report->has_space)
+			put_space(settings, label, report);
 		put_text(label, report, settings->save.dry_run);
 		if (outcome)
 			put_outcome(report, outcome, settings->save.dry_run);

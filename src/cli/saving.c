@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/message.h"
+#include "cli/places.h"
 #include "cli/progress.h"
 #include "layout/warnings.h"
 #include "publish/temporary.h"
@@ -64,25 +65,41 @@ void saving_prepare(struct settings *settings)
 		progress_begin();
 }
 
-/* Standard output may be a file in a source too. */
-static int leave_out(struct recipe *recipe, const struct target *target, struct error *err)
+/* NULL for a pipe or a device. Standard output may be a file, and even one in a source. */
+static const char *path_of_output(const struct target *target, char room[PATH_MAX])
 {
-	char path[PATH_MAX];
 	struct stat st;
 
-	if (target->path)
-		return recipe_leave_out(recipe, target->path, err);
-	if (fstat(target->stream, &st) < 0 || !S_ISREG(st.st_mode) ||
-	    !realpath(path_of_fd(target->stream, NULL).text, path))
-		return 0;
-	return recipe_leave_out(recipe, path, err);
+	if (target->path || fstat(target->stream, &st) < 0 || !S_ISREG(st.st_mode))
+		return target->path;
+	return realpath(path_of_fd(target->stream, NULL).text, room);
+}
+
+static int settle_output(struct settings *settings, const struct target *target, struct error *err)
+{
+	char room[PATH_MAX];
+	const char *path = path_of_output(target, room), *kept = NULL;
+	AUTO_FREE char *folder = path ? path_folder(path) : NULL;
+	int r = path ? recipe_leave_out(&settings->recipe, path, err) : 0;
+
+	if (r < 0)
+		return r;
+	if (path && !(folder && (kept = arena_string(&settings->strings, folder))))
+		return error_memory(err);
+	settings->save.counts_space = settings->recipe.rules.flattens;
+	if (settings->recipe.rules.flattens && target->path && target->exists)
+		settings->save.copy.replaced = &target->st;
+	r = places_settle(settings, kept, err);
+	if (!path)
+		settings->recipe.rules.twins.filesystem = (struct filesystem){ 0 };
+	return r;
 }
 
 int saving_build(struct settings *settings, const struct target *target, save_fn save,
 		 void *context, struct error *err)
 {
 	AUTO(build) struct build build = BUILD_INIT;
-	int r = leave_out(&settings->recipe, target, err);
+	int r = settle_output(settings, target, err);
 
 	if (r == 0)
 		r = build_add_sources(settings, 0, err);

@@ -25,6 +25,7 @@ void settings_cleanup(struct settings *settings)
 {
 	free(settings->operands.items);
 	free(settings->more_sources.items);
+	free(settings->extract.only.items);
 	free(settings->mount.fuse_options.items);
 	recipe_cleanup(&settings->recipe);
 	arena_cleanup(&settings->strings);
@@ -110,6 +111,20 @@ int set_exclude(struct settings *settings, const char *value, struct error *err)
 	return array_push(&settings->recipe.rules.excludes, ((struct exclude){ .glob = value })) < 0
 		       ? error_memory(err)
 		       : 0;
+}
+
+int set_only(struct settings *settings, const char *value, struct error *err)
+{
+	return array_push(&settings->extract.only, value) < 0 ? error_memory(err) : 0;
+}
+
+int set_share_with(struct settings *settings, const char *value, struct error *err)
+{
+	if (!*value)
+		return expected(err, "a folder");
+	settings->recipe.rules.twins.folder = value;
+	settings->recipe.rules.flattens = true;
+	return 0;
 }
 
 int set_reflink(struct settings *settings, const char *value, struct error *err)

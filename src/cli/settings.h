@@ -2,6 +2,7 @@
 #pragma once
 
 #include "boot/stage.h"
+#include "extract/extract.h"
 #include "layout/build.h"
 #include "mount/mount.h"
 
@@ -22,6 +23,9 @@ struct settings {
 	struct stage_options stage;
 	bool no_compat_tail;
 
+	struct extract_options extract;
+	bool minds_times;
+
 	struct mount_options mount;
 	string_array more_sources;
 	bool foreground;
@@ -38,6 +42,8 @@ int set_any_align(struct settings *settings, const char *value,
 int set_owner(struct settings *settings, const char *value, struct error *err);
 int set_mtime(struct settings *settings, const char *value, struct error *err);
 int set_exclude(struct settings *settings, const char *value, struct error *err);
+int set_only(struct settings *settings, const char *value, struct error *err);
+int set_share_with(struct settings *settings, const char *value, struct error *err);
 int set_reflink(struct settings *settings, const char *value, struct error *err);
 int set_sparse(struct settings *settings, const char *value, struct error *err);
 int set_compress(struct settings *settings, const char *value, struct error *err);

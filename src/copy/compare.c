@@ -100,18 +100,20 @@ static bool same_bytes(const struct compare_sink *sink, int fd, uint64_t from, u
 static bool is_shared_already(const struct compare_sink *sink, const struct share *share)
 {
 	for (uint64_t done = 0, step; done < share->size; done += step) {
-		uint64_t from = share->from + done, to = share->to + done;
+		uint64_t from = share->from + done, to = share->to + done, address;
 		const struct extent *a = extents_from(share->extents, from);
 		const struct extent *b = extents_from(&sink->extents, to);
 
 		if (!a || !b || b->offset > to)
 			return false;
 		step = MIN(MIN(a->end - from, b->end - to), share->size - done);
-		if (a->physical != 0 && !a->is_encoded) {
+		/* Sharing with a spool would gain nothing, so there the bytes are enough. */
+		address = share->source->is_spool ? 0 : a->physical;
+		if (address != 0 && !a->is_encoded) {
 			if (b->is_encoded ||
-			    a->physical + (from - a->offset) != b->physical + (to - b->offset))
+			    address + (from - a->offset) != b->physical + (to - b->offset))
 				return false;
-		} else if ((a->physical != 0 && a->physical != b->physical) ||
+		} else if ((address != 0 && address != b->physical) ||
 			   !same_bytes(sink, share->fd, from, to, step)) {
 			return false;
 		}

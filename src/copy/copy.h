@@ -14,6 +14,12 @@ struct copy_options {
 	enum reflink reflink;
 	bool keeps_holes;
 	/*
+	 * Optional: a source that the copy is going to replace. Cloning the blocks that it alone
+	 * has would save nothing, and on Btrfs would keep the whole of their extents, so they are
+	 * written.
+	 */
+	const struct stat *replaced;
+	/*
 	 * Optional; asked now and then, by one thread at a time. Returning false ends the copy
 	 * early and without an error, after an unbroken start of the range: report_copied() tells
 	 * how much.

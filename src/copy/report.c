@@ -13,6 +13,7 @@ static const struct {
 	[REASON_HOLES] = { .key = "holes", .text = "holes and unwritten extents, written out" },
 	[REASON_COMPRESSED] = { .key = "compressed", .text = "compressed data" },
 	[REASON_DISABLED] = { .key = "disabled", .text = "--reflink=never" },
+	[REASON_REPLACED] = { .key = "replaced", .text = "data that only the replaced file had" },
 	[REASON_OTHER_FILESYSTEM] = { .key = "other-filesystem",
 				      .text = "the sources are on another filesystem",
 				      .code = -EXDEV },
@@ -49,6 +50,7 @@ int reason_errno(enum reason reason)
 void report_add(struct report *sum, const struct report *part)
 {
 	sum->shared += part->shared;
+	sum->spooled += part->spooled;
 	sum->written += part->written;
 	sum->holes += part->holes;
 	for (size_t i = 0; i < REASON_COUNT; i++) {

@@ -13,6 +13,7 @@ enum reason {
 	REASON_HOLES,
 	REASON_COMPRESSED,
 	REASON_DISABLED,
+	REASON_REPLACED,
 	/* A clone was refused. */
 	REASON_OTHER_FILESYSTEM,
 	REASON_UNSUPPORTED,
@@ -29,9 +30,14 @@ struct tally {
 struct report {
 	uint64_t size, entries;
 	uint64_t shared, written, holes; /* these add up to the bytes copied */
+	uint64_t spooled; /* of `shared`: what is shared with a spool, and so with nothing for long
+			   */
 	struct tally not_shared[REASON_COUNT];
 	uint64_t better_align; /* the --align that would share more, or 0 */
 	bool unchanged;
+	/* If `has_space`: what the old file and the new one take that no other file shares. */
+	bool has_space;
+	uint64_t exclusive_before, exclusive;
 };
 
 const char *reason_key(enum reason reason); /* for JSON */

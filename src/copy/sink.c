@@ -8,7 +8,6 @@
 
 #include "base/io.h"
 
-#define BLOCK_USUAL 4096
 /* More dirty data than this would keep the last fsync() from being interrupted in time. */
 #define DIRTY_MAX (64 * MIB)
 #ifndef BCACHEFS_SUPER_MAGIC

@@ -122,6 +122,7 @@ static int share_next(struct worker *worker, const struct batch_item *item, uint
 	if (r != 0)
 		return r < 0 ? r : write_refused(worker, item, size, r);
 	worker->unchecked.shared += size;
+	worker->unchecked.spooled += share.source->is_spool ? size : 0;
 	worker->position += size;
 	return 0;
 }
@@ -177,11 +178,33 @@ static enum reason obstacle(struct worker *worker, const struct batch_item *item
 		return REASON_DISABLED;
 	if (job->sink->refusal != REASON_NONE)
 		return job->sink->refusal;
-	if (slice->source.stamp.size < block)
+	if (slice->source.stamp.size < block || (slice->source.is_spool && slice->size < block))
 		return REASON_SMALL;
 	if (job_destination(job, slice->offset) % block != slice->file_offset % block)
 		return REASON_UNALIGNED;
 	return probe(worker, item);
+}
+
+static bool is_replaced(const struct worker *worker, const struct source_file *source)
+{
+	const struct stat *replaced = worker->job->options->replaced;
+
+	return replaced && replaced->st_dev == source->stamp.dev &&
+	       replaced->st_ino == source->stamp.ino;
+}
+
+/* FIEMAP would write all of a spool to the disk, of which only a part may be needed. */
+static int map_extents(struct worker *worker, const struct batch_item *item,
+		       const struct slice *rest, enum reason reason)
+{
+	uint64_t at = rest->file_offset, end = at + rest->size;
+
+	if (rest->source.is_dense)
+		return extents_assume_data(at, end, &worker->extents);
+	if (reason == REASON_NONE && worker->job->sink->clones_on_btrfs &&
+	    !is_replaced(worker, &rest->source))
+		return extents_map_quickly(item->fd, at, end, &worker->extents);
+	return extents_map(item->fd, at, end, &worker->extents);
 }
 
 static int copy_extents(struct worker *worker, const struct batch_item *item,
@@ -189,23 +212,25 @@ static int copy_extents(struct worker *worker, const struct batch_item *item,
 {
 	const extent_array *extents = &worker->extents;
 	uint64_t at = rest->file_offset, end = at + rest->size;
-	bool is_on_btrfs = reason == REASON_NONE && worker->job->sink->clones_on_btrfs;
-	int r = (is_on_btrfs ? extents_map_quickly : extents_map)(item->fd, at, end,
-								  &worker->extents);
+	bool minds_sharing = reason == REASON_NONE && is_replaced(worker, &rest->source);
+	int r = map_extents(worker, item, rest, reason);
 
 	if (r < 0)
 		return source_file_fail(&rest->source, item->fd, r, worker->err);
 	for (size_t i = 0; r == 0 && i < extents->count; i++) {
 		uint64_t start = extents->items[i].offset;
+		bool is_shared = extents->items[i].is_shared;
+		enum reason own = minds_sharing && !is_shared ? REASON_REPLACED : reason;
 
 		while (i + 1 < extents->count &&
-		       extents->items[i + 1].offset == extents->items[i].end)
+		       extents->items[i + 1].offset == extents->items[i].end &&
+		       (!minds_sharing || extents->items[i + 1].is_shared == is_shared))
 			i++;
 		r = copy_hole(worker, item, start - at);
 		at = extents->items[i].end;
 		if (r == 0)
-			r = reason ? write_refused(worker, item, at - start, reason)
-				   : copy_data(worker, item, at - start);
+			r = own ? write_refused(worker, item, at - start, own)
+				: copy_data(worker, item, at - start);
 	}
 	return r < 0 ? r : copy_hole(worker, item, end - at);
 }

@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 
@@ -51,6 +52,24 @@ const char *newc_decode(const char bytes[NEWC_HEADER_SIZE], struct newc_header *
 			return "a header field is not hexadecimal";
 	memcpy(header, fields, sizeof(fields));
 	return NULL;
+}
+
+bool newc_can_link(const struct newc_header *header)
+{
+	return header->nlink >= 2 && !S_ISDIR(header->mode) && !S_ISLNK(header->mode);
+}
+
+struct newc_link_key newc_link_key(const struct newc_header *header)
+{
+	return (struct newc_link_key){ .ino = header->ino,
+				       .dev_major = header->dev_major,
+				       .dev_minor = header->dev_minor,
+				       .type = header->mode & S_IFMT };
+}
+
+bool newc_same_link(const void *item, const void *key)
+{
+	return memcmp(item, key, sizeof(struct newc_link_key)) == 0;
 }
 
 uint32_t newc_sum(uint32_t sum, const void *bytes, size_t size)

@@ -1,6 +1,8 @@
 /* The newc wire format, and the limits of the kernel's unpacker. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/scope.h"
 
 #define NEWC_HEADER_SIZE 110
@@ -19,6 +21,8 @@
 
 /* The inode number of a root entry that vcpio wrote for want of any other: "vcpi". */
 #define NEWC_IMPLIED_ROOT_INO 0x76637069
+/* The filler of an archive that has neither a root nor any other folder. */
+#define PAD_FOLDER ".vcpio-pad"
 /* vcpio's own bound on the entries of one archive. */
 #define ENTRIES_MAX 4000000
 
@@ -32,6 +36,16 @@ struct newc_header {
 void newc_encode(const struct newc_header *header, char out[NEWC_HEADER_SIZE]);
 /* Returns NULL, or why these bytes are not a header. */
 const char *newc_decode(const char bytes[NEWC_HEADER_SIZE], struct newc_header *header);
+
+/* The names of one file have the same key, up to the next trailer. */
+struct newc_link_key {
+	uint32_t ino, dev_major, dev_minor, type;
+};
+
+bool newc_can_link(const struct newc_header *header);
+struct newc_link_key newc_link_key(const struct newc_header *header);
+/* For a table whose items begin with such a key. */
+bool newc_same_link(const void *item, const void *key);
 
 /* Adds bytes to the checksum of 070702. */
 uint32_t newc_sum(uint32_t sum, const void *bytes, size_t size);
@@ -47,4 +61,9 @@ bool newc_is_acpi_table(const char *name);
 static inline uint64_t newc_head_size(uint64_t namesize)
 {
 	return round_up(NEWC_HEADER_SIZE + namesize, NEWC_ALIGN);
+}
+
+static inline bool mode_is_device(mode_t mode)
+{
+	return S_ISCHR(mode) || S_ISBLK(mode);
 }

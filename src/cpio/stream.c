@@ -1,6 +1,6 @@
 #include "cpio/stream.h"
 
-#include <string.h>
+#include "base/bytes.h"
 
 int stream_open(struct stream *stream, const struct cpio_input *input, uint64_t limit,
 		struct error *err)
@@ -128,7 +128,7 @@ static size_t leading_nuls(const char *bytes, size_t size)
 {
 	size_t count = 0;
 
-	if (size > 0 && bytes[0] == '\0' && memcmp(bytes, bytes + 1, size - 1) == 0)
+	if (bytes_are_zero(bytes, size))
 		return size;
 	while (count < size && bytes[count] == '\0')
 		count++;

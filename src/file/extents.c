@@ -4,6 +4,7 @@
 #include <linux/fs.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #define EXTENTS_PER_CALL 32
 
@@ -87,8 +88,28 @@ int extents_map_quickly(int fd, uint64_t offset, uint64_t end, extent_array *ext
 {
 	if (lseek(fd, (off_t)offset, SEEK_HOLE) < (off_t)end)
 		return extents_map(fd, offset, end, extents);
+	return extents_assume_data(offset, end, extents);
+}
+
+int extents_assume_data(uint64_t offset, uint64_t end, extent_array *extents)
+{
 	extents->count = 0;
 	return array_push(extents, ((struct extent){ .offset = offset, .end = end }));
+}
+
+int extents_count_space(int fd, struct space *space)
+{
+	AUTO(array) extent_array extents = { 0 };
+	struct stat st;
+	int r = fstat(fd, &st) < 0
+			? negative_errno()
+			: extents_map(fd, 0, round_up(st.st_size, st.st_blksize), &extents);
+
+	*space = (struct space){ 0 };
+	array_each(extent, &extents)
+		*(extent->is_shared ? &space->shared : &space->exclusive) +=
+			extent->end - extent->offset;
+	return r;
 }
 
 const struct extent *extents_from(const extent_array *extents, uint64_t offset)

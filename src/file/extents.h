@@ -23,5 +23,14 @@ int extents_map(int fd, uint64_t offset, uint64_t end, extent_array *extents);
  */
 int extents_map_quickly(int fd, uint64_t offset, uint64_t end, extent_array *extents);
 
+/* The same for a range that is known to have no holes. */
+int extents_assume_data(uint64_t offset, uint64_t end, extent_array *extents);
+
+/* The space that a file takes. Where its filesystem does not tell, all of it is its own. */
+struct space {
+	uint64_t shared, exclusive;
+};
+int extents_count_space(int fd, struct space *space);
+
 /* The first extent that ends beyond `offset`, or NULL. */
 const struct extent *extents_from(const extent_array *extents, uint64_t offset);

@@ -14,6 +14,20 @@ static bool was_replaced(int code)
 	return code == -ENOENT || code == -ELOOP || code == -ENOTDIR || code == -ENXIO;
 }
 
+/* In another namespace the link may lead anywhere, so it is looked at before it is opened. */
+static int open_lent(const struct source_file *source, int flags)
+{
+	AUTO_CLOSE int fd = open(source->path, O_PATH | O_CLOEXEC);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return negative_errno();
+	if (st.st_dev != source->stamp.dev || st.st_ino != source->stamp.ino ||
+	    !S_ISREG(st.st_mode))
+		return -ENOENT;
+	return checked(open(path_of_fd(fd, NULL).text, flags | O_CLOEXEC));
+}
+
 static int open_file(const struct source_file *source)
 {
 	/* Non-blocking, since a FIFO may have taken the file's place. */
@@ -22,6 +36,8 @@ static int open_file(const struct source_file *source)
 
 	if (source->fd >= 0)
 		return checked(fcntl(source->fd, F_DUPFD_CLOEXEC, 0));
+	if (source->is_lent)
+		return open_lent(source, flags);
 	fd = path_open(AT_FDCWD, source->path, flags | O_NOATIME);
 	return fd == -EPERM ? path_open(AT_FDCWD, source->path, flags) : fd;
 }

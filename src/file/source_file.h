@@ -14,6 +14,10 @@ struct source_file {
 	int fd;          /* borrowed, or -1 to open `path` */
 	bool steady;     /* it cannot change, as a snapshot cannot, so its stamp is not checked */
 	bool is_mounted; /* an archive on a vcpio mount, which is steady too */
+	bool is_spool;   /* it has no name, and goes with this process; steady too */
+	bool is_dense;   /* it is known to have no holes */
+	bool is_twin;    /* it was found to have the bytes of a file in a source */
+	bool is_lent;    /* another process's spool, so `path` is a link in /proc */
 };
 
 /* Returns a new descriptor. */

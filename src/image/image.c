@@ -39,6 +39,15 @@ int slice_walk_offer(struct slice_walk *walk, struct slice slice)
 	return walk->visit(walk->context, &slice, walk->err);
 }
 
+int slice_walk_offer_zeros(struct slice_walk *walk, uint64_t end)
+{
+	if (end <= walk->offset)
+		return 0;
+	return slice_walk_offer(walk, (struct slice){ .kind = SLICE_ZEROS,
+						      .offset = walk->offset,
+						      .size = end - walk->offset });
+}
+
 static int offer_moved(void *outer, const struct slice *slice, struct error *err)
 {
 	struct slice moved = *slice;

@@ -29,6 +29,7 @@ struct slice {
 
 /* The sizes that a filesystem's blocks may have, if it is to share them. */
 #define BLOCK_LEAST 512
+#define BLOCK_USUAL 4096
 #define BLOCK_MOST 65536
 #define BLOCK_SIZES (2 * BLOCK_MOST - BLOCK_LEAST) /* their sum */
 
@@ -62,6 +63,8 @@ int slice_walk_offer(struct slice_walk *walk, struct slice slice);
 /* The same for a range of another image, which stands at `at` in this one. */
 int slice_walk_offer_range(struct slice_walk *walk, uint64_t at, const struct image *image,
 			   uint64_t offset, uint64_t size);
+/* The same for zeros, from where the walk stands up to `end`. */
+int slice_walk_offer_zeros(struct slice_walk *walk, uint64_t end);
 /* Drops the first `count` bytes. */
 void slice_advance(struct slice *slice, uint64_t count);
 /* The same bytes, from the slice's spare. */

@@ -1,6 +1,9 @@
 #include "image/manifest.h"
 
+#include <stdio.h>
 #include <string.h>
+
+#include "base/text.h"
 
 #define SLICE_ALIGN 8
 
@@ -39,7 +42,12 @@ static int put_slice(struct manifest_page *page, const struct slice *slice)
 static int put_own_slice(void *page, const struct slice *slice, struct error *err)
 {
 	struct slice own = slice->opener && slice->spare ? slice_from_spare(slice) : *slice;
+	char link[sizeof("/proc//fd/") + 2 * sizeof("2147483647")];
 
+	if (own.source.is_spool) {
+		snprintf(link, sizeof(link), "/proc/%d/fd/%d", getpid(), own.source.fd);
+		own.source.path = link;
+	}
 	return put_slice(page, &own);
 }
 
@@ -71,7 +79,10 @@ static bool take_file(const char *extra, size_t extra_size, struct slice *slice)
 	if (extra_size < sizeof(file) + 2 || extra[extra_size - 1] != '\0' || *path != '/')
 		return false;
 	memcpy(&file, extra, sizeof(file));
-	slice->source = (struct source_file){ .path = path, .stamp = file.stamp, .fd = -1 };
+	slice->source = (struct source_file){ .path = path,
+					      .stamp = file.stamp,
+					      .fd = -1,
+					      .is_lent = text_starts_with(path, "/proc/") };
 	slice->file_offset = file.offset;
 	return file.stamp.size <= INT64_MAX && file.offset <= file.stamp.size &&
 	       slice->size <= file.stamp.size - file.offset;

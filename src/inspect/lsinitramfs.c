@@ -12,6 +12,8 @@ static const struct decompressor {
 	{ .codecs = { &codec_zstd, &codec_gzip, &codec_xz, &codec_lzma } },
 	{ .codecs = { &codec_xz }, .unit_between = 4, .unit_after = 4 },
 	{ .codecs = { &codec_lz4 } },
+	{ .codecs = { &codec_bzip2 }, .unit_after = 1 },
+	{ .codecs = { &codec_lzo }, .unit_after = 1 },
 };
 
 #define ALL_REFUSE ((1U << COUNT_OF(decompressors)) - 1)
@@ -64,17 +66,9 @@ void lsinitramfs_add_bootconfig(struct lsinitramfs *state)
 	state->has_bootconfig = true;
 }
 
-/* vcpio does not write lzma, and what ends lz4 for the kernel is too much for the lz4 program. */
 static void warn_of_mixture(const struct codec *first, const char *what, struct findings *findings)
 {
-	if (first == &codec_lzma || first == &codec_lz4)
-		findings_warn(findings, "", CANNOT "%s follows %s; decompress that source", what,
-			      first->name);
-	else
-		findings_warn(findings, "",
-			      CANNOT "%s follows %s; use --compress %s, and it lists the first "
-				     "compressed archive",
-			      what, first->name, first->name);
+	findings_warn(findings, "", CANNOT "%s follows %s; use --flatten", what, first->name);
 }
 
 bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct findings *findings)
@@ -94,8 +88,8 @@ bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct finding
 		warn_of_mixture(state->first, "another compression", findings);
 	else if (state->refusers == ALL_REFUSE)
 		findings_warn(findings, "",
-			      CANNOT "NULs follow %s data; use uncompressed sources and "
-				     "--compress gzip or zstd",
+			      CANNOT "NULs follow %s data; use --flatten, with no "
+				     "--compress or with gzip or zstd",
 			      state->first->name);
 	else if (state->raw_is_open || !state->packed_is_closed)
 		findings_warn(findings, "",

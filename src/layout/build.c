@@ -1,18 +1,32 @@
 #include "layout/build.h"
 
+#include "layout/parts.h"
+#include "layout/twins.h"
+
 /* The other files have been summed as they were loaded. */
-static int sum_moved_members(struct plan *plan, const struct rules *rules, struct error *err)
+static int sum_contained_files(struct plan *plan, const struct rules *rules, struct error *err)
 {
-	const struct part *front = &plan->parts.items[0];
-	int r = 0;
+	array_each(entry, &plan->entries) {
+		struct node *node;
+		int r;
 
-	for (uint32_t i = 0; r == 0 && front->kind == PART_ENTRIES && i < front->count; i++) {
-		struct node *node = (struct node *)plan->entries.items[front->first + i].node;
-
-		if (S_ISREG(node->mode) && node->flags & NODE_MEMBER)
-			r = node_admit_file(node, rules, err);
+		if (!S_ISREG(entry->node->mode) || !(entry->node->flags & NODE_IN_IMAGE) ||
+		    entry->size == 0)
+			continue;
+		entry->node = node = plan_keep_node(plan, entry->node);
+		r = node ? node_admit_file(node, rules, err) : error_memory(err);
+		if (r < 0)
+			return r;
 	}
-	return r;
+	return 0;
+}
+
+static void note_containers(struct plan *plan)
+{
+	array_each(layer, &plan->stack->layers)
+		if (layer->container && !layer->container->file.source.steady)
+			plan->newest_ctime =
+				MAX(plan->newest_ctime, layer->container->file.source.stamp.ctime);
 }
 
 static void remark_on_rules(const struct rules *rules, struct remarks *remarks)
@@ -39,10 +53,13 @@ int plan_build(const struct build_request *request, struct plan **result, struct
 		r = plan_segments(plan, tree, rules, &request->options, err);
 	if (r == 0)
 		r = plan_check(plan, tree, &request->options, err);
-	if (r == 0)
-		r = sum_moved_members(plan, rules, err);
+	if (r == 0 && rules->crc)
+		r = sum_contained_files(plan, rules, err);
+	if (r == 0 && rules->twins.folder)
+		r = plan_find_twins(plan, rules, err);
 	if (r < 0)
 		return r;
+	note_containers(plan);
 	remark_on_rules(rules, &stack->remarks);
 	*result = TAKE(plan);
 	return 0;

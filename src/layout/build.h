@@ -20,7 +20,7 @@ struct build_request {
 
 int plan_build(const struct build_request *request, struct plan **result, struct error *err);
 
-/* Its steps, which touch no file. */
+/* Two of its steps, which touch no file. */
 
 /* Fills an empty plan with the segments that make the kernel arrive at the tree. */
 int plan_segments(struct plan *plan, const struct tree *tree, const struct rules *rules,

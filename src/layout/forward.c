@@ -171,8 +171,6 @@ static int add_parts(struct forwarder *forwarder, size_t first)
 	for (size_t i = 0; r == 0 && i < initramfs->segments.count; i++)
 		if (add_segment(forwarder, &initramfs->segments.items[i]) < 0)
 			return error_memory(planner->err);
-	if (!initramfs->remote)
-		plan->newest_ctime = MAX(plan->newest_ctime, initramfs->file.source.stamp.ctime);
 	/* Only a trailer clears the kernel's table of hard links. */
 	if (r == 0 && forwarder->is_open)
 		r = planner_close_part(planner, plan->entries.count, is_all_raw_so_far(plan));

@@ -35,7 +35,7 @@ bool segment_is_for_early(const struct initramfs *initramfs, const struct indexe
 /* How many of the first source's members the early reader is going to see. */
 static size_t members_in_reach(const struct planner *planner)
 {
-	const struct initramfs *first = planner->tree->stack->layers.items[0].initramfs;
+	const struct initramfs *first = layer_forwarded(&planner->tree->stack->layers.items[0]);
 
 	if (!first)
 		return 0;
@@ -62,10 +62,10 @@ static int choose(const struct planner *planner, const struct early_file *file,
 	char path[NEWC_NAMESIZE_MAX];
 
 	if (file->member && file->member->packed)
-		return tree_conflict(
-			&file->from, file->member->name,
-			"is compressed, so the kernel would still load the earlier one",
-			&file->hidden, planner->err);
+		return tree_conflict(&file->from, file->member->name,
+				     "is compressed, so the kernel would still load the earlier "
+				     "one, unless you use --flatten",
+				     &file->hidden, planner->err);
 	if (file->member && (!dentry_path(file->dentry, path) || !newc_is_early(path)))
 		return tree_conflict(&file->from, file->member->name,
 				     "leads through a symlink, so it cannot go to the front",
@@ -90,9 +90,9 @@ static const struct dentry *survivor_of(const struct planner *planner,
 
 	if (!node || S_ISDIR(member->header.mode))
 		return dentry_is(dentry, S_IFDIR) ? dentry : NULL;
-	if (!S_ISREG(node->mode) || dentry->inode->is_packed || !(node->flags & NODE_MEMBER))
+	if (!S_ISREG(node->mode) || dentry->inode->is_packed || !(node->flags & NODE_IN_IMAGE))
 		return NULL;
-	return node->image == initramfs->bytes && node->offset == member->data_offset &&
+	return node->image == initramfs_data(initramfs) && node->offset == member->data_offset &&
 			       member->header.nlink < 2
 		       ? dentry
 		       : NULL;

@@ -8,7 +8,7 @@ void model_foresee(struct rootfs *kernel, const struct entry *entry,
 		   struct modelled_entry *modelled)
 {
 	const struct node *node = entry->node;
-	dev_t rdev = S_ISCHR(node->mode) || S_ISBLK(node->mode) ? node->rdev : 0;
+	dev_t rdev = mode_is_device(node->mode) ? node->rdev : 0;
 
 	modelled->member = (struct cpio_member){
 		.header = { .mode = node->mode,

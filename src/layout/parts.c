@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/hash.h"
-
 struct node *plan_keep_node(struct plan *plan, const struct node *node)
 {
 	return arena_copy(&plan->arena, node, sizeof(*node));
@@ -30,26 +28,15 @@ static bool may_link(const struct entry *entry, const struct rules *rules)
 	return entry->node->flags & NODE_LINKED && !rules->no_hardlinks && !entry_is_early(entry);
 }
 
-/* The names on one line of a list share its `location`; two lines never make one file. */
-static bool same_file(const void *item, const void *key)
+static bool same_file(const void *entry, const void *node)
 {
-	const struct node *a = ((const struct entry *)item)->node, *b = key;
-
-	return stamp_equal(&a->stamp, &b->stamp) && a->mode == b->mode && a->uid == b->uid &&
-	       a->gid == b->gid &&
-	       (a->flags & b->flags & NODE_IN_FOLDER || a->location == b->location);
-}
-
-static uint64_t hash_of(const struct node *node)
-{
-	return hash_bytes(&node->stamp, sizeof(node->stamp),
-			  node->flags & NODE_IN_FOLDER ? 0 : (uintptr_t)node->location);
+	return node_is_same_file(((const struct entry *)entry)->node, node);
 }
 
 /* `latest` holds the last name so far of each file, which counts the names and has the data. */
 static int join_links(struct table *latest, struct entry *entry)
 {
-	uint64_t hash = hash_of(entry->node);
+	uint64_t hash = node_hash_file(entry->node);
 	struct entry *before = table_find(latest, hash, same_file, entry->node);
 
 	if (before) {
@@ -88,7 +75,8 @@ static int number_inodes(struct plan *plan, struct entry *entries, size_t count,
 	}
 	array_each(entry, &linked) {
 		const struct node *node = (*entry)->node;
-		const struct entry *last = table_find(&latest, hash_of(node), same_file, node);
+		const struct entry *last =
+			table_find(&latest, node_hash_file(node), same_file, node);
 
 		(*entry)->nlink = last->nlink;
 	}

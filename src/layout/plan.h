@@ -7,9 +7,6 @@
 #include "cpio/newc.h"
 #include "source/stack.h"
 
-/* The filler of an archive that has neither a root nor any other folder. */
-#define PAD_FOLDER ".vcpio-pad"
-
 enum entry_flag {
 	ENTRY_ALIGNABLE = 1 << 0, /* a regular file that the kernel does not read early */
 	ENTRY_GUARD = 1 << 1,     /* there only to unlink a name before it is overridden */
@@ -55,8 +52,9 @@ struct plan {
 	struct stack *stack; /* what the entries and parts point into */
 	ARRAY(struct entry) entries;
 	ARRAY(struct part) parts;
-	size_t count;       /* of the entries that a user would count, forwarded ones included */
-	bool has_odd_entry; /* one that is to be warned of */
+	size_t count;         /* of the entries that a user would count, forwarded ones included */
+	uint64_t found_bytes; /* of the files that have twins */
+	bool has_odd_entry;   /* one that is to be warned of */
 	int64_t newest_ctime;
 	uint32_t inodes;
 	struct arena arena;

@@ -46,7 +46,7 @@ static int slots_fill(struct slots *slots, const struct tree *tree)
 		return -ENOMEM;
 	for (size_t i = 0; i < stack->layers.count; i++) {
 		slots->of_layer[i + 1] = slots->count - 1;
-		slots->count += stack->layers.items[i].initramfs != NULL;
+		slots->count += layer_forwarded(&stack->layers.items[i]) != NULL;
 	}
 	slots->choices = calloc(slots->count, sizeof(*slots->choices));
 	if (!slots->choices || assign(slots, &tree->fs.root) < 0)
@@ -165,7 +165,7 @@ static int add_slots(struct planner *planner)
 	int r = slots_fill(&slots, planner->tree) < 0 ? error_memory(planner->err) : 0;
 
 	for (unsigned layer = 1; r == 0 && layer <= stack->layers.count; layer++)
-		if (stack->layers.items[layer - 1].initramfs)
+		if (layer_forwarded(&stack->layers.items[layer - 1]))
 			r = add_slot_before(planner, &slots.choices[slots.of_layer[layer]], layer);
 	return r < 0 ? r : add_last_slot(planner, &slots.choices[slots.count - 1]);
 }
@@ -179,9 +179,10 @@ static int check_replacements(const struct tree *tree, struct error *err)
 		if (!set_has(&tree->entered, (uintptr_t)replacement->folder.inode))
 			continue;
 		dentry_path(replacement->folder.dentry, path);
-		return tree_conflict(&replacement->by, path,
-				     "cannot replace a folder that is not empty",
-				     &replacement->folder, err);
+		return tree_conflict(
+			&replacement->by, path,
+			"cannot replace a folder that is not empty, unless you use --flatten",
+			&replacement->folder, err);
 	}
 	return 0;
 }
@@ -234,7 +235,7 @@ int plan_segments(struct plan *plan, const struct tree *tree, const struct rules
 	struct planner planner = {
 		.tree = tree, .rules = rules, .options = options, .plan = plan, .err = err
 	};
-	int r = check_replacements(tree, err);
+	int r = rules->flattens ? 0 : check_replacements(tree, err);
 
 	rootfs_init(&planner.kernel);
 	if (r == 0 && builtin_unpack(&planner.kernel) < 0)

@@ -23,7 +23,7 @@ static const struct record *record_at(const struct layout *layout, uint64_t offs
 static struct newc_header header_of(const struct layout *layout, const struct entry *entry)
 {
 	const struct node *node = entry->node;
-	dev_t rdev = S_ISCHR(node->mode) || S_ISBLK(node->mode) ? node->rdev : 0;
+	dev_t rdev = mode_is_device(node->mode) ? node->rdev : 0;
 
 	return (struct newc_header){
 		.ino = entry->ino,
@@ -39,15 +39,6 @@ static struct newc_header header_of(const struct layout *layout, const struct en
 		.rdev_minor = minor(rdev),
 		.check = entry->size > 0 ? node->check : 0,
 	};
-}
-
-static int offer_zeros_until(struct slice_walk *walk, uint64_t end)
-{
-	if (end <= walk->offset)
-		return 0;
-	return slice_walk_offer(walk, (struct slice){ .kind = SLICE_ZEROS,
-						      .offset = walk->offset,
-						      .size = end - walk->offset });
 }
 
 /* With a count of 2, bsdtar would take the repeat for a hard link to itself. */
@@ -83,19 +74,18 @@ static int offer_head(const struct layout *layout, const struct entry *entry, ui
 							   .size = size,
 							   .bytes = head });
 	}
-	return r != 0 ? r : offer_zeros_until(walk, offset + newc_head_size(namesize));
+	return r != 0 ? r : slice_walk_offer_zeros(walk, offset + newc_head_size(namesize));
 }
 
 static int offer_data(const struct node *node, uint64_t at, uint64_t size, struct slice_walk *walk)
 {
-	const struct image *image;
 	struct node_image room;
-	uint64_t offset;
+	struct range data;
 
 	if (size == 0)
 		return 0;
-	image = node_image(node, &room, &offset);
-	return slice_walk_offer_range(walk, at, image, offset, size);
+	data = node_data(node, &room);
+	return slice_walk_offer_range(walk, at, data.image, data.offset, size);
 }
 
 static int offer_part(const struct part *part, uint64_t at, struct slice_walk *walk)
@@ -144,7 +134,7 @@ int layout_walk(const struct image *image, struct slice_walk *walk)
 	     r == 0 && walk->offset < walk->end; record++) {
 		r = offer_record(layout, record, walk);
 		if (r == 0)
-			r = offer_zeros_until(walk, record[1].offset);
+			r = slice_walk_offer_zeros(walk, record[1].offset);
 	}
 	return r;
 }

@@ -2,21 +2,13 @@
 
 #include <fcntl.h>
 
-#include "source/rules.h"
+#include "source/spool.h"
 
 /* A file that was made with a name and unlinked cannot be given one again. */
 static int create(const char *folder, enum snapshot_use use)
 {
-	int fd = checked(open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
-	AUTO_FREE char *path = NULL;
-
-	if ((fd != -EOPNOTSUPP && fd != -EISDIR) || use == SNAPSHOT_TO_NAME)
-		return fd;
-	path = path_join(folder, TEMPORARY_PREFIX "XXXXXX");
-	fd = path ? checked(mkostemp(path, O_CLOEXEC)) : -ENOMEM;
-	if (fd >= 0)
-		unlink(path);
-	return fd;
+	return use == SNAPSHOT_TO_NAME ? checked(open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600))
+				       : unnamed_create(folder);
 }
 
 struct snapshot_trial snapshot_try(const struct image *image, const char *folder,

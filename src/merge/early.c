@@ -41,6 +41,11 @@ int early_note_member(struct merger *merger, struct early_file file, const struc
 	return 0;
 }
 
+static bool is_noted_version(const struct early_file *noted, const struct dentry *dentry)
+{
+	return noted && noted->from.layer == dentry->from.layer;
+}
+
 static int gather_members(struct merger *merger)
 {
 	array_each(dentry, &merger->fs->dentries) {
@@ -48,7 +53,7 @@ static int gather_members(struct merger *merger)
 
 		if (!noted)
 			continue;
-		if (!dentry_is_alive(*dentry) || (*dentry)->from.layer != noted->from.layer) {
+		if (!dentry_is_alive(*dentry) || !is_noted_version(noted, *dentry)) {
 			merger->tree->has_outdated_early = true;
 			continue;
 		}
@@ -77,7 +82,8 @@ static int gather_items(struct merger *merger, struct dentry *folder)
 			continue;
 		}
 		file.node = child->inode->node;
-		if (!(file.node->flags & NODE_MEMBER))
+		if (!(file.node->flags & NODE_MEMBER) &&
+		    !is_noted_version(noted_for(merger, child), child))
 			r = array_push(&merger->tree->early, file);
 	}
 	return r;

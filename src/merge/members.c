@@ -106,16 +106,19 @@ static void remark_on(const struct merger *merger, const struct cpio_member *mem
 
 	if (fault != UNPACK_FINE)
 		remarks_add(merger->remarks, "%s: %s %s", label, name, unpack_fault_text(fault));
-	else if (name != member->name && S_ISREG(member->header.mode) && newc_is_early(name))
+	if (fault != UNPACK_FINE || merger->rules->flattens)
+		return;
+	if (name != member->name && S_ISREG(member->header.mode) && newc_is_early(name))
 		remarks_add(merger->remarks,
-			    "%s: %s is not found early, because of its ./; pack it without, or "
-			    "give its folder",
+			    "%s: %s is not found early, because of its ./; pack it without, "
+			    "give its folder, or use --flatten",
 			    label, member->name);
 	else if (!member_is_trailer(member) && !member_is_filler(member) &&
 		 rules_exclude(merger->rules, name, S_ISDIR(member->header.mode)))
 		remarks_add(merger->remarks,
-			    "%s: %s stays, since --exclude does not reach into an image", label,
-			    name);
+			    "%s: %s stays, since --exclude does not reach into an image without "
+			    "--flatten",
+			    label, name);
 }
 
 /* A root that is there only as a filler, or for want of any other, yields to one that was meant. */
@@ -127,6 +130,7 @@ static bool takes_effect(struct tree *tree, const struct cpio_member *member,
 	if (member_is_filler(member))
 		return !tree->has_explicit_root;
 	tree->has_explicit_root = true;
+	tree->fs.root.from = tree->fs.from;
 	return true;
 }
 
@@ -151,7 +155,9 @@ static int apply(struct member_merger *members, const struct cpio_member *member
 	if (!made || !member_is_early(member))
 		return 0;
 	if (lacked_folder && member->packed)
-		remarks_add(merger->remarks, "%s: %s is not found early, since it is compressed",
+		remarks_add(merger->remarks,
+			    "%s: %s is not found early, since it is compressed; --flatten would "
+			    "move it",
 			    members->fs->from.label, member->name);
 	return early_note_member(merger,
 				 (struct early_file){ .dentry = made,
@@ -185,7 +191,9 @@ int merge_members(struct merger *merger, const struct initramfs *initramfs, stru
 		.merger = merger,
 		.fs = merger->fs,
 		.route = route,
-		.unpack = { .fs = merger->fs, .image = initramfs->bytes },
+		.unpack = { .fs = merger->fs,
+			    .image = initramfs_data(initramfs),
+			    .flattens = initramfs->is_flattened },
 	};
 	int r = 0;
 

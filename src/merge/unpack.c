@@ -6,12 +6,8 @@
 #include "base/hash.h"
 #include "merge/builtin.h"
 
-struct link_key {
-	uint32_t ino, dev_major, dev_minor, type;
-};
-
 struct link {
-	struct link_key key;
+	struct newc_link_key key;
 	const char *name; /* the kernel looks it up anew for each further name */
 };
 
@@ -46,31 +42,13 @@ void unpack_cleanup(struct unpack *unpack)
 	arena_cleanup(&unpack->arena);
 }
 
-static struct link_key key_of(const struct newc_header *header)
-{
-	return (struct link_key){ .ino = header->ino,
-				  .dev_major = header->dev_major,
-				  .dev_minor = header->dev_minor,
-				  .type = header->mode & S_IFMT };
-}
-
-static bool same_key(const void *link, const void *key)
-{
-	return memcmp(link, key, sizeof(struct link_key)) == 0;
-}
-
-static bool can_link(const struct newc_header *header)
-{
-	return header->nlink >= 2 && !S_ISDIR(header->mode) && !S_ISLNK(header->mode);
-}
-
 static const struct link *find_link(const struct unpack *unpack, const struct newc_header *header)
 {
-	struct link_key key = key_of(header);
+	struct newc_link_key key = newc_link_key(header);
 	const struct link *link =
-		table_find(&unpack->links, hash_bytes(&key, sizeof(key), 0), same_key, &key);
+		table_find(&unpack->links, hash_bytes(&key, sizeof(key), 0), newc_same_link, &key);
 
-	return can_link(header) ? link : NULL;
+	return newc_can_link(header) ? link : NULL;
 }
 
 static int add_first_name(struct unpack *unpack, const struct cpio_member *member)
@@ -79,13 +57,13 @@ static int add_first_name(struct unpack *unpack, const struct cpio_member *membe
 
 	if (!link || !(link->name = arena_string(&unpack->arena, member->name)))
 		return -ENOMEM;
-	link->key = key_of(&member->header);
+	link->key = newc_link_key(&member->header);
 	return table_add(&unpack->links, hash_bytes(&link->key, sizeof(link->key), 0), link);
 }
 
 static bool is_special(mode_t mode)
 {
-	return S_ISCHR(mode) || S_ISBLK(mode) || S_ISFIFO(mode) || S_ISSOCK(mode);
+	return mode_is_device(mode) || S_ISFIFO(mode) || S_ISSOCK(mode);
 }
 
 static enum unpack_fault judge_header(const struct cpio_member *member)
@@ -205,14 +183,15 @@ bool unpack_needs_guard(const struct cpio_member *member, const struct unpack_st
 
 /* A further name without data, or a device that exists, changes only the attributes. */
 static struct node *node_of(struct unpack *unpack, const struct cpio_member *member,
-			    const struct node *kept)
+			    const struct inode *inode, const struct node *kept)
 {
 	const struct newc_header *header = &member->header;
 	struct node *node = arena_new(&unpack->fs->arena, struct node);
 
 	if (!node)
 		return NULL;
-	*node = (struct node){ .name = "", .flags = NODE_MEMBER };
+	*node = (struct node){ .name = "",
+			       .flags = NODE_IN_IMAGE | (unpack->flattens ? 0 : NODE_MEMBER) };
 	if (kept) {
 		node->image = kept->image;
 		node->size = kept->size;
@@ -227,9 +206,11 @@ static struct node *node_of(struct unpack *unpack, const struct cpio_member *mem
 		if (!target)
 			return NULL;
 		node_set_target(node, target);
-	} else if (S_ISCHR(header->mode) || S_ISBLK(header->mode)) {
+	} else if (mode_is_device(header->mode)) {
 		node->rdev = makedev(header->rdev_major, header->rdev_minor);
 	}
+	if (unpack->flattens && (newc_can_link(header) || inode->links > 1))
+		node_link(node, inode);
 	node->mode = header->mode;
 	node->uid = header->uid;
 	node->gid = header->gid;
@@ -248,7 +229,7 @@ static struct dentry *make_name(struct rootfs *fs, mode_t type, const struct unp
 
 static bool is_first_name(const struct newc_header *header, const struct unpack_step *step)
 {
-	return can_link(header) && !step->is_link;
+	return newc_can_link(header) && !step->is_link;
 }
 
 /* The kernel notes a first name before it tries to make it, and then links the others to nothing.
@@ -284,7 +265,7 @@ int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 		       (S_ISREG(header->mode) && (!step->first_name || header->size));
 	/* A further name of a device, a FIFO or a socket changes nothing of it. */
 	if (!step->first_name || S_ISREG(header->mode))
-		inode->node = node_of(unpack, member, has_new_data ? NULL : inode->node);
+		inode->node = node_of(unpack, member, inode, has_new_data ? NULL : inode->node);
 	if (!inode->node)
 		return -ENOMEM;
 	if (has_new_data)

@@ -32,6 +32,8 @@ static inline bool unpack_drops(enum unpack_fault fault)
 struct unpack {
 	struct rootfs *fs;
 	const struct image *image; /* that the members are of, or NULL */
+	bool flattens; /* they are to be written anew, so their nodes are like those of any source
+			*/
 	struct table links;
 	struct arena arena;
 };

@@ -12,8 +12,9 @@ struct save_options {
 	const struct layout *layout; /* of the image; needed only to compress it */
 	const char *beside; /* what else needs room, for a message; NULL for the old file */
 	bool force, no_sync;
-	bool dry_run; /* report what would be done */
-	warn_fn warn; /* may be NULL */
+	bool counts_space; /* the report has that in any case if blocks are shared with a spool */
+	bool dry_run;      /* report what would be done */
+	warn_fn warn;      /* may be NULL */
 };
 
 struct fill {

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "copy/compare.h"
 #include "publish/durable.h"
+#include "publish/space.h"
 
 struct preparer {
 	struct fill fill;
@@ -157,6 +158,7 @@ static int prepare(struct preparer *preparer)
 		r = (fill_compresses(&preparer->fill) ? prepare_compressed : prepare_raw)(preparer);
 	if (r < 0)
 		return r;
+	space_count(&preparer->fill, preparer->target, prepared->file->folder);
 	prepared->can_link = prepared->file->can_link;
 	if (!prepared->report.unchanged && !preparer->options->dry_run)
 		return publish_finish(prepared->file, preparer->err);
@@ -229,8 +231,11 @@ int image_save(const struct image *image, const struct target *target,
 	};
 	int r;
 
-	if (target->stream >= 0)
-		return fill_stream(&fill, target->stream, err);
+	if (target->stream >= 0) {
+		r = fill_stream(&fill, target->stream, err);
+		space_count(&fill, target, target->stream);
+		return r;
+	}
 	r = image_prepare(image, target, options, &prepared, err);
 	*report = prepared.report;
 	return r < 0 || !prepared.file ? r : publish_commit(prepared.file, err);

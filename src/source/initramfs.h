@@ -1,9 +1,8 @@
-/* An existing initramfs as a source: the index of its members. Immutable and reference-counted. */
+/* An existing initramfs as a source: the index of its members. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "cpio/walk.h"
+#include "source/container.h"
 #include "source/node.h"
 
 struct indexed_segment {
@@ -12,15 +11,21 @@ struct indexed_segment {
 };
 
 struct initramfs {
-	atomic_uint references;
-	const struct image *bytes; /* that of `remote`, or else of `file` */
-	struct file_image file;
-	struct remote *remote;
+	struct container container;
+	struct joined_image sections; /* of a UKI */
+	const struct image *bytes;    /* those, or the whole container */
+	/*
+	 * If so, no member is `packed`, their data is in the container's store, and the rules have
+	 * been applied to them.
+	 */
+	bool is_flattened;
 	ARRAY(struct cpio_member) members;
 	ARRAY(struct indexed_segment) segments;
 	uint64_t bootconfig; /* its offset, or the size of the whole */
-	struct arena arena;
 };
 
-void initramfs_release(struct initramfs *initramfs);
-DEFINE_AUTO(initramfs, initramfs_release)
+/* The image that the data of its members is in. */
+static inline const struct image *initramfs_data(const struct initramfs *initramfs)
+{
+	return initramfs->is_flattened ? &initramfs->container.store.data.image : initramfs->bytes;
+}

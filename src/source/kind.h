@@ -1,8 +1,7 @@
-/* The interface of a kind of source. A new kind is a file that fills one in, and a row in load.c.
+/* The interface of a kind of source. A new kind is a file, a format in sniff.h and a row in load.c.
  */
 #pragma once
 
-#include "remote/remote.h"
 #include "source/load.h"
 
 struct loader {
@@ -15,23 +14,32 @@ struct loader {
 
 /* What a source has turned out to be. */
 struct found {
+	enum format format;
 	const char *location; /* canonical; set for a folder */
 	struct stat st;
-	/* For anything else: its bytes, and the first of them. */
-	const struct image *bytes;
-	char magic[CODEC_MAGIC_MAX];
-	size_t magic_size;
+	const struct image *bytes; /* of anything else */
 	struct file_image file;
-	struct memory_image text; /* what could be read only once */
-	struct remote *remote;    /* a mounted archive, which a kind may take */
+	struct memory_image text; /* a list that could be read only once */
+	struct remote *remote;    /* a mounted archive */
 };
 
-struct source_kind {
-	bool (*claims)(const struct found *found);
-	int (*load)(struct loader *loader, struct found *found, struct layer *layer);
+/* Fills in a layer. If it has a container already, that is from an earlier load of the same file.
+ */
+typedef int load_fn(struct loader *loader, struct found *found, struct layer *layer);
+load_fn folder_load, list_load, initramfs_load, tar_load;
+
+struct container_kind {
+	size_t size; /* of its structure, which starts zeroed */
+	/* `open` is its file, for as long as this takes. Its path is put before the message of a
+	 * failure. */
+	int (*read)(struct container *container, const struct file_image *open,
+		    const struct rules *rules, struct error *err);
+	void (*cleanup)(struct container *container);
 };
 
-extern const struct source_kind folder_kind, initramfs_kind, list_kind;
+/* Reads the source into a new container, unless the layer has one. */
+int loader_need_container(struct loader *loader, struct found *found, struct layer *layer,
+			  const struct container_kind *kind);
 
 /* Scans a folder into the stack's keeping. What it holds is named as being below `path`. */
 int loader_scan(struct loader *loader, const char *location, const struct stat *st,

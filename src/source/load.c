@@ -1,9 +1,58 @@
 #include "source/load.h"
 
+#include <string.h>
+
+#include "base/hash.h"
 #include "source/kind.h"
 
-/* The first that claims a source loads it. The last takes whatever is left. */
-static const struct source_kind *const kinds[] = { &folder_kind, &initramfs_kind, &list_kind };
+static load_fn *const loaders[] = {
+	[FORMAT_FOLDER] = folder_load,
+	[FORMAT_LIST] = list_load,
+	[FORMAT_INITRAMFS] = initramfs_load,
+	[FORMAT_UKI] = initramfs_load,
+	[FORMAT_TAR] = tar_load,
+	[FORMAT_COMPRESSED_TAR] = tar_load,
+};
+
+static int read_container(struct loader *loader, struct container *container,
+			  const struct container_kind *kind)
+{
+	const struct source_file *file = &container->file.source;
+	AUTO_CLOSE int fd = source_file_open(file, loader->err);
+	struct file_image open = container->file;
+	int result, r;
+
+	if (fd < 0)
+		return fd;
+	open.source.fd = fd;
+	open.source.steady = true; /* until the check below */
+	result = kind->read(container, &open, &loader->recipe->rules, loader->err);
+	r = source_file_check(file, fd, loader->err);
+	if (r < 0 || result == 0)
+		return r;
+	return error_context(loader->err, result, "%s", file->path);
+}
+
+int loader_need_container(struct loader *loader, struct found *found, struct layer *layer,
+			  const struct container_kind *kind)
+{
+	struct container *container;
+
+	if (layer->container)
+		return 0;
+	container = layer->container = calloc(1, kind->size);
+	if (!container)
+		return error_memory(loader->err);
+	atomic_init(&container->references, 1);
+	container->format = found->format;
+	container->cleanup = kind->cleanup;
+	container->remote = TAKE(found->remote);
+	container->file = found->file;
+	container->file.source.path = arena_string(&container->arena, found->file.source.path);
+	container->whole = container->remote ? found->bytes : &container->file.image;
+	return container->file.source.path ? read_container(loader, container, kind)
+					   : error_memory(loader->err);
+}
 
 static void found_cleanup(struct found *found)
 {
@@ -17,7 +66,8 @@ static int find_file(struct loader *loader, const struct source *source, struct 
 
 	if (!S_ISREG(found->st.st_mode))
 		return error_set(loader->err, -EINVAL,
-				 "%s: is not a directory, a list or an initramfs", source->label);
+				 "%s: is not a directory, a list, an initramfs or a tar",
+				 source->label);
 	r = tracked_describe_file(&loader->stack->tracked, found->location, &found->st,
 				  &loader->recipe->rules, &node, loader->err);
 	if (r < 0)
@@ -62,31 +112,79 @@ static int find_by_path(struct loader *loader, const struct source *source, stru
 
 static int find(struct loader *loader, const struct source *source, struct found *found)
 {
-	int r = source->path ? find_by_path(loader, source, found) : 0;
-
-	if (!source->path) {
-		found->text = memory_image_of(source->text.items, source->text.count);
-		found->bytes = &found->text.image;
+	if (source->path)
+		return find_by_path(loader, source, found);
+	found->text = memory_image_of(source->text.items, source->text.count);
+	found->bytes = &found->text.image;
+	if (source->spool) {
+		found->file = source->spool->file;
+		found->file.source.path = source->label;
+		found->bytes = &found->file.image;
 	}
-	if (r < 0 || !found->bytes)
-		return r;
-	found->magic_size = MIN(sizeof(found->magic), found->bytes->size);
-	return image_read(found->bytes, found->magic, found->magic_size, 0, loader->err);
+	return 0;
+}
+
+static uint64_t hash_of(const struct source_file *file)
+{
+	return hash_string(file->path, hash_bytes(&file->stamp, sizeof(file->stamp), 0));
+}
+
+static bool is_container_of(const void *item, const void *key)
+{
+	const struct source_file *a = &((const struct container *)item)->file.source, *b = key;
+
+	return stamp_equal(&a->stamp, &b->stamp) && strcmp(a->path, b->path) == 0;
+}
+
+static struct container *container_in(const struct stack *stack, const struct source_file *file)
+{
+	return stack && file->path ? table_find(&stack->containers_by_stamp, hash_of(file),
+						is_container_of, file)
+				   : NULL;
+}
+
+static int identify(struct loader *loader, struct found *found, struct layer *layer)
+{
+	const struct source_file *file = &found->file.source;
+
+	found->format = FORMAT_FOLDER;
+	layer->container =
+		container_in(loader->stack, file) ?: container_in(loader->previous, file);
+	if (!layer->container)
+		return found->bytes ? sniff(found->bytes, layer->label, &found->format, loader->err)
+				    : 0;
+	atomic_fetch_add(&layer->container->references, 1);
+	found->format = layer->container->format;
+	return 0;
+}
+
+static int keep_container(struct stack *stack, struct container *container)
+{
+	const struct source_file *file = &container->file.source;
+
+	stack->is_private |= container->whole->is_private;
+	return container_in(stack, file)
+		       ? 0
+		       : table_add(&stack->containers_by_stamp, hash_of(file), container);
 }
 
 static int add_layer(struct loader *loader, const struct source *source)
 {
-	const struct source_kind *const *kind = kinds;
 	AUTO(found) struct found found = { 0 };
+	struct layer *layer;
 	int r = find(loader, source, &found);
 
 	if (r < 0)
 		return r;
 	if (array_push(&loader->stack->layers, ((struct layer){ .label = source->label })) < 0)
 		return error_memory(loader->err);
-	while (kind < &kinds[COUNT_OF(kinds) - 1] && !(*kind)->claims(&found))
-		kind++;
-	return (*kind)->load(loader, &found, array_last(&loader->stack->layers));
+	layer = array_last(&loader->stack->layers);
+	r = identify(loader, &found, layer);
+	if (r == 0)
+		r = loaders[found.format](loader, &found, layer);
+	if (r == 0 && layer->container && keep_container(loader->stack, layer->container) < 0)
+		return error_memory(loader->err);
+	return r;
 }
 
 static int load_once(struct loader loader, struct stack **result)

@@ -2,9 +2,8 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "cpio/newc.h"
-
-#define SUM_STEP MIB
 
 static uint32_t id_under(enum owner_rule rule, uint32_t given, uint32_t id)
 {
@@ -21,6 +20,21 @@ void node_set_mtime(struct node *node, int64_t seconds, const struct rules *rule
 	node->mtime = MIN(MAX(seconds, 0), UINT32_MAX);
 	if (node->mtime != seconds)
 		node->flags |= NODE_CLAMPED;
+}
+
+void node_adopt(struct node *node, int64_t mtime, const struct rules *rules)
+{
+	if (rules->owner.rule == OWNER_FIXED) {
+		node->uid = rules->owner.uid;
+		node->gid = rules->owner.gid;
+	}
+	node_set_mtime(node, mtime, rules);
+}
+
+void node_link(struct node *node, const void *file)
+{
+	node->flags |= NODE_LINKED;
+	node->stamp.ino = (uintptr_t)file;
 }
 
 void node_describe(struct node *node, const struct stat *st, const struct rules *rules,
@@ -64,17 +78,17 @@ int node_read_target(struct node *node, int folder, const char *name, struct are
 	return 0;
 }
 
-const struct image *node_image(const struct node *node, struct node_image *room, uint64_t *offset)
+struct range node_data(const struct node *node, struct node_image *room)
 {
 	struct source_file file = { .path = node->location, .stamp = node->stamp, .fd = -1 };
+	struct range data = { .image = node->image, .offset = node->offset, .size = node->size };
 
-	*offset = node->location ? node->offset : 0;
 	if (!node->location) {
 		room->target = memory_image_of(node->target, node->size);
-		return &room->target.image;
+		return (struct range){ .image = &room->target.image, .size = node->size };
 	}
-	if (node->flags & NODE_MEMBER)
-		return node->image;
+	if (node->flags & NODE_IN_IMAGE)
+		return data;
 	if (node->flags & NODE_IN_FOLDER) {
 		char *end = stpcpy(room->path, node->location);
 
@@ -82,38 +96,28 @@ const struct image *node_image(const struct node *node, struct node_image *room,
 		file.path = room->path;
 	}
 	room->file = file_image_of(&file);
-	return &room->file.image;
+	data.image = &room->file.image;
+	return data;
 }
 
-static int sum_data(struct node *node, const struct image *image, uint64_t offset,
-		    struct error *err)
+static int add_to_sum(void *sum, const char *bytes, size_t size)
 {
-	AUTO_FREE char *buffer = malloc(MIN(node->size, SUM_STEP));
-	int r = buffer ? 0 : error_memory(err);
-
-	node->check = 0;
-	for (uint64_t done = 0; r == 0 && done < node->size; done += SUM_STEP) {
-		size_t size = MIN(SUM_STEP, node->size - done);
-
-		r = image_read(image, buffer, size, offset + done, err);
-		if (r == 0)
-			node->check = newc_sum(node->check, buffer, size);
-	}
-	return r;
+	*(uint32_t *)sum = newc_sum(*(uint32_t *)sum, bytes, size);
+	return 0;
 }
 
 int node_admit_file(struct node *node, const struct rules *rules, struct error *err)
 {
-	const struct image *image;
 	struct node_image room;
-	uint64_t offset;
+	struct range data;
 
 	if (node->size == 0 || (node->size <= NEWC_FILE_MAX && !rules->crc))
 		return 0;
-	image = node_image(node, &room, &offset);
+	data = node_data(node, &room);
+	node->check = 0;
 	if (node->size <= NEWC_FILE_MAX)
-		return sum_data(node, image, offset, err);
-	assert(image == &room.file.image);
+		return range_read(data, add_to_sum, &node->check, err);
+	assert(data.image == &room.file.image);
 	return error_set(err, -EFBIG,
 			 "%s: is 4 GiB or larger, which cpio cannot hold; split or exclude it",
 			 room.file.source.path);
@@ -125,7 +129,7 @@ static bool same_data(const struct node *a, const struct node *b)
 		return strcmp(a->target, b->target) == 0;
 	if (!S_ISREG(a->mode))
 		return a->rdev == b->rdev;
-	if ((a->flags | b->flags) & NODE_MEMBER)
+	if ((a->flags | b->flags) & NODE_IN_IMAGE)
 		return a->image == b->image && a->offset == b->offset;
 	return stamp_equal(&a->stamp, &b->stamp);
 }
@@ -138,11 +142,26 @@ bool node_is_alike(const struct node *a, const struct node *b)
 
 static bool same_location(const struct node *a, const struct node *b)
 {
-	return !S_ISREG(a->mode) || a->flags & NODE_MEMBER || strcmp(a->location, b->location) == 0;
+	return !S_ISREG(a->mode) || a->flags & NODE_IN_IMAGE ||
+	       strcmp(a->location, b->location) == 0;
 }
 
 bool node_equal(const struct node *a, const struct node *b)
 {
 	return a == b || (node_is_alike(a, b) && a->check == b->check && a->flags == b->flags &&
 			  strcmp(a->name, b->name) == 0 && same_location(a, b));
+}
+
+/* The names on one line of a list share its `location`; two lines never make one file. */
+bool node_is_same_file(const struct node *a, const struct node *b)
+{
+	return stamp_equal(&a->stamp, &b->stamp) && a->mode == b->mode && a->uid == b->uid &&
+	       a->gid == b->gid &&
+	       (a->flags & b->flags & NODE_IN_FOLDER || a->location == b->location);
+}
+
+uint64_t node_hash_file(const struct node *node)
+{
+	return hash_bytes(&node->stamp, sizeof(node->stamp),
+			  node->flags & NODE_IN_FOLDER ? 0 : (uintptr_t)node->location);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "image/image.h"
+#include "image/range.h"
 #include "source/rules.h"
 
 /* A canonical folder, then a name as long as the archive allows. */
@@ -13,10 +13,11 @@ enum node_flag {
 	NODE_LINKED = 1 << 1,    /* may have other names in the archive */
 	NODE_PRIVATE = 1 << 2,   /* someone may not read it */
 	NODE_CLAMPED = 1 << 3,   /* its mtime does not fit the format */
-	NODE_MEMBER = 1 << 4,    /* of an initramfs, so its data is in `image` */
+	NODE_MEMBER = 1 << 4,    /* of an initramfs that is forwarded */
 	NODE_BUILTIN = 1 << 5,   /* the kernel has it before it unpacks an image */
 	NODE_ALIASED = 1 << 6,   /* found in a folder, and its inode has other names somewhere */
 	NODE_CAPABLE = 1 << 7,   /* it has file capabilities */
+	NODE_IN_IMAGE = 1 << 8,  /* of a container, so its data is in `image` */
 };
 
 /* Immutable once built. The strings belong to whatever holds the node. */
@@ -42,6 +43,11 @@ struct node {
 /* Fills in all that stat() tells, but not the name, the location or a symlink's target. */
 void node_describe(struct node *node, const struct stat *st, const struct rules *rules,
 		   const struct owner *owner);
+/* For a node from a container, whose ids are not this machine's: only a given owner replaces them.
+ */
+void node_adopt(struct node *node, int64_t mtime, const struct rules *rules);
+/* Makes such a node a name of the file that the address `file` stands for. */
+void node_link(struct node *node, const void *file);
 void node_set_mtime(struct node *node, int64_t seconds, const struct rules *rules);
 void node_set_target(struct node *node, const char *target);
 /* Reads the target of the symlink `name` in `folder`. Returns a negative errno and no message. */
@@ -56,8 +62,8 @@ struct node_image {
 	char path[LOCATION_MAX];
 };
 
-/* A node's data is always `size` bytes of some image, from *offset on. It may be kept in `room`. */
-const struct image *node_image(const struct node *node, struct node_image *room, uint64_t *offset);
+/* A node's data is always a range of some image, which may be kept in `room`. */
+struct range node_data(const struct node *node, struct node_image *room);
 
 /* Refuses a regular file that the format cannot hold, and sums it if the rules ask for that. */
 int node_admit_file(struct node *node, const struct rules *rules, struct error *err);
@@ -66,3 +72,7 @@ int node_admit_file(struct node *node, const struct rules *rules, struct error *
 bool node_is_alike(const struct node *a, const struct node *b);
 /* Whether both give the same bytes, from the same place. */
 bool node_equal(const struct node *a, const struct node *b);
+
+/* For a table of nodes that are NODE_LINKED: whether both are names of one file. */
+bool node_is_same_file(const struct node *a, const struct node *b);
+uint64_t node_hash_file(const struct node *node);

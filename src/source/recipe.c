@@ -3,34 +3,74 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/io.h"
-#include "cpio/walk.h"
 #include "file/resolve.h"
 #include "source/list/parse.h"
+#include "source/sniff.h"
 
-static int read_once(struct source *source, int fd, struct error *err)
+#define PIPE_STEP MIB
+
+static int read_step(struct source *source, int fd, struct error *err)
 {
-	int r = io_read_all(fd, &source->text, LIST_SIZE_MAX);
+	size_t size = PIPE_STEP;
+	int r = array_reserve(&source->text, size);
 
-	if (cpio_is_image(source->text.items, source->text.count))
-		return error_set(err, -ESPIPE,
-				 "%s: an image cannot come through a pipe; name a file",
-				 source->label);
-	return r < 0 ? error_cause(err, r, "%s: cannot read this list", source->label) : 0;
+	if (r == 0)
+		r = io_read(fd, source->text.items + source->text.count, &size);
+	source->text.count += r == 0 ? size : 0;
+	return r < 0 ? error_cause(err, r, "%s: cannot read", source->label) : 0;
 }
 
-/* As a long here-document is. An image is read again and again, which takes a name. */
-static bool is_nameless_list(const char *path)
+/* Nothing tells who may read what comes through a pipe, so it is private. */
+static int spool_rest(const struct rules *rules, struct source *source, int fd, struct error *err)
 {
-	char magic[CODEC_MAGIC_MAX];
-	size_t size = sizeof(magic);
-	AUTO_CLOSE int fd = -1;
+	byte_array *step = &source->text;
+	int r = spool_new(&rules->spool, NULL, &source->spool, err);
+
+	while (r == 0 && step->count > 0) {
+		bool is_last = step->count < PIPE_STEP;
+
+		if (source->spool->size + step->count > STREAM_UNPACKED_MAX)
+			return error_set(err, -EFBIG, "%s: is over the 16 GiB limit of a pipe",
+					 source->label);
+		r = spool_append(source->spool, step->items, step->count, err);
+		step->count = 0;
+		if (r == 0 && !is_last)
+			r = read_step(source, fd, err);
+	}
+	if (r == 0)
+		r = spool_finish(source->spool, err);
+	if (r == 0)
+		source->spool->file.image.is_private = true;
+	return r;
+}
+
+/* Of anything but a container it reads only as much as it takes to load or to refuse it. */
+static int read_once(const struct rules *rules, struct source *source, int fd, struct error *err)
+{
+	const byte_array *text = &source->text;
+	size_t before = 0;
+	int r = read_step(source, fd, err);
+
+	if (r == 0 && text->count == PIPE_STEP && bytes_are_zero(text->items, text->count))
+		return error_set(err, -EBADMSG, "%s: holds nothing but NULs in its first MiB",
+				 source->label);
+	if (r == 0 && sniff_is_container(text->items, text->count))
+		return spool_rest(rules, source, fd, err);
+	while (r == 0 && text->count - before == PIPE_STEP && text->count <= LIST_SIZE_MAX) {
+		before = text->count;
+		r = read_step(source, fd, err);
+	}
+	return r;
+}
+
+/* As a long here-document is. */
+static bool is_nameless(const char *path)
+{
 	struct resolved real;
 
-	if (resolve_path(path, NULL, &real) != -ENAMELESS)
-		return false;
-	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	return fd >= 0 && io_read_up_to(fd, magic, &size, 0) == 0 && !cpio_is_image(magic, size);
+	return resolve_path(path, NULL, &real) == -ENAMELESS;
 }
 
 static bool is_read_once(const char *path)
@@ -39,20 +79,21 @@ static bool is_read_once(const char *path)
 	struct stat st;
 
 	return stat(resolve_for_kernel(path, &room), &st) == 0 &&
-	       (S_ISFIFO(st.st_mode) || (S_ISREG(st.st_mode) && is_nameless_list(path)));
+	       (S_ISFIFO(st.st_mode) || (S_ISREG(st.st_mode) && is_nameless(path)));
 }
 
 static int prepare(struct recipe *recipe, struct source *source, struct error *err)
 {
 	if (strcmp(source->label, "-") == 0) {
 		source->label = "(standard input)";
-		return read_once(source, STDIN_FILENO, err);
+		return read_once(&recipe->rules, source, STDIN_FILENO, err);
 	}
 	if (is_read_once(source->label)) {
 		/* Without a writer it reads as empty, rather than hang. */
 		AUTO_CLOSE int fd = open(source->label, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
-		return fd < 0 ? error_errno(err, "%s", source->label) : read_once(source, fd, err);
+		return fd < 0 ? error_errno(err, "%s", source->label)
+			      : read_once(&recipe->rules, source, fd, err);
 	}
 	source->path = path_absolute(recipe->cwd, source->label);
 	return source->path ? 0 : error_memory(err);
@@ -88,6 +129,7 @@ void recipe_cleanup(struct recipe *recipe)
 	array_each(source, &recipe->sources) {
 		free(source->path);
 		free(source->text.items);
+		spool_free(source->spool);
 	}
 	free(recipe->sources.items);
 	free(recipe->rules.excludes.items);

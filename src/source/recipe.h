@@ -3,11 +3,13 @@
 
 #include "file/inherited.h"
 #include "source/node.h"
+#include "source/spool.h"
 
 struct source {
-	const char *label; /* as the user wrote it */
-	char *path;        /* absolute; NULL for a list that could be read only once */
-	byte_array text;   /* that list */
+	const char *label;   /* as the user wrote it */
+	char *path;          /* absolute; NULL for what could be read only once */
+	byte_array text;     /* that, if it is a list */
+	struct spool *spool; /* and if it is a container */
 };
 
 struct recipe {
@@ -17,7 +19,7 @@ struct recipe {
 	struct inherited inherited; /* for a mount to record, before it becomes a daemon */
 };
 
-/* "-", pipes and lists that no path names are read here and now. */
+/* "-", pipes and files that no path names are read here and now. */
 int recipe_add_source(struct recipe *recipe, const char *label, struct error *err);
 /* Keeps `path` out of the archive, should it be inside a source. */
 int recipe_leave_out(struct recipe *recipe, const char *path, struct error *err);

@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cpio/newc.h"
 
-static bool matches(const char *glob, const char *path, bool is_folder)
+bool glob_matches(const char *glob, const char *path, bool is_folder)
 {
 	size_t length = strlen(glob);
 	char trimmed[PATH_MAX];
@@ -28,13 +29,31 @@ bool rules_exclude(const struct rules *rules, const char *path, bool is_folder)
 	bool is_excluded = false;
 
 	array_each(exclude, &rules->excludes) {
-		if (!matches(exclude->glob, path, is_folder))
+		if (!glob_matches(exclude->glob, path, is_folder))
 			continue;
 		exclude->has_matched = true;
 		is_excluded = true;
 	}
 
 	return is_excluded;
+}
+
+bool rules_exclude_whole(const struct rules *rules, const char *path, bool is_folder)
+{
+	char above[NEWC_NAMESIZE_MAX];
+
+	if (rules->excludes.count == 0 || *path == '\0')
+		return false;
+	stpcpy(above, path);
+	while (!rules_exclude(rules, above, is_folder)) {
+		char *slash = strrchr(above, '/');
+
+		if (!slash)
+			return false;
+		*slash = '\0';
+		is_folder = true;
+	}
+	return true;
 }
 
 bool rules_mind_capabilities(const struct rules *rules, mode_t mode)

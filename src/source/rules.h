@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/path.h"
+#include "file/filesystem.h"
 
 enum owner_rule {
 	OWNER_MAPPED, /* the given ids, the caller's, become 0 */
@@ -28,6 +29,19 @@ struct exclude {
 	atomic_bool has_matched; /* ever; scans set it, from several threads */
 };
 
+/* --share-with */
+struct twin_rule {
+	const char *folder;           /* canonical, or NULL */
+	struct filesystem filesystem; /* the only one on which files are opened */
+	int64_t began; /* a file that has changed since is taken to be changing still */
+};
+
+/* Where a spool goes, if a file there can share blocks. */
+struct spool_rule {
+	const char *folder;     /* or NULL */
+	bool goes_above_source; /* without that folder */
+};
+
 struct rules {
 	struct owner owner;
 	enum mtime_rule mtime_rule;
@@ -35,11 +49,17 @@ struct rules {
 	ARRAY(struct exclude) excludes;
 	ARRAY(struct place) left_out; /* vcpio's own output and mount point */
 	bool no_hardlinks, one_file_system, crc;
+	bool flattens;
+	struct twin_rule twins;
+	struct spool_rule spool;
 	bool is_for_mount;
 };
 
+bool glob_matches(const char *glob, const char *path, bool is_folder);
 /* `path` is the name in the archive. Only its last component is judged: parents come first. */
 bool rules_exclude(const struct rules *rules, const char *path, bool is_folder);
+/* The same for a name whose folders have not been judged. It has at most NEWC_NAME_MAX bytes. */
+bool rules_exclude_whole(const struct rules *rules, const char *path, bool is_folder);
 /* A mount, which scans again and again, asks only of files that can be run, and so use them. */
 bool rules_mind_capabilities(const struct rules *rules, mode_t mode);
 bool rules_leave_out(const struct rules *rules, const struct stat *folder, const char *name);

@@ -6,14 +6,14 @@ void stack_free(struct stack *stack)
 		return;
 	array_each(layer, &stack->layers) {
 		free(layer->items.items);
-		initramfs_release(layer->initramfs);
+		container_release(layer->container);
 	}
 	array_each(scan, &stack->scans)
 		scan_free(*scan);
 	free(stack->layers.items);
 	free(stack->scans.items);
 	table_cleanup(&stack->scans_by_place);
-	table_cleanup(&stack->initramfs_by_stamp);
+	table_cleanup(&stack->containers_by_stamp);
 	remarks_cleanup(&stack->remarks);
 	tracked_cleanup(&stack->tracked);
 	arena_cleanup(&stack->arena);

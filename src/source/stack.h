@@ -18,8 +18,15 @@ struct layer_item {
 struct layer {
 	const char *label;
 	ARRAY(struct layer_item) items;
-	struct initramfs *initramfs; /* held, or NULL */
+	struct container *container;       /* held, or NULL */
+	const struct initramfs *initramfs; /* that container, if it is one */
 };
+
+/* Its initramfs, if the bytes of that are to be passed on as they are. */
+static inline const struct initramfs *layer_forwarded(const struct layer *layer)
+{
+	return layer->initramfs && !layer->initramfs->is_flattened ? layer->initramfs : NULL;
+}
 
 struct stack {
 	ARRAY(struct layer) layers;
@@ -27,7 +34,7 @@ struct stack {
 	struct remarks remarks; /* merging and planning add theirs */
 
 	ARRAY(struct scan *) scans;
-	struct table scans_by_place, initramfs_by_stamp; /* for the next load to reuse */
+	struct table scans_by_place, containers_by_stamp; /* for the next load to reuse */
 	struct tracked tracked;
 	struct arena arena;
 };

@@ -97,6 +97,12 @@ int tracked_describe_file(struct tracked *tracked, const char *canonical, const 
 	return 0;
 }
 
+int tracked_add_file(struct tracked *tracked, const char *canonical, const struct stamp *stamp)
+{
+	return array_push(&tracked->list,
+			  ((struct tracked_path){ .path = canonical, .stamp = *stamp }));
+}
+
 static int tracked_path_stat(const struct tracked *tracked, const struct tracked_path *item,
 			     struct stat *st)
 {

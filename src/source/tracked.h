@@ -33,5 +33,7 @@ int tracked_follow(struct tracked *tracked, const char *path, const char **canon
 /* Makes a node of a regular file that tracked_follow() found. */
 int tracked_describe_file(struct tracked *tracked, const char *canonical, const struct stat *st,
 			  const struct rules *rules, struct node *node, struct error *err);
+/* Remembers a file that has no say in who may read the archive. Borrows the path. 0 or -ENOMEM. */
+int tracked_add_file(struct tracked *tracked, const char *canonical, const struct stamp *stamp);
 bool tracked_changed(const struct tracked *tracked);
 void tracked_cleanup(struct tracked *tracked);

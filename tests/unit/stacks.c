@@ -102,17 +102,12 @@ void make_colliding_folder(const char *path)
 static uint64_t digest_of(const struct node *node)
 {
 	struct error err = { 0 };
-	const struct image *image;
 	struct node_image room;
-	char bytes[PATH_MAX];
-	uint64_t offset;
+	uint64_t digest = 0;
 
-	if (node->size == 0)
-		return 0;
-	ck_assert_uint_le(node->size, sizeof(bytes));
-	image = node_image(node, &room, &offset);
-	ck_assert_int_eq(image_read(image, bytes, node->size, offset, &err), 0);
-	return hash_bytes(bytes, node->size, 0);
+	if (node->size > 0)
+		ck_assert_int_eq(range_digest(node_data(node, &room), &digest, &err), 0);
+	return digest;
 }
 
 static int compare_lines(const void *a, const void *b)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from . import chart, layering, reading, writing
+from . import chart, layering, opening, reading, writing
 from .disk import Disk
 from .measure import Bench
 
@@ -35,6 +35,9 @@ def main() -> None:
         "refresh": reading.refresh,
         "second": layering.second_source,
         "growth": layering.growth,
+        "extract": lambda bench, disk: opening.extract(bench, disk, options.initrd),
+        "share": lambda bench, disk: opening.share(bench, disk, options.initrd),
+        "tenfold": lambda bench, disk: opening.tenfold(bench, disk, options.initrd),
     }
     bench = Bench(options.rounds)
     print("| Work | Where | vcpio | Against | Ratio | Target | Note |\n" + "|---" * 7 + "|")

@@ -16,6 +16,8 @@ struct explanation {
 	uint64_t size;
 	struct breakdown breakdown;
 	struct report sharing;
+	bool is_on_disk;
+	struct space space; /* if so */
 };
 
 static void explanation_cleanup(struct explanation *explanation)
@@ -54,6 +56,9 @@ static void put_json(const struct explanation *explanation)
 	       padding_of(explanation), breakdown->compressed, breakdown->bootconfig,
 	       breakdown->content);
 	report_put_sharing_json(&explanation->sharing);
+	if (explanation->is_on_disk)
+		printf(", \"shared_bytes_now\": %" PRIu64 ", \"exclusive_bytes\": %" PRIu64,
+		       explanation->space.shared, explanation->space.exclusive);
 	put_ranking_json("largest_files", &breakdown->files);
 	put_ranking_json("largest_folders", &breakdown->folders);
 	puts("}");
@@ -93,10 +98,17 @@ static void put_text(const struct explanation *explanation)
 	put_row("headers", breakdown->headers, size);
 	put_row("padding", padding_of(explanation), size);
 	put_row("bootconfig", breakdown->bootconfig, size);
+	if (explanation->is_on_disk)
+		printf("\nThe file now shares %s with others, and takes %s of its own\n",
+		       text_of_size(explanation->space.shared).text,
+		       text_of_size(explanation->space.exclusive).text);
 	printf("\nA copy on the sources' filesystem shares %s, and writes %s\n",
 	       text_of_size(explanation->sharing.shared).text,
 	       text_of_size(explanation->sharing.written).text);
 	report_put_reasons(stdout, &explanation->sharing);
+	if (explanation->sharing.spooled > 0)
+		printf("It shares %s only with the spool, which saves nothing.\n",
+		       text_of_size(explanation->sharing.spooled).text);
 	put_ranking("Largest files", &breakdown->files);
 	put_ranking("Largest folders", &breakdown->folders);
 }
@@ -114,6 +126,9 @@ static int explain(struct settings *settings, struct explanation *explanation, s
 		return r;
 	breakdown_finish(&explanation->breakdown);
 	explanation->size = build.image->size;
+	explanation->is_on_disk =
+		build.lone_image && !build.archive.remote &&
+		extents_count_space(build.archive.file.source.fd, &explanation->space) == 0;
 	source = survey_open_source(build.image);
 	if (source >= 0)
 		sink.sink.block = clone_block_size(source);

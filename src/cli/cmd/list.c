@@ -1,45 +1,18 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 
 #include "base/text.h"
 #include "cli/build.h"
 #include "cli/commands.h"
+#include "cli/types.h"
 
 struct lister {
 	const struct settings *settings;
 	struct cpio_segment segment;
 	const char *separator;
 };
-
-static const struct type {
-	mode_t mode;
-	char letter;
-	const char *word;
-} types[] = {
-	{ .mode = S_IFREG, .letter = '-', .word = "file" },
-	{ .mode = S_IFDIR, .letter = 'd', .word = "dir" },
-	{ .mode = S_IFLNK, .letter = 'l', .word = "symlink" },
-	{ .mode = S_IFCHR, .letter = 'c', .word = "char" },
-	{ .mode = S_IFBLK, .letter = 'b', .word = "block" },
-	{ .mode = S_IFIFO, .letter = 'p', .word = "fifo" },
-	{ .mode = S_IFSOCK, .letter = 's', .word = "socket" },
-	{ .mode = 0, .letter = '?', .word = "unknown" },
-};
-
-static const struct type *type_of(mode_t mode)
-{
-	const struct type *type = types;
-
-	while (type->mode != 0 && type->mode != (mode & S_IFMT))
-		type++;
-	return type;
-}
-
-static bool is_device(mode_t mode)
-{
-	return S_ISCHR(mode) || S_ISBLK(mode);
-}
 
 static void put_mode(mode_t mode)
 {
@@ -59,7 +32,7 @@ static void put_long(const struct cpio_member *member)
 	const struct newc_header *header = &member->header;
 	char size[24], offset[24];
 
-	if (is_device(header->mode))
+	if (mode_is_device(header->mode))
 		snprintf(size, sizeof(size), "%u,%u", header->rdev_major, header->rdev_minor);
 	else
 		snprintf(size, sizeof(size), "%u", header->size);
@@ -89,12 +62,8 @@ static void put_json(struct lister *lister, const struct cpio_member *member)
 	       type_of(header->mode)->word, header->mode & ALLPERMS, header->uid, header->gid,
 	       header->nlink, header->mtime, header->size, member->data_offset,
 	       lister->segment.index, lister->segment.codec ? lister->segment.codec->name : "none");
-	if (is_device(header->mode))
-		printf(", \"major\": %u, \"minor\": %u", header->rdev_major, header->rdev_minor);
-	if (member->target) {
-		fputs(", \"target\": ", stdout);
-		text_put_json(stdout, member->target);
-	}
+	type_put_details_json(header->mode, makedev(header->rdev_major, header->rdev_minor),
+			      member->target);
 	putchar('}');
 	lister->separator = ",";
 }

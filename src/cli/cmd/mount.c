@@ -8,6 +8,7 @@
 #include "base/proc.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/places.h"
 #include "file/resolve.h"
 
 static bool is_source(const struct recipe *recipe, const char *path)
@@ -42,24 +43,6 @@ static bool is_mounted_already(const char *mountpoint)
 	return stat(mountpoint, &st) == 0 && mounts_is_vcpio(st.st_dev);
 }
 
-/* Makes *path canonical, since the daemon leaves the working directory. */
-static int resolve_folder(struct settings *settings, const char **path, struct error *err)
-{
-	char real[PATH_MAX];
-	struct stat st;
-
-	if (!realpath(*path, real) || stat(real, &st) < 0)
-		return errno == ENOTCONN
-			       ? error_set(err, -ENOTCONN,
-					   "%s: holds a dead mount; run fusermount3 -u on it",
-					   *path)
-			       : error_errno(err, "%s", *path);
-	if (!S_ISDIR(st.st_mode))
-		return error_cause(err, -ENOTDIR, "%s", *path);
-	*path = arena_string(&settings->strings, real);
-	return *path ? 0 : error_memory(err);
-}
-
 static int add_folder(struct settings *settings, const char **path, struct error *err)
 {
 	int r;
@@ -67,7 +50,7 @@ static int add_folder(struct settings *settings, const char **path, struct error
 	if (is_source(&settings->recipe, *path))
 		return error_set(err, -EINVAL, "%s: is a source itself; choose another folder",
 				 *path);
-	r = resolve_folder(settings, path, err);
+	r = places_resolve_folder(settings, path, err);
 	return r < 0 ? r : recipe_leave_out(&settings->recipe, *path, err);
 }
 
@@ -75,7 +58,7 @@ static int add_folder(struct settings *settings, const char **path, struct error
 static int resolve_snapshot_place(struct settings *settings, const char *option, const char **path,
 				  struct error *err)
 {
-	int r = *path ? resolve_folder(settings, path, err) : 0;
+	int r = *path ? places_resolve_folder(settings, path, err) : 0;
 
 	if (r == 0 && *path && path_is_within(*path, settings->mount.mountpoint))
 		return error_set(err, -EINVAL, "%s: the mount would hide it; choose another %s",
@@ -110,8 +93,14 @@ static int prepare(struct settings *settings, struct error *err)
 {
 	struct mount_options *mount = &settings->mount;
 	struct recipe *recipe = &settings->recipe;
+	const char *snapshots = mount->reflink_folder ? mount->reflink_folder : mount->pin_folder;
 	int r = inherited_record(&recipe->inherited, err);
 
+	recipe->rules.is_for_mount = true;
+	if (r == 0 && snapshots)
+		r = places_resolve_folder(settings, &snapshots, err);
+	if (r == 0)
+		r = places_settle(settings, snapshots, err);
 	for (size_t i = 0; r == 0 && i + 1 < settings->operands.count; i++)
 		r = recipe_add_source(recipe, settings->operands.items[i], err);
 	for (size_t i = 0; r == 0 && i < settings->more_sources.count; i++)
@@ -121,7 +110,6 @@ static int prepare(struct settings *settings, struct error *err)
 	mount->source = recipe->sources.items[0].path ? recipe->sources.items[0].path : "vcpio";
 	mount->mountpoint = *array_last(&settings->operands);
 	mount->pins |= mount->pin_folder != NULL;
-	recipe->rules.is_for_mount = true;
 	mount->keeps_holes = settings->save.copy.keeps_holes;
 	mount->mode = settings->save.mode;
 	mount->live = (struct live_options){ .recipe = recipe,
@@ -168,13 +156,21 @@ static int wait_until_ready(pid_t child, int from_child)
 }
 
 /* A daemon that kept what it inherited would keep a pipe open, and its reader waiting. */
-static void close_inherited(const char *mountpoint, int keep)
+static int close_inherited(const struct settings *settings, int parent)
 {
+	const char *mountpoint = settings->mount.mountpoint;
+	AUTO(array) ARRAY(int) keep = { 0 };
 	uint64_t fuse = 0;
 
 	if (mount_is_descriptor(mountpoint))
 		text_to_number(path_name(mountpoint), 10, INT_MAX, &fuse);
-	io_close_others(keep, (int)fuse);
+	if (array_push(&keep, parent) < 0 || array_push(&keep, (int)fuse) < 0)
+		return -ENOMEM;
+	array_each(source, &settings->recipe.sources)
+		if (source->spool && array_push(&keep, source->spool->file.source.fd) < 0)
+			return -ENOMEM;
+	io_close_others(keep.items, keep.count);
+	return 0;
 }
 
 static int check_usage(const struct settings *settings)
@@ -228,10 +224,9 @@ int command_mount(struct settings *settings)
 		return serve(settings, -1);
 	if (pipe2(ends, O_CLOEXEC) < 0 || (child = fork()) < 0)
 		return exit_with(error_errno(&err, "cannot start the daemon"), &err);
-	if (child == 0) {
-		close_inherited(settings->mount.mountpoint, ends[1]);
-		return serve(settings, ends[1]);
-	}
+	if (child == 0)
+		return close_inherited(settings, ends[1]) < 0 ? exit_with(error_memory(&err), &err)
+							      : serve(settings, ends[1]);
 	close(ends[1]);
 	return wait_until_ready(child, ends[0]);
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/build.h"
 #include "cli/commands.h"
+#include "cli/places.h"
 #include "file/resolve.h"
 
 /* Errors are printed as they come, so the warnings have to wait. */
@@ -43,6 +44,8 @@ static int compare_with_sources(struct settings *settings, const struct unpacked
 
 	unpacked_init(&expected);
 	if (r == 0)
+		r = places_settle(settings, NULL, err);
+	if (r == 0)
 		r = build_add_sources(settings, 1, err);
 	if (r != 0)
 		return r;
@@ -60,18 +63,22 @@ static int compare_with_sources(struct settings *settings, const struct unpacked
 static int verify(struct settings *settings, struct findings *findings, struct error *err)
 {
 	const char *path = settings->operands.items[0];
-	AUTO(archive) struct archive archive = ARCHIVE_INIT;
+	AUTO(build) struct build archive = BUILD_INIT;
 	AUTO(unpacked) struct unpacked unpacked;
-	struct cpio_input input;
-	int r = archive_open(path, &archive, err);
+	enum format format;
+	int r = build_open(&archive, path, &format, err);
 
 	unpacked_init(&unpacked);
 	if (r < 0)
 		return r;
-	input = archive_input(&archive);
-	r = verify_unpack(&input, true, &unpacked, findings, err);
+	if (format == FORMAT_TAR || format == FORMAT_COMPRESSED_TAR)
+		return error_set(
+			err, -EMEDIUMTYPE,
+			"%s: is a tar, which the kernel does not read; convert it with vcpio write",
+			path);
+	r = verify_unpack(&archive.input, true, &unpacked, findings, err);
 	if (r == 0)
-		r = verify_init(&input, &unpacked, findings, err);
+		r = verify_init(&archive.input, &unpacked, findings, err);
 	if (r < 0)
 		return error_context(err, r, "%s", path);
 	if (settings->operands.count == 1)

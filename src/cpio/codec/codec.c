@@ -1,32 +1,12 @@
 #include "cpio/codec/codec.h"
 
-#include <dlfcn.h>
 #include <string.h>
-
-static const struct codec refused[] = {
-	{ .name = "lz4",
-	  .magic = "\x04\x22\x4d\x18",
-	  .magic_size = 4,
-	  .refusal = "an lz4 frame, which the kernel does not read; use lz4 -l" },
-	{ .name = "zstd",
-	  .magic = "\x50\x2a\x4d\x18",
-	  .magic_size = 4,
-	  .refusal = "a skippable zstd frame, which the kernel does not read; avoid pzstd" },
-	{ .name = "bzip2",
-	  .magic = "BZh",
-	  .magic_size = 3,
-	  .refusal = "bzip2, which vcpio does not read; recompress it" },
-	{ .name = "lzo",
-	  .magic = "\x89LZO",
-	  .magic_size = 4,
-	  .refusal = "lzo, which vcpio does not read; recompress it" },
-};
 
 const struct codec *codec_detect(const char *bytes, size_t size)
 {
 	static const struct codec *const codecs[] = {
-		&codec_gzip, &codec_zstd, &codec_xz,   &codec_lzma, &codec_lz4,
-		&refused[0], &refused[1], &refused[2], &refused[3],
+		&codec_gzip,  &codec_zstd, &codec_xz,        &codec_lzma,           &codec_lz4,
+		&codec_bzip2, &codec_lzo,  &codec_lz4_frame, &codec_zstd_skippable,
 	};
 
 	for (size_t i = 0; i < COUNT_OF(codecs); i++)
@@ -36,29 +16,30 @@ const struct codec *codec_detect(const char *bytes, size_t size)
 	return NULL;
 }
 
-int codec_load(const char *library, const struct symbol *symbols, size_t count, struct error *err)
-{
-	void *handle = dlopen(library, RTLD_LAZY | RTLD_NODELETE);
-	int r = 0;
-
-	if (!handle)
-		return error_set(err, -ENOENT, "reading it needs %s; install that library",
-				 library);
-	for (size_t i = 0; i < count && r == 0; i++) {
-		void *function = dlsym(handle, symbols[i].name);
-
-		memcpy(symbols[i].pointer, &function, sizeof(function));
-		if (!function)
-			r = error_set(err, -ENOSYS, "%s lacks %s", library, symbols[i].name);
-	}
-	dlclose(handle);
-	return r;
-}
-
 void flow_advance(struct flow *flow, size_t read, size_t written)
 {
 	flow->in += read;
 	flow->in_size -= read;
 	flow->out += written;
 	flow->out_size -= written;
+}
+
+bool flow_gather(struct flow *flow, char *buffer, size_t *gathered, size_t wanted)
+{
+	size_t count = MIN(flow->in_size, wanted - MIN(wanted, *gathered));
+
+	memcpy(buffer + *gathered, flow->in, count);
+	flow_advance(flow, count, 0);
+	*gathered += count;
+	return *gathered >= wanted;
+}
+
+bool flow_deliver(struct flow *flow, const char *buffer, size_t *delivered, size_t size)
+{
+	size_t count = MIN(flow->out_size, size - *delivered);
+
+	memcpy(flow->out, buffer + *delivered, count);
+	flow_advance(flow, 0, count);
+	*delivered += count;
+	return count > 0;
 }

@@ -1,7 +1,7 @@
 /* The compression formats of an initramfs. Each library is loaded when it is first needed. */
 #pragma once
 
-#include "base/error.h"
+#include "base/library.h"
 
 #define CODEC_MAGIC_MAX 8
 
@@ -26,7 +26,7 @@ struct codec {
 	const char *name;
 	const char *magic;
 	size_t magic_size;
-	const char *refusal; /* why vcpio does not read it; then the rest is unset */
+	const char *refusal; /* why an initramfs cannot have it, though a tar can; or NULL */
 	size_t state_size;
 	int (*start)(void *state, struct error *err);
 	/* Sees at least CODEC_MAGIC_MAX bytes unless `in_ends`. Returns NULL, or what is wrong. */
@@ -38,15 +38,12 @@ struct codec {
 const struct codec *codec_detect(const char *bytes, size_t size);
 
 /* For the codecs themselves. */
-extern const struct codec codec_gzip, codec_zstd, codec_xz, codec_lzma, codec_lz4;
+extern const struct codec codec_gzip, codec_zstd, codec_xz, codec_lzma, codec_lz4, codec_bzip2,
+	codec_lzo, codec_lz4_frame, codec_zstd_skippable;
 
-struct symbol {
-	const char *name;
-	void *pointer; /* to a function pointer */
-};
-#define SYMBOL(state, function)                                                                    \
-	((struct symbol){ .name = #function, .pointer = &(state)->function })
-#define FUNCTION(name) __typeof__(name) *name
-
-int codec_load(const char *library, const struct symbol *symbols, size_t count, struct error *err);
 void flow_advance(struct flow *flow, size_t read, size_t written);
+/* For formats of whole blocks: fills `buffer` up to `wanted` bytes, and tells whether it has those.
+ */
+bool flow_gather(struct flow *flow, char *buffer, size_t *gathered, size_t wanted);
+/* Passes on more of the `size` bytes in `buffer`, and tells whether there were any. */
+bool flow_deliver(struct flow *flow, const char *buffer, size_t *delivered, size_t size);

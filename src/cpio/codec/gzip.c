@@ -26,7 +26,7 @@ static int gzip_start(void *state, struct error *err)
 		SYMBOL(gzip, inflate),
 		SYMBOL(gzip, inflateEnd),
 	};
-	int r = codec_load("libz.so.1", symbols, COUNT_OF(symbols), err);
+	int r = library_load("libz.so.1", symbols, COUNT_OF(symbols), err);
 
 	if (r < 0)
 		return r;

@@ -9,7 +9,7 @@ int liblzma_load(struct liblzma *library, struct error *err)
 		SYMBOL(library, lzma_end),
 	};
 
-	return codec_load("liblzma.so.5", symbols, COUNT_OF(symbols), err);
+	return library_load("liblzma.so.5", symbols, COUNT_OF(symbols), err);
 }
 
 const char *liblzma_step(struct liblzma *library, struct flow *flow, size_t in_size,

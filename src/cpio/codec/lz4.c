@@ -24,7 +24,7 @@ static int lz4_start(void *state, struct error *err)
 {
 	const struct symbol symbol = SYMBOL((struct lz4 *)state, LZ4_decompress_safe);
 
-	return codec_load("liblz4.so.1", &symbol, 1, err);
+	return library_load("liblz4.so.1", &symbol, 1, err);
 }
 
 static const char *read_size(struct lz4 *lz4, struct flow *flow)
@@ -46,13 +46,9 @@ static const char *read_size(struct lz4 *lz4, struct flow *flow)
 
 static const char *gather(struct lz4 *lz4, struct flow *flow)
 {
-	size_t count = MIN(flow->in_size, lz4->packed_size - lz4->gathered);
 	int size;
 
-	memcpy(lz4->packed + lz4->gathered, flow->in, count);
-	flow_advance(flow, count, 0);
-	lz4->gathered += count;
-	if (lz4->gathered < lz4->packed_size)
+	if (!flow_gather(flow, lz4->packed, &lz4->gathered, lz4->packed_size))
 		return NULL;
 	size = lz4->LZ4_decompress_safe(lz4->packed, lz4->plain, (int)lz4->packed_size, BLOCK_SIZE);
 	if (size < 0)
@@ -65,14 +61,10 @@ static const char *gather(struct lz4 *lz4, struct flow *flow)
 static const char *lz4_step(void *state, struct flow *flow)
 {
 	struct lz4 *lz4 = state;
-	size_t count = MIN(flow->out_size, lz4->plain_size - lz4->delivered);
 
-	if (count == 0)
-		return lz4->packed_size ? gather(lz4, flow) : read_size(lz4, flow);
-	memcpy(flow->out, lz4->plain + lz4->delivered, count);
-	flow_advance(flow, 0, count);
-	lz4->delivered += count;
-	return NULL;
+	if (flow_deliver(flow, lz4->plain, &lz4->delivered, lz4->plain_size))
+		return NULL;
+	return lz4->packed_size ? gather(lz4, flow) : read_size(lz4, flow);
 }
 
 static void lz4_finish(void *state)

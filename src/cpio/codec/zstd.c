@@ -19,7 +19,7 @@ static int zstd_start(void *state, struct error *err)
 		SYMBOL(zstd, ZSTD_isError),       SYMBOL(zstd, ZSTD_getErrorName),
 		SYMBOL(zstd, ZSTD_freeDStream),
 	};
-	int r = codec_load("libzstd.so.1", symbols, COUNT_OF(symbols), err);
+	int r = library_load("libzstd.so.1", symbols, COUNT_OF(symbols), err);
 
 	if (r < 0)
 		return r;
@@ -53,6 +53,17 @@ const struct codec codec_zstd = {
 	.name = "zstd",
 	.magic = "\x28\xb5\x2f\xfd",
 	.magic_size = 4,
+	.state_size = sizeof(struct zstd),
+	.start = zstd_start,
+	.step = zstd_step,
+	.finish = zstd_finish,
+};
+
+const struct codec codec_zstd_skippable = {
+	.name = "zstd",
+	.magic = "\x50\x2a\x4d\x18",
+	.magic_size = 4,
+	.refusal = "a skippable zstd frame, which the kernel does not read; avoid pzstd",
 	.state_size = sizeof(struct zstd),
 	.start = zstd_start,
 	.step = zstd_step,

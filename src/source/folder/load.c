@@ -59,13 +59,8 @@ int loader_scan(struct loader *loader, const char *location, const struct stat *
 	return 0;
 }
 
-static bool is_folder(const struct found *found)
-{
-	return !found->bytes;
-}
-
 /* Its own mode is that of wherever it happens to lie, and is not meant for the root. */
-static int load_folder(struct loader *loader, struct found *found, struct layer *layer)
+int folder_load(struct loader *loader, struct found *found, struct layer *layer)
 {
 	struct layer_item item = { .name = "" };
 	int r = loader_scan(loader, found->location, &found->st, "", &loader->recipe->rules.owner,
@@ -73,5 +68,3 @@ static int load_folder(struct loader *loader, struct found *found, struct layer 
 
 	return r == 0 && array_push(&layer->items, item) < 0 ? error_memory(loader->err) : r;
 }
-
-const struct source_kind folder_kind = { .claims = is_folder, .load = load_folder };

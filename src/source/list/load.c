@@ -109,25 +109,6 @@ static int prepare(struct loader *loader, struct placed *placed, const struct pl
 	return 0;
 }
 
-static bool is_excluded(const struct rules *rules, const struct list_item *item)
-{
-	bool is_folder = item->is_tree || S_ISDIR(item->mode);
-	char path[NEWC_NAMESIZE_MAX];
-
-	if (rules->excludes.count == 0 || *item->name == '\0')
-		return false;
-	stpcpy(path, item->name);
-	while (!rules_exclude(rules, path, is_folder)) {
-		char *slash = strrchr(path, '/');
-
-		if (!slash)
-			return false;
-		*slash = '\0';
-		is_folder = true;
-	}
-	return true;
-}
-
 /* Parents first, and a graft before the line that adjusts it: the order written cannot matter. */
 static int compare_placed(const void *a, const void *b)
 {
@@ -173,7 +154,8 @@ static int load_text(struct loader *loader, const struct list_text *text, struct
 	array_each(item, &list.items) {
 		struct placed placed = { .item = item };
 
-		if (is_excluded(&loader->recipe->rules, item))
+		if (rules_exclude_whole(&loader->recipe->rules, item->name,
+					item->is_tree || S_ISDIR(item->mode)))
 			continue;
 		r = prepare(loader, &placed, all.count ? array_last(&all) : NULL);
 		if (r < 0)
@@ -195,12 +177,7 @@ static int load_text(struct loader *loader, const struct list_text *text, struct
 	return r;
 }
 
-static bool is_anything_else(const struct found *found)
-{
-	return true;
-}
-
-static int load_list(struct loader *loader, struct found *found, struct layer *layer)
+int list_load(struct loader *loader, struct found *found, struct layer *layer)
 {
 	struct list_text text = { .label = layer->label,
 				  .size = found->bytes->size,
@@ -221,5 +198,3 @@ static int load_list(struct loader *loader, struct found *found, struct layer *l
 		  : error_memory(loader->err);
 	return r < 0 ? r : load_text(loader, &text, layer);
 }
-
-const struct source_kind list_kind = { .claims = is_anything_else, .load = load_list };

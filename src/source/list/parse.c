@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cpio/newc.h"
 #include "source/list/words.h"
+#include "source/name.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
 /* What the kernel's device numbers can hold. */
@@ -164,7 +165,7 @@ static const char *read_native_name(struct parser *parser, struct word word, cha
 			    parser->text->label, parser->item.line, (int)strcspn(unset, "}") + 1,
 			    unset);
 	if (!problem)
-		problem = list_normalise(*name);
+		problem = name_normalise(*name);
 	if (!problem && **name == '\0' && !parser->item.is_tree && !S_ISDIR(parser->item.mode))
 		return "the root can only be a dir or a tree";
 	if (!problem && **name == '\0' && !parser->item.is_tree && strchr(word.text, '$'))

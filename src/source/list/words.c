@@ -77,33 +77,6 @@ const char *list_split(char *line, enum list_syntax syntax, word_array *words)
 	return problem;
 }
 
-const char *list_normalise(char *name)
-{
-	char *to = name;
-
-	if (*name == '\0')
-		return "the name is empty";
-	for (const char *from = name; *(from += strspn(from, "/"));) {
-		size_t length = strcspn(from, "/");
-
-		if (length == 2 && memcmp(from, "..", 2) == 0)
-			return "a name may not contain ..";
-		if (length > NAME_MAX)
-			return "part of the name is longer than 255 bytes; the kernel would drop "
-			       "it";
-		if (length != 1 || *from != '.') {
-			if (to != name)
-				*to++ = '/';
-			to = (char *)memmove(to, from, length) + length;
-		}
-		from += length;
-	}
-	*to = '\0';
-	if (to - name > NEWC_NAME_MAX)
-		return "the name is longer than 4095 bytes; the kernel would drop it";
-	return strcmp(name, NEWC_TRAILER) == 0 ? "this name ends a cpio archive" : NULL;
-}
-
 /* `word` is at "${", and `length` takes in the closing brace. */
 static const char *value_of(const char *word, size_t length)
 {

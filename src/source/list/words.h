@@ -14,8 +14,6 @@ typedef ARRAY(struct word) word_array;
 
 /* Splits `line` in place. `words` must have room for half its length, plus one. */
 const char *list_split(char *line, enum list_syntax syntax, word_array *words);
-/* Drops leading, doubled and trailing slashes and "." components, in place. */
-const char *list_normalise(char *name);
 
 /* Expands each ${VAR} that is set. Sets *unset to the first that is not, or to NULL. */
 const char *list_expand_name(const char *word, char name[LIST_LINE_MAX + 1], const char **unset);

@@ -1,0 +1,47 @@
+#include <signal.h>
+
+#include "cli/build.h"
+#include "cli/commands.h"
+
+/* DIR may lie inside a source, but need not exist. */
+static int leave_out_folder(struct settings *settings, struct error *err)
+{
+	char real[PATH_MAX];
+
+	return realpath(settings->extract.folder, real) && real[1]
+		       ? recipe_leave_out(&settings->recipe, real, err)
+		       : 0;
+}
+
+static int extract(struct settings *settings, struct error *err)
+{
+	AUTO(view) struct view view = { 0 };
+	struct extract_skips skips;
+	int r = leave_out_folder(settings, err);
+
+	if (r == 0)
+		r = build_add_sources(settings, 0, err);
+	if (r == 0)
+		r = build_load_view(&view, &settings->recipe, err);
+	if (r == 0)
+		r = view_list_names(&view, err);
+	if (r == 0)
+		r = extract_view(&view, &settings->extract, &skips, err);
+	if (r == 0 && skips.devices + skips.owners > 0)
+		say_warning("for want of privilege, %zu device%s skipped, and the owners and any "
+			    "set-id bits of %zu entr%s",
+			    skips.devices, skips.devices == 1 ? " was" : "s were", skips.owners,
+			    skips.owners == 1 ? "y" : "ies");
+	return r;
+}
+
+int command_extract(struct settings *settings)
+{
+	AUTO(error) struct error err = { 0 };
+
+	if (!settings->extract.folder)
+		return exit_usage("extract", "expected -C DIR");
+	settings->recipe.rules.flattens = true;
+	signal(SIGXFSZ, SIG_IGN);
+	return exit_with(extract(settings, &err), &err);
+}

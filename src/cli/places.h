@@ -1,0 +1,9 @@
+/* Where a command's spool goes, and where it looks for twins. */
+#pragma once
+
+#include "cli/settings.h"
+
+/* Before any source is added. `output` is the folder that the result goes to, or NULL. */
+int places_settle(struct settings *settings, const char *output, struct error *err);
+/* Makes *path canonical, since a daemon leaves the working directory. It must be a folder. */
+int places_resolve_folder(struct settings *settings, const char **path, struct error *err);

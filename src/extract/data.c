@@ -1,0 +1,34 @@
+#include "extract/data.h"
+
+#include "base/io.h"
+#include "copy/copy.h"
+
+static int write_piece(void *fd, const char *bytes, size_t size)
+{
+	return io_write(*(int *)fd, bytes, size);
+}
+
+/* A clone from a spool would save nothing, and would have to wait for the disk. */
+static bool is_worth_cloning(struct range data)
+{
+	return data.size >= BLOCK_USUAL && data.offset % BLOCK_LEAST == 0 &&
+	       !range_first_file(data).is_spool;
+}
+
+int data_write(const struct node *node, int fd, const char *label, struct error *err)
+{
+	struct node_image room;
+	struct file_sink sink;
+	struct range data;
+	int r;
+
+	if (node->size == 0)
+		return 0;
+	data = node_data(node, &room);
+	if (!is_worth_cloning(data))
+		return range_read(data, write_piece, &fd, err);
+	r = file_sink_init(&sink, label, fd, 0, err);
+	return r < 0 ? r
+		     : copy_to_file(data.image, data.offset, data.size, &sink,
+				    &(struct copy_options){ 0 }, &(struct report){ 0 }, err);
+}

@@ -1,0 +1,80 @@
+#include "layout/twins.h"
+
+#include "layout/parts.h"
+
+struct search {
+	struct candidate candidate;
+	uint64_t compared;
+};
+
+static int compare_piece(void *context, const char *bytes, size_t size)
+{
+	struct search *search = context;
+
+	candidate_compare(&search->candidate, bytes, size, search->compared);
+	search->compared += size;
+	return search->candidate.file.fd < 0;
+}
+
+static int take_twin(struct plan *plan, struct entry *holder, const struct source_file *twin)
+{
+	struct node *node = plan_keep_node(plan, holder->node);
+
+	if (!node || !(node->location = arena_string(&plan->arena, twin->path)))
+		return -ENOMEM;
+	node->flags &= ~(NODE_IN_IMAGE | NODE_IN_FOLDER);
+	node->stamp = twin->stamp;
+	node->offset = 0;
+	holder->node = node;
+	plan_note_node(plan, node);
+	return tracked_add_file(&plan->stack->tracked, node->location, &node->stamp);
+}
+
+/* `holder` is the name of the same file that has its data. */
+static int try_name(struct plan *plan, const struct rules *rules, const struct entry *entry,
+		    struct entry *holder, bool *is_found, struct error *err)
+{
+	struct search search = { .candidate = CANDIDATE_INIT };
+	char name[NEWC_NAMESIZE_MAX];
+	struct node_image room;
+	struct range data = node_data(holder->node, &room);
+	int r;
+
+	*is_found = range_first_file(data).is_twin;
+	if (*is_found ||
+	    !candidate_open(&search.candidate, rules, entry_name(entry, name), data.size))
+		return 0;
+	r = range_read(data, compare_piece, &search, err);
+	*is_found = candidate_confirm(&search.candidate) && r == 0;
+	if (*is_found && take_twin(plan, holder, &search.candidate.file) < 0)
+		return error_memory(err);
+	return MIN(r, 0);
+}
+
+/* Backwards, since the last name of a file has its data. */
+int plan_find_twins(struct plan *plan, const struct rules *rules, struct error *err)
+{
+	AUTO(table)
+	struct table wanting = { 0 }; /* by inode number: the holders that have other names */
+
+	for (size_t i = plan->entries.count; i-- > 0;) {
+		struct entry *entry = &plan->entries.items[i];
+		struct entry *holder =
+			entry->size > 0 ? entry : table_find(&wanting, entry->ino, NULL, NULL);
+		bool is_found;
+		int r;
+
+		if (!holder || !S_ISREG(entry->node->mode))
+			continue;
+		r = try_name(plan, rules, entry, holder, &is_found, err);
+		if (r < 0)
+			return r;
+		plan->found_bytes += is_found ? holder->size : 0;
+		if (is_found && holder != entry)
+			table_remove(&wanting, entry->ino, holder);
+		if (!is_found && holder == entry && entry->nlink > 1 &&
+		    table_add(&wanting, entry->ino, entry) < 0)
+			return error_memory(err);
+	}
+	return 0;
+}

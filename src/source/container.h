@@ -1,0 +1,32 @@
+/*
+ * A source that is one file with many in it: an initramfs, a UKI or a tar. Reading it is costly, so
+ * the result is immutable and reference-counted, and a mount reuses it while the stamp holds.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "remote/remote.h"
+#include "source/sniff.h"
+#include "source/store.h"
+
+#define CONTAINER_NAMES_MAX (256 * MIB)
+
+/* The first member of each kind's own structure. */
+struct container {
+	atomic_uint references;
+	enum format format;
+	void (*cleanup)(struct container *container); /* of that kind's own members */
+
+	struct file_image file;
+	struct remote *remote;     /* NULL unless it is a mounted archive */
+	const struct image *whole; /* that of `remote`, or else of `file` */
+	struct store store;        /* empty unless its files are written anew */
+	struct arena arena;
+};
+
+void container_release(struct container *container);
+DEFINE_AUTO(container, container_release)
+
+/* Fails if `count` entries, or the names in its arena, are past the limits. */
+int container_check_limits(const struct container *container, size_t count, struct error *err);

@@ -1,0 +1,164 @@
+#include "source/spool.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+
+#include "base/bytes.h"
+#include "base/io.h"
+#include "base/text.h"
+
+#define LAST_RESORT "/var/tmp"
+#define BUFFER_SIZE (256 * KIB)
+
+int unnamed_create(const char *folder)
+{
+	int fd = checked(open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
+	AUTO_FREE char *path = NULL;
+
+	if (fd != -EOPNOTSUPP && fd != -EISDIR)
+		return fd;
+	path = path_join(folder, TEMPORARY_PREFIX "XXXXXX");
+	fd = path ? checked(mkostemp(path, O_CLOEXEC)) : -ENOMEM;
+	if (fd >= 0)
+		unlink(path);
+	return fd;
+}
+
+/* Whatever can clone has O_TMPFILE too, so this writes nothing on FAT. */
+static int create_if_clones(const char *folder)
+{
+	AUTO_CLOSE int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+
+	return fd >= 0 && ioctl(fd, FICLONE, fd) == 0 ? fd_take(&fd) : -1;
+}
+
+static char *nearest_writable(const char *path)
+{
+	char *folder = path_folder(path);
+
+	while (folder && strcmp(folder, "/") != 0 &&
+	       faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) < 0) {
+		AUTO_FREE char *below = folder;
+
+		folder = path_folder(below);
+	}
+	return folder;
+}
+
+static int create(struct spool *spool, const char *wanted, struct error *err)
+{
+	const char *folder = wanted, *temporary = getenv("TMPDIR");
+	int fd = wanted ? create_if_clones(wanted) : -1;
+
+	if (fd < 0) {
+		folder = temporary && *temporary ? temporary : LAST_RESORT;
+		fd = unnamed_create(folder);
+	}
+	if (fd < 0)
+		return error_cause(err, fd, "%s: cannot hold a spool; set TMPDIR to another folder",
+				   folder);
+	spool->file.source.fd = fd;
+	spool->label = text_join("the spool in ", folder);
+	return spool->label ? 0 : error_memory(err);
+}
+
+int spool_new(const struct spool_rule *rule, const char *source, struct spool **result,
+	      struct error *err)
+{
+	AUTO_FREE char *above = rule->goes_above_source && source ? nearest_writable(source) : NULL;
+	AUTO(spool) struct spool *spool = calloc(1, sizeof(*spool));
+	struct stat st;
+	int r;
+
+	if (!spool)
+		return error_memory(err);
+	spool->file.source = (struct source_file){
+		.fd = -1, .steady = true, .is_spool = true, .is_dense = true
+	};
+	spool->buffer = malloc(BUFFER_SIZE);
+	r = spool->buffer ? create(spool, rule->folder ? rule->folder : above, err)
+			  : error_memory(err);
+	if (r < 0)
+		return r;
+	if (fstat(spool->file.source.fd, &st) < 0)
+		return error_errno(err, "%s", spool->label);
+	spool->block = MIN(MAX(st.st_blksize, BLOCK_USUAL), BLOCK_MOST);
+	*result = TAKE(spool);
+	return 0;
+}
+
+void spool_free(struct spool *spool)
+{
+	if (!spool)
+		return;
+	fd_cleanup(&spool->file.source.fd);
+	free(spool->buffer);
+	free(spool->label);
+	free(spool);
+}
+
+/* Long runs of zeros become holes, so that a small image that expands hugely fills no disk. */
+static int flush(struct spool *spool, struct error *err)
+{
+	uint64_t offset = spool->size - spool->buffered;
+	int r = 0;
+
+	if (spool->buffered == BUFFER_SIZE && offset >= spool->written &&
+	    bytes_are_zero(spool->buffer, BUFFER_SIZE))
+		spool->file.source.is_dense = false;
+	else
+		r = io_write_at(spool->file.source.fd, spool->buffer, spool->buffered, offset);
+	spool->written = MAX(spool->written, spool->size);
+	spool->buffered = 0;
+	return r < 0 ? error_cause(err, r, "%s: cannot write", spool->label) : 0;
+}
+
+int spool_append(struct spool *spool, const char *bytes, size_t size, struct error *err)
+{
+	int r = 0;
+
+	while (r == 0 && size > 0) {
+		size_t count = MIN(size, BUFFER_SIZE - spool->buffered);
+
+		memcpy(spool->buffer + spool->buffered, bytes, count);
+		spool->buffered += count;
+		spool->size += count;
+		bytes += count;
+		size -= count;
+		r = spool->buffered == BUFFER_SIZE ? flush(spool, err) : 0;
+	}
+	return r;
+}
+
+int spool_align(struct spool *spool, uint64_t size, struct error *err)
+{
+	static const char zeros[BLOCK_MOST];
+	uint64_t unit = size >= spool->block ? spool->block : size >= BLOCK_USUAL ? BLOCK_USUAL : 1;
+
+	return spool_append(spool, zeros, round_up(spool->size, unit) - spool->size, err);
+}
+
+void spool_rewind(struct spool *spool, uint64_t size)
+{
+	spool->buffered -= MIN(spool->buffered, spool->size - size);
+	spool->size = size;
+}
+
+int spool_finish(struct spool *spool, struct error *err)
+{
+	struct source_file source;
+	struct stat st;
+	int r = flush(spool, err);
+
+	if (r < 0)
+		return r;
+	free(TAKE(spool->buffer));
+	source = spool->file.source;
+	if (ftruncate(source.fd, (off_t)spool->size) < 0 || fstat(source.fd, &st) < 0)
+		return error_errno(err, "%s", spool->label);
+	source.path = spool->label;
+	source.stamp = stamp_of(&st);
+	spool->file = file_image_of(&source);
+	return 0;
+}

@@ -1,0 +1,35 @@
+/*
+ * A private file without a name, for bytes that lie nowhere else: what has been unpacked, or has
+ * come through a pipe. It is filled by one thread, and is an image once it is finished.
+ */
+#pragma once
+
+#include "image/image.h"
+#include "source/rules.h"
+
+/* Must not be moved. */
+struct spool {
+	struct file_image file;
+	uint64_t block;
+	uint64_t size;    /* so far */
+	uint64_t written; /* as far as any write has reached */
+	char *buffer;     /* has the last `buffered` of those bytes */
+	size_t buffered;
+	char *label;
+};
+
+/* `source` is the canonical path of what it is for, or NULL. */
+int spool_new(const struct spool_rule *rule, const char *source, struct spool **result,
+	      struct error *err);
+void spool_free(struct spool *spool);
+DEFINE_AUTO(spool, spool_free)
+
+int spool_append(struct spool *spool, const char *bytes, size_t size, struct error *err);
+/* Pads it so that `size` bytes appended next can share their blocks. */
+int spool_align(struct spool *spool, uint64_t size, struct error *err);
+/* Forgets what follows `size`. */
+void spool_rewind(struct spool *spool, uint64_t size);
+int spool_finish(struct spool *spool, struct error *err);
+
+/* An empty file in `folder` that has no name, or a negative errno. */
+int unnamed_create(const char *folder);

@@ -1,0 +1,41 @@
+/*
+ * Where the data of the files in a container lies: in the container itself, in a spool, or in
+ * twins. All of those are one image, so that an offset is enough to find any file.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "image/joined.h"
+#include "source/spool.h"
+#include "source/twin.h"
+
+/* Must not be moved. */
+struct store {
+	struct joined_image
+		data;        /* begins with the container; complete once the store is finished */
+	struct spool *spool; /* NULL until it is needed */
+	struct arena arena;
+};
+
+void store_cleanup(struct store *store);
+
+/* Fills a store with files that go by only once. */
+struct storer {
+	struct store *store;
+	const struct rules *rules;
+	const char *source; /* as for spool_new() */
+
+	uint64_t rewind_to,
+		start; /* of the file in hand, in the spool: before and behind its padding */
+	struct candidate candidate;
+};
+
+int storer_init(struct storer *storer, struct store *store, const struct image *container,
+		const struct source_file *file, const struct rules *rules, struct error *err);
+void storer_cleanup(struct storer *storer);
+
+int storer_begin_file(struct storer *storer, const char *name, uint64_t size, struct error *err);
+int storer_append(struct storer *storer, const char *bytes, size_t size, struct error *err);
+/* Sets *offset to where the file is in store->data. */
+int storer_end_file(struct storer *storer, uint64_t *offset, struct error *err);
+int storer_finish(struct storer *storer, struct error *err);

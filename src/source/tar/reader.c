@@ -1,0 +1,182 @@
+#include "source/tar/reader.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <string.h>
+
+#include "source/tar/input.h"
+
+#define TAR_BLOCK 512
+
+#define EACH_FUNCTION(X)                                                                           \
+	X(archive_read_new)                                                                        \
+	X(archive_read_support_format_tar)                                                         \
+	X(archive_read_open2)                                                                      \
+	X(archive_read_next_header)                                                                \
+	X(archive_read_header_position)                                                            \
+	X(archive_read_data)                                                                       \
+	X(archive_read_free)                                                                       \
+	X(archive_filter_bytes)                                                                    \
+	X(archive_errno)                                                                           \
+	X(archive_error_string)                                                                    \
+	X(archive_entry_pathname)                                                                  \
+	X(archive_entry_hardlink)                                                                  \
+	X(archive_entry_symlink)                                                                   \
+	X(archive_entry_mode)                                                                      \
+	X(archive_entry_uid)                                                                       \
+	X(archive_entry_gid)                                                                       \
+	X(archive_entry_mtime)                                                                     \
+	X(archive_entry_size)                                                                      \
+	X(archive_entry_rdev)                                                                      \
+	X(archive_entry_sparse_count)                                                              \
+	X(archive_entry_xattr_reset)                                                               \
+	X(archive_entry_xattr_next)
+#define AS_MEMBER(name) FUNCTION(name);
+#define AS_SYMBOL(name) SYMBOL(reader, name),
+
+struct tar_reader {
+	struct archive *archive;
+	struct tar_input input;
+	struct error *err;
+	EACH_FUNCTION(AS_MEMBER)
+};
+
+static int load_library(struct tar_reader *reader)
+{
+	const struct symbol symbols[] = { EACH_FUNCTION(AS_SYMBOL) };
+
+	return library_load("libarchive.so.13", symbols, COUNT_OF(symbols), reader->err);
+}
+
+static la_ssize_t supply(struct archive *archive, void *context, const void **bytes)
+{
+	struct tar_reader *reader = context;
+	size_t size;
+
+	if (reader->err->code || tar_input_next(&reader->input, bytes, &size, reader->err) < 0)
+		return ARCHIVE_FATAL;
+	return (la_ssize_t)size;
+}
+
+static la_int64_t skip(struct archive *archive, void *context, la_int64_t count)
+{
+	return (la_int64_t)tar_input_skip(&((struct tar_reader *)context)->input, count);
+}
+
+/* A failure of the input says more than libarchive's account of it. */
+static int fail(const struct tar_reader *reader)
+{
+	return reader->err->code
+		       ?: error_set(reader->err, -EBADMSG,
+				    "is a tar that is damaged or cut short: %s",
+				    reader->archive_error_string(reader->archive)
+					    ?: "no cause is given");
+}
+
+int tar_reader_new(const struct cpio_input *file, bool is_compressed, struct tar_reader **result,
+		   struct error *err)
+{
+	AUTO(tar_reader) struct tar_reader *reader = calloc(1, sizeof(*reader));
+	int r;
+
+	if (!reader)
+		return error_memory(err);
+	reader->err = err;
+	r = load_library(reader);
+	if (r == 0)
+		r = tar_input_open(&reader->input, file, is_compressed, err);
+	if (r < 0)
+		return r;
+	reader->archive = reader->archive_read_new();
+	if (!reader->archive)
+		return error_memory(err);
+	if (reader->archive_read_support_format_tar(reader->archive) != ARCHIVE_OK ||
+	    reader->archive_read_open2(reader->archive, reader, NULL, supply, skip, NULL) !=
+		    ARCHIVE_OK)
+		return fail(reader);
+	*result = TAKE(reader);
+	return 0;
+}
+
+void tar_reader_free(struct tar_reader *reader)
+{
+	if (!reader)
+		return;
+	if (reader->archive)
+		reader->archive_read_free(reader->archive);
+	tar_input_cleanup(&reader->input);
+	free(reader);
+}
+
+static bool is_capable(const struct tar_reader *reader, struct archive_entry *entry)
+{
+	const void *value;
+	const char *name;
+	size_t size;
+
+	reader->archive_entry_xattr_reset(entry);
+	while (reader->archive_entry_xattr_next(entry, &name, &value, &size) == ARCHIVE_OK)
+		if (strcmp(name, "security.capability") == 0)
+			return true;
+	return false;
+}
+
+/* libarchive takes the end of the file for the end of the tar, and so it does any block of NULs. */
+static int check_end(struct tar_reader *reader)
+{
+	uint64_t end = reader->archive_read_header_position(reader->archive);
+	int r;
+
+	if (reader->archive_filter_bytes(reader->archive, 0) - end < TAR_BLOCK)
+		return error_set(reader->err, -EBADMSG,
+				 "is a tar that is cut short between two entries");
+	r = tar_input_finish(&reader->input, reader->err);
+	if (r == 0 && reader->input.content_end > end)
+		return error_set(
+			reader->err, -EBADMSG,
+			"is a tar with more behind its end; if it is several, give each by itself");
+	return r;
+}
+
+int tar_reader_next(struct tar_reader *reader, struct tar_entry *entry)
+{
+	struct archive_entry *found;
+	int status = reader->archive_read_next_header(reader->archive, &found);
+
+	*entry = (struct tar_entry){ 0 };
+	if (status == ARCHIVE_EOF)
+		return reader->err->code ?: check_end(reader);
+	/* A name that is not ASCII cannot be converted to the C locale, and so keeps its bytes. */
+	if (status != ARCHIVE_OK &&
+	    !(status == ARCHIVE_WARN && reader->archive_errno(reader->archive) == EILSEQ))
+		return fail(reader);
+	*entry = (struct tar_entry){
+		.name = reader->archive_entry_pathname(found) ?: "",
+		.first_name = reader->archive_entry_hardlink(found),
+		.target = reader->archive_entry_symlink(found),
+		.mode = reader->archive_entry_mode(found),
+		.uid = reader->archive_entry_uid(found),
+		.gid = reader->archive_entry_gid(found),
+		.mtime = reader->archive_entry_mtime(found),
+		.size = reader->archive_entry_size(found),
+		.rdev = reader->archive_entry_rdev(found),
+		.is_capable = is_capable(reader, found),
+		.is_in_place = reader->input.plain == &reader->input.packed &&
+			       reader->archive_entry_sparse_count(found) == 0,
+		.offset = reader->archive_filter_bytes(reader->archive, 0),
+	};
+	return 0;
+}
+
+int tar_reader_read(struct tar_reader *reader, char *bytes, size_t size)
+{
+	while (size > 0) {
+		la_ssize_t count = reader->archive_read_data(reader->archive, bytes, size);
+
+		if (count <= 0)
+			return fail(reader);
+		bytes += count;
+		size -= count;
+	}
+	return 0;
+}

@@ -1,0 +1,32 @@
+/* The entries of a tar, one after another. The only user of libarchive. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "cpio/stream.h"
+
+/* Its strings last until the next entry. */
+struct tar_entry {
+	const char *name;
+	const char *first_name; /* if it is a hard link; then the rest tells nothing */
+	const char *target;     /* of a symlink */
+	mode_t mode;
+	int64_t uid, gid, mtime, size;
+	dev_t rdev;
+	bool is_capable;
+	bool is_in_place; /* its data lies in the file as it is: */
+	uint64_t offset;  /* here */
+};
+
+struct tar_reader;
+
+/* Borrows what `file` does. Failures, here and later, go to `err`, and do not name the tar. */
+int tar_reader_new(const struct cpio_input *file, bool is_compressed, struct tar_reader **result,
+		   struct error *err);
+void tar_reader_free(struct tar_reader *reader);
+DEFINE_AUTO(tar_reader, tar_reader_free)
+
+/* entry->name is NULL at the end, which is then known to be whole. */
+int tar_reader_next(struct tar_reader *reader, struct tar_entry *entry);
+/* The next `size` bytes of the entry's data. */
+int tar_reader_read(struct tar_reader *reader, char *bytes, size_t size);

@@ -1,0 +1,28 @@
+/* --share-with: a twin is a file under that folder with the name and the bytes of one in a source.
+ */
+#pragma once
+
+#include "file/source_file.h"
+#include "source/rules.h"
+
+/* A file that may be one. Must not be moved. */
+struct candidate {
+	struct source_file file; /* its descriptor is owned, and -1 while there is no candidate */
+	char path[PATH_MAX];
+};
+
+#define CANDIDATE_INIT                                                                             \
+	{                                                                                          \
+		.file.fd = -1                                                                      \
+	}
+
+/* Whether `name` leads to a readable file of this size that is at rest. Its bytes are yet to be
+ * compared. */
+bool candidate_open(struct candidate *candidate, const struct rules *rules, const char *name,
+		    uint64_t size);
+/* Compares a piece, and drops the candidate if that differs. */
+void candidate_compare(struct candidate *candidate, const char *bytes, size_t size,
+		       uint64_t offset);
+/* After the last piece. If it is a twin, `file` then describes it, to be opened by its path. */
+bool candidate_confirm(struct candidate *candidate);
+void candidate_cleanup(struct candidate *candidate);
