@@ -1,6 +1,7 @@
 includes = include_directories('.')
 
 core_sources = files(
+  'base/ahead.c',
   'base/arena.c',
   'base/array.c',
   'base/error.c',

@@ -107,6 +107,11 @@ int io_sync(int fd)
 	return checked(TEMP_FAILURE_RETRY(fsync(fd)));
 }
 
+void io_expect_descriptors(int count)
+{
+	fd_cleanup(&(int){ fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, count) });
+}
+
 void io_silence(void)
 {
 	AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);

@@ -17,6 +17,9 @@ int io_read_all(int fd, byte_array *bytes, size_t limit);
 /* io_read_all() of a small file by name, such as one in /proc. */
 int io_read_file(const char *path, byte_array *bytes);
 int io_sync(int fd);
+/* Growing the table of descriptors is free at first, and takes milliseconds once there are threads.
+ */
+void io_expect_descriptors(int count);
 /* Points 0, 1 and 2 at /dev/null. */
 void io_silence(void);
 /* Closes every descriptor above 2 but these. */

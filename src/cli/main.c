@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/io.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options.h"
@@ -154,10 +155,7 @@ static int put_help(const struct command *command)
 	return exit_with(0, NULL);
 }
 
-/*
- * A closed 0, 1 or 2 would be handed out again, and a message would land in an archive. Growing
- * the table of descriptors is free now, and takes milliseconds once there are threads.
- */
+/* A closed 0, 1 or 2 would be handed out again, and a message would land in an archive. */
 static void prepare_descriptors(void)
 {
 	int fd;
@@ -165,8 +163,8 @@ static void prepare_descriptors(void)
 	do {
 		fd = open("/", O_PATH | O_CLOEXEC);
 	} while (fd >= 0 && fd <= STDERR_FILENO);
-	fd_cleanup(&(int){ fcntl(fd, F_DUPFD_CLOEXEC, DESCRIPTORS_EXPECTED) });
 	fd_cleanup(&fd);
+	io_expect_descriptors(DESCRIPTORS_EXPECTED);
 }
 
 static int run(const struct command *command, char **argv)

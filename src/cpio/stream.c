@@ -1,6 +1,9 @@
 #include "cpio/stream.h"
 
+#include "base/ahead.h"
 #include "base/bytes.h"
+
+#define SIZE_WORTH_A_THREAD MIB
 
 int stream_open(struct stream *stream, const struct cpio_input *input, uint64_t limit,
 		struct error *err)
@@ -25,6 +28,7 @@ int stream_open_unpacked(struct stream *stream, struct stream *packed, const str
 
 void stream_cleanup(struct stream *stream)
 {
+	ahead_stop(stream->ahead);
 	if (stream->state)
 		stream->codec->finish(stream->state);
 	free(stream->state);
@@ -49,35 +53,52 @@ static int fill_from_input(struct stream *stream, size_t wanted, struct error *e
 	return 0;
 }
 
+static int decode(void *context, char *room, size_t *size, struct error *err)
+{
+	struct stream *stream = context, *packed = stream->packed;
+	struct flow flow = { .out = room, .out_size = *size, .traits = &stream->traits };
+
+	while (!stream->is_decoded && flow.out_size == *size) {
+		int r = packed->available < CODEC_MAGIC_MAX
+				? stream_fill(packed, STREAM_WINDOW, err)
+				: 0;
+		const char *problem;
+
+		if (r < 0)
+			return r;
+		flow.in = packed->bytes;
+		flow.in_size = packed->available;
+		flow.in_ends = packed->ends;
+		problem = stream->codec->step(stream->state, &flow);
+		if (!problem && !flow.finished && flow.in == packed->bytes &&
+		    flow.out_size == *size)
+			problem = "cut short";
+		if (problem)
+			return error_set(err, -EBADMSG, "%s stream: %s", stream->codec->name,
+					 problem);
+		stream_consume(packed, flow.in - packed->bytes);
+		stream->is_decoded = flow.finished;
+	}
+	*size -= flow.out_size;
+	return 0;
+}
+
 static int fill_from_codec(struct stream *stream, struct error *err)
 {
-	struct stream *packed = stream->packed;
-	size_t room = STREAM_WINDOW - stream->available;
-	const char *problem;
-	struct flow flow;
-	int r = 0;
+	uint64_t before = stream->position + stream->available;
+	char *room = stream->buffer + stream->available;
+	size_t size = STREAM_WINDOW - stream->available;
+	int r = stream->ahead ? ahead_read(stream->ahead, room, &size, err)
+			      : decode(stream, room, &size, err);
 
-	if (packed->available < CODEC_MAGIC_MAX)
-		r = stream_fill(packed, STREAM_WINDOW, err);
 	if (r < 0)
 		return r;
-	flow = (struct flow){ .in = packed->bytes,
-			      .in_size = packed->available,
-			      .in_ends = packed->ends,
-			      .out = stream->buffer + stream->available,
-			      .out_size = room,
-			      .finished = false,
-			      .traits = &stream->traits };
-	problem = stream->codec->step(stream->state, &flow);
-	if (!problem && !flow.finished && flow.in == packed->bytes && flow.out_size == room)
-		problem = "cut short";
-	if (problem)
-		return error_set(err, -EBADMSG, "%s stream: %s", stream->codec->name, problem);
-	stream_consume(packed, flow.in - packed->bytes);
-	stream->available += room - flow.out_size;
-	stream->ends = flow.finished;
-	if (stream->position + stream->available > stream->limit)
+	stream->available += size;
+	stream->ends = size == 0;
+	if (before + size > stream->limit)
 		return error_set(err, -EFBIG, "unpacks to more than the limit of 16 GiB");
+	if (before < SIZE_WORTH_A_THREAD && before + size >= SIZE_WORTH_A_THREAD)
+		stream->ahead = ahead_start(decode, stream);
 	return 0;
 }
 

@@ -20,9 +20,9 @@ struct cpio_input {
 struct stream {
 	const char *bytes; /* the window */
 	size_t available;
-	uint64_t position; /* of bytes[0] */
-	bool ends;         /* nothing follows the window */
-	struct codec_traits traits;
+	uint64_t position;          /* of bytes[0] */
+	bool ends;                  /* nothing follows the window */
+	struct codec_traits traits; /* to be read only once it ends, as is `packed` */
 
 	char *buffer;
 	const struct cpio_input *input;
@@ -30,6 +30,8 @@ struct stream {
 	struct stream *packed;
 	const struct codec *codec;
 	void *state;
+	bool is_decoded;     /* to its end */
+	struct ahead *ahead; /* decodes a long one */
 };
 
 /* Streams the first `limit` bytes of `input`. */

@@ -197,13 +197,15 @@ static int walk_packed(struct walk *walk, struct stream *packed)
 
 	while (r >= 0 && (r = stream_skip_nuls(&stream, walk->err)) == 0 && stream.available > 0)
 		r = walk_member(walk, &stream);
+	if (r < 0)
+		return r;
 	walk->unpacked += stream.position;
 	walk->segment.size = packed->position - walk->segment.offset;
 	walk->segment.unpacked_size = stream.position;
 	walk->segment.flaw = stream.traits.flaw;
 	walk->segment.branch_filters = stream.traits.branch_filters;
 	walk->segment.is_empty = walk->members == members_before;
-	return r;
+	return 0;
 }
 
 /* Replaces the description of the segment before with that of the one at `stream`. */

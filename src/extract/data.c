@@ -1,7 +1,25 @@
 #include "extract/data.h"
 
+#include <fcntl.h>
+
 #include "base/io.h"
 #include "copy/copy.h"
+
+int data_name_spool(const struct node *node, int folder, const char *leaf)
+{
+	struct source_file file = { 0 };
+	struct node_image room;
+	struct stat st;
+
+	if (node->size > 0)
+		file = range_first_file(node_data(node, &room));
+	if (!file.is_spool || file.stamp.size != node->size || fstat(file.fd, &st) < 0 ||
+	    st.st_nlink > 0)
+		return -ENOENT;
+	return linkat(AT_FDCWD, path_of_fd(file.fd, NULL).text, folder, leaf, AT_SYMLINK_FOLLOW) < 0
+		       ? negative_errno()
+		       : file.fd;
+}
 
 static int write_piece(void *fd, const char *bytes, size_t size)
 {

@@ -111,7 +111,7 @@ int maker_finish_folder(struct maker *maker, const struct view_name *name)
 /* Each of these fails with -EEXIST if `leaf` is taken, and leaves nothing behind a failure. */
 typedef int create_fn(const struct maker *maker, const struct view_name *name, const char *leaf);
 
-static int create_regular(const struct maker *maker, const struct view_name *name, const char *leaf)
+static int create_copy(const struct maker *maker, const struct view_name *name, const char *leaf)
 {
 	AUTO_CLOSE int fd = checked(openat(
 		maker->folder, leaf, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
@@ -124,6 +124,18 @@ static int create_regular(const struct maker *maker, const struct view_name *nam
 		r = describe_open(maker, name->node, fd);
 	if (r == 0)
 		r = checked(close(fd_take(&fd)));
+	if (r < 0)
+		unlinkat(maker->folder, leaf, 0);
+	return r;
+}
+
+static int create_regular(const struct maker *maker, const struct view_name *name, const char *leaf)
+{
+	int fd = data_name_spool(name->node, maker->folder, leaf), r;
+
+	if (fd < 0)
+		return fd == -EEXIST ? fd : create_copy(maker, name, leaf);
+	r = describe_open(maker, name->node, fd);
 	if (r < 0)
 		unlinkat(maker->folder, leaf, 0);
 	return r;

@@ -1,14 +1,10 @@
 #include "live/snapshot.h"
 
-#include <fcntl.h>
-
 #include "source/spool.h"
 
-/* A file that was made with a name and unlinked cannot be given one again. */
 static int create(const char *folder, enum snapshot_use use)
 {
-	return use == SNAPSHOT_TO_NAME ? checked(open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600))
-				       : unnamed_create(folder);
+	return use == SNAPSHOT_TO_NAME ? unnamed_create_linkable(folder) : unnamed_create(folder);
 }
 
 struct snapshot_trial snapshot_try(const struct image *image, const char *folder,

@@ -36,10 +36,14 @@ struct twin_rule {
 	int64_t began; /* a file that has changed since is taken to be changing still */
 };
 
-/* Where a spool goes, if a file there can share blocks. */
 struct spool_rule {
+	/* Where a spool goes, if a file there can share blocks. */
 	const char *folder;     /* or NULL */
 	bool goes_above_source; /* without that folder */
+	/* So many large files get a spool each in this folder, which extract then has only to name.
+	 */
+	const char *solo_folder;
+	size_t solos_max;
 };
 
 struct rules {

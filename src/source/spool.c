@@ -11,9 +11,14 @@
 #define LAST_RESORT "/var/tmp"
 #define BUFFER_SIZE (256 * KIB)
 
+int unnamed_create_linkable(const char *folder)
+{
+	return checked(open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
+}
+
 int unnamed_create(const char *folder)
 {
-	int fd = checked(open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
+	int fd = unnamed_create_linkable(folder);
 	AUTO_FREE char *path = NULL;
 
 	if (fd != -EOPNOTSUPP && fd != -EISDIR)
@@ -28,7 +33,7 @@ int unnamed_create(const char *folder)
 /* Whatever can clone has O_TMPFILE too, so this writes nothing on FAT. */
 static int create_if_clones(const char *folder)
 {
-	AUTO_CLOSE int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	AUTO_CLOSE int fd = unnamed_create_linkable(folder);
 
 	return fd >= 0 && ioctl(fd, FICLONE, fd) == 0 ? fd_take(&fd) : -1;
 }
@@ -46,10 +51,32 @@ static char *nearest_writable(const char *path)
 	return folder;
 }
 
-static int create(struct spool *spool, const char *wanted, struct error *err)
+/* Takes `fd`. NULL without memory. */
+static struct spool *spool_of(int fd, const char *folder)
 {
-	const char *folder = wanted, *temporary = getenv("TMPDIR");
-	int fd = wanted ? create_if_clones(wanted) : -1;
+	AUTO(spool) struct spool *spool = calloc(1, sizeof(*spool));
+	struct stat st;
+
+	if (!spool) {
+		close(fd);
+		return NULL;
+	}
+	spool->file.source = (struct source_file){
+		.fd = fd, .steady = true, .is_spool = true, .is_dense = true
+	};
+	spool->block =
+		fstat(fd, &st) < 0 ? BLOCK_USUAL : MIN(MAX(st.st_blksize, BLOCK_USUAL), BLOCK_MOST);
+	spool->buffer = malloc(BUFFER_SIZE);
+	spool->label = text_join("the spool in ", folder);
+	return spool->buffer && spool->label ? TAKE(spool) : NULL;
+}
+
+int spool_new(const struct spool_rule *rule, const char *source, struct spool **result,
+	      struct error *err)
+{
+	AUTO_FREE char *above = rule->goes_above_source && source ? nearest_writable(source) : NULL;
+	const char *folder = rule->folder ? rule->folder : above, *temporary = getenv("TMPDIR");
+	int fd = folder ? create_if_clones(folder) : -1;
 
 	if (fd < 0) {
 		folder = temporary && *temporary ? temporary : LAST_RESORT;
@@ -58,34 +85,15 @@ static int create(struct spool *spool, const char *wanted, struct error *err)
 	if (fd < 0)
 		return error_cause(err, fd, "%s: cannot hold a spool; set TMPDIR to another folder",
 				   folder);
-	spool->file.source.fd = fd;
-	spool->label = text_join("the spool in ", folder);
-	return spool->label ? 0 : error_memory(err);
+	*result = spool_of(fd, folder);
+	return *result ? 0 : error_memory(err);
 }
 
-int spool_new(const struct spool_rule *rule, const char *source, struct spool **result,
-	      struct error *err)
+struct spool *spool_new_solo(const struct spool_rule *rule)
 {
-	AUTO_FREE char *above = rule->goes_above_source && source ? nearest_writable(source) : NULL;
-	AUTO(spool) struct spool *spool = calloc(1, sizeof(*spool));
-	struct stat st;
-	int r;
+	int fd = unnamed_create_linkable(rule->solo_folder);
 
-	if (!spool)
-		return error_memory(err);
-	spool->file.source = (struct source_file){
-		.fd = -1, .steady = true, .is_spool = true, .is_dense = true
-	};
-	spool->buffer = malloc(BUFFER_SIZE);
-	r = spool->buffer ? create(spool, rule->folder ? rule->folder : above, err)
-			  : error_memory(err);
-	if (r < 0)
-		return r;
-	if (fstat(spool->file.source.fd, &st) < 0)
-		return error_errno(err, "%s", spool->label);
-	spool->block = MIN(MAX(st.st_blksize, BLOCK_USUAL), BLOCK_MOST);
-	*result = TAKE(spool);
-	return 0;
+	return fd < 0 ? NULL : spool_of(fd, rule->solo_folder);
 }
 
 void spool_free(struct spool *spool)

@@ -21,6 +21,8 @@ struct spool {
 /* `source` is the canonical path of what it is for, or NULL. */
 int spool_new(const struct spool_rule *rule, const char *source, struct spool **result,
 	      struct error *err);
+/* One for a single file, in the rule's solo_folder; NULL if there can be none. */
+struct spool *spool_new_solo(const struct spool_rule *rule);
 void spool_free(struct spool *spool);
 DEFINE_AUTO(spool, spool_free)
 
@@ -33,3 +35,5 @@ int spool_finish(struct spool *spool, struct error *err);
 
 /* An empty file in `folder` that has no name, or a negative errno. */
 int unnamed_create(const char *folder);
+/* The same, but only if it can be given a name later. */
+int unnamed_create_linkable(const char *folder);

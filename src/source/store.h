@@ -14,6 +14,8 @@ struct store {
 	struct joined_image
 		data;        /* begins with the container; complete once the store is finished */
 	struct spool *spool; /* NULL until it is needed */
+	size_t spool_piece;
+	ARRAY(struct spool *) solos; /* the spools of one file each */
 	struct arena arena;
 };
 
@@ -25,8 +27,9 @@ struct storer {
 	const struct rules *rules;
 	const char *source; /* as for spool_new() */
 
-	uint64_t rewind_to,
-		start; /* of the file in hand, in the spool: before and behind its padding */
+	/* Of the file in hand. */
+	struct spool *spool;
+	uint64_t rewind_to, start; /* in that: before and behind its padding */
 	struct candidate candidate;
 };
 

@@ -1,7 +1,11 @@
 #include <signal.h>
+#include <sys/resource.h>
 
+#include "base/io.h"
 #include "cli/build.h"
 #include "cli/commands.h"
+
+#define DESCRIPTORS_MAX 32768
 
 /* DIR may lie inside a source, but need not exist. */
 static int leave_out_folder(struct settings *settings, struct error *err)
@@ -13,12 +17,31 @@ static int leave_out_folder(struct settings *settings, struct error *err)
 		       : 0;
 }
 
+/* With --only, most files would take room in DIR for nothing. */
+static void allow_solos(struct settings *settings, const char *above)
+{
+	struct spool_rule *rule = &settings->recipe.rules.spool;
+	struct rlimit limit;
+
+	if (!above || settings->extract.only.count > 0 || getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return;
+	limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, DESCRIPTORS_MAX));
+	if (setrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return;
+	rule->solo_folder =
+		access(settings->extract.folder, F_OK) == 0 ? settings->extract.folder : above;
+	io_expect_descriptors((int)MIN(limit.rlim_cur, DESCRIPTORS_MAX) - 1);
+	rule->solos_max = MIN(limit.rlim_cur, DESCRIPTORS_MAX) / 2 / settings->operands.count;
+}
+
 static int extract(struct settings *settings, struct error *err)
 {
 	AUTO(view) struct view view = { 0 };
+	AUTO_FREE char *above = path_folder(settings->extract.folder);
 	struct extract_skips skips;
 	int r = leave_out_folder(settings, err);
 
+	allow_solos(settings, above);
 	if (r == 0)
 		r = build_add_sources(settings, 0, err);
 	if (r == 0)

@@ -72,11 +72,11 @@ int tar_input_next(struct tar_input *input, const void **bytes, size_t *size, st
 uint64_t tar_input_skip(struct tar_input *input, uint64_t count)
 {
 	AUTO(error) struct error ignored = { 0 };
-	uint64_t before = input->packed.position;
+	uint64_t before = input->plain->position;
 
 	if (input->plain == &input->packed)
-		stream_skip(&input->packed, count, &ignored);
-	return input->packed.position - before;
+		stream_skip(input->plain, count, &ignored);
+	return input->plain->position - before;
 }
 
 int tar_input_finish(struct tar_input *input, struct error *err)
