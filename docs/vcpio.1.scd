@@ -12,6 +12,9 @@ vcpio - mount sources as an initramfs that takes no space, and copy it out by re
 *vcpio exec* [*--*] _COMMAND_ [_ARG_...]++
 *vcpio stage* [_OPTION_...] _SOURCE_... *-o* _FILE_++
 *vcpio list* [*-l*] [*--json*] _SOURCE_...++
+*vcpio cat* _SOURCE_... _NAME_++
+*vcpio extract* [_OPTION_...] _SOURCE_... *-C* _DIR_++
+*vcpio diff* [_OPTION_...] _A_ _B_++
 *vcpio explain* [*--json*] _SOURCE_...++
 *vcpio verify* [*--strict*] [*--json*] _ARCHIVE_ [_SOURCE_...]++
 *vcpio gen_init_cpio* ...++
@@ -35,18 +38,37 @@ A directory
 	mount are left out, and so is the folder of any mount's _reflink/_.
 
 A list
-	In the syntax of *vcpio-list*(5). *-* is standard input; that, a pipe and a here-document
-	are read once.
+	In the syntax of *vcpio-list*(5).
 
 An initramfs
-	Raw, or compressed with gzip, zstd, xz, lzma or lz4, in any number of segments. It is
-	forwarded as it is, so *--exclude*, *--owner* and *--mtime* do not reach into it. A mounted
-	archive keeps sharing its own sources' blocks. A mount holds such a source open, so unmount
-	the upper mount first.
+	Raw, or compressed with gzip, zstd, xz, lzma, lz4, bzip2 or lzo, in any number of segments.
+	Without *--flatten* it is forwarded as it is, so *--exclude*, *--owner* and *--mtime* do not
+	reach into it. A mounted archive keeps sharing its own sources' blocks. A mount holds such a
+	source open, so unmount the upper mount first.
+
+A unified kernel image (UKI)
+	Its _.ucode_ and then its _.initrd_ section, as one initramfs. Of several profiles, the first
+	counts.
+
+A tar
+	Plain, or compressed in any of those ways. Its numeric owners, devices, hard links and root
+	are kept, and none of that needs privilege. Of two entries with one name the later counts.
+	A name with *..* in it is refused. Reading a tar needs libarchive.
+
+Other formats are refused by name, with what to do: binary cpio, a U-Boot image, squashfs, an ext2
+initrd, a kernel and zip among them.
+
+```
+docker export box | vcpio write - extra.list -o initrd
+```
+
+*-* is standard input. That, any other pipe, and a file that no path names are read once. An image
+or a tar that comes this way is copied into a spool first (see *Flattening*). Nothing tells who may
+read it, so the archive gets mode 0600 unless you give *--mode*.
 
 A source, or a location in a list, may lead through _/dev/stdin_, _/dev/fd/N_ or _/proc/self/cwd_.
-These stand for the path that their file had when vcpio started, and a mount follows that path. If
-there is none, as for a deleted file, a list is read once and anything else is refused.
+These stand for the path that their file had when vcpio started, and a mount follows that path. A
+folder or a location that has no such path is refused.
 
 ## Layering
 
@@ -62,7 +84,7 @@ Later sources override earlier ones:
 - Overriding one name of a hard-linked file leaves its other names alone.
 - A file or symlink over a folder that is not empty replaces it, with a warning. If an image has
   put anything into that folder, or needs it on the way to its own entries, the kernel cannot do
-  that, and it is an error.
+  that, and it is an error without *--flatten*.
 - An image's entries follow the kernel's rules among themselves. One that the kernel would drop,
   for want of its folder, is warned of.
 - Microcode and ACPI tables go to the front, where the kernel looks for them, in the last
@@ -80,15 +102,57 @@ echo 'dir / 0700 0 0' | vcpio write tree - -o initrd
 ```
 
 The mode and owner of _/_ are those of the last source that states them: a list with *dir /*, or an
-image with an entry _._ in it. A source folder does not, since its own mode says how it is kept on
+image or a tar with an entry _._ in it. A source folder does not, since its own mode says how it is kept on
 this machine. If no source does, the root has mode 0755 and owner 0:0.
 
 The kernel makes _/dev_, _/dev/console_ and _/root_ before it unpacks an image. A source may describe
 them anew, but cannot put anything else in the place of _/dev_, and vcpio warns if one tries.
 
+## Flattening
+
+```
+vcpio write --flatten initrd.img overlay --exclude usr/lib/firmware --compress xz -o small.img
+```
+
+With *--flatten*, images are merged like any other source. The result is one archive, which every
+reader can list, behind that of the early files if there are any. *--exclude*, *--owner*, *--mtime*,
+*--crc* and *--compress* reach into the images. What an earlier run of vcpio added for the sake of
+its layout is dropped, so flattening the result again gives the same bytes. Microcode and ACPI
+tables go to the front even if they were compressed, so the kernel may now load some that it did not
+find before.
+
+Raw data is read from where it lies. Compressed data is unpacked once into a *spool*: a private
+file without a name, which goes when the command ends. It needs as much room as the unpacked files.
+The spool is beside the output if the output can share its blocks, and that of a mount is where its
+snapshots go. Otherwise it is in *$TMPDIR* or _/var/tmp_.
+
+## Sharing with the installed system
+
+```
+$ vcpio stage --share-with / /boot/initrd.img-$KVER -o /boot/initrd.img-$KVER
+/boot/initrd.img-6.1.0-41-amd64: takes 3.3 MiB of its own, where the old file took 29.9 MiB; 126.6 MiB found under /
+/boot/initrd.img-6.1.0-41-amd64: 128.4 MiB, 1421 entries: 125.1 MiB shared, 3.3 MiB written
+```
+
+Most of a distribution's image is a copy of files that are installed anyway. *--share-with* _DIR_
+flattens the image, and looks for each file's *twin*: the file under _DIR_ that has one of its names
+and the same bytes. The output then shares the twin's blocks. Symlinks are resolved as if _DIR_ were
+the root. The archive's bytes and mode are the same as with *--flatten* alone.
+
+The bytes are always compared. Only regular files on the output's filesystem are opened, or on that
+of _DIR_ if the command has no output. A file that cannot be read, is open for writing or is changing
+is no twin. The source may be the output itself, and a second run finds it unchanged.
+
+The first line of the report tells what the image costs, since blocks that are shared with the spool
+save nothing. On a filesystem that cannot share blocks, that is all of its unpacked size. When a
+twin is upgraded or removed later, the image stays as it is, and the old blocks become its own.
+
 # OPTIONS FOR BUILDING
 
 These apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*.
+
+*--flatten*, *--share-with* _DIR_
+	See *Flattening* and *Sharing with the installed system* above.
 
 *--align* _BYTES_
 	Start every file of at least this size on a multiple of it: a power of two up to 64K, or 0
@@ -97,7 +161,8 @@ These apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*.
 
 *--owner* _UID_:_GID_|*keep*
 	The owner of every entry from a directory. By default it is the source's, with the caller's
-	own uid and gid turned into 0.
+	own uid and gid turned into 0. _UID_:_GID_ also applies to a tar and to a flattened image,
+	which otherwise keep their owners.
 
 *--mtime* _EPOCH_
 	Set every mtime. Without it, *SOURCE_DATE_EPOCH* clamps them.
@@ -374,7 +439,8 @@ It also warns where Debian 12's *lsinitramfs* fails on the result: when a raw la
 compressed base, when NULs follow zstd, lzma or lz4 data, and with a bootconfig. *--compress* with
 the base's compression ends the first of those failures. But of several compressed archives in a
 row, *lsinitramfs*, *unmkinitramfs* and *lsinitrd* read only the first, with no error. *stage* says
-so in a note, which *--strict* does not count. *vcpio list* shows them all.
+so in a note, which *--strict* does not count. *vcpio list* shows them all, and *--flatten* makes
+one archive of them.
 
 *--strict*
 	Fail if there is any warning, those about the sources included. This happens before anything
@@ -391,8 +457,8 @@ so in a note, which *--strict* does not count. *vcpio list* shows them all.
 	stays as it is.
 
 *--dry-run*
-	Report what would change, and the space needed. Nothing is written to the disk; with
-	*--compress* the image is made in memory.
+	Report what would change, and the space needed. Nothing but a spool is written to the
+	disk; with *--compress* the image is made in memory.
 
 *--freeze* *auto*|*always*|*never*
 	GRUB does not replay the XFS journal, so a new file is invisible to it after a crash until
@@ -448,13 +514,68 @@ GRUB reads *--cmdline* as part of a script, so it cuts the line at an unquoted *
 *>*, at a word that begins with *#*, at a quote that is not closed, and at a final backslash.
 *stage* warns of those. GRUB also takes *$*_NAME_ for one of its variables, unless it is in single quotes.
 
+# CAT, EXTRACT AND DIFF
+
+These see the tree that the kernel would be left with after unpacking what *write --flatten* makes of
+the sources. They leave out what the kernel has of its own, such as _/dev/console_, and they include
+early files that have no entries for their folders. *extract* and *diff* also take *--exclude* and
+*--owner*.
+
+```
+$ vcpio cat /boot/initrd.img conf/arch.conf
+DPKG_ARCH=amd64
+```
+
+*cat* prints one regular file. It follows symlinks within the archive.
+
+```
+vcpio extract /boot/initrd.img -C tree --only etc --only '\*.rules'
+```
+
+*extract* unpacks into _DIR_, and makes that if it is missing, with mode 0700 if a source is private.
+The mode of an existing _DIR_ stays as it is. Files share the blocks of their sources where they can.
+Damaged input is refused before anything is made.
+
+It writes nothing outside _DIR_. Names and symlinks in the archive are resolved as if _DIR_ were the
+root. What is in _DIR_ already is replaced and never followed or written through, except that folders
+are merged, and that a file does not replace a folder that has anything in it.
+
+Without privilege it skips devices, and the files belong to you and lose their set-id bits. One
+warning says so.
+
+*-C*, *--directory* _DIR_
+	Where to put the files.
+
+*--only* _GLOB_
+	Extract only what matches, all below it, and the folders above it. The pattern is as for
+	*--exclude*, but applies to the names in the final tree. It may be repeated, and it is an error
+	if one matches nothing.
+
+```
+$ vcpio diff initrd.img.old initrd.img
+removed etc/old.conf: file
+changed etc/fstab: size 37 -> 52, content 5c1b0e39a7d2f410 -> 9f02c6b1e8d34a77, mode 0644 -> 0600
+added   usr/bin/strace: file
+```
+
+*diff* compares two sources of any kind, and prints a line for each name that differs. The content is
+compared byte by byte, and shown as a digest. The roots are compared only if each side is an image or
+states its root. It exits with 0 if the trees are the same, 1 if they differ, and 2 if it fails.
+
+*--times*
+	Compare mtimes too.
+
+*--json*
+	Print the differences as an array; see _formats.md_.
+
 # LIST, EXPLAIN AND VERIFY
 
 *list* prints the entries of every segment. *-l* or *--long* adds the mode, links, owner, size and
 offset of the data, and shows fillers and a root that no source described; an offset with *+* is within a compressed segment.
 
 *explain* shows where the bytes go, what a copy on the sources' filesystem would share, and the
-largest files and folders.
+largest files and folders. Given one image file, it also tells how much of that is shared with other
+files now.
 
 *verify* applies the unpacking rules of Linux 6.1, and prints what would be dropped or clobbered,
 and what would stop unpacking. _formats.md_ lists its errors and warnings.
@@ -510,8 +631,12 @@ Anything past these is refused.
 :  256 MiB, and 64 KiB a line
 |  Image
 :  4096 segments, 16 GiB unpacked, 256 MiB of names
-|  Compression of an image
-:  no bzip2 or lzo; a zstd window of 128 MiB; 256 MiB of memory for xz and lzma
+|  Tar
+:  16 GiB unpacked, 256 MiB of names
+|  Image or tar through a pipe
+:  16 GiB
+|  Compression
+:  a zstd window of 128 MiB; 256 MiB of memory for xz and lzma
 |  Symlinks in one name
 :  40
 
@@ -524,13 +649,16 @@ executable files.
 *SOURCE_DATE_EPOCH*
 	The latest mtime in the archive.
 
+*TMPDIR*
+	Where a spool goes if it has no better place; by default _/var/tmp_.
+
 *VCPIO_IO_URING*
 	0 turns io_uring off. Where it is forbidden, plain reads are used in any case.
 
 # EXIT STATUS
 
 0 for success, 1 for failure, and 2 for wrong usage. *exec* gives the command's status, or 125,
-126 and 127 as *env*(1) does.
+126 and 127 as *env*(1) does. *diff* gives 1 for a difference and 2 for failure.
 
 # SEE ALSO
 

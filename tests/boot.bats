@@ -49,6 +49,30 @@ load common
 	contains "$(BOOT_ARGUMENTS=rdinit=/check boot "$A")" "= usr/lib from the overlay replaced /conf/initramfs.conf"
 }
 
+@test "Debian's initrd, flattened with an overlay and an --exclude, boots and is what extract gives" {
+	needs_root
+	base=$(debian_initrd linux-image-cloud-amd64)
+	text_file overlay/lib/mine "from the overlay"
+	cat >overlay/describe <<-'END'
+		cd "$1"
+		set -- bin conf etc init lib scripts usr
+		find "$@" | sort | xargs stat -c '= %N %A %u:%g %Y'
+		find "$@" -type f | sort | xargs stat -c '= %n %h %s'
+		find conf etc scripts usr/lib/mine usr/bin -type f -links 1 | sort | xargs md5sum | sed 's/^/= /'
+	END
+	busybox_tree shell
+	mv shell/bin overlay/shell
+	printf '#!/shell/sh\nexport PATH=/shell\necho\nsh /describe /\npoweroff -f\n' >overlay/check
+	chmod +x overlay/check
+	vcpio stage --freeze=never --flatten "$base" overlay --exclude usr/lib/modules -o flat
+	names=$({ lsinitramfs "$base" && (cd overlay && find ./* ! -name lib | sed 's|^./||; s|^lib|usr/lib|'); } | grep -v '^usr/lib/modules\|^\.$' | sort)
+	equal "$(lsinitramfs flat | grep -vxF . | sort)" "$names"
+	equal "$(names_in flat | sort)" "$names"
+	equal "$(cpio -t --quiet <flat | grep -vxF . | sort)" "$names"
+	vcpio extract "$base" overlay --exclude usr/lib/modules -C extracted
+	diff <(BOOT_ARGUMENTS=rdinit=/check boot flat | grep '^= ') <(PATH=$PWD/overlay/shell sh overlay/describe extracted)
+}
+
 @test "each compressor's output boots, with a raw layer behind it" {
 	busybox_tree tree
 	guest_script tree/init <<<'echo = $(cat /layers/*)'
@@ -59,10 +83,15 @@ load common
 		vcpio write --compress $name:1 tree $name -o $name.img
 		sources+=("$name.img" "after-$name")
 	done
+	for name in bzip2 lzop; do
+		text_file $name/layers/z-$name $name
+		pack $name | $name >$name.img
+		sources+=("$name.img")
+	done
 	vcpio write "${sources[@]}" -o out
-	contains "$(boot out)" "= gzip raw lz4 raw xz raw zstd raw"
+	contains "$(boot out)" "= gzip raw lz4 raw xz raw bzip2 lzop zstd raw"
 	vcpio write --compress lz4 out -o packed
-	contains "$(boot packed)" "= gzip raw lz4 raw xz raw zstd raw"
+	contains "$(boot packed)" "= gzip raw lz4 raw xz raw bzip2 lzop zstd raw"
 }
 
 @test "the kernel finds a later layer's ACPI table early, and a device can be overridden" {

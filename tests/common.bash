@@ -205,6 +205,16 @@ pack() {
 	(cd "$1" && find . | sort | cpio -o -H newc --quiet)
 }
 
+# uki OUTPUT SECTION=FILE...: systemd's stub with these sections.
+uki() {
+	local section address=$((0x20000)) options=()
+	for section in "${@:2}"; do
+		options+=(--add-section "$section" --change-section-vma "${section%%=*}=$address")
+		((address += 0x4000000))
+	done
+	objcopy "${options[@]}" "$(unpacked_package systemd-boot-efi)"/usr/lib/systemd/boot/efi/linux*.efi.stub "$1"
+}
+
 # The first match in the raw members at the start, as the kernel's early search finds it.
 early_version() {
 	vcpio list --json "$1" | jq -r --arg name "$2" '

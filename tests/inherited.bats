@@ -89,14 +89,16 @@ refused() {
 	shows list
 }
 
-@test "anything else without a name is refused" {
+@test "an image without a name is read once, and anything else is refused" {
 	setup_sources
 	mkdir gone covered
 	echo "file /a /dev/stdin 644 0 0" >own
 	exec 5<image 6<gone 7<tree/motd 8<covered
 	rm -r image gone tree/motd
 	mount -t tmpfs none covered
-	for path in /dev/fd/{5,6,8}; do
+	vcpio write /dev/fd/5 -o out
+	cmp out /dev/fd/5
+	for path in /dev/fd/{6,8}; do
 		refused "$path: leads to something that no path names" "$path"
 		fails 1 "$path: leads to something that no path names" vcpio write "$path" -o out
 	done

@@ -215,7 +215,6 @@ drwxr-xr-x 2 0 0 usr/lib
 	fails 1 "not on a multiple of 4" vcpio list image
 	(cd tree && find . | cpio -o -H odc --quiet) >image
 	fails 1 "use cpio -H newc" vcpio list image
-	fails 1 "an image cannot come through a pipe" vcpio list - <raw
 }
 
 # bats test_tags=slow

@@ -32,6 +32,13 @@ recipe() {
 	cmp tree/init both/main/init
 }
 
+@test "recipe: changing a file" {
+	sample_tree
+	vcpio write --compress gzip tree -o initrd.img
+	equal "$(recipe "Change a file in an image" | cut -d, -f1)" "changed etc/motd: size 6 -> 8"
+	equal "$(bsdtar -xOf initrd.new etc/motd)" welcome
+}
+
 @test "recipe: an overlay" {
 	needs_fuse
 	sample_tree

@@ -48,10 +48,10 @@ merged_stacks_boot() {
 	[[ $root != "drwxr-xr-x 0:0" && $root != "drwxrwxrwt 0:0" ]]
 }
 
-@test "further stacks agree with the model, with no guest" {
+@test "further stacks agree with the model, flattened and extracted too, with no guest" {
 	needs_root
 	count=${VCPIO_STACKS:-100}
-	stacks check "${VCPIO_STACKS_SEED:-2}" "$count" >counts
+	stacks flat "${VCPIO_STACKS_SEED:-2}" "$count" >counts
 	read -r _ built _ <counts
 	((built > count / 2))
 }

@@ -282,14 +282,13 @@ errors() {
 	# agrees CURE ARGUMENT...
 	agrees() {
 		said=$("${STAGE[@]}" "${@:2}" -o staged 2>&1)
-				if ! lsinitramfs staged >listed 2>&1; then
+		if ! lsinitramfs staged >listed 2>&1; then
 			contains "$said" "$1"
 		elif [[ $* == *overlay ]] && ! grep -qx file listed; then
 			equal "${said%% of staged*}" "vcpio: note: lsinitramfs and unmkinitramfs see only the first compressed archive"
 		else
 			equal "$said" ""
 		fi
-
 	}
 	cannot="warning: Debian's lsinitramfs cannot list it, since"
 	sound_tree
@@ -303,7 +302,15 @@ errors() {
 		agrees "$cannot raw data follows $name; " base.$name overlay
 		[[ $said ]]
 	done
-		contains "$said" "decompress that source"
+	contains "$said" "decompress that source"
+	for name in bzip2 lzop; do
+		pack tree | $name >base
+		agrees "$cannot" base
+		pack overlay | $name | cat base - >with-overlay
+		agrees "$cannot" with-overlay
+		head -c 4 /dev/zero >>base
+		agrees "$cannot" base
+	done
 	"${STAGE[@]}" --strict --compress zstd base.zstd overlay -o staged
 
 	agrees "raw data follows zstd; use --compress zstd" base.zstd overlay

@@ -6,14 +6,15 @@
 static const struct decompressor {
 	const struct codec *codecs[4];
 	unsigned unit_between, unit_after;
+	bool takes_one_stream;
 } decompressors[] = {
 	{ .codecs = { &codec_gzip }, .unit_after = 1 },
 	/* Debian builds the zstd program with zlib and liblzma. */
 	{ .codecs = { &codec_zstd, &codec_gzip, &codec_xz, &codec_lzma } },
 	{ .codecs = { &codec_xz }, .unit_between = 4, .unit_after = 4 },
 	{ .codecs = { &codec_lz4 } },
-	{ .codecs = { &codec_bzip2 }, .unit_after = 1 },
-	{ .codecs = { &codec_lzo }, .unit_after = 1 },
+	{ .codecs = { &codec_bzip2 } },
+	{ .codecs = { &codec_lzo }, .takes_one_stream = true },
 };
 
 #define ALL_REFUSE ((1U << COUNT_OF(decompressors)) - 1)
@@ -43,7 +44,8 @@ void lsinitramfs_add_member(struct lsinitramfs *state, const struct cpio_member 
 
 void lsinitramfs_add_segment(struct lsinitramfs *state, const struct cpio_segment *segment)
 {
-	uint64_t gap = state->first ? segment->offset - state->end : 0;
+	bool is_further = state->first != NULL;
+	uint64_t gap = is_further ? segment->offset - state->end : 0;
 
 	state->end = segment->offset + segment->size;
 	if (!segment->codec) {
@@ -57,7 +59,8 @@ void lsinitramfs_add_segment(struct lsinitramfs *state, const struct cpio_segmen
 	state->mixes |= segment->codec != state->first;
 	for (size_t i = 0; i < COUNT_OF(decompressors); i++)
 		if (!takes_codec(&decompressors[i], segment->codec) ||
-		    !takes_nuls(decompressors[i].unit_between, gap))
+		    !takes_nuls(decompressors[i].unit_between, gap) ||
+		    (decompressors[i].takes_one_stream && is_further))
 			state->refusers |= 1U << i;
 }
 
@@ -66,9 +69,19 @@ void lsinitramfs_add_bootconfig(struct lsinitramfs *state)
 	state->has_bootconfig = true;
 }
 
+/* vcpio writes no others, but for lz4, and what ends lz4 for the kernel is too much for the lz4
+ * program. */
 static void warn_of_mixture(const struct codec *first, const char *what, struct findings *findings)
 {
-	findings_warn(findings, "", CANNOT "%s follows %s; use --flatten", what, first->name);
+	if (first != &codec_gzip && first != &codec_zstd && first != &codec_xz)
+		findings_warn(findings, "",
+			      CANNOT "%s follows %s; decompress that source, or use --flatten",
+			      what, first->name);
+	else
+		findings_warn(findings, "",
+			      CANNOT "%s follows %s; use --compress %s, and it lists the first "
+				     "compressed archive, or --flatten, and it lists all",
+			      what, first->name, first->name);
 }
 
 bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct findings *findings)
@@ -84,12 +97,13 @@ bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct finding
 			      CANNOT "none of it is compressed; leave out --compress");
 	else if (state->has_late_raw)
 		warn_of_mixture(state->first, "raw data", findings);
-	else if (state->refusers == ALL_REFUSE && state->mixes)
-		warn_of_mixture(state->first, "another compression", findings);
+	else if (state->refusers == ALL_REFUSE && (state->mixes || state->first == &codec_lzo))
+		warn_of_mixture(state->first, state->mixes ? "another compression" : "something",
+				findings);
 	else if (state->refusers == ALL_REFUSE)
 		findings_warn(findings, "",
-			      CANNOT "NULs follow %s data; use --flatten, with no "
-				     "--compress or with gzip or zstd",
+			      CANNOT "NULs follow %s data; use --flatten, and no --compress other "
+				     "than gzip or zstd",
 			      state->first->name);
 	else if (state->raw_is_open || !state->packed_is_closed)
 		findings_warn(findings, "",

@@ -62,10 +62,11 @@ static int choose(const struct planner *planner, const struct early_file *file,
 	char path[NEWC_NAMESIZE_MAX];
 
 	if (file->member && file->member->packed)
-		return tree_conflict(&file->from, file->member->name,
-				     "is compressed, so the kernel would still load the earlier "
-				     "one, unless you use --flatten",
-				     &file->hidden, planner->err);
+		return tree_conflict_unless_flat(
+			&file->from, file->member->name,
+			"is compressed, so the kernel would still load the earlier "
+			"one",
+			&file->hidden, planner->err);
 	if (file->member && (!dentry_path(file->dentry, path) || !newc_is_early(path)))
 		return tree_conflict(&file->from, file->member->name,
 				     "leads through a symlink, so it cannot go to the front",

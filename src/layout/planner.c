@@ -179,10 +179,9 @@ static int check_replacements(const struct tree *tree, struct error *err)
 		if (!set_has(&tree->entered, (uintptr_t)replacement->folder.inode))
 			continue;
 		dentry_path(replacement->folder.dentry, path);
-		return tree_conflict(
-			&replacement->by, path,
-			"cannot replace a folder that is not empty, unless you use --flatten",
-			&replacement->folder, err);
+		return tree_conflict_unless_flat(&replacement->by, path,
+						 "cannot replace a folder that is not empty",
+						 &replacement->folder, err);
 	}
 	return 0;
 }

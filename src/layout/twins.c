@@ -2,18 +2,9 @@
 
 #include "layout/parts.h"
 
-struct search {
-	struct candidate candidate;
-	uint64_t compared;
-};
-
-static int compare_piece(void *context, const char *bytes, size_t size)
+static int stop_at_difference(void *candidate, const char *bytes, size_t size)
 {
-	struct search *search = context;
-
-	candidate_compare(&search->candidate, bytes, size, search->compared);
-	search->compared += size;
-	return search->candidate.file.fd < 0;
+	return !candidate_compare(candidate, bytes, size);
 }
 
 static int take_twin(struct plan *plan, struct entry *holder, const struct source_file *twin)
@@ -34,19 +25,19 @@ static int take_twin(struct plan *plan, struct entry *holder, const struct sourc
 static int try_name(struct plan *plan, const struct rules *rules, const struct entry *entry,
 		    struct entry *holder, bool *is_found, struct error *err)
 {
-	struct search search = { .candidate = CANDIDATE_INIT };
+	AUTO(candidate) struct candidate candidate = CANDIDATE_INIT;
+	AUTO(error) struct error ignored = { 0 };
 	char name[NEWC_NAMESIZE_MAX];
 	struct node_image room;
 	struct range data = node_data(holder->node, &room);
 	int r;
 
 	*is_found = range_first_file(data).is_twin;
-	if (*is_found ||
-	    !candidate_open(&search.candidate, rules, entry_name(entry, name), data.size))
+	if (*is_found || !candidate_open(&candidate, rules, entry_name(entry, name), data.size))
 		return 0;
-	r = range_read(data, compare_piece, &search, err);
-	*is_found = candidate_confirm(&search.candidate) && r == 0;
-	if (*is_found && take_twin(plan, holder, &search.candidate.file) < 0)
+	r = range_read(data, stop_at_difference, &candidate, err);
+	*is_found = r == 0 && candidate_confirm(&candidate, &ignored) == 0;
+	if (*is_found && take_twin(plan, holder, &candidate.file) < 0)
 		return error_memory(err);
 	return MIN(r, 0);
 }

@@ -29,6 +29,14 @@ int tree_conflict(const struct provenance *by, const char *name, const char *pro
 			 line_of(&other->from).text);
 }
 
+int tree_conflict_unless_flat(const struct provenance *by, const char *name, const char *problem,
+			      const struct binding *other, struct error *err)
+{
+	int r = tree_conflict(by, name, problem, other, err);
+
+	return error_set(err, r, "%s, or use --flatten", error_message(err));
+}
+
 void tree_free(struct tree *tree)
 {
 	if (!tree)

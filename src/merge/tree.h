@@ -77,3 +77,6 @@ DEFINE_AUTO(tree, tree_free)
 /* Fails with a message that names both sources: `name`, which is from `by`, `problem`. */
 int tree_conflict(const struct provenance *by, const char *name, const char *problem,
 		  const struct binding *other, struct error *err);
+/* The same for a conflict that comes only of forwarding an initramfs. */
+int tree_conflict_unless_flat(const struct provenance *by, const char *name, const char *problem,
+			      const struct binding *other, struct error *err);

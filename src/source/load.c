@@ -66,8 +66,7 @@ static int find_file(struct loader *loader, const struct source *source, struct 
 
 	if (!S_ISREG(found->st.st_mode))
 		return error_set(loader->err, -EINVAL,
-				 "%s: is not a directory, a list, an initramfs or a tar",
-				 source->label);
+				 "%s: is not a directory, a list or an initramfs", source->label);
 	r = tracked_describe_file(&loader->stack->tracked, found->location, &found->st,
 				  &loader->recipe->rules, &node, loader->err);
 	if (r < 0)

@@ -112,12 +112,10 @@ static int flush(struct spool *spool, struct error *err)
 	uint64_t offset = spool->size - spool->buffered;
 	int r = 0;
 
-	if (spool->buffered == BUFFER_SIZE && offset >= spool->written &&
-	    bytes_are_zero(spool->buffer, BUFFER_SIZE))
+	if (spool->buffered == BUFFER_SIZE && bytes_are_zero(spool->buffer, BUFFER_SIZE))
 		spool->file.source.is_dense = false;
 	else
 		r = io_write_at(spool->file.source.fd, spool->buffer, spool->buffered, offset);
-	spool->written = MAX(spool->written, spool->size);
 	spool->buffered = 0;
 	return r < 0 ? error_cause(err, r, "%s: cannot write", spool->label) : 0;
 }
@@ -139,18 +137,21 @@ int spool_append(struct spool *spool, const char *bytes, size_t size, struct err
 	return r;
 }
 
-int spool_align(struct spool *spool, uint64_t size, struct error *err)
+/*
+ * The holes on both sides give a large file an extent of its own. Btrfs keeps the whole of an
+ * extent while any of it is cloned, and FIEMAP takes two clones from one extent for shared.
+ */
+int spool_make_way(struct spool *spool, uint64_t size, struct error *err)
 {
-	static const char zeros[BLOCK_MOST];
-	uint64_t unit = size >= spool->block ? spool->block : size >= BLOCK_USUAL ? BLOCK_USUAL : 1;
+	bool is_large = size >= BLOCK_USUAL;
+	int r = 0;
 
-	return spool_append(spool, zeros, round_up(spool->size, unit) - spool->size, err);
-}
-
-void spool_rewind(struct spool *spool, uint64_t size)
-{
-	spool->buffered -= MIN(spool->buffered, spool->size - size);
-	spool->size = size;
+	if (is_large || spool->ends_with_large_file) {
+		r = flush(spool, err);
+		spool->size = round_up(spool->size, spool->block) + spool->block;
+	}
+	spool->ends_with_large_file = is_large;
+	return r;
 }
 
 int spool_finish(struct spool *spool, struct error *err)

@@ -11,9 +11,9 @@
 struct spool {
 	struct file_image file;
 	uint64_t block;
-	uint64_t size;    /* so far */
-	uint64_t written; /* as far as any write has reached */
-	char *buffer;     /* has the last `buffered` of those bytes */
+	uint64_t size; /* so far */
+	bool ends_with_large_file;
+	char *buffer; /* has the last `buffered` of those bytes */
 	size_t buffered;
 	char *label;
 };
@@ -27,10 +27,8 @@ void spool_free(struct spool *spool);
 DEFINE_AUTO(spool, spool_free)
 
 int spool_append(struct spool *spool, const char *bytes, size_t size, struct error *err);
-/* Pads it so that `size` bytes appended next can share their blocks. */
-int spool_align(struct spool *spool, uint64_t size, struct error *err);
-/* Forgets what follows `size`. */
-void spool_rewind(struct spool *spool, uint64_t size);
+/* Before each file of several, so that it can share its blocks. */
+int spool_make_way(struct spool *spool, uint64_t size, struct error *err);
 int spool_finish(struct spool *spool, struct error *err);
 
 /* An empty file in `folder` that has no name, or a negative errno. */

@@ -1,7 +1,9 @@
 #include "source/store.h"
 
+#include "image/range.h"
+
 /* The spool's size is known last, so it gets a place that is larger than any. */
-#define SPOOL_ROOM (1024 * GIB)
+#define SPOOL_ROOM (4096 * GIB)
 #define SOLO_SIZE_LEAST (16 * KIB)
 
 void store_cleanup(struct store *store)
@@ -59,27 +61,64 @@ static int choose_spool(struct storer *storer, uint64_t size, struct error *err)
 	return r < 0 ? r : add_piece(store, &store->spool->file.image, SPOOL_ROOM, err);
 }
 
+static int begin_spooling(struct storer *storer, struct error *err)
+{
+	int r = choose_spool(storer, storer->size, err);
+
+	if (r == 0 && storer->spool == storer->store->spool)
+		r = spool_make_way(storer->spool, storer->size, err);
+	if (r == 0)
+		storer->start = storer->spool->size;
+	return r;
+}
+
 /* A mount keeps a store for longer than a twin may last, so it looks for those later. */
 int storer_begin_file(struct storer *storer, const char *name, uint64_t size, struct error *err)
 {
-	int r = choose_spool(storer, size, err);
+	storer->size = size;
+	storer->spool = NULL;
+	if (!storer->rules->is_for_mount &&
+	    candidate_open(&storer->candidate, storer->rules, name, size))
+		return 0;
+	return begin_spooling(storer, err);
+}
 
-	if (r < 0)
-		return r;
-	if (!storer->rules->is_for_mount)
-		candidate_open(&storer->candidate, storer->rules, name, size);
-	storer->rewind_to = storer->spool->size;
-	r = spool_align(storer->spool, size, err);
-	storer->start = storer->spool->size;
+struct appender {
+	struct spool *spool;
+	struct error *err;
+};
+
+static int append_piece(void *context, const char *bytes, size_t size)
+{
+	const struct appender *appender = context;
+
+	return spool_append(appender->spool, bytes, size, appender->err);
+}
+
+/* The bytes that have gone by were the candidate's. If it has changed, the load starts again
+ * without it. */
+static int give_up_candidate(struct storer *storer, struct error *err)
+{
+	struct file_image file = file_image_of(&storer->candidate.file);
+	struct range same = { .image = &file.image, .size = storer->candidate.matched };
+	int r = begin_spooling(storer, err);
+
+	if (r == 0)
+		r = range_read(same, append_piece,
+			       &(struct appender){ .spool = storer->spool, .err = err }, err);
+	candidate_cleanup(&storer->candidate);
 	return r;
 }
 
 int storer_append(struct storer *storer, const char *bytes, size_t size, struct error *err)
 {
-	struct spool *spool = storer->spool;
+	int r = 0;
 
-	candidate_compare(&storer->candidate, bytes, size, spool->size - storer->start);
-	return spool_append(spool, bytes, size, err);
+	if (!storer->spool && candidate_compare(&storer->candidate, bytes, size))
+		return 0;
+	if (!storer->spool)
+		r = give_up_candidate(storer, err);
+	return r < 0 ? r : spool_append(storer->spool, bytes, size, err);
 }
 
 /* NULL without memory. */
@@ -97,18 +136,19 @@ static const struct image *keep_twin(struct store *store, const struct source_fi
 int storer_end_file(struct storer *storer, uint64_t *offset, struct error *err)
 {
 	struct store *store = storer->store;
-	const struct image *own = &storer->spool->file.image;
+	const struct image *own;
 	int r;
 
-	if (candidate_confirm(&storer->candidate)) {
-		spool_rewind(storer->spool, storer->rewind_to);
-		own = keep_twin(store, &storer->candidate.file);
-	} else if (storer->spool == store->spool) {
+	if (storer->spool && storer->spool == store->spool) {
 		*offset = store->data.pieces.items[store->spool_piece].at + storer->start;
 		return 0;
-	} else if (spool_finish(storer->spool, err) < 0) {
-		return err->code;
 	}
+	r = storer->spool ? spool_finish(storer->spool, err)
+			  : candidate_confirm(&storer->candidate, err);
+	if (r < 0)
+		return r;
+	own = storer->spool ? &storer->spool->file.image
+			    : keep_twin(store, &storer->candidate.file);
 	r = own ? add_piece(store, own, own->size, err) : error_memory(err);
 	*offset = array_last(&store->data.pieces)->at;
 	return r;

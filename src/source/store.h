@@ -28,8 +28,9 @@ struct storer {
 	const char *source; /* as for spool_new() */
 
 	/* Of the file in hand. */
-	struct spool *spool;
-	uint64_t rewind_to, start; /* in that: before and behind its padding */
+	uint64_t size;
+	struct spool *spool; /* NULL while the candidate has the same bytes */
+	uint64_t start;      /* in that */
 	struct candidate candidate;
 };
 

@@ -45,6 +45,7 @@ bool candidate_open(struct candidate *candidate, const struct rules *rules, cons
 	struct stat st;
 
 	candidate_cleanup(candidate);
+	candidate->matched = 0;
 	if (!rule->folder || resolve_inside(rule->folder, name, rules, candidate->path, &st) < 0 ||
 	    !S_ISREG(st.st_mode) || (uint64_t)st.st_size != size ||
 	    !filesystem_holds(&rule->filesystem, candidate->path, &st))
@@ -59,23 +60,24 @@ bool candidate_open(struct candidate *candidate, const struct rules *rules, cons
 	return file->fd >= 0;
 }
 
-void candidate_compare(struct candidate *candidate, const char *bytes, size_t size, uint64_t offset)
+bool candidate_compare(struct candidate *candidate, const char *bytes, size_t size)
 {
 	char found[PIECE_SIZE];
 
-	for (size_t done = 0; candidate->file.fd >= 0 && done < size; done += PIECE_SIZE) {
+	for (size_t done = 0; done < size; done += PIECE_SIZE) {
 		size_t piece = MIN(PIECE_SIZE, size - done);
 
-		if (io_read_at(candidate->file.fd, found, piece, offset + done) < 0 ||
+		if (io_read_at(candidate->file.fd, found, piece, candidate->matched + done) < 0 ||
 		    memcmp(found, bytes + done, piece) != 0)
-			candidate_cleanup(candidate);
+			return false;
 	}
+	candidate->matched += size;
+	return true;
 }
 
-bool candidate_confirm(struct candidate *candidate)
+int candidate_confirm(struct candidate *candidate, struct error *err)
 {
-	AUTO(error) struct error ignored = { 0 };
 	AUTO_CLOSE int fd = fd_take(&candidate->file.fd);
 
-	return fd >= 0 && source_file_check(&candidate->file, fd, &ignored) == 0;
+	return source_file_check(&candidate->file, fd, err);
 }

@@ -8,6 +8,7 @@
 /* A file that may be one. Must not be moved. */
 struct candidate {
 	struct source_file file; /* its descriptor is owned, and -1 while there is no candidate */
+	uint64_t matched;        /* so many of its bytes so far */
 	char path[PATH_MAX];
 };
 
@@ -20,9 +21,9 @@ struct candidate {
  * compared. */
 bool candidate_open(struct candidate *candidate, const struct rules *rules, const char *name,
 		    uint64_t size);
-/* Compares a piece, and drops the candidate if that differs. */
-void candidate_compare(struct candidate *candidate, const char *bytes, size_t size,
-		       uint64_t offset);
-/* After the last piece. If it is a twin, `file` then describes it, to be opened by its path. */
-bool candidate_confirm(struct candidate *candidate);
+/* Compares the next piece. What cannot be read differs. */
+bool candidate_compare(struct candidate *candidate, const char *bytes, size_t size);
+/* After the last piece: fails if it has changed. `file` then describes it, to be opened by its
+ * path. */
+int candidate_confirm(struct candidate *candidate, struct error *err);
 void candidate_cleanup(struct candidate *candidate);

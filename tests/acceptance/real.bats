@@ -161,3 +161,31 @@ INSTALL_AND_USE='
 @test "the README's commands and the package work in a clean Debian 13, on its coming XFS" {
 	in_clean_debian trixie "MKFS='-n parent=1 -i exchange=1'; $INSTALL_AND_USE"
 }
+
+@test "Debian's image, shared with its files, takes at most a quarter of its space, and boots" {
+	stock=$(debian_initrd linux-image-amd64)
+	for folder in "$XFS" "$BTRFS"; do
+		cd "$folder"
+		distro_tree distro
+		cp "$stock" initrd
+		vcpio stage --freeze=never --share-with distro initrd -o initrd
+		blocks shared initrd distro
+		echo "# $(blocks own initrd) bytes of its own, of $(stat -c %s "$stock")" >&3
+		((4 * $(blocks own initrd) <= $(stat -c %s "$stock")))
+		diff <(lsinitramfs initrd | sort -u) <(lsinitramfs "$stock" | sort -u)
+	done
+	contains "$(boot initrd -m 1024)" "No root device specified"
+}
+
+@test "a Debian root filesystem from a tar, built by an ordinary user, boots with chage setgid shadow" {
+	mmdebstrap --quiet --variant=minbase bookworm debian.tar.gz "${MIRRORS[@]}"
+	cat >check <<-'END'
+		#!/bin/sh
+		echo; stat -c '= %A %U:%G' /usr/bin/chage /; stat -c '= %t,%T %h' /dev/null /usr/bin/perl
+		mount -t proc none /proc; echo o >/proc/sysrq-trigger; sleep 60
+	END
+	echo "file /init check 755 0 0" >extra.list
+	chmod 777 .
+	as_user vcpio write - extra.list -o initrd <debian.tar.gz
+	equal "$(boot initrd -m 1024 | grep '^= ' | xargs)" "= -rwxr-sr-x root:shadow = drwxr-xr-x root:root = 1,3 1 = 0,0 2"
+}

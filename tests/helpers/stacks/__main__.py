@@ -1,7 +1,8 @@
 """Checks vcpio against a model, on random stacks of sources. As root, in an empty folder.
 
 stacks check SEED COUNT   builds each stack, and unpacks it as the kernel would
-stacks joined SEED COUNT  the same, and joins the images as ./image, for a guest
+stacks flat SEED COUNT    the same, and also flattens and extracts it
+stacks joined SEED COUNT  the same as check, and joins the images as ./image, for a guest
 stacks merged SEED COUNT ROOT [OPTION...]
                           makes ./image in one run of vcpio, from COUNT stacks that have early
                           files; ROOT is what sets the root last: none, list or image
@@ -47,6 +48,12 @@ def built_stacks(seed, count):
 def check(seed, count):
     for _ in built_stacks(seed, count):
         pass
+
+
+def flat(seed, count):
+    for stack in built_stacks(seed, count):
+        if faults := stack.faults_of_flattening() or stack.faults_of_extracting():
+            sys.exit("\n".join([f"seed {seed}, stack {stack.name}:", *faults, str(stack)]))
 
 
 def save_for_guest(images, models, alone):
@@ -110,5 +117,7 @@ def show(image):
 
 
 if __name__ == "__main__":
-    commands = dict(check=check, joined=joined, merged=merged, compare=compare, describe=show)
+    commands = dict(
+        check=check, flat=flat, joined=joined, merged=merged, compare=compare, describe=show
+    )
     commands[sys.argv[1]](*sys.argv[2:])

@@ -1,6 +1,7 @@
 """A filesystem in memory, and the description by which two of them are compared."""
 
 import hashlib
+import os
 import re
 import stat
 from dataclasses import dataclass, field
@@ -77,6 +78,21 @@ def walk(folder, prefix=""):
     for name, node in sorted(folder.children.items()):
         yield prefix + name, node
         yield from walk(node, f"{prefix}{name}/")
+
+
+def read_folder(path, inodes):
+    """`inodes` has the nodes so far, by their numbers."""
+    st = os.lstat(path)
+    device = os.major(st.st_rdev), os.minor(st.st_rdev)
+    fresh = Node(st.st_mode, (st.st_uid, st.st_gid), int(st.st_mtime), b"", device)
+    node = inodes.setdefault(st.st_ino, fresh)
+    if node.is_file:
+        node.data = path.read_bytes()
+    if node.is_symlink:
+        node.data = os.fsencode(os.readlink(path))
+    for child in path.iterdir() if node.is_folder else ():
+        node.add(child.name, read_folder(child, inodes))
+    return node
 
 
 def digest(data):

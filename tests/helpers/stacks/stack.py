@@ -8,7 +8,7 @@ import kernel
 import newc
 from generate import Generator
 from model import Model, Refused, Unspecified
-from nodes import EARLY, describe, differences, digest, walk
+from nodes import EARLY, describe, differences, digest, read_folder, walk
 
 
 def vcpio(*arguments):
@@ -77,6 +77,29 @@ class Stack:
         if self.model.flaws and not any(name in run.stderr for name in self.model.flaws):
             return [f"expected a warning about {self.model.flaws}, got {said}"]
         return self.faults_of_image() or self.faults_of_verify()
+
+    def faults_of_flattening(self):
+        """It also brings early files to the front that the kernel would not have found."""
+        flat, again = Path(self.name, "flat"), Path(self.name, "again")
+        for sources, output in ((self.paths, flat), ([flat], again)):
+            run = vcpio("write", "--flatten", "--no-sync", *self.options, *sources, "-o", output)
+            if run.returncode != 0:
+                return [f"--flatten: {run.stderr}"]
+        members = list(newc.decode(flat.read_bytes()))
+        faults = differences(describe(self.model.root), describe(kernel.unpack(members)))
+        if not set(self.model.early_files()) <= set(kernel.early_files(members)):
+            faults.append("--flatten: an early file is no longer loaded")
+        if flat.read_bytes() != again.read_bytes():
+            faults.append("--flatten: a second run changes the bytes")
+        return faults
+
+    def faults_of_extracting(self):
+        folder = Path(self.name, "extracted")
+        run = vcpio("extract", *self.paths, "-C", folder)
+        if run.returncode != 0:
+            return [f"extract: {run.stderr}"]
+        expected = describe(self.model.root)
+        return differences(expected, describe(read_folder(folder, {})) | {".": expected["."]})
 
     def faults_of_image(self):
         try:

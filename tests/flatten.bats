@@ -1,0 +1,169 @@
+#!/usr/bin/env bats
+# --flatten, and the spool. tests/stacks.bats holds it to the model of the kernel.
+
+load common
+
+# Prints the folder of the first file without a name that the command writes to.
+spool_folder() {
+	traced -y -e trace=pwrite64 "$@" 2>/dev/null
+	sed -n 's|^[0-9 ]*pwrite64([0-9]*<\(.*\)/#[0-9]*>.*|\1|p' "$LOGS/trace" | head -n 1
+}
+
+@test "images of every compression become one archive that every reader lists" {
+	sample_tree
+	text_file overlay/etc/extra text
+	cp -a tree both
+	cp -a overlay/. both
+	for compressor in cat gzip zstd xz lzma "lz4 -l" bzip2 lzop; do
+		pack tree | $compressor >base
+		vcpio write --flatten base overlay -o flat
+		holds flat both
+		equal "$(cpio -t --quiet <flat | grep -vxF .)" "$(names_in flat)"
+		equal "$(vcpio list --json flat | jq -c 'map([.segment, .compression]) | unique')" '[[0,"none"]]'
+	done
+}
+
+@test "--exclude, --owner, --mtime, --crc and --compress reach into an image" {
+	sample_tree
+	vcpio write --owner 7:8 --compress zstd tree -o base
+	vcpio write --flatten --exclude data --owner 1:2 --mtime 5 --crc --compress gzip base -o flat
+	gzip -dc flat >raw
+	equal "$(names_in raw | xargs)" "bin bin/alias bin/tool etc etc/motd init"
+	equal "$(TZ=UTC bsdtar -tvf raw | awk '$NF != "." { print $3, $4, $8 }' | sort -u)" "1 2 1970"
+	equal "$(cpio -i --only-verify-crc --quiet <raw 2>&1)" ""
+	vcpio write --flatten base -o kept
+	equal "$(field etc/motd '"\(.uid):\(.gid)"' kept)" 7:8
+	contains "$(vcpio write --exclude data base -o out 2>&1)" "does not reach into an image without --flatten"
+}
+
+@test "hard links survive, whichever of their names is excluded" {
+	text_file tree/a shared
+	ln tree/a tree/b
+	ln tree/a tree/c
+	pack tree | gzip >last
+	(cd tree && find . | sort | bsdtar -cn --format newc -f - -T -) >other
+	for base in last other; do
+		for gone in a b c; do
+			rm -rf unpacked && mkdir unpacked
+			vcpio write --flatten --exclude $gone $base -o flat
+			bsdtar -xf flat -C unpacked
+			equal "$(cat unpacked/* | xargs) $(stat -c %h unpacked/* | xargs)" "shared shared 2 2"
+		done
+	done
+	vcpio write --flatten --no-hardlinks last -o flat
+	equal "$(vcpio list --json flat | jq -c 'map(select(.type == "file") | .size)')" "[7,7,7]"
+}
+
+@test "fillers, guards and the tail of an earlier run are dropped" {
+	sample_tree
+	text_file overlay/bin/tool replaced
+	vcpio write tree -o base
+	vcpio stage --freeze=never --align 64K base overlay -o staged
+	equal "$(vcpio list --json staged | jq 'map(select(.type == "fifo")) | length')" 1
+	vcpio write --flatten staged -o flat
+	vcpio write tree overlay -o direct
+	cmp flat direct
+}
+
+@test "microcode stays in front and uncompressed, with its marker, and a bootconfig at the end" {
+	text_file "early/$UCODE" code
+	text_file early/early_cpio 1
+	sample_tree
+	{ pack early && pack tree | zstd; } | flawed bootconfig 8 >base
+	vcpio write --flatten --compress zstd base -o flat
+	equal "$(names_in flat | xargs)" "early_cpio kernel kernel/x86 kernel/x86/microcode $UCODE"
+	cmp <(tail -c 28 base) <(tail -c 28 flat)
+	text_file "newer/$UCODE" newer
+	pack newer | gzip >packed
+	fails 1 "or use --flatten" vcpio write base packed -o out
+	vcpio write --flatten base packed -o flat
+	equal "$(early_version flat "$UCODE")" newer
+}
+
+@test "a file can take the place of an image's folder" {
+	sample_tree
+	vcpio write --compress gzip tree -o base
+	text_file overlay/data text
+	fails 1 "or use --flatten" vcpio write base overlay -o out
+	vcpio write --flatten base overlay -o flat
+	equal "$(names_in flat | grep data)" data
+}
+
+# bats test_tags=shares
+@test "raw members are cloned from where they lie, and the spool goes where it can be cloned from" {
+	needs_root
+	sample_tree
+	vcpio write tree -o raw
+	vcpio write --flatten --exclude etc raw -o flat
+	blocks shared flat tree
+	pack tree | zstd >"$EXT4/base"
+	mkdir "$EXT4/tmp"
+	export TMPDIR=$EXT4/tmp
+	equal "$(spool_folder vcpio write --flatten --reflink=always "$EXT4/base" -o "$BTRFS/out")" "$BTRFS"
+	equal "$(spool_folder vcpio write --flatten "$EXT4/base" -o "$EXT4/out")" "$TMPDIR"
+	equal "$(spool_folder vcpio write --flatten --compress gzip "$EXT4/base" -o out)" "$TMPDIR"
+	TMPDIR=missing fails 1 "missing: cannot hold a spool; set TMPDIR" vcpio list --flatten "$EXT4/base"
+	equal "$(ls -A "$TMPDIR")" ""
+	equal "$(vcpio write --json --flatten "$EXT4/base" -o "$BTRFS/out" | jq .unchanged)" true
+}
+
+@test "long runs of zeros leave no hole in the output" {
+	needs_root
+	mkdir tree
+	truncate -s 3M tree/zeros
+	pack tree | zstd >base
+	vcpio write --flatten base -o "$BTRFS/flat"
+	equal "$(blocks holes "$BTRFS/flat")" 0
+	holds "$BTRFS/flat" tree
+}
+
+# bats test_tags=shares
+@test "every way out of a flattened mount works, and an edit does not unpack the base again" {
+	sample_tree
+	pack tree | zstd >base
+	mkdir overlay boot
+	mounted --flatten --outdir boot base overlay
+	vcpio write --flatten base overlay -o written
+	cp --reflink=always mnt/reflink/initramfs.cpio boot/reflink
+	cp "$A" mnt/out/out
+	vcpio cp --reflink=always "$A" boot/cp
+	vcpio exec cp --reflink=always "$A" boot/exec
+	for copy in boot/*; do
+		cmp written "$copy"
+		(($(blocks own "$copy") < 60000))
+	done
+	chmod 777 .
+	as_user vcpio cp "$A" others
+	cmp written others
+	spool=$(find "/proc/$DAEMON/fd" -lname '*#*' -printf '%l\n')
+	text_file overlay/new text
+	equal "$(bsdtar -xOf "$A" new) $(find "/proc/$DAEMON/fd" -lname '*#*' -printf '%l\n')" "text $spool"
+	text_file tree/etc/motd changed
+	pack tree | zstd >base
+	equal "$(bsdtar -xOf "$A" etc/motd)" changed
+}
+
+# bats test_tags=race
+@test "damaged or cut input, and a full disk, leave no output and no spool" {
+	needs_root
+	random_file tree/big 3M
+	mkdir dest
+	export TMPDIR=$PWD/dest
+	for compressor in cat gzip zstd "xz -0" "lz4 -l" bzip2 lzop; do
+		pack tree | $compressor >whole
+		head -c 2500000 whole >short
+		fails 1 "cut short" vcpio write --flatten short -o dest/out
+		fails 1 "cut short" vcpio extract short -C dest/out
+		[[ $compressor != cat && $compressor != lz4* ]] || continue
+		printf damaged | dd of=whole bs=1 seek=2000000 conv=notrunc status=none
+		fails 1 "${compressor:0:2}" vcpio write --flatten whole -o dest/out
+	done
+	vcpio write --crc tree -o summed
+	printf damaged | dd of=summed bs=1 seek=2000000 conv=notrunc status=none
+	fails 1 "summed: big has a wrong checksum" vcpio write --flatten summed -o dest/out
+	equal "$(ls -A dest)" ""
+	mount -t tmpfs -o size=1M none dest
+	pack tree | gzip >whole
+	fails 1 "the spool in $TMPDIR: cannot write: No space left" vcpio write --flatten whole -o "$EXT4/out"
+	equal "$(ls -A "$EXT4")" ""
+}

@@ -1,0 +1,167 @@
+#!/usr/bin/env bats
+# Tars, UKIs and pipes as sources, and what is refused by name.
+
+load common
+
+@test "a tar of any dialect and compression, from a file or a pipe, gives its tree" {
+	sample_tree
+	random_file "tree/$(printf 'n%.0s' {1..200})/"$'caf\xc3\xa9 \xff' 5000
+	sparse_file tree/sparse
+	for format in gnu posix; do
+		tar -S --format=$format -cf tar -C tree .
+		vcpio write tar -o expected
+		holds expected tree
+	done
+	for compressor in cat gzip zstd "pzstd -q" xz lzma lz4 "lz4 -l" bzip2 lzop; do
+		$compressor <tar >packed
+		vcpio write packed -o out
+		cmp out expected
+		$compressor <tar | vcpio write - -o - | cmp - expected
+	done
+	{ head -c 30000 tar | gzip && tail -c +30001 tar | gzip; } >streams
+	vcpio write streams -o - | cmp - expected
+	tar --format=v7 -cf old -C tree etc
+	equal "$(vcpio cat old etc/motd)" hello
+}
+
+@test "owners, devices, set-id bits, hard links and the root come from a tar without privilege" {
+	needs_root
+	sample_tree
+	mknod tree/device b 7 3
+	chown 65534:42 tree/bin/tool
+	chmod 2755 tree/bin/tool
+	chmod 711 tree
+	setcap cap_net_raw+p tree/etc/motd
+	tar --xattrs --xattrs-include='*' -cf tar -C tree .
+	mkdir -m 777 theirs
+	contains "$(as_user vcpio write - -o theirs/out <tar 2>&1)" "etc/motd loses its file capabilities"
+	mkdir unpacked
+	(cd unpacked && cpio -i --quiet <../theirs/out)
+	equal "$(cd unpacked && stat -c '%A %u:%g %h %t,%T' bin/alias device | xargs)" \
+		"-rwxr-sr-x 65534:42 2 0,0 brw-r--r-- 0:0 1 7,3"
+	equal "$(field . .mode theirs/out)" 0711
+	equal "$(field bin/tool .uid --owner 1:2 tar)" 1
+}
+
+@test "a tar is a layer like any other" {
+	mkdir -p base/usr/lib
+	ln -s usr/lib base/lib
+	text_file more/lib/file first
+	ln more/lib/file more/lib/link
+	tar -cf tar -C more lib/file lib/link
+	rm more/lib/file && text_file more/lib/file second
+	tar -rf tar -C more lib/file
+	vcpio write base tar -o out
+	equal "$(names_in out | xargs)" "lib usr usr/lib usr/lib/file usr/lib/link"
+	equal "$(bsdtar -xOf out usr/lib | xargs)" "second first"
+	vcpio write --exclude file tar -o out
+	equal "$(names_in out | xargs) $(bsdtar -xOf out)" "lib lib/link first"
+}
+
+@test "a damaged, cut or unsafe tar is refused" {
+	random_file tree/a 5120
+	random_file tree/b 200000
+	tar -cf tar -C tree a b
+	for size in 300 512 3000 5632 6000 100000; do
+		head -c $size tar >short
+		fails 1 "cut short" vcpio write short -o out
+		gzip <short | fails 1 "cut short" vcpio write - -o out
+	done
+	cp tar damaged && printf x | dd of=damaged bs=1 seek=5640 conv=notrunc status=none
+	fails 1 "damaged: is a tar that is damaged" vcpio write damaged -o out
+	gzip <tar >damaged && printf damaged | dd of=damaged bs=1 seek=100000 conv=notrunc status=none
+	fails 1 "damaged: gzip stream: incorrect data check" vcpio write damaged -o out
+	cat tar tar >two
+	fails 1 "two: is a tar with more behind its end" vcpio write two -o out
+	tar -P --transform 's|^|../|' -cf up -C tree a
+	fails 1 "up: ../a: a name may not contain .." vcpio write up -o out
+	ln tree/a tree/link && tar -cf lost -C tree a link && tar --delete -f lost a
+	fails 1 "link: is a hard link to a file that the tar does not have" vcpio write lost -o out
+	truncate -s 4G tree/huge && tar -Scf huge -C tree huge a
+	fails 1 "huge: is 4 GiB or larger" vcpio write huge -o out
+	fails 1 "tar: is a tar, which the kernel does not read" vcpio verify tar
+	[[ ! -e out ]]
+	equal "$(vcpio list --exclude huge huge)" a
+}
+
+@test "an image may come through a pipe, also to a mount, and is then private" {
+	needs_fuse
+	sample_tree
+	pack tree | zstd >image
+	vcpio write image -o expected
+	vcpio write <(cat image) -o out
+	cmp out expected
+	equal "$(stat -c %a out)" 600
+	mkdir mnt
+	vcpio mount --flatten - mnt <image 3>&-
+	holds "$A" tree
+	fails 1 "(standard input): holds nothing but NULs" vcpio list - </dev/zero
+	head -c 5000 image | fails 1 "(standard input): zstd stream: cut short" vcpio list -
+}
+
+@test "a mount follows a tar" {
+	sample_tree
+	tar -czf tar -C tree .
+	mounted tar
+	holds "$A" tree
+	text_file tree/new text
+	tar -czf tar -C tree .
+	holds "$A" tree
+}
+
+@test "a UKI gives its microcode and then its initramfs" {
+	sample_tree
+	text_file "early/$UCODE" code
+	pack early >ucode
+	pack tree | zstd >initrd
+	uki uki.efi .initrd=initrd .ucode=ucode
+	vcpio write uki.efi -o out
+	cat ucode initrd | cmp - out
+	cat ucode initrd >joined
+	diff <(vcpio list -l uki.efi) <(vcpio list -l joined)
+	vcpio verify uki.efi
+	vcpio write --flatten --exclude data - -o flat <uki.efi
+	equal "$(early_version flat "$UCODE") $(vcpio cat flat etc/motd)" "code hello"
+	head -c 200000 uki.efi >short
+	fails 1 "short: is a UKI that is cut short in its .ucode section" vcpio list short
+	head -c 200 uki.efi >short
+	fails 1 "short: is a PE file that is cut short" vcpio list short
+	uki bare.efi .osrel=/etc/os-release
+	fails 1 "with no .initrd section" vcpio list bare.efi
+}
+
+@test "bzip2 and lzo are forwarded, and get a root in their own compression" {
+	calls newc 100644:file:text 0:TRAILER!!! >raw
+	for compressor in bzip2 lzop "lzop --crc32"; do
+		$compressor <raw >base
+		vcpio write base -o out
+		cmp -n "$(stat -c %s base)" base out
+		equal "$(tail -c "+$(($(stat -c %s base) + 1))" out | $compressor -dc | cpio -t --quiet)" .
+	done
+	lzop --no-checksum <raw >base
+	fails 1 "lzo stream: the kernel reads it only with one checksum" vcpio list base
+}
+
+@test "anything else is refused by its name, with what to do" {
+	# refused WHAT: the file `it`, plain, compressed and through a pipe.
+	refused() {
+		fails 1 "it: is $1" vcpio write it -o out
+		fails 1 "it: is $1" vcpio verify it
+		fails 1 "(standard input): is $1" vcpio list - <it
+		gzip -1 <it >it.gz
+		fails 1 "it.gz: is compressed with gzip, and is $1" vcpio list it.gz
+	}
+	sample_tree
+	(cd tree && find . | cpio -o -H bin --quiet) >it
+	refused "a binary cpio archive, which the kernel does not read; unpack it with cpio -i"
+	rm it && bsdtar --format zip -cf it tree
+	refused "a zip archive; convert it with bsdtar"
+	rm it && mke2fs -q -d tree it 2M
+	refused "an ext2, ext3 or ext4 image"
+	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* it
+	refused "a Linux kernel; give its initramfs"
+	rm it && mksquashfs tree it -quiet -no-progress
+	refused "a squashfs image; unpack it with unsquashfs"
+	mkimage -T ramdisk -C none -d tree/etc/motd it
+	refused "a U-Boot image; take its contents out with dumpimage"
+}

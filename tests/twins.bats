@@ -1,0 +1,159 @@
+#!/usr/bin/env bats
+# --share-with.
+# bats file_tags=shares
+
+load common
+
+# Makes system/, and base, a compressed image of that with one file more and one changed.
+installed() {
+	needs_root
+	sample_tree system
+	cp -a system tree
+	random_file tree/data/70001 70001
+	random_file tree/own 9000
+	pack tree | zstd >base
+}
+
+FOUND=$((1 + 4095 + 4096 + 4097 + 7900 + 300000 + 20000 + 6))
+
+# found ARGUMENT...: and checks that it makes no difference to the bytes or the mode.
+found() {
+	vcpio write -q --flatten "${@:2}" -o flat
+	rm -f out
+	vcpio write --json --share-with "$1" "${@:2}" -o out >report
+	cmp flat out && equal "$(stat -c %a out)" "$(stat -c %a flat)" && jq .found_bytes report
+}
+
+has_own() {
+	[[ $(blocks own "$1") == "$2" ]]
+}
+
+@test "an image is restaged in place, shares the installed files, and says what it takes" {
+	for folder in "$XFS" "$BTRFS"; do
+		cd "$folder"
+		installed
+		before=$(blocks own base)
+		vcpio stage --json --freeze=never --share-with system base -o base >report
+		holds base tree
+		equal "$(jq -c '[.found_bytes, .exclusive_bytes_before, .unchanged]' report)" "[$FOUND,$before,false]"
+		equal "$(jq '.shared_bytes + .written_bytes == .size' report)" true
+		own=$(jq .exclusive_bytes report)
+		((own < 140000))
+		sync -f .
+		eventually has_own base "$own"
+		equal "$(vcpio explain --json base | jq .exclusive_bytes)" "$own"
+		said=$(vcpio stage --freeze=never --share-with system base -o base 2>&1)
+		contains "$(head -n 1 <<<"$said")" "KiB of its own; 332.2 KiB found under $PWD/system"
+		contains "$said" ": unchanged"
+	done
+}
+
+@test "a second run from the compressed image is unchanged, until a file is installed anew" {
+	installed
+	equal "$(found system base)" $FOUND
+	equal "$(vcpio write --json --share-with system base -o out | jq .unchanged)" true
+	cp --reflink=never system/data/300000 new && mv new system/data/300000
+	equal "$(vcpio write --json --share-with system base -o out | jq .unchanged)" false
+	(($(blocks own system/data/300000) <= 4096))
+}
+
+@test "blocks that only the replaced file has are written, not cloned" {
+	installed
+	pack tree | vcpio write --reflink=never --flatten - -o image
+	vcpio write --json --share-with system image -o image >report
+	equal "$(jq '.not_shared[] | select(.reason == "replaced") | .bytes' report)" 79001
+	holds image tree
+	eventually has_own image "$(jq .exclusive_bytes report)"
+}
+
+@test "raw images, tars and folders find twins too" {
+	installed
+	pack tree >raw
+	tar -cf tar -C tree .
+	tar -czf tgz -C tree .
+	for source in raw tar tgz tree; do
+		equal "$source $(found system $source)" "$source $FOUND"
+	done
+}
+
+@test "the bytes are compared, whatever the size and the times say" {
+	installed
+	for offset in 0 150000 299999; do
+		cp -a tree/data/300000 system/data/300000
+		python3 -c 'import sys
+with open("system/data/300000", "r+b") as file:
+    file.seek(int(sys.argv[1])); byte = file.read(1)[0]; file.seek(-1, 1); file.write(bytes([byte ^ 1]))' $offset
+		touch -r tree/data/300000 system/data/300000
+		equal "$(found system base)" $((FOUND - 300000))
+	done
+}
+
+@test "any name of a hard link is enough, and symlinks are resolved inside the folder" {
+	installed
+	for name in alias tool; do
+		mv system/bin/$name away
+		equal "$(found system base)" $FOUND
+		mv away system/bin/$name
+	done
+	mv system/data system/real
+	ln -s /../real system/data
+	equal "$(found system base)" $FOUND
+	mv system/real outside
+	ln -sfn "$PWD/outside" system/data
+	equal "$(found system base)" 20006
+	ln -sfn ../outside system/data
+	equal "$(found system base)" 20006
+	ln -sfn data system/data
+	equal "$(found system base)" 20006
+}
+
+@test "only regular files on the output's filesystem are opened" {
+	installed
+	rm system/data/4096
+	mkfifo system/data/4096
+	mount -t tmpfs none system/bin
+	cp -a tree/bin/. system/bin
+	equal "$(found system base)" $((FOUND - 4096 - 20000))
+	traced -e trace=open,openat,openat2 vcpio write --force --share-with system base -o out
+	equal "$(grep -c 'data/4096"\|bin/tool"\|bin/alias"' "$LOGS/trace")" 0
+	equal "$(vcpio write --json --share-with system base -o "$EXT4/out" | jq .found_bytes)" 0
+	fails 1 "missing: No such file" vcpio write --share-with missing base -o out
+}
+
+@test "a twin may be in another subvolume" {
+	cd "$BTRFS"
+	needs_root
+	btrfs -q subvolume create system
+	installed
+	equal "$(found system base)" $FOUND
+}
+
+@test "a private twin does not make the image private, and an unreadable one is no match" {
+	installed
+	chmod 600 system/data/300000
+	equal "$(found system base) $(stat -c %a out)" "$FOUND 644"
+	mkdir -m 777 theirs
+	equal "$(as_user vcpio write --json --share-with system base -o theirs/out | jq .found_bytes)" $((FOUND - 300000))
+	cmp theirs/out flat
+}
+
+@test "a file that is open for writing, or keeps changing, is no match" {
+	installed
+	equal "$(found system base 5>>system/data/300000)" $((FOUND - 300000))
+	python3 -c 'import os
+while True: os.utime("system/data/300000")' 3>&- &
+	toucher=$!
+	for _ in {1..10}; do found system base || break; done >counts
+	kill $toucher
+	equal "$(wc -l <counts)" 10
+}
+
+@test "a mount shares with twins, and does without one that changes" {
+	installed
+	vcpio write --flatten base -o flat
+	mounted --share-with system base
+	vcpio cp "$A" copy
+	(($(blocks own system/data/300000) <= 4096))
+	random_file system/data/300000 300000
+	cmp "$A" flat
+}
