@@ -107,7 +107,7 @@ int stream_fill(struct stream *stream, size_t wanted, struct error *err)
 	int r = 0;
 
 	assert(wanted <= STREAM_WINDOW);
-	if (stream->available >= wanted)
+	if (stream->available >= wanted || stream->ends)
 		return 0;
 	stream->bytes = memmove(stream->buffer, stream->bytes, stream->available);
 	while (r == 0 && stream->available < wanted && !stream->ends)

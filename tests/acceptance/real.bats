@@ -10,6 +10,14 @@ distro_tree() {
 	unmkinitramfs "$(debian_initrd linux-image-amd64)" "$1"
 }
 
+# bootstrap RELEASE TARGET [OPTION...]: from the mirror that this machine uses.
+bootstrap() {
+	local mirror
+	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1)
+	apt-config dump | grep -i '^Acquire::.*proxy' >proxy.conf || true
+	mmdebstrap --quiet --aptopt="$PWD/proxy.conf" "${@:3}" "$1" "$2" "$mirror"
+}
+
 @test "the distro and modules trees boot from the mount, and are shared by every way out" {
 	kernel=$(unpacked_package linux-image-amd64)
 	busybox_tree "$EXT4/shell"
@@ -133,9 +141,7 @@ distro_tree() {
 # in_clean_debian RELEASE SCRIPT, from the mirror that this machine uses.
 in_clean_debian() {
 	local mirror root=$EXT4/$1
-	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1)
-	apt-config dump | grep -i '^Acquire::.*proxy' >proxy.conf || true
-	mmdebstrap --quiet --variant=apt --include=git,mount --aptopt="$PWD/proxy.conf" "$1" "$root" "$mirror"
+	bootstrap "$1" "$root" --variant=apt --include=git,mount
 	git clone -q --bare "$TOP" "$root/srv/vcpio.git"
 	cp "$SCRATCH/bin/blocks" "$root/srv"
 	unshare --mount sh -ec 'mount --bind "$0" "$0"; for d in proc sys dev; do mount --rbind /$d "$0/$d"; done
@@ -178,7 +184,7 @@ INSTALL_AND_USE='
 }
 
 @test "a Debian root filesystem from a tar, built by an ordinary user, boots with chage setgid shadow" {
-	mmdebstrap --quiet --variant=minbase bookworm debian.tar.gz "${MIRRORS[@]}"
+	bootstrap bookworm debian.tar.gz --variant=minbase
 	cat >check <<-'END'
 		#!/bin/sh
 		echo; stat -c '= %A %U:%G' /usr/bin/chage /; stat -c '= %t,%T %h' /dev/null /usr/bin/perl
