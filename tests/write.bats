@@ -259,8 +259,8 @@ reasons() {
 		fails 1 "build it with --align $block" vcpio write --reflink=always $block/tree -o $block/out
 		contains "$(vcpio explain $block/tree)" "With --align $block,"
 		for align in 4096 $block; do
-			equal "$(vcpio explain --json --align $align $block/tree | jq -c '[.shared_bytes, .better_align]')" \
-				"$(vcpio write --json --align $align $block/tree -o $block/out | jq -c '[.shared_bytes, .better_align]')"
+			equal "$(vcpio explain --json --align "$align" $block/tree | jq -c '[.shared_bytes, .better_align]')" \
+				"$(vcpio write --json --align "$align" $block/tree -o $block/out | jq -c '[.shared_bytes, .better_align]')"
 		done
 		vcpio write --reflink=always --align $block $block/tree -o $block/out
 		(($(stat -c %s $block/out) - $(blocks own $block/out) >= 300000 / block * block))

@@ -34,10 +34,10 @@ static int read_part(const struct image *file, void *part, size_t size, uint64_t
 static int find_sections(const struct image *file, struct pe_section *ucode,
 			 struct pe_section *initrd, struct error *err)
 {
-	struct pe_header header;
+	struct pe_header header = { 0 };
 	struct pe_section section;
 	unsigned profiles = 0;
-	uint32_t pointer;
+	uint32_t pointer = 0;
 	uint64_t at;
 	int r = read_part(file, &pointer, sizeof(pointer), HEADER_POINTER_AT, err);
 

@@ -138,9 +138,9 @@ bootstrap() {
 	for copy in boot/{always,cp,install,link}; do blocks shared "$copy" tree; done
 }
 
-# in_clean_debian RELEASE SCRIPT, from the mirror that this machine uses.
+# in_clean_debian RELEASE SCRIPT
 in_clean_debian() {
-	local mirror root=$EXT4/$1
+	local root=$EXT4/$1
 	bootstrap "$1" "$root" --variant=apt --include=git,mount
 	git clone -q --bare "$TOP" "$root/srv/vcpio.git"
 	cp "$SCRATCH/bin/blocks" "$root/srv"

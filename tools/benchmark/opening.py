@@ -79,7 +79,9 @@ def tenfold(bench: Bench, disk: Disk, initrd: Path) -> None:
         for name, (image, twins) in jobs.items():
             into = top / f"extracted-{name}"
             sharing = ("write", "-q", "--share-with", twins, image, "-o", disk.out)
-            costs[name] = cost(disk, *(("extract", image, "-C", into) if work == "extract" else sharing))
+            costs[name] = cost(
+                disk, *(("extract", image, "-C", into) if work == "extract" else sharing)
+            )
         for name, (took, peak) in costs.items():
             where = f"{disk.name}, " + ("Debian's image" if name == "usual" else f"10x the {name}")
             bench.report(Row(f"peak, {work}", where, peak, "limit", PEAK_MB, "MB", at_most=1))

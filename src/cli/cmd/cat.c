@@ -16,7 +16,7 @@ static int cat(struct settings *settings, struct error *err)
 		r = build_load_view(&view, &settings->recipe, err);
 	if (r == 0)
 		r = view_find_file(&view, name, &node, err);
-	if (r < 0 || node->size == 0)
+	if (r != 0 || node->size == 0)
 		return r;
 	data = node_data(node, &room);
 	return copy_range(data.image, data.offset, data.size, &sink.sink, &settings->save.copy,

@@ -69,8 +69,11 @@ static void put_text(void *count, const struct difference *difference)
 	++*(size_t *)count;
 	printf("%-7s ", change_of(difference));
 	text_put_escaped(stdout, *difference->path ? difference->path : ".");
-	if (!difference->aspects)
-		printf(": %s", type_of(only->name->node->mode)->word);
+	if (!difference->old.name || !difference->new.name) {
+		assert(only->name);
+		printf(": %s\n", type_of(only->name->node->mode)->word);
+		return;
+	}
 	for (enum aspect aspect = 0; aspect < ASPECT_COUNT; aspect++) {
 		if (!differs_in(difference, aspect))
 			continue;
