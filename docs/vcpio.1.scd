@@ -48,12 +48,15 @@ An initramfs
 
 A unified kernel image (UKI)
 	Its _.ucode_ and then its _.initrd_ section, as one initramfs. Of several profiles, the first
-	counts.
+	counts. The output is a bare initramfs and never a UKI, so vcpio refuses to write it over the
+	UKI, or over a tar, that it was made from.
 
 A tar
 	Plain, or compressed in any of those ways. Its numeric owners, devices, hard links and root
 	are kept, and none of that needs privilege. Of two entries with one name the later counts.
-	A name with *..* in it is refused. Reading a tar needs libarchive.
+	A name with *..* in it is refused. Reading a tar needs libarchive. A tar aligns its
+	files to only 512 bytes, so few of them can share blocks with it. The whiteouts in a container's
+	layer are ordinary files to vcpio; give it the whole filesystem, as *docker export* does.
 
 Other formats are refused by name, with what to do: binary cpio, a U-Boot image, squashfs, an ext2
 initrd, a kernel and zip among them.
@@ -62,7 +65,7 @@ initrd, a kernel and zip among them.
 docker export box | vcpio write - extra.list -o initrd
 ```
 
-*-* is standard input. That, any other pipe, and a file that no path names are read once. An image
+*-* is standard input, and can be only one of the sources. That, any other pipe, and a file that no path names are read once. An image
 or a tar that comes this way is copied into a spool first (see *Flattening*). Nothing tells who may
 read it, so the archive gets mode 0600 unless you give *--mode*.
 
@@ -114,8 +117,11 @@ them anew, but cannot put anything else in the place of _/dev_, and vcpio warns 
 vcpio write --flatten initrd.img overlay --exclude usr/lib/firmware --compress xz -o small.img
 ```
 
-With *--flatten*, images are merged like any other source. The result is one archive, which every
-reader can list, behind that of the early files if there are any. *--exclude*, *--owner*, *--mtime*,
+With *--flatten*, images are merged like any other source. The result is one archive, behind that
+of the early files if there are any. *lsinitramfs* lists both, while *bsdtar* and *cpio* stop after
+the first.
+
+*--exclude*, *--owner*, *--mtime*,
 *--crc* and *--compress* reach into the images. What an earlier run of vcpio added for the sake of
 its layout is dropped, so flattening the result again gives the same bytes. Microcode and ACPI
 tables go to the front even if they were compressed, so the kernel may now load some that it did not
@@ -144,8 +150,13 @@ of _DIR_ if the command has no output. A file that cannot be read, is open for w
 is no twin. The source may be the output itself, and a second run finds it unchanged.
 
 The first line of the report tells what the image costs, since blocks that are shared with the spool
-save nothing. On a filesystem that cannot share blocks, that is all of its unpacked size. When a
-twin is upgraded or removed later, the image stays as it is, and the old blocks become its own.
+save nothing. When a twin is upgraded or removed later, the image stays as it is, and the old blocks
+become its own.
+
+Sharing needs the twins and an uncompressed output on one XFS or Btrfs filesystem. Elsewhere the
+image takes all of its unpacked size, which is some four times that of a compressed one. *write* and
+*stage* then warn that no space is saved, and *stage --strict* leaves the old image alone. A mount
+also looks in _DIR_, and above it, for a place for its snapshots.
 
 # OPTIONS FOR BUILDING
 
@@ -376,7 +387,9 @@ _.vcpio-tmp-\*_ file; write it again after *fsck.fat* has parted them.
 *--compress* _NAME_[:_LEVEL_]
 	For *write* and *stage*: *zstd*, *gzip*, *pigz*, *xz* or *lz4*, run as a program of that name.
 	zstd, pigz and xz use all cores. The same sources and version of the program give the same
-	bytes. Early files, and images that are compressed already, stay as they are.
+	bytes. Early files stay as they are, and without *--flatten* so do images that are compressed
+	already. lz4 data is followed by the NULs that end it for the kernel, of which the *lz4* program
+	and *lsinitramfs* complain.
 
 *--force*
 	Rewrite a file that is right already.
@@ -532,8 +545,9 @@ DPKG_ARCH=amd64
 vcpio extract /boot/initrd.img -C tree --only etc --only '\*.rules'
 ```
 
-*extract* unpacks into _DIR_, and makes that if it is missing, with mode 0700 if a source is private.
-The mode of an existing _DIR_ stays as it is. Files share the blocks of their sources where they can.
+*extract* unpacks into _DIR_, and makes that if it is missing, but not the folders above it. A new _DIR_
+has mode 0700 if a source is private, and an existing one keeps its mode; that of the archive's root
+is never applied. Files share the blocks of their sources where they can.
 Damaged input is refused before anything is made.
 
 It writes nothing outside _DIR_. Names and symlinks in the archive are resolved as if _DIR_ were the
@@ -548,8 +562,9 @@ warning says so.
 
 *--only* _GLOB_
 	Extract only what matches, all below it, and the folders above it. The pattern is as for
-	*--exclude*, but applies to the names in the final tree. It may be repeated, and it is an error
-	if one matches nothing.
+	*--exclude*, but applies to the names in the final tree, and follows no symlink: where _bin_
+	leads to _usr/bin_, ask for *usr/bin/sh*. It may be repeated, and it is an error if one matches
+	nothing.
 
 ```
 $ vcpio diff initrd.img.old initrd.img

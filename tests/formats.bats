@@ -165,3 +165,27 @@ load common
 	mkimage -T ramdisk -C none -d tree/etc/motd it
 	refused "a U-Boot image; take its contents out with dumpimage"
 }
+
+@test "a UKI or a tar is not replaced by the initramfs that is made of it" {
+	sample_tree
+	pack tree | zstd >initrd
+	uki UKI .initrd=initrd
+	tar -czf tar -C tree .
+	for kind in UKI tar; do
+		cp $kind before
+		ln -sf $kind link
+		fails 1 "$kind: is a $kind, and would be replaced" vcpio write $kind tree -o $kind
+		fails 1 "link: is a $kind, and would be replaced" vcpio stage --freeze=never --flatten $kind -o link
+		cmp before $kind
+	done
+}
+
+@test "what is no source at all is not taken for a damaged one" {
+	echo 'dir /a 755 0 0' | gzip >list.gz
+	fails 1 "list.gz: is compressed with gzip, but holds neither a cpio archive nor a tar" vcpio list list.gz
+	tar -cf empty -T /dev/null
+	fails 1 "empty: holds no cpio archive, but only NULs, as an empty tar does" vcpio list empty
+	printf '\x93\xfe\n\x11\0\x7f' >junk
+	fails 1 "junk:1: holds a NUL byte; this is no list, initramfs, tar or UKI" vcpio list junk
+	echo 'dir /a 755 0 0' | fails 1 "standard input can be only one of the sources" vcpio list - -
+}

@@ -15,6 +15,9 @@ load common
 		cmp printed tree/$name
 	done
 	fails 1 "missing: is not in the archive" vcpio cat base missing
+	ln -s /run/gone overlay/dangling
+	fails 1 "dangling: is not in the archive, where dangling is a symlink to /run/gone" vcpio cat overlay dangling
+	fails 1 "the name of the file is empty" vcpio cat base ''
 	fails 1 "etc: is a folder" vcpio cat base etc
 	fails 1 "standard output: cannot write" sh -c 'vcpio cat base init >/dev/full'
 	fails 2 "expected SOURCE... NAME" vcpio cat base
@@ -104,7 +107,7 @@ load common
 	mkdir -m 777 theirs
 	for _ in 1 2; do
 		equal "$(as_user vcpio extract image -C theirs/into 2>&1)" \
-			"vcpio: warning: for want of privilege, 2 devices were skipped, and the owners and any set-id bits of 14 entries"
+			"vcpio: warning: for want of privilege, 2 devices were skipped, and 14 entries have lost the owner and any set-id bits"
 	done
 	equal "$(cd theirs/into && echo * && stat -c '%a %u' bin/tool etc | xargs)" $'bin data etc init\n755 65534 555 65534'
 }
@@ -155,4 +158,13 @@ load common
 	echo "dir / 700 0 0" | vcpio write tree - -o private
 	equal "$(vcpio diff implied private)" "changed .: mode 0755 -> 0700"
 	vcpio diff tree private
+}
+
+@test "extract and diff warn of a pattern that matches in no source" {
+	text_file old/one text
+	text_file new/two text
+	vcpio extract --exclude one --exclude two old -C out 2>said
+	equal "$(cat said)" "vcpio: warning: --exclude two matches nothing"
+	vcpio diff --exclude one --exclude two --exclude three old new 2>said
+	equal "$(cat said)" "vcpio: warning: --exclude three matches nothing"
 }

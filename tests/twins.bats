@@ -157,3 +157,37 @@ while True: os.utime("system/data/300000")' 3>&- &
 	random_file system/data/300000 300000
 	cmp "$A" flat
 }
+
+@test "where nothing can be saved it says why, and --strict keeps the old image" {
+	installed
+	# vain REASON ARGUMENT...
+	vain() {
+		vcpio write -q --share-with system base "${@:2}" 2>said >/dev/null
+		contains "$(cat said)" "vcpio: warning: --share-with saves no space, since $1"
+	}
+	vain "compressed data" --compress gzip -o out
+	vain "--reflink=never" --reflink=never -o out
+	vain "--align 0" --align 0 -o out
+	vain "the output is not a file" -o -
+	vain "the output's filesystem cannot share blocks" -o "$EXT4/out"
+	vain "that folder is on another filesystem" -o "$BTRFS/out"
+	vcpio write -q --share-with system base -o out 2>said
+	equal "$(cat said)" ""
+	cp base "$EXT4/base"
+	fails 1 "saves no space" vcpio stage --strict --share-with system "$EXT4/base" -o "$EXT4/base"
+	cmp base "$EXT4/base"
+	chmod 700 system
+	fails 1 "system: cannot look for twins there: Permission denied" as_user vcpio list --share-with system base
+	fails 2 "only one folder" vcpio list --share-with system --share-with tree base
+}
+
+@test "a mount of an image on another filesystem makes its snapshots where the twins are" {
+	installed
+	mv base "$EXT4/base"
+	chmod 700 .
+	mounted --share-with system "$EXT4/base"
+	equal "$(stat -c %a "$A")" 644
+	cp --reflink=always mnt/reflink/initramfs.cpio copy
+	holds copy tree
+	(($(blocks own system/data/300000) <= 4096))
+}

@@ -308,6 +308,10 @@ errors() {
 		agrees "$cannot" base
 		pack overlay | $name | cat base - >with-overlay
 		agrees "$cannot" with-overlay
+		agrees "$cannot" base overlay
+		agrees "$cannot" --compress gzip base overlay
+		calls newc 100644:file | $name >open
+		agrees "$cannot" open
 		head -c 4 /dev/zero >>base
 		agrees "$cannot" base
 	done

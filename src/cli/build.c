@@ -106,11 +106,14 @@ int build_walk(const struct build *build, const struct cpio_visitor *visitor, vo
 	return r < 0 && build->lone_image ? error_context(err, r, "%s", build->lone_image) : r;
 }
 
-int build_load_view(struct view *view, const struct recipe *recipe, struct error *err)
+int build_load_view(struct view *view, const struct recipe *recipe, bool is_last, struct error *err)
 {
 	int r = view_load(view, recipe, err);
 
-	if (r == 0)
-		plan_warn(&(struct plan){ .stack = view->stack }, say_warning);
-	return r;
+	if (r < 0)
+		return r;
+	if (is_last)
+		rules_remark_on_excludes(&recipe->rules, &view->stack->remarks);
+	plan_warn(&(struct plan){ .stack = view->stack }, say_warning);
+	return 0;
 }

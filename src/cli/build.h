@@ -30,8 +30,12 @@ int build_open(struct build *build, const char *path, enum format *format, struc
 int build_view(struct build *build, struct settings *settings, struct error *err);
 int build_walk(const struct build *build, const struct cpio_visitor *visitor, void *context,
 	       struct error *err);
-/* Loads the recipe's sources for cat, extract or diff, and warns of what is wrong with them. */
-int build_load_view(struct view *view, const struct recipe *recipe, struct error *err);
+/*
+ * Loads the recipe's sources for cat, extract or diff, and warns of what is wrong with them. The
+ * last view that a command loads also warns of patterns that have matched in none.
+ */
+int build_load_view(struct view *view, const struct recipe *recipe, bool is_last,
+		    struct error *err);
 void build_cleanup(struct build *build);
 
 /* Says why a mounted archive was read, if it was. */

@@ -1,6 +1,9 @@
 #include "cli/places.h"
 
+#include <fcntl.h>
+
 #include "base/clock.h"
+#include "cli/message.h"
 
 int places_resolve_folder(struct settings *settings, const char **path, struct error *err)
 {
@@ -27,17 +30,61 @@ static bool clones_from_spool(const struct save_options *save)
 	return save->copy.reflink != REFLINK_NEVER && !save->compression.compressor;
 }
 
-int places_settle(struct settings *settings, const char *output, struct error *err)
+static int settle_twins(struct settings *settings, const char *output, struct error *err)
 {
 	struct rules *rules = &settings->recipe.rules;
 	struct twin_rule *twins = &rules->twins;
-	int r = twins->folder ? places_resolve_folder(settings, &twins->folder, err) : 0;
+	int r = places_resolve_folder(settings, &twins->folder, err);
+
+	if (r < 0)
+		return r;
+	if (faccessat(AT_FDCWD, twins->folder, X_OK, AT_EACCESS) < 0)
+		return error_errno(err, "%s: cannot look for twins there", twins->folder);
+	twins->filesystem = filesystem_of(output ? output : twins->folder);
+	twins->began = rules->is_for_mount ? INT64_MAX : clock_now(CLOCK_REALTIME);
+	rules->spool.near = rules->is_for_mount ? twins->folder : NULL;
+	return 0;
+}
+
+int places_settle(struct settings *settings, const char *output, struct error *err)
+{
+	struct rules *rules = &settings->recipe.rules;
 
 	rules->spool.folder = clones_from_spool(&settings->save) ? output : NULL;
 	rules->spool.goes_above_source = rules->is_for_mount;
-	if (r < 0 || !twins->folder)
-		return r;
-	twins->filesystem = filesystem_of(output ? output : twins->folder);
-	twins->began = rules->is_for_mount ? INT64_MAX : clock_now(CLOCK_REALTIME);
-	return 0;
+	return rules->twins.folder ? settle_twins(settings, output, err) : 0;
+}
+
+static const char *why_nothing_is_shared(const struct settings *settings, const struct plan *plan,
+					 const char *output)
+{
+	const struct twin_rule *twins = &settings->recipe.rules.twins;
+	struct stat st;
+
+	if (settings->save.compression.compressor)
+		return "compressed data cannot share blocks";
+	if (settings->save.copy.reflink == REFLINK_NEVER)
+		return "--reflink=never forbids sharing";
+	if (settings->layout.align < NEWC_ALIGN)
+		return "--align 0 leaves no file on a block";
+	if (!output)
+		return "the output is not a file";
+	if (folder_refuses_clones(output))
+		return "the output's filesystem cannot share blocks, as XFS and Btrfs can";
+	/* The output's filesystem may yet be mounted below the folder, as /usr may be. */
+	if (plan->found_bytes == 0 && stat(twins->folder, &st) == 0 &&
+	    !filesystem_holds(&twins->filesystem, twins->folder, &st))
+		return "that folder is on another filesystem than the output";
+	return NULL;
+}
+
+void places_warn_if_twins_are_vain(const struct settings *settings, const struct plan *plan,
+				   const char *output)
+{
+	const char *reason = settings->recipe.rules.twins.folder
+				     ? why_nothing_is_shared(settings, plan, output)
+				     : NULL;
+
+	if (reason)
+		say_warning("--share-with saves no space, since %s", reason);
 }

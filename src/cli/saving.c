@@ -75,37 +75,63 @@ static const char *path_of_output(const struct target *target, char room[PATH_MA
 	return realpath(path_of_fd(target->stream, NULL).text, room);
 }
 
-static int settle_output(struct settings *settings, const struct target *target, struct error *err)
+/* Sets *kept to the folder of the output, if that is a file. */
+static int settle_output(struct settings *settings, const struct target *target, const char **kept,
+			 struct error *err)
 {
 	char room[PATH_MAX];
-	const char *path = path_of_output(target, room), *kept = NULL;
+	const char *path = path_of_output(target, room);
 	AUTO_FREE char *folder = path ? path_folder(path) : NULL;
 	int r = path ? recipe_leave_out(&settings->recipe, path, err) : 0;
 
 	if (r < 0)
 		return r;
-	if (path && !(folder && (kept = arena_string(&settings->strings, folder))))
+	if (path && !(folder && (*kept = arena_string(&settings->strings, folder))))
 		return error_memory(err);
 	settings->save.counts_space = settings->recipe.rules.flattens;
 	if (settings->recipe.rules.flattens && target->path && target->exists)
 		settings->save.copy.replaced = &target->st;
-	r = places_settle(settings, kept, err);
+	r = places_settle(settings, *kept, err);
 	if (!path)
 		settings->recipe.rules.twins.filesystem = (struct filesystem){ 0 };
 	return r;
+}
+
+/* An initramfs may replace itself, but anything else would lose what only it can hold. */
+static int check_sources_survive(const struct stack *stack, const struct target *target,
+				 struct error *err)
+{
+	array_each(layer, &stack->layers) {
+		const struct container *container = layer->container;
+
+		if (container && container->format != FORMAT_INITRAMFS && target->exists &&
+		    container->file.source.stamp.dev == target->st.st_dev &&
+		    container->file.source.stamp.ino == target->st.st_ino)
+			return error_set(err, -EINVAL,
+					 "%s: is a %s, and would be replaced by a bare initramfs; "
+					 "choose another output",
+					 target->label,
+					 container->format == FORMAT_UKI ? "UKI" : "tar");
+	}
+	return 0;
 }
 
 int saving_build(struct settings *settings, const struct target *target, save_fn save,
 		 void *context, struct error *err)
 {
 	AUTO(build) struct build build = BUILD_INIT;
-	int r = settle_output(settings, target, err);
+	const char *folder = NULL;
+	int r = settle_output(settings, target, &folder, err);
 
 	if (r == 0)
 		r = build_add_sources(settings, 0, err);
 	for (int attempt = 1; r == 0; attempt++) {
 		r = build_plan(&build, settings, err);
 		settings->save.layout = build.layout;
+		if (r == 0)
+			r = check_sources_survive(build.layout->plan->stack, target, err);
+		if (r == 0 && attempt == 1)
+			places_warn_if_twins_are_vain(settings, build.layout->plan, folder);
 		if (r == 0)
 			r = save(build.image, target, context, err);
 		if (r != -ECHANGED || !target->path || attempt == ATTEMPTS_MAX)

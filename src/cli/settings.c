@@ -122,6 +122,8 @@ int set_share_with(struct settings *settings, const char *value, struct error *e
 {
 	if (!*value)
 		return expected(err, "a folder");
+	if (settings->recipe.rules.twins.folder)
+		return error_set(err, -EINVAL, "only one folder can be given");
 	settings->recipe.rules.twins.folder = value;
 	settings->recipe.rules.flattens = true;
 	return 0;

@@ -274,7 +274,9 @@ int cpio_walk(const struct cpio_input *input, const struct cpio_visitor *visitor
 	if (r < 0)
 		return r;
 	if (segments == 0)
-		return error_set(err, -EBADMSG, "holds no cpio archive");
+		return error_set(err, -EBADMSG, "holds no cpio archive%s",
+				 bootconfig.offset > 0 ? ", but only NULs, as an empty tar does"
+						       : "");
 	if (bootconfig.offset == input->size)
 		return 0;
 	return VISIT(&walk, bootconfig, bootconfig.offset, input->size - bootconfig.offset);

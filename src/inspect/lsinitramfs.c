@@ -13,8 +13,7 @@ static const struct decompressor {
 	{ .codecs = { &codec_zstd, &codec_gzip, &codec_xz, &codec_lzma } },
 	{ .codecs = { &codec_xz }, .unit_between = 4, .unit_after = 4 },
 	{ .codecs = { &codec_lz4 } },
-	{ .codecs = { &codec_bzip2 } },
-	{ .codecs = { &codec_lzo }, .takes_one_stream = true },
+	{ .codecs = { &codec_lzo }, .unit_after = 1, .takes_one_stream = true },
 };
 
 #define ALL_REFUSE ((1U << COUNT_OF(decompressors)) - 1)
@@ -86,6 +85,9 @@ static void warn_of_mixture(const struct codec *first, const char *what, struct 
 
 bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct findings *findings)
 {
+	/* The bzip2 program passes over whatever follows its own streams. */
+	if (state->first == &codec_bzip2 && state->packed_is_closed)
+		return true;
 	for (size_t i = 0; i < COUNT_OF(decompressors); i++)
 		if (!takes_nuls(decompressors[i].unit_after, size - state->end))
 			state->refusers |= 1U << i;
@@ -100,10 +102,10 @@ bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct finding
 	else if (state->refusers == ALL_REFUSE && (state->mixes || state->first == &codec_lzo))
 		warn_of_mixture(state->first, state->mixes ? "another compression" : "something",
 				findings);
-	else if (state->refusers == ALL_REFUSE)
+	else if (state->refusers == ALL_REFUSE && state->first != &codec_bzip2)
 		findings_warn(findings, "",
-			      CANNOT "NULs follow %s data; use --flatten, and no --compress other "
-				     "than gzip or zstd",
+			      CANNOT "NULs follow %s data; it lists a flattened image that is raw, "
+				     "or has gzip, xz or zstd",
 			      state->first->name);
 	else if (state->raw_is_open || !state->packed_is_closed)
 		findings_warn(findings, "",

@@ -98,14 +98,32 @@ int view_list_names(struct view *view, struct error *err)
 	return group_links(view) < 0 ? error_memory(err) : 0;
 }
 
+static int refuse_missing(const char *name, const dentry_array *trail, struct error *err)
+{
+	const struct dentry *link = NULL;
+
+	array_each(passed, trail)
+		link = dentry_is(*passed, S_IFLNK) ? *passed : link;
+	if (!link)
+		return error_set(err, -ENOENT, "%s: is not in the archive", name);
+	return error_set(err, -ENOENT, "%s: is not in the archive, where %s is a symlink to %s",
+			 name, link->name, link->inode->node->target);
+}
+
 int view_find_file(struct view *view, const char *name, const struct node **node, struct error *err)
 {
-	struct dentry *at = &view->tree->fs.root;
-	int r = rootfs_follow(&view->tree->fs, &at, name, strlen(name), NULL);
+	struct rootfs *fs = &view->tree->fs;
+	AUTO(array) dentry_array trail = { 0 };
+	struct dentry *at = &fs->root;
+	int r;
 
+	if (!*name)
+		return error_set(err, -ENOENT, "the name of the file is empty");
+	fs->trail = &trail;
+	r = rootfs_follow(fs, &at, name, strlen(name), NULL);
+	fs->trail = NULL;
 	if (r == -ENOENT)
-		return error_set(err, r,
-				 "%s: is not in the archive, or is a symlink to what is not", name);
+		return refuse_missing(name, &trail, err);
 	if (r < 0)
 		return error_cause(err, r, "%s", name);
 	if (!dentry_is(at, S_IFREG))

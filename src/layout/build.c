@@ -29,13 +29,6 @@ static void note_containers(struct plan *plan)
 				MAX(plan->newest_ctime, layer->container->file.source.stamp.ctime);
 }
 
-static void remark_on_rules(const struct rules *rules, struct remarks *remarks)
-{
-	array_each(exclude, &rules->excludes)
-		if (!exclude->has_matched)
-			remarks_add(remarks, "--exclude %s matches nothing", exclude->glob);
-}
-
 int plan_build(const struct build_request *request, struct plan **result, struct error *err)
 {
 	const struct rules *rules = &request->recipe->rules;
@@ -60,7 +53,7 @@ int plan_build(const struct build_request *request, struct plan **result, struct
 	if (r < 0)
 		return r;
 	note_containers(plan);
-	remark_on_rules(rules, &stack->remarks);
+	rules_remark_on_excludes(rules, &stack->remarks);
 	*result = TAKE(plan);
 	return 0;
 }

@@ -189,6 +189,7 @@ static int add_layer(struct loader *loader, const struct source *source)
 static int load_once(struct loader loader, struct stack **result)
 {
 	AUTO(stack) struct stack *stack = calloc(1, sizeof(*stack));
+	const char *twins = loader.recipe->rules.twins.folder;
 	int r = 0;
 
 	if (!stack)
@@ -198,6 +199,8 @@ static int load_once(struct loader loader, struct stack **result)
 	for (size_t i = 0; r == 0 && i < loader.recipe->sources.count; i++)
 		r = add_layer(&loader, &loader.recipe->sources.items[i]);
 	stack->is_private |= stack->tracked.is_private;
+	if (r == 0 && twins && tracked_add_folder(&stack->tracked, twins) < 0)
+		r = error_memory(loader.err);
 	if (r == 0)
 		*result = TAKE(stack);
 	return r;

@@ -85,6 +85,10 @@ static bool is_read_once(const char *path)
 static int prepare(struct recipe *recipe, struct source *source, struct error *err)
 {
 	if (strcmp(source->label, "-") == 0) {
+		if (recipe->has_read_input)
+			return error_set(err, -EINVAL,
+					 "-: standard input can be only one of the sources");
+		recipe->has_read_input = true;
 		source->label = "(standard input)";
 		return read_once(&recipe->rules, source, STDIN_FILENO, err);
 	}

@@ -15,6 +15,7 @@ struct source {
 struct recipe {
 	ARRAY(struct source) sources;
 	struct rules rules;
+	bool has_read_input;
 	char *cwd;                  /* what the locations in lists are relative to */
 	struct inherited inherited; /* for a mount to record, before it becomes a daemon */
 };

@@ -56,6 +56,13 @@ bool rules_exclude_whole(const struct rules *rules, const char *path, bool is_fo
 	return true;
 }
 
+void rules_remark_on_excludes(const struct rules *rules, struct remarks *remarks)
+{
+	array_each(exclude, &rules->excludes)
+		if (!exclude->has_matched)
+			remarks_add(remarks, "--exclude %s matches nothing", exclude->glob);
+}
+
 bool rules_mind_capabilities(const struct rules *rules, mode_t mode)
 {
 	return !rules->is_for_mount || mode & (S_IXUSR | S_IXGRP | S_IXOTH);

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/path.h"
 #include "file/filesystem.h"
+#include "source/remarks.h"
 
 enum owner_rule {
 	OWNER_MAPPED, /* the given ids, the caller's, become 0 */
@@ -38,8 +39,11 @@ struct twin_rule {
 
 struct spool_rule {
 	/* Where a spool goes, if a file there can share blocks. */
-	const char *folder;     /* or NULL */
-	bool goes_above_source; /* without that folder */
+	const char *folder; /* or NULL */
+	/* Without that folder: in the nearest one that is writable, from `near` or the source up.
+	 */
+	bool goes_above_source;
+	const char *near; /* or NULL */
 	/* So many large files get a spool each in this folder, which extract then has only to name.
 	 */
 	const char *solo_folder;
@@ -64,6 +68,8 @@ bool glob_matches(const char *glob, const char *path, bool is_folder);
 bool rules_exclude(const struct rules *rules, const char *path, bool is_folder);
 /* The same for a name whose folders have not been judged. It has at most NEWC_NAME_MAX bytes. */
 bool rules_exclude_whole(const struct rules *rules, const char *path, bool is_folder);
+/* Once every source has been loaded. */
+void rules_remark_on_excludes(const struct rules *rules, struct remarks *remarks);
 /* A mount, which scans again and again, asks only of files that can be run, and so use them. */
 bool rules_mind_capabilities(const struct rules *rules, mode_t mode);
 bool rules_leave_out(const struct rules *rules, const struct stat *folder, const char *name);

@@ -152,6 +152,11 @@ int sniff(const struct image *image, const char *label, enum format *format, str
 		return error_set(err, -EMEDIUMTYPE, "%s: is %s%s%s%s", label,
 				 codec ? "compressed with " : "", codec ? codec->name : "",
 				 codec ? ", and is " : "", foreign);
+	if (codec && head.size > 0 && head.bytes[0] != '0' && head.bytes[0] != '\0')
+		return error_set(
+			err, -EBADMSG,
+			"%s: is compressed with %s, but holds neither a cpio archive nor a tar",
+			label, codec->name);
 	if (!codec && is_pe(head))
 		*format = FORMAT_UKI;
 	return 0;

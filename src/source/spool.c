@@ -38,10 +38,16 @@ static int create_if_clones(const char *folder)
 	return fd >= 0 && ioctl(fd, FICLONE, fd) == 0 ? fd_take(&fd) : -1;
 }
 
-static char *nearest_writable(const char *path)
+bool folder_refuses_clones(const char *folder)
 {
-	char *folder = path_folder(path);
+	AUTO_CLOSE int fd = unnamed_create_linkable(folder);
 
+	return fd < 0 ? fd == -EOPNOTSUPP : ioctl(fd, FICLONE, fd) < 0;
+}
+
+/* Takes `folder`. */
+static char *nearest_writable(char *folder)
+{
 	while (folder && strcmp(folder, "/") != 0 &&
 	       faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) < 0) {
 		AUTO_FREE char *below = folder;
@@ -49,6 +55,13 @@ static char *nearest_writable(const char *path)
 		folder = path_folder(below);
 	}
 	return folder;
+}
+
+static char *folder_above(const struct spool_rule *rule, const char *source)
+{
+	if (!rule->goes_above_source || (!rule->near && !source))
+		return NULL;
+	return nearest_writable(rule->near ? strdup(rule->near) : path_folder(source));
 }
 
 /* Takes `fd`. NULL without memory. */
@@ -74,7 +87,7 @@ static struct spool *spool_of(int fd, const char *folder)
 int spool_new(const struct spool_rule *rule, const char *source, struct spool **result,
 	      struct error *err)
 {
-	AUTO_FREE char *above = rule->goes_above_source && source ? nearest_writable(source) : NULL;
+	AUTO_FREE char *above = folder_above(rule, source);
 	const char *folder = rule->folder ? rule->folder : above, *temporary = getenv("TMPDIR");
 	int fd = folder ? create_if_clones(folder) : -1;
 
@@ -83,8 +96,9 @@ int spool_new(const struct spool_rule *rule, const char *source, struct spool **
 		fd = unnamed_create(folder);
 	}
 	if (fd < 0)
-		return error_cause(err, fd, "%s: cannot hold a spool; set TMPDIR to another folder",
-				   folder);
+		return error_set(err, fd,
+				 "%s: cannot hold a spool: %s; set TMPDIR to another folder",
+				 folder, strerror(-fd));
 	*result = spool_of(fd, folder);
 	return *result ? 0 : error_memory(err);
 }

@@ -35,3 +35,5 @@ int spool_finish(struct spool *spool, struct error *err);
 int unnamed_create(const char *folder);
 /* The same, but only if it can be given a name later. */
 int unnamed_create_linkable(const char *folder);
+/* False also if that cannot be tried, as in a folder that may not be written. */
+bool folder_refuses_clones(const char *folder);

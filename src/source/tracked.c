@@ -103,6 +103,22 @@ int tracked_add_file(struct tracked *tracked, const char *canonical, const struc
 			  ((struct tracked_path){ .path = canonical, .stamp = *stamp }));
 }
 
+int tracked_add_folder(struct tracked *tracked, const char *canonical)
+{
+	bool is_private = tracked->is_private;
+	char path[PATH_MAX + sizeof("/.")];
+	int r;
+
+	/* Those above come first, since a snapshot had better stay out of the folder itself. */
+	stpcpy(path, canonical);
+	r = add_folders_above(tracked, path);
+	stpcpy(stpcpy(path, canonical), canonical[1] ? "/." : ".");
+	if (r == 0)
+		r = add_folders_above(tracked, path);
+	tracked->is_private = is_private;
+	return r == -ENOMEM ? r : 0;
+}
+
 static int tracked_path_stat(const struct tracked *tracked, const struct tracked_path *item,
 			     struct stat *st)
 {

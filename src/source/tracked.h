@@ -35,5 +35,7 @@ int tracked_describe_file(struct tracked *tracked, const char *canonical, const 
 			  const struct rules *rules, struct node *node, struct error *err);
 /* Remembers a file that has no say in who may read the archive. Borrows the path. 0 or -ENOMEM. */
 int tracked_add_file(struct tracked *tracked, const char *canonical, const struct stamp *stamp);
+/* The same for a folder and those above it, as places for snapshots. After all the sources. */
+int tracked_add_folder(struct tracked *tracked, const char *canonical);
 bool tracked_changed(const struct tracked *tracked);
 void tracked_cleanup(struct tracked *tracked);

@@ -13,7 +13,7 @@ static int cat(struct settings *settings, struct error *err)
 	int r = build_add_sources(settings, 0, err);
 
 	if (r == 0)
-		r = build_load_view(&view, &settings->recipe, err);
+		r = build_load_view(&view, &settings->recipe, true, err);
 	if (r == 0)
 		r = view_find_file(&view, name, &node, err);
 	if (r != 0 || node->size == 0)

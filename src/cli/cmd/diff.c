@@ -133,7 +133,7 @@ static int load_side(const struct settings *settings, size_t index, struct recip
 	*one = settings->recipe;
 	one->sources.items += index;
 	one->sources.count = 1;
-	r = build_load_view(view, one, err);
+	r = build_load_view(view, one, index == 1, err);
 	return r < 0 ? r : view_list_names(view, err);
 }
 

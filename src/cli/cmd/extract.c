@@ -45,16 +45,16 @@ static int extract(struct settings *settings, struct error *err)
 	if (r == 0)
 		r = build_add_sources(settings, 0, err);
 	if (r == 0)
-		r = build_load_view(&view, &settings->recipe, err);
+		r = build_load_view(&view, &settings->recipe, true, err);
 	if (r == 0)
 		r = view_list_names(&view, err);
 	if (r == 0)
 		r = extract_view(&view, &settings->extract, &skips, err);
 	if (r == 0 && skips.devices + skips.owners > 0)
-		say_warning("for want of privilege, %zu device%s skipped, and the owners and any "
-			    "set-id bits of %zu entr%s",
+		say_warning("for want of privilege, %zu device%s skipped, and %zu entr%s the owner "
+			    "and any set-id bits",
 			    skips.devices, skips.devices == 1 ? " was" : "s were", skips.owners,
-			    skips.owners == 1 ? "y" : "ies");
+			    skips.owners == 1 ? "y has lost" : "ies have lost");
 	return r;
 }
 

@@ -187,8 +187,10 @@ int list_load(struct loader *loader, struct found *found, struct layer *layer)
 
 	/* More likely a download or a build that failed than a list that is meant to be empty. */
 	if (text.size == 0)
-		return error_set(loader->err, -ENODATA,
-				 "%s: is empty; an empty list needs a # line", text.label);
+		return error_set(
+			loader->err, -ENODATA,
+			"%s: is empty; if it is meant to be an empty list, give it a # line",
+			text.label);
 	if (found->bytes->size > LIST_SIZE_MAX)
 		return error_set(loader->err, -EFBIG,
 				 "%s: is not an initramfs, and over the 256 MiB limit of a list",

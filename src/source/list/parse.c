@@ -271,6 +271,13 @@ static bool is_utf16(const struct list_text *text)
 		(!bytes[0] && bytes[1] && !bytes[2] && bytes[3]));
 }
 
+static int refuse_binary(struct parser *parser)
+{
+	error_cleanup(parser->err);
+	return error_set(parser->err, -EINVAL,
+			 "holds a NUL byte; this is no list, initramfs, tar or UKI");
+}
+
 /* Copies the line at *from, and moves *from to the next. Native lines end in LF, CRLF or CR. */
 static int take_line(struct parser *parser, const char **from, char line[LIST_LINE_MAX + 1])
 {
@@ -279,9 +286,7 @@ static int take_line(struct parser *parser, const char **from, char line[LIST_LI
 
 	for (; at < end && *at != '\n' && !(parser->native && *at == '\r'); at++) {
 		if (*at == '\0')
-			return error_set(
-				parser->err, -EINVAL,
-				"holds a NUL byte; this is neither a list nor an initramfs");
+			return refuse_binary(parser);
 		if (length == LIST_LINE_MAX)
 			return error_set(parser->err, -E2BIG, "the line is longer than 64 KiB");
 		line[length++] = *at;
@@ -304,6 +309,8 @@ static int parse_lines(struct parser *parser, char *line)
 		parser->item = (struct list_item){ .line = number };
 		if (r == 0)
 			r = parse_line(parser, line + (has_bom ? strlen(UTF8_BOM) : 0));
+		if (r < 0 && number == 1 && memchr(text->bytes, '\0', text->size))
+			r = refuse_binary(parser);
 		if (r < 0)
 			return error_context(parser->err, r, "%s:%u", text->label, number);
 	}
