@@ -130,7 +130,14 @@ find before.
 Raw data is read from where it lies. Compressed data is unpacked once into a *spool*: a private
 file without a name, which goes when the command ends. It needs as much room as the unpacked files.
 The spool is beside the output if the output can share its blocks, and that of a mount is where its
-snapshots go. Otherwise it is in *$TMPDIR* or _/var/tmp_.
+snapshots go. Otherwise it is in *$TMPDIR* or _/var/tmp_. A tar or a compressed image that comes
+through a pipe needs room there as well, for a copy of itself.
+
+An image that ends in raw data with no trailer is refused, since that is how one looks that was cut
+between two entries. If it is whole, pipe it through *gzip*, and it is only warned of.
+
+Entries that the kernel would drop, such as those whose folder is in another image, are left out with
+a warning. So that they are not lost, an image that has any is not flattened onto itself.
 
 ## Sharing with the installed system
 
@@ -146,8 +153,9 @@ and the same bytes. The output then shares the twin's blocks. Symlinks are resol
 the root. The archive's bytes and mode are the same as with *--flatten* alone.
 
 The bytes are always compared. Only regular files on the output's filesystem are opened, or on that
-of _DIR_ if the command has no output. A file that cannot be read, is open for writing or is changing
-is no twin. The source may be the output itself, and a second run finds it unchanged.
+of _DIR_ if the command has no output. A file that cannot be read or is changing is no twin, and
+nor is one that is open for writing, where the caller owns it or is root. If a twin goes away under a
+mount, its readers get the same bytes from the source. The source may be the output itself, and a second run finds it unchanged.
 
 The first line of the report tells what the image costs, since blocks that are shared with the spool
 save nothing. When a twin is upgraded or removed later, the image stays as it is, and the old blocks
@@ -539,7 +547,8 @@ $ vcpio cat /boot/initrd.img conf/arch.conf
 DPKG_ARCH=amd64
 ```
 
-*cat* prints one regular file. It follows symlinks within the archive.
+*cat* prints one regular file. It follows symlinks within the archive. Like *diff*, it unpacks all of a
+compressed source into a spool, and so needs room in *$TMPDIR*.
 
 ```
 vcpio extract /boot/initrd.img -C tree --only etc --only '\*.rules'
@@ -552,7 +561,9 @@ Damaged input is refused before anything is made.
 
 It writes nothing outside _DIR_. Names and symlinks in the archive are resolved as if _DIR_ were the
 root. What is in _DIR_ already is replaced and never followed or written through, except that folders
-are merged, and that a file does not replace a folder that has anything in it.
+are merged, and that a file does not replace a folder that has anything in it. A merged folder gets the
+archive's owner and mode, unless it is merely above what *--only* matches. *extract* refuses to
+replace an image or tar that is one of its sources.
 
 Without privilege it skips devices, and the files belong to you and lose their set-id bits. One
 warning says so.

@@ -167,3 +167,22 @@ spool_folder() {
 	fails 1 "the spool in $TMPDIR: cannot write: No space left" vcpio write --flatten whole -o "$EXT4/out"
 	equal "$(ls -A "$EXT4")" ""
 }
+
+@test "an image is not flattened onto itself if it would lose entries" {
+	calls newc 100755:init:text 100600:etc/key:secret 0:TRAILER!!! | gzip >image
+	cp image before
+	fails 1 "image: would lose what is dropped from it" vcpio write --flatten image -o image
+	cmp image before
+	vcpio write --flatten --exclude etc/key image -o image
+	equal "$(names_in image)" init
+}
+
+@test "raw data that ends between two entries is refused, and compressed data is warned of" {
+	calls newc 100755:init:text >short
+	fails 1 "short: has no trailer, so it seems cut short" vcpio write --flatten short -o out
+	fails 1 "short: has no trailer" vcpio extract short -C out
+	[[ ! -e out ]]
+	gzip <short | vcpio write -q --flatten - -o out 2>said
+	contains "$(cat said)" "warning: (standard input): has no trailer"
+	equal "$(names_in out)" init
+}

@@ -7,6 +7,11 @@ load common
 	sample_tree
 	random_file "tree/$(printf 'n%.0s' {1..200})/"$'caf\xc3\xa9 \xff' 5000
 	sparse_file tree/sparse
+	truncate -s 292292 tree/lastlog
+	random_file tree/ends-in-hole 5000 && truncate -s 1M tree/ends-in-hole
+	bsdtar -cf tar -C tree .
+	vcpio write tar -o expected
+	holds expected tree
 	for format in gnu posix; do
 		tar -S --format=$format -cf tar -C tree .
 		vcpio write tar -o expected
@@ -54,8 +59,11 @@ load common
 	vcpio write base tar -o out
 	equal "$(names_in out | xargs)" "lib usr usr/lib usr/lib/file usr/lib/link"
 	equal "$(bsdtar -xOf out usr/lib | xargs)" "second first"
-	vcpio write --exclude file tar -o out
-	equal "$(names_in out | xargs) $(bsdtar -xOf out)" "lib lib/link first"
+	gzip -k tar
+	for source in tar tar.gz <(cat tar); do
+		vcpio write --exclude file "$source" -o out
+		equal "$(names_in out | xargs) $(bsdtar -xOf out)" "lib lib/link first"
+	done
 }
 
 @test "a damaged, cut or unsafe tar is refused" {
@@ -77,6 +85,13 @@ load common
 	fails 1 "up: ../a: a name may not contain .." vcpio write up -o out
 	ln tree/a tree/link && tar -cf lost -C tree a link && tar --delete -f lost a
 	fails 1 "link: is a hard link to a file that the tar does not have" vcpio write lost -o out
+	python3 -c 'import io, tarfile
+with tarfile.open("late", "w") as tar:
+    link = tarfile.TarInfo("b")
+    link.type, link.linkname, link.size, link.pax_headers = tarfile.LNKTYPE, "a", 5, {"comment": "pax"}
+    tar.addfile(tarfile.TarInfo("a"))
+    tar.addfile(link, io.BytesIO(b"hello"))'
+	fails 1 "late: b: is a hard link that has data of its own" vcpio write late -o out
 	truncate -s 4G tree/huge && tar -Scf huge -C tree huge a
 	fails 1 "huge: is 4 GiB or larger" vcpio write huge -o out
 	fails 1 "tar: is a tar, which the kernel does not read" vcpio verify tar
@@ -188,4 +203,16 @@ load common
 	printf '\x93\xfe\n\x11\0\x7f' >junk
 	fails 1 "junk:1: holds a NUL byte; this is no list, initramfs, tar or UKI" vcpio list junk
 	echo 'dir /a 755 0 0' | fails 1 "standard input can be only one of the sources" vcpio list - -
+}
+
+@test "only the files that a piped tar gives take room beside the output" {
+	own_disk xfs
+	random_file tree/kept 1M
+	random_file tree/dropped 12M
+	fallocate -l $(($(df -B1 --output=avail disk | tail -n 1) - 8 * 1024 * 1024)) disk/filler
+	for compressor in cat "zstd -1"; do
+		tar -cf - -C tree . | $compressor | vcpio write --force --exclude dropped - -o disk/out
+		bsdtar -xOf disk/out kept | cmp - tree/kept
+	done
+	tar -cf - -C tree . | TMPDIR=disk fails 1 "No space left on device; set TMPDIR" vcpio list -
 }

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # cat, extract and diff. tests/stacks.bats holds extract to the model of the kernel.
 
+bats_require_minimum_version 1.5.0
 load common
 
 @test "cat prints a file as the kernel would leave it" {
@@ -167,4 +168,43 @@ load common
 	equal "$(cat said)" "vcpio: warning: --exclude two matches nothing"
 	vcpio diff --exclude one --exclude two --exclude three old new 2>said
 	equal "$(cat said)" "vcpio: warning: --exclude three matches nothing"
+}
+
+@test "extract leaves alone the folders that --only merely passes, and its own source" {
+	text_file tree/usr/file text
+	text_file tree/usr/image text
+	mkdir -p out && mkdir -m 700 out/usr
+	pack tree >out/usr/image
+	vcpio extract out/usr/image -C out --only usr/file
+	equal "$(stat -c %a out/usr) $(cat out/usr/file)" "700 text"
+	fails 1 "out/usr/image: would be replaced by the extracted usr/image" vcpio extract out/usr/image -C out
+	pack tree | cmp - out/usr/image
+}
+
+@test "an extracted file inherits the ACL of its own folder, whatever its size" {
+	random_file tree/usr/large 20000
+	text_file tree/usr/small text
+	pack tree | zstd >image
+	mkdir -p out/usr
+	setfacl -d -m u:4321:rwx out
+	vcpio extract image -C out
+	getfacl -c out/usr/large >large
+	getfacl -c out/usr/small | diff - large
+}
+
+@test "diff tells which names are one file, and reads that once" {
+	for name in old/{a,c} new/{a,b}; do text_file $name same; done
+	ln old/a old/b && ln old/c old/d
+	ln new/a new/c && ln new/b new/d
+	run -1 vcpio diff old new
+	equal "$(xargs <<<"$output")" "changed b: first_name a -> b changed c: first_name c -> a changed d: first_name c -> b"
+	run -1 vcpio diff --json old new
+	equal "$(jq -c '.[0] | [.differs, .old.first_name, .new.first_name]' <<<"$output")" '[["first_name"],"a","b"]'
+	random_file many/0 100000
+	for number in {1..50}; do ln many/0 many/$number; done
+	cp -a many same && cp -a many other && echo more >>other/0
+	for side in same:0 other:1; do
+		run -"${side#*:}" traced -e trace=pread64 vcpio diff many "${side%:*}"
+		(($(grep -c ' = 1000..$' "$LOGS/trace") == 2))
+	done
 }

@@ -154,8 +154,29 @@ while True: os.utime("system/data/300000")' 3>&- &
 	mounted --share-with system base
 	vcpio cp "$A" copy
 	(($(blocks own system/data/300000) <= 4096))
+	exec 5<"$A"
+	rm system/data/7900
 	random_file system/data/300000 300000
+	cmp - flat <&5
+	exec 5<&-
 	cmp "$A" flat
+}
+
+@test "a twin that someone else changes through a mapping gives no wrong byte" {
+	installed
+	vcpio write --flatten base -o flat
+	mkdir -m 777 theirs
+	python3 -c 'import mmap, time
+file = open("system/data/300000", "r+b")
+mapped = mmap.mmap(file.fileno(), 0)
+while True: mapped[0] ^= 1; time.sleep(0.0007)' 3>&- &
+	writer=$!
+	for _ in {1..25}; do
+		as_user vcpio write -q --force --no-sync --share-with system base -o theirs/out &&
+			cmp theirs/out flat && echo right
+	done >results || true
+	kill $writer
+	equal "$(grep -cx right results)" 25
 }
 
 @test "where nothing can be saved it says why, and --strict keeps the old image" {
@@ -169,6 +190,7 @@ while True: os.utime("system/data/300000")' 3>&- &
 	vain "--reflink=never" --reflink=never -o out
 	vain "--align 0" --align 0 -o out
 	vain "the output is not a file" -o -
+	equal "$(vcpio write --flatten base -o - 2>&1 >/dev/null | grep -c "of its own")" 0
 	vain "the output's filesystem cannot share blocks" -o "$EXT4/out"
 	vain "that folder is on another filesystem" -o "$BTRFS/out"
 	vcpio write -q --share-with system base -o out 2>said

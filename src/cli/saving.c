@@ -88,7 +88,7 @@ static int settle_output(struct settings *settings, const struct target *target,
 		return r;
 	if (path && !(folder && (*kept = arena_string(&settings->strings, folder))))
 		return error_memory(err);
-	settings->save.counts_space = settings->recipe.rules.flattens;
+	settings->save.counts_space = settings->recipe.rules.flattens && path;
 	if (settings->recipe.rules.flattens && target->path && target->exists)
 		settings->save.copy.replaced = &target->st;
 	r = places_settle(settings, *kept, err);
@@ -97,22 +97,37 @@ static int settle_output(struct settings *settings, const struct target *target,
 	return r;
 }
 
-/* An initramfs may replace itself, but anything else would lose what only it can hold. */
+static bool is_target(const struct container *container, const struct target *target)
+{
+	return container && target->exists &&
+	       container->file.source.stamp.dev == target->st.st_dev &&
+	       container->file.source.stamp.ino == target->st.st_ino;
+}
+
+/* A source may be replaced only by an archive that holds all of it. */
+static int check_replaceable(const struct layer *layer, const struct target *target,
+			     struct error *err)
+{
+	if (!layer->initramfs || layer->container->format == FORMAT_UKI)
+		return error_set(err, -EINVAL,
+				 "%s: is a %s, and would be replaced by a bare initramfs; choose "
+				 "another output",
+				 target->label, layer->initramfs ? "UKI" : "tar");
+	if (layer->initramfs->is_flattened && layer->drops_members)
+		return error_set(err, -EINVAL,
+				 "%s: would lose what is dropped from it; --exclude that, or "
+				 "choose another output",
+				 target->label);
+	return 0;
+}
+
 static int check_sources_survive(const struct stack *stack, const struct target *target,
 				 struct error *err)
 {
-	array_each(layer, &stack->layers) {
-		const struct container *container = layer->container;
-
-		if (container && container->format != FORMAT_INITRAMFS && target->exists &&
-		    container->file.source.stamp.dev == target->st.st_dev &&
-		    container->file.source.stamp.ino == target->st.st_ino)
-			return error_set(err, -EINVAL,
-					 "%s: is a %s, and would be replaced by a bare initramfs; "
-					 "choose another output",
-					 target->label,
-					 container->format == FORMAT_UKI ? "UKI" : "tar");
-	}
+	array_each(layer, &stack->layers)
+		if (is_target(layer->container, target) &&
+		    check_replaceable(layer, target, err) < 0)
+			return err->code;
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 #include "extract/extract.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #include "base/threads.h"
 #include "extract/maker.h"
@@ -70,6 +71,40 @@ static int choose_names(struct extraction *extraction, const string_array *globs
 	return 0;
 }
 
+/* No symlink is followed, so a canonical path is enough to tell. */
+static int check_sources_survive(const struct extraction *extraction)
+{
+	const struct view *view = extraction->view;
+	char root[PATH_MAX];
+
+	if (!realpath(extraction->destination.label, root))
+		return 0;
+	array_each(layer, &view->stack->layers) {
+		const char *path = layer->container ? layer->container->file.source.path : "";
+		const struct view_name *name =
+			*path == '/' && path_is_within(path, root)
+				? view_find_name(view, path + (root[1] ? strlen(root) : 0) + 1)
+				: NULL;
+
+		if (name && extraction->slots[name->index].is_wanted)
+			return error_set(extraction->err, -EEXIST,
+					 "%s: would be replaced by the extracted %s; extract into "
+					 "another folder",
+					 layer->label, name->path);
+	}
+	return 0;
+}
+
+/* A folder that is there already, and only on the way to what was asked for, stays as it is. */
+static int make_folder(struct extraction *extraction, struct maker *maker,
+		       const struct view_name *name)
+{
+	struct slot *slot = &extraction->slots[name->index];
+
+	slot->is_wanted = slot->is_matched || !maker_has_folder(maker, name);
+	return slot->is_wanted ? maker_make_folder(maker, name) : 0;
+}
+
 static bool is_wanted_folder(const struct extraction *extraction, const struct view_name *name)
 {
 	return extraction->slots[name->index].is_wanted && S_ISDIR(name->node->mode);
@@ -116,7 +151,7 @@ static int make_all(struct extraction *extraction)
 
 	for (size_t i = 1; r == 0 && i < view->names.count; i++)
 		if (is_wanted_folder(extraction, view->names.items[i]))
-			r = maker_make_folder(&maker, view->names.items[i]);
+			r = make_folder(extraction, &maker, view->names.items[i]);
 	if (r < 0)
 		return r;
 	threads_run(threads_available(), make_files, extraction);
@@ -156,6 +191,8 @@ int extract_view(const struct view *view, const struct extract_options *options,
 	};
 	int r = extraction.slots ? choose_names(&extraction, &options->only) : error_memory(err);
 
+	if (r == 0)
+		r = check_sources_survive(&extraction);
 	if (r == 0)
 		r = open_root(&extraction.destination, view->stack->is_private, err);
 	if (r == 0)

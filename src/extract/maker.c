@@ -88,6 +88,13 @@ static int reuse_folder(const struct maker *maker, const char *leaf)
 				AT_SYMLINK_NOFOLLOW));
 }
 
+bool maker_has_folder(struct maker *maker, const struct view_name *name)
+{
+	AUTO_CLOSE int fd = open_folder(maker, name, O_PATH);
+
+	return fd >= 0;
+}
+
 int maker_make_folder(struct maker *maker, const struct view_name *name)
 {
 	const char *leaf = path_name(name->path);

@@ -22,6 +22,7 @@ struct maker {
 struct maker maker_for(struct destination *destination, struct error *err);
 void maker_cleanup(struct maker *maker);
 
+bool maker_has_folder(struct maker *maker, const struct view_name *name);
 /* One that is there stays. Either can be filled until it is finished. */
 int maker_make_folder(struct maker *maker, const struct view_name *name);
 int maker_finish_folder(struct maker *maker, const struct view_name *name);

@@ -167,7 +167,7 @@ struct memory_image memory_image_of(const char *bytes, size_t size)
 }
 
 struct backed_walk {
-	const struct source_file *spare;
+	const struct backed_image *image;
 	struct slice_walk *outer;
 };
 
@@ -176,8 +176,8 @@ static int add_spare(void *context, const struct slice *slice, struct error *err
 	const struct backed_walk *backed = context;
 	struct slice with_spare = *slice;
 
-	with_spare.spare = slice->kind == SLICE_FILE ? backed->spare : NULL;
-	with_spare.spare_offset = slice->offset;
+	with_spare.spare = slice->kind == SLICE_FILE ? backed->image->spare : NULL;
+	with_spare.spare_offset = backed->image->spare_offset + slice->offset;
 	return slice_walk_offer(backed->outer, with_spare);
 }
 
@@ -186,8 +186,7 @@ static int backed_image_walk(const struct image *image, struct slice_walk *walk)
 	const struct backed_image *backed = (const struct backed_image *)image;
 
 	return image_walk(backed->inner, walk->offset, walk->end - walk->offset, add_spare,
-			  &(struct backed_walk){ .spare = backed->spare, .outer = walk },
-			  walk->err);
+			  &(struct backed_walk){ .image = backed, .outer = walk }, walk->err);
 }
 
 struct backed_image backed_image_of(const struct image *inner, const struct source_file *spare)

@@ -97,10 +97,11 @@ struct memory_image memory_image_of(const char *bytes, size_t size);
 	}
 int memory_image_walk(const struct image *image, struct slice_walk *walk);
 
-/* An image whose files are also in `spare`, a whole copy of it. Borrows both. */
+/* An image whose files are also in `spare`, which has a whole copy of it. Borrows both. */
 struct backed_image {
 	struct image image;
 	const struct image *inner;
 	const struct source_file *spare;
+	uint64_t spare_offset; /* of that copy */
 };
 struct backed_image backed_image_of(const struct image *inner, const struct source_file *spare);

@@ -12,6 +12,7 @@ enum aspect {
 	ASPECT_MODE,
 	ASPECT_OWNER,
 	ASPECT_LINKS,
+	ASPECT_FIRST_NAME, /* it has as many names as before, but not the same */
 	ASPECT_MTIME,
 	ASPECT_COUNT,
 };

@@ -98,6 +98,15 @@ int view_list_names(struct view *view, struct error *err)
 	return group_links(view) < 0 ? error_memory(err) : 0;
 }
 
+const struct view_name *view_find_name(const struct view *view, const char *path)
+{
+	const struct view_name *key = &(struct view_name){ .path = path };
+	struct view_name **found = bsearch(&key, view->names.items, view->names.count,
+					   sizeof(struct view_name *), compare_names);
+
+	return found ? *found : NULL;
+}
+
 static int refuse_missing(const char *name, const dentry_array *trail, struct error *err)
 {
 	const struct dentry *link = NULL;

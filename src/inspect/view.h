@@ -27,6 +27,8 @@ void view_cleanup(struct view *view);
 
 /* Fills in `names`. */
 int view_list_names(struct view *view, struct error *err);
+/* One of those, or NULL. */
+const struct view_name *view_find_name(const struct view *view, const char *path);
 /* The regular file that `name` leads to, through any symlinks. */
 int view_find_file(struct view *view, const char *name, const struct node **node,
 		   struct error *err);

@@ -7,11 +7,41 @@ static int stop_at_difference(void *candidate, const char *bytes, size_t size)
 	return !candidate_compare(candidate, bytes, size);
 }
 
-static int take_twin(struct plan *plan, struct entry *holder, const struct source_file *twin)
-{
-	struct node *node = plan_keep_node(plan, holder->node);
+struct backer {
+	struct backed_node *backed;
+	struct arena *arena;
+};
 
-	if (!node || !(node->location = arena_string(&plan->arena, twin->path)))
+/* Data that lies in several pieces, as that of a mounted archive may, goes without. */
+static int back_with(void *context, const struct slice *slice, struct error *err)
+{
+	const struct backer *backer = context;
+	struct backed_node *backed = backer->backed;
+
+	if (slice->kind != SLICE_FILE || slice->opener || slice->size != backed->node.size)
+		return SLICE_STOP;
+	backed->spare = slice->source;
+	backed->spare.path = arena_string(backer->arena, slice->source.path);
+	backed->spare_offset = slice->file_offset;
+	backed->node.flags |= backed->spare.path ? NODE_BACKED : 0;
+	return SLICE_STOP;
+}
+
+static int take_twin(struct plan *plan, struct entry *holder, struct range data,
+		     const struct source_file *twin)
+{
+	struct backed_node *backed = arena_new(&plan->arena, struct backed_node);
+	AUTO(error) struct error ignored = { 0 };
+	struct node *node;
+
+	if (!backed)
+		return -ENOMEM;
+	node = &backed->node;
+	*node = *holder->node;
+	image_walk(data.image, data.offset, data.size, back_with,
+		   &(struct backer){ .backed = backed, .arena = &plan->arena }, &ignored);
+	node->location = arena_string(&plan->arena, twin->path);
+	if (!node->location)
 		return -ENOMEM;
 	node->flags &= ~(NODE_IN_IMAGE | NODE_IN_FOLDER);
 	node->stamp = twin->stamp;
@@ -37,7 +67,7 @@ static int try_name(struct plan *plan, const struct rules *rules, const struct e
 		return 0;
 	r = range_read(data, stop_at_difference, &candidate, err);
 	*is_found = r == 0 && candidate_confirm(&candidate, &ignored) == 0;
-	if (*is_found && take_twin(plan, holder, &candidate.file) < 0)
+	if (*is_found && take_twin(plan, holder, data, &candidate.file) < 0)
 		return error_memory(err);
 	return MIN(r, 0);
 }

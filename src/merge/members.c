@@ -150,8 +150,10 @@ static int apply(struct member_merger *members, const struct cpio_member *member
 	    (made && made->folder && note_entered(members, made->folder) < 0))
 		return error_memory(merger->err);
 	remark_on(merger, member, step->fault);
-	if (unpack_drops(step->fault))
+	if (unpack_drops(step->fault)) {
+		merger->tree->stack->layers.items[members->fs->from.layer - 1].drops_members = true;
 		return note_unplaced(members, member, FATE_DROPPED, NULL);
+	}
 	if (!made || !member_is_early(member))
 		return 0;
 	if (lacked_folder && member->packed)

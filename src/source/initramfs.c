@@ -53,6 +53,23 @@ static int index_uki(struct container *container, const struct file_image *open,
 	return r;
 }
 
+/* A cut between two entries leaves no other trace, unless it also cuts a compressed stream. */
+static int check_end(struct loader *loader, const struct layer *layer)
+{
+	const struct initramfs *initramfs = layer->initramfs;
+
+	if (initramfs->members.count == 0 || member_is_trailer(array_last(&initramfs->members)))
+		return 0;
+	if (!array_last(&initramfs->segments)->segment.codec)
+		return error_set(loader->err, -EBADMSG,
+				 "%s: has no trailer, so it seems cut short; if it is whole, pipe "
+				 "it through gzip",
+				 layer->label);
+	remarks_add(&loader->stack->remarks,
+		    "%s: has no trailer, so whatever packed it may have failed", layer->label);
+	return 0;
+}
+
 int initramfs_load(struct loader *loader, struct found *found, struct layer *layer)
 {
 	const struct rules *rules = &loader->recipe->rules;
@@ -70,10 +87,5 @@ int initramfs_load(struct loader *loader, struct found *found, struct layer *lay
 	if (obstacle)
 		remarks_add(&loader->stack->remarks, "%s: read through the mount: %s", layer->label,
 			    obstacle);
-	if (rules->flattens && initramfs->members.count > 0 &&
-	    !member_is_trailer(array_last(&initramfs->members)))
-		remarks_add(&loader->stack->remarks,
-			    "%s: has no trailer at its end, so it may have been cut short",
-			    layer->label);
-	return 0;
+	return rules->flattens ? check_end(loader, layer) : 0;
 }

@@ -97,6 +97,13 @@ struct range node_data(const struct node *node, struct node_image *room)
 	}
 	room->file = file_image_of(&file);
 	data.image = &room->file.image;
+	if (node->flags & NODE_BACKED) {
+		const struct backed_node *backed = (const struct backed_node *)node;
+
+		room->backed = backed_image_of(data.image, &backed->spare);
+		room->backed.spare_offset = backed->spare_offset;
+		data.image = &room->backed.image;
+	}
 	return data;
 }
 

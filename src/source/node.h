@@ -18,6 +18,7 @@ enum node_flag {
 	NODE_ALIASED = 1 << 6,   /* found in a folder, and its inode has other names somewhere */
 	NODE_CAPABLE = 1 << 7,   /* it has file capabilities */
 	NODE_IN_IMAGE = 1 << 8,  /* of a container, so its data is in `image` */
+	NODE_BACKED = 1 << 9,    /* it is the start of a backed_node, and so must not be copied */
 };
 
 /* Immutable once built. The strings belong to whatever holds the node. */
@@ -40,6 +41,13 @@ struct node {
 	uint16_t mode, flags;
 };
 
+/* One whose data is read from a twin, and from where its source has it if the twin fails. */
+struct backed_node {
+	struct node node;
+	struct source_file spare;
+	uint64_t spare_offset;
+};
+
 /* Fills in all that stat() tells, but not the name, the location or a symlink's target. */
 void node_describe(struct node *node, const struct stat *st, const struct rules *rules,
 		   const struct owner *owner);
@@ -59,6 +67,7 @@ struct node_image {
 		struct file_image file;
 		struct memory_image target;
 	};
+	struct backed_image backed;
 	char path[LOCATION_MAX];
 };
 

@@ -22,11 +22,20 @@ static int read_step(struct source *source, int fd, struct error *err)
 	return r < 0 ? error_cause(err, r, "%s: cannot read", source->label) : 0;
 }
 
+/* What is only going to be unpacked into another spool should take no room beside the output. */
+static bool may_be_cloned(const struct rules *rules, const byte_array *head, enum format format)
+{
+	if (format == FORMAT_TAR || format == FORMAT_COMPRESSED_TAR)
+		return false;
+	return !rules->flattens || !codec_detect(head->items, head->count);
+}
+
 /* Nothing tells who may read what comes through a pipe, so it is private. */
-static int spool_rest(const struct rules *rules, struct source *source, int fd, struct error *err)
+static int spool_rest(const struct spool_rule *rule, struct source *source, int fd,
+		      struct error *err)
 {
 	byte_array *step = &source->text;
-	int r = spool_new(&rules->spool, NULL, &source->spool, err);
+	int r = spool_new(rule, NULL, &source->spool, err);
 
 	while (r == 0 && step->count > 0) {
 		bool is_last = step->count < PIPE_STEP;
@@ -50,14 +59,21 @@ static int spool_rest(const struct rules *rules, struct source *source, int fd, 
 static int read_once(const struct rules *rules, struct source *source, int fd, struct error *err)
 {
 	const byte_array *text = &source->text;
+	enum format format = FORMAT_LIST;
+	struct memory_image head;
 	size_t before = 0;
 	int r = read_step(source, fd, err);
 
 	if (r == 0 && text->count == PIPE_STEP && bytes_are_zero(text->items, text->count))
 		return error_set(err, -EBADMSG, "%s: holds nothing but NULs in its first MiB",
 				 source->label);
-	if (r == 0 && sniff_is_container(text->items, text->count))
-		return spool_rest(rules, source, fd, err);
+	head = memory_image_of(text->items, text->count);
+	if (r == 0)
+		r = sniff(&head.image, source->label, &format, err);
+	if (r == 0 && format != FORMAT_LIST)
+		return spool_rest(may_be_cloned(rules, text, format) ? &rules->spool
+								     : &(struct spool_rule){ 0 },
+				  source, fd, err);
 	while (r == 0 && text->count - before == PIPE_STEP && text->count <= LIST_SIZE_MAX) {
 		before = text->count;
 		r = read_step(source, fd, err);

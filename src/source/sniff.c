@@ -94,13 +94,6 @@ static const char *foreign_name(struct head head)
 	return NULL;
 }
 
-bool sniff_is_container(const char *bytes, size_t size)
-{
-	struct head head = { .bytes = bytes, .size = size };
-
-	return is_tar(head) || has_tar_magic(head) || is_pe(head) || cpio_is_image(bytes, size);
-}
-
 /* What is wrong with the stream is left for the real reader to say. */
 static struct head unpack_head(const struct image *image, const struct codec *codec,
 			       char room[HEAD_SIZE])

@@ -14,6 +14,3 @@ enum format {
 
 /* Fails, with what to do, for a known format that is no source. `label` is for that message. */
 int sniff(const struct image *image, const char *label, enum format *format, struct error *err);
-
-/* Whether a file that begins like this is, or may unpack to, anything but a list or junk. */
-bool sniff_is_container(const char *bytes, size_t size);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 #include "base/bytes.h"
@@ -90,8 +91,9 @@ int spool_new(const struct spool_rule *rule, const char *source, struct spool **
 	AUTO_FREE char *above = folder_above(rule, source);
 	const char *folder = rule->folder ? rule->folder : above, *temporary = getenv("TMPDIR");
 	int fd = folder ? create_if_clones(folder) : -1;
+	bool is_in_tmpdir = fd < 0;
 
-	if (fd < 0) {
+	if (is_in_tmpdir) {
 		folder = temporary && *temporary ? temporary : LAST_RESORT;
 		fd = unnamed_create(folder);
 	}
@@ -100,7 +102,10 @@ int spool_new(const struct spool_rule *rule, const char *source, struct spool **
 				 "%s: cannot hold a spool: %s; set TMPDIR to another folder",
 				 folder, strerror(-fd));
 	*result = spool_of(fd, folder);
-	return *result ? 0 : error_memory(err);
+	if (!*result)
+		return error_memory(err);
+	(*result)->is_in_tmpdir = is_in_tmpdir;
+	return 0;
 }
 
 struct spool *spool_new_solo(const struct spool_rule *rule)
@@ -131,6 +136,9 @@ static int flush(struct spool *spool, struct error *err)
 	else
 		r = io_write_at(spool->file.source.fd, spool->buffer, spool->buffered, offset);
 	spool->buffered = 0;
+	if (r == -ENOSPC && spool->is_in_tmpdir)
+		return error_set(err, r, "%s: cannot write: %s; set TMPDIR to another folder",
+				 spool->label, strerror(-r));
 	return r < 0 ? error_cause(err, r, "%s: cannot write", spool->label) : 0;
 }
 

@@ -12,7 +12,7 @@ struct spool {
 	struct file_image file;
 	uint64_t block;
 	uint64_t size; /* so far */
-	bool ends_with_large_file;
+	bool ends_with_large_file, is_in_tmpdir;
 	char *buffer; /* has the last `buffered` of those bytes */
 	size_t buffered;
 	char *label;

@@ -20,6 +20,7 @@ struct layer {
 	ARRAY(struct layer_item) items;
 	struct container *container;       /* held, or NULL */
 	const struct initramfs *initramfs; /* that container, if it is one */
+	bool drops_members;                /* merging sets it */
 };
 
 /* Its initramfs, if the bytes of that are to be passed on as they are. */

@@ -1,8 +1,10 @@
 #include "source/twin.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/vfs.h>
 
 #include "base/clock.h"
 #include "base/io.h"
@@ -21,19 +23,30 @@ static bool has_just_changed(const struct twin_rule *rule, const struct stamp *s
 	return stamp->ctime > rule->began && stamp->ctime <= clock_now(CLOCK_REALTIME);
 }
 
-/*
- * Such a file can change through a mapping and keep its stamp. Only root and its owner may ask. A
- * writer who came while the lease is held would raise a signal, so that is one that is ignored.
- */
-static bool is_open_for_writing(int fd)
+/* Only the first store to a clean page sets the times, and these make a page clean as they write
+ * it. */
+static bool protect_pages(int fd)
 {
-	bool is_refused;
+	struct statfs fs;
 
-	if (fcntl(fd, F_SETSIG, SIGURG) < 0)
-		return false;
-	is_refused = fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
+	return fstatfs(fd, &fs) == 0 &&
+	       (fs.f_type == XFS_SUPER_MAGIC || (uint32_t)fs.f_type == BTRFS_SUPER_MAGIC) &&
+	       sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT) == 0;
+}
+
+/*
+ * A file that is open for writing can change through a mapping and keep its stamp. A lease tells
+ * whether it is, but only root and its owner get one. A writer who came while the lease is held
+ * would raise a signal, so that is one that is ignored.
+ */
+static bool stamp_shows_changes(int fd)
+{
+	int r = checked(fcntl(fd, F_SETSIG, SIGURG));
+
+	if (r == 0)
+		r = checked(fcntl(fd, F_SETLEASE, F_RDLCK));
 	fcntl(fd, F_SETLEASE, F_UNLCK);
-	return is_refused;
+	return r == 0 || (r != -EAGAIN && protect_pages(fd));
 }
 
 bool candidate_open(struct candidate *candidate, const struct rules *rules, const char *name,
@@ -55,7 +68,7 @@ bool candidate_open(struct candidate *candidate, const struct rules *rules, cons
 	};
 	if (!has_just_changed(rule, &file->stamp))
 		file->fd = source_file_open(file, &ignored);
-	if (file->fd < 0 || is_open_for_writing(file->fd))
+	if (file->fd < 0 || !stamp_shows_changes(file->fd))
 		candidate_cleanup(candidate);
 	return file->fd >= 0;
 }

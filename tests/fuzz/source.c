@@ -1,5 +1,6 @@
 /* Any bytes as a source: sniffing, tars, UKIs and flattening, and then a plan and a view of them.
  */
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "base/io.h"
@@ -22,9 +23,16 @@ static bool is_worth_loading(const uint8_t *bytes, size_t size)
 	return sniff(&image.image, "fuzz", &format, &err) == 0 && format != FORMAT_LIST;
 }
 
+/* A file without a name is read as a pipe is, and one with a name where it lies. */
+static int create_input(size_t size)
+{
+	return size / 512 % 2 ? open("source.input", O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)
+			      : memfd_create("fuzz", MFD_CLOEXEC);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	AUTO_CLOSE int fd = memfd_create("fuzz", MFD_CLOEXEC);
+	AUTO_CLOSE int fd = create_input(size);
 	AUTO(recipe) struct recipe recipe = { .rules.flattens = true };
 	AUTO(error) struct error err = { 0 };
 	AUTO(plan) struct plan *plan = NULL;

@@ -17,7 +17,8 @@ enum {
 static const char *const aspect_words[ASPECT_COUNT] = {
 	[ASPECT_TYPE] = "type",     [ASPECT_SIZE] = "size",     [ASPECT_CONTENT] = "content",
 	[ASPECT_TARGET] = "target", [ASPECT_DEVICE] = "device", [ASPECT_MODE] = "mode",
-	[ASPECT_OWNER] = "owner",   [ASPECT_LINKS] = "nlink",   [ASPECT_MTIME] = "mtime",
+	[ASPECT_OWNER] = "owner",   [ASPECT_LINKS] = "nlink",   [ASPECT_FIRST_NAME] = "first_name",
+	[ASPECT_MTIME] = "mtime",
 };
 
 static bool differs_in(const struct difference *difference, enum aspect aspect)
@@ -46,6 +47,9 @@ static void put_value(const struct diff_side *side, enum aspect aspect)
 		break;
 	case ASPECT_TARGET:
 		text_put_escaped(stdout, node->target);
+		break;
+	case ASPECT_FIRST_NAME:
+		text_put_escaped(stdout, side->name->first->path);
 		break;
 	case ASPECT_DEVICE:
 		printf("%u,%u", major(node->rdev), minor(node->rdev));
@@ -100,6 +104,10 @@ static void put_side_json(const char *key, const struct diff_side *side, bool ha
 	       type_of(node->mode)->word, node->mode & ALLPERMS, node->uid, node->gid,
 	       side->name->first->links, node->mtime, node->size);
 	type_put_details_json(node->mode, node->rdev, S_ISLNK(node->mode) ? node->target : NULL);
+	if (side->name->first->links > 1) {
+		fputs(", \"first_name\": ", stdout);
+		text_put_json(stdout, side->name->first->path);
+	}
 	if (has_digest)
 		printf(", \"digest\": \"%016" PRIx64 "\"", side->digest);
 	putchar('}');

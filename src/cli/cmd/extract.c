@@ -1,3 +1,4 @@
+#include <dirent.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -17,19 +18,38 @@ static int leave_out_folder(struct settings *settings, struct error *err)
 		       : 0;
 }
 
-/* With --only, most files would take room in DIR for nothing. */
+static bool is_empty_folder(const char *path)
+{
+	DIR *folder = opendir(path);
+	int names = 0;
+
+	if (!folder)
+		return false;
+	while (names <= 2 && readdir(folder))
+		names++;
+	closedir(folder);
+	return names == 2;
+}
+
+/*
+ * A file inherits its ACL, group and label where it is made. So a solo spool will do only if all
+ * the folders are going to be new, and hand on what DIR does. With --only, most files would take
+ * room in DIR for nothing.
+ */
 static void allow_solos(struct settings *settings, const char *above)
 {
 	struct spool_rule *rule = &settings->recipe.rules.spool;
+	const char *folder = settings->extract.folder;
+	bool exists = access(folder, F_OK) == 0;
 	struct rlimit limit;
 
-	if (!above || settings->extract.only.count > 0 || getrlimit(RLIMIT_NOFILE, &limit) < 0)
+	if (!above || (exists && !is_empty_folder(folder)) || settings->extract.only.count > 0 ||
+	    getrlimit(RLIMIT_NOFILE, &limit) < 0)
 		return;
 	limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, DESCRIPTORS_MAX));
 	if (setrlimit(RLIMIT_NOFILE, &limit) < 0)
 		return;
-	rule->solo_folder =
-		access(settings->extract.folder, F_OK) == 0 ? settings->extract.folder : above;
+	rule->solo_folder = exists ? folder : above;
 	io_expect_descriptors((int)MIN(limit.rlim_cur, DESCRIPTORS_MAX) - 1);
 	rule->solos_max = MIN(limit.rlim_cur, DESCRIPTORS_MAX) / 2 / settings->operands.count;
 }

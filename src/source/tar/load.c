@@ -13,6 +13,7 @@ struct tar_name {
 	const char *name;
 	struct node node;
 	bool is_excluded; /* it is kept, since a hard link to it may not be */
+	bool lacks_data;  /* so, but its data has been passed over */
 };
 
 struct tar {
@@ -28,6 +29,7 @@ struct tar_loader {
 	struct table by_name;
 	size_t entries;
 	uint64_t stored;
+	bool stores_excluded, misses_excluded;
 	struct error *err;
 };
 
@@ -91,9 +93,12 @@ static int describe_file(struct tar_loader *loader, const struct tar_entry *entr
 			       ? 0
 			       : refuse(loader, entry,
 					"is 4 GiB or larger, which cpio cannot hold; exclude it");
-	/* An eighth of a pipe's spool would be cloned, and on Btrfs that keeps all of it. */
-	if (!entry->is_in_place || container->file.source.is_spool)
-		return node->size > 0 ? store_data(loader, name->name, node) : 0;
+	name->lacks_data = name->is_excluded && !entry->is_in_place && !loader->stores_excluded;
+	if (node->size == 0 || name->lacks_data)
+		return 0;
+	/* In a pipe's spool the files are not aligned, and it is not where they could be shared. */
+	if (!entry->is_in_place || (container->file.source.is_spool && !name->is_excluded))
+		return store_data(loader, name->name, node);
 	node->offset = entry->offset;
 	if (node->offset + node->size > container->whole->size)
 		return error_set(loader->err, -EBADMSG, "is a tar that is cut short inside %s",
@@ -148,12 +153,18 @@ static int describe_link(struct tar_loader *loader, const struct tar_entry *entr
 	if (!first || S_ISDIR(first->node.mode))
 		return refuse(loader, entry,
 			      "is a hard link to a file that the tar does not have before it");
+	if (entry->size > 0)
+		return refuse(loader, entry,
+			      "is a hard link that has data of its own; unpack the tar, and pack "
+			      "it again");
 	if (first->node.size > NEWC_FILE_MAX && !name->is_excluded)
 		return refuse(loader, entry,
 			      "is 4 GiB or larger, which cpio cannot hold; exclude it");
 	if (!S_ISLNK(first->node.mode) && !(first->node.flags & NODE_LINKED))
 		node_link(&first->node, name);
 	name->node = first->node;
+	name->lacks_data = first->lacks_data;
+	loader->misses_excluded |= name->lacks_data && !name->is_excluded;
 	return 0;
 }
 
@@ -200,23 +211,40 @@ static int compare_names(const void *a, const void *b)
 	return strcmp((*(struct tar_name *const *)a)->name, (*(struct tar_name *const *)b)->name);
 }
 
-static int read_tar(struct container *container, const struct file_image *open,
-		    const struct rules *rules, struct error *err)
+static int read_entries(struct tar_loader *loader, const struct file_image *open)
 {
 	struct cpio_input input = cpio_input_of_file(&open->source.fd, open->image.size);
-	AUTO(tar_loader)
-	struct tar_loader loader = { .tar = (struct tar *)container, .rules = rules, .err = err };
+	struct container *container = &loader->tar->container;
 	struct tar_entry entry;
-	int r = storer_init(&loader.storer, &container->store, container->whole,
-			    &container->file.source, rules, err);
+	int r = storer_init(&loader->storer, &container->store, container->whole,
+			    &container->file.source, loader->rules, loader->err);
 
 	if (r == 0)
 		r = tar_reader_new(&input, container->format == FORMAT_COMPRESSED_TAR,
-				   &loader.reader, err);
-	while (r == 0 && (r = tar_reader_next(loader.reader, &entry)) == 0 && entry.name)
-		r = add_entry(&loader, &entry);
-	array_sort(&loader.tar->names, compare_names);
-	return r < 0 ? r : storer_finish(&loader.storer, err);
+				   &loader->reader, loader->err);
+	while (r == 0 && !loader->misses_excluded &&
+	       (r = tar_reader_next(loader->reader, &entry)) == 0 && entry.name)
+		r = add_entry(loader, &entry);
+	array_sort(&loader->tar->names, compare_names);
+	return r < 0 ? r : storer_finish(&loader->storer, loader->err);
+}
+
+/* Excluded files take no room, unless a hard link turns out to need one: then it starts again. */
+static int read_tar(struct container *container, const struct file_image *open,
+		    const struct rules *rules, struct error *err)
+{
+	struct tar *tar = (struct tar *)container;
+	AUTO(tar_loader) struct tar_loader first = { .tar = tar, .rules = rules, .err = err };
+	AUTO(tar_loader) struct tar_loader second = first;
+	int r = read_entries(&first, open);
+
+	if (r < 0 || !first.misses_excluded)
+		return r;
+	store_cleanup(&container->store);
+	container->store = (struct store){ 0 };
+	tar->names.count = 0;
+	second.stores_excluded = true;
+	return read_entries(&second, open);
 }
 
 int tar_load(struct loader *loader, struct found *found, struct layer *layer)

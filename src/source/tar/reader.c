@@ -14,7 +14,7 @@
 	X(archive_read_open2)                                                                      \
 	X(archive_read_next_header)                                                                \
 	X(archive_read_header_position)                                                            \
-	X(archive_read_data)                                                                       \
+	X(archive_read_data_block)                                                                 \
 	X(archive_read_free)                                                                       \
 	X(archive_filter_bytes)                                                                    \
 	X(archive_errno)                                                                           \
@@ -37,6 +37,11 @@
 struct tar_reader {
 	struct archive *archive;
 	struct tar_input input;
+	uint64_t position; /* in the entry's data */
+	/* The next data at or after that. What lies between is a hole. */
+	const char *block;
+	size_t block_size;
+	uint64_t block_offset;
 	struct error *err;
 	EACH_FUNCTION(AS_MEMBER)
 };
@@ -144,6 +149,7 @@ int tar_reader_next(struct tar_reader *reader, struct tar_entry *entry)
 	int status = reader->archive_read_next_header(reader->archive, &found);
 
 	*entry = (struct tar_entry){ 0 };
+	reader->position = reader->block_offset = reader->block_size = 0;
 	if (status == ARCHIVE_EOF)
 		return reader->err->code ?: check_end(reader);
 	/* A name that is not ASCII cannot be converted to the C locale, and so keeps its bytes. */
@@ -168,13 +174,41 @@ int tar_reader_next(struct tar_reader *reader, struct tar_entry *entry)
 	return 0;
 }
 
+static int next_block(struct tar_reader *reader)
+{
+	const void *bytes;
+	la_int64_t offset;
+	int status = reader->archive_read_data_block(reader->archive, &bytes, &reader->block_size,
+						     &offset);
+
+	if (status != ARCHIVE_OK && status != ARCHIVE_EOF)
+		return fail(reader);
+	/* At the end, the offset is that of the end of the last hole. */
+	if (offset < 0 || (uint64_t)offset < reader->position + (status == ARCHIVE_EOF))
+		return error_set(reader->err, -EBADMSG, "is a tar with a damaged map of holes");
+	reader->block = bytes;
+	reader->block_offset = offset;
+	return 0;
+}
+
+/* archive_read_data() would fill the holes, but gives nothing of a file that has no data at all. */
 int tar_reader_read(struct tar_reader *reader, char *bytes, size_t size)
 {
 	while (size > 0) {
-		la_ssize_t count = reader->archive_read_data(reader->archive, bytes, size);
+		size_t count = MIN(size, reader->block_offset - reader->position);
 
-		if (count <= 0)
-			return fail(reader);
+		if (count > 0) {
+			memset(bytes, 0, count);
+		} else if (reader->block_size > 0) {
+			count = MIN(size, reader->block_size);
+			memcpy(bytes, reader->block, count);
+			reader->block += count;
+			reader->block_size -= count;
+			reader->block_offset += count;
+		} else if (next_block(reader) < 0) {
+			return reader->err->code;
+		}
+		reader->position += count;
 		bytes += count;
 		size -= count;
 	}

@@ -8,7 +8,7 @@
 /* Its strings last until the next entry. */
 struct tar_entry {
 	const char *name;
-	const char *first_name; /* if it is a hard link; then the rest tells nothing */
+	const char *first_name; /* if it is a hard link; then only `size` tells anything */
 	const char *target;     /* of a symlink */
 	mode_t mode;
 	int64_t uid, gid, mtime, size;

@@ -9,6 +9,7 @@ import newc
 from generate import Generator
 from model import Model, Refused, Unspecified
 from nodes import EARLY, describe, differences, digest, read_folder, walk
+from sources import Image
 
 
 def vcpio(*arguments):
@@ -78,10 +79,19 @@ class Stack:
             return [f"expected a warning about {self.model.flaws}, got {said}"]
         return self.faults_of_image() or self.faults_of_verify()
 
+    def ended_paths(self):
+        """The paths, with a trailer behind each image, or it might be taken for one that is cut."""
+        for source, path in zip(self.sources, self.paths, strict=True):
+            last = source.members[-1] if isinstance(source, Image) and source.members else None
+            if last and not last.compressed and last.name != "TRAILER!!!":
+                data, path = path.read_bytes(), Path(f"{path}.ended")
+                path.write_bytes(newc.padded(data) + newc.trailer())
+            yield path
+
     def faults_of_flattening(self):
         """It also brings early files to the front that the kernel would not have found."""
         flat, again = Path(self.name, "flat"), Path(self.name, "again")
-        for sources, output in ((self.paths, flat), ([flat], again)):
+        for sources, output in ((self.ended_paths(), flat), ([flat], again)):
             run = vcpio("write", "--flatten", "--no-sync", *self.options, *sources, "-o", output)
             if run.returncode != 0:
                 return [f"--flatten: {run.stderr}"]
@@ -95,7 +105,7 @@ class Stack:
 
     def faults_of_extracting(self):
         folder = Path(self.name, "extracted")
-        run = vcpio("extract", *self.paths, "-C", folder)
+        run = vcpio("extract", *self.ended_paths(), "-C", folder)
         if run.returncode != 0:
             return [f"extract: {run.stderr}"]
         expected = describe(self.model.root)
