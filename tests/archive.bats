@@ -161,7 +161,7 @@ load common
 	fails 1 "fifo: is empty" vcpio list fifo
 	fails 1 "empty: is empty" vcpio list empty
 	fails 1 "/dev/zero: is not a directory, a list or an initramfs" vcpio list /dev/zero
-	fails 1 "neither a list nor an initramfs" vcpio list /bin/sh
+	fails 1 "is an ELF program" vcpio list /bin/sh
 }
 
 @test "wrong usage is status 2" {

@@ -193,7 +193,7 @@ load common
 }
 
 @test "diff tells which names are one file, and reads that once" {
-	for name in old/{a,c} new/{a,b}; do text_file $name same; done
+	for name in old/{a,c} new/{a,b}; do text_file "$name" same; done
 	ln old/a old/b && ln old/c old/d
 	ln new/a new/c && ln new/b new/d
 	run -1 vcpio diff old new
@@ -201,7 +201,7 @@ load common
 	run -1 vcpio diff --json old new
 	equal "$(jq -c '.[0] | [.differs, .old.first_name, .new.first_name]' <<<"$output")" '[["first_name"],"a","b"]'
 	random_file many/0 100000
-	for number in {1..50}; do ln many/0 many/$number; done
+	for number in {1..50}; do ln many/0 "many/$number"; done
 	cp -a many same && cp -a many other && echo more >>other/0
 	for side in same:0 other:1; do
 		run -"${side#*:}" traced -e trace=pread64 vcpio diff many "${side%:*}"

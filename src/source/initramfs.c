@@ -73,16 +73,15 @@ static int check_end(struct loader *loader, const struct layer *layer)
 int initramfs_load(struct loader *loader, struct found *found, struct layer *layer)
 {
 	const struct rules *rules = &loader->recipe->rules;
-	const struct initramfs *initramfs;
 	const char *obstacle;
-	struct container_kind kind = { .size = sizeof(*initramfs),
+	struct container_kind kind = { .size = sizeof(struct initramfs),
 				       .read = found->format == FORMAT_UKI ? index_uki : index_file,
 				       .cleanup = initramfs_cleanup };
 	int r = loader_need_container(loader, found, layer, &kind);
 
 	if (r < 0)
 		return r;
-	layer->initramfs = initramfs = (const struct initramfs *)layer->container;
+	layer->initramfs = (const struct initramfs *)layer->container;
 	obstacle = layer->container->remote ? remote_obstacle(layer->container->remote) : NULL;
 	if (obstacle)
 		remarks_add(&loader->stack->remarks, "%s: read through the mount: %s", layer->label,
