@@ -26,6 +26,7 @@ load common
 	done
 }
 
+# bats test_tags=long
 @test "edit a file, and boot again from a reflink" {
 	busybox_tree tree
 	mounted --pin tree
@@ -94,6 +95,7 @@ load common
 	contains "$(boot packed)" "= gzip raw lz4 raw xz raw bzip2 lzop zstd raw"
 }
 
+# bats test_tags=long
 @test "the kernel finds a later layer's ACPI table early, and a device can be overridden" {
 	table() {
 		mkdir -p "$1/kernel/firmware/acpi"

@@ -2,7 +2,7 @@
 # Each test starts in an empty folder, $XFS, with $BTRFS and $EXT4 beside it, if it runs as root.
 
 # shellcheck source=tools/lib/common.sh
-source "$(dirname "${BASH_SOURCE[0]}")/../tools/lib/common.sh"
+source "${BASH_SOURCE[0]%/*}/../tools/lib/common.sh"
 
 export A=mnt/initramfs.cpio
 
@@ -27,10 +27,10 @@ teardown() {
 		kill "$pid" 2>/dev/null || true
 		wait "$pid" || failed=1
 	done
-	for folder in "$XFS" "$BTRFS" "$EXT4"; do unmount_below "$folder"; done
-	tail "$LOGS"/daemon 2>/dev/null || true
+	unmount_below "$XFS" "$BTRFS" "$EXT4"
+	[[ ! -f $LOGS/daemon ]] || tail "$LOGS/daemon"
 	if cat "$LOGS"/sanitizer.* 2>/dev/null; then failed=1; fi
-	chmod -R u+rwx "$XFS"
+	is_root || chmod -R u+rwx "$XFS"
 	rm -rf --one-file-system "$XFS" "$BTRFS" "$EXT4" "$LOGS"
 	return "$failed"
 }
@@ -137,14 +137,18 @@ state() {
 	jq -r "$1" mnt/status.json
 }
 
+make_folder_of() {
+	[[ $1 != */* || -d ${1%/*} ]] || mkdir -p "${1%/*}"
+}
+
 random_file() {
-	mkdir -p "$(dirname "$1")"
+	make_folder_of "$1"
 	head -c "$2" /dev/urandom >"$1"
 }
 
 # text_file PATH TEXT
 text_file() {
-	mkdir -p "$(dirname "$1")"
+	make_folder_of "$1"
 	echo "$2" >"$1"
 }
 
@@ -236,7 +240,7 @@ boot() {
 
 # guest_script FILE: from stdin, as a program that powers the guest off.
 guest_script() {
-	mkdir -p "$(dirname "$1")"
+	make_folder_of "$1"
 	{
 		printf '#!/bin/sh\necho\n(\n'
 		cat

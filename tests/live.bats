@@ -42,7 +42,7 @@ follows_every_change() {
 	follows_every_change
 }
 
-# bats test_tags=slow
+# bats test_tags=slow,long
 @test "a thousand appends are each seen by read, mmap and sendfile" {
 	text_file tree/log start
 	mounted tree

@@ -77,6 +77,7 @@ survives_edits() {
 	survives_edits files 40
 }
 
+# bats test_tags=slow
 @test "after random edits the mount equals write, when only folders are watched" {
 	survives_edits folders 80
 }

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What the tools and the tests share: packages, builds, scratch filesystems and kernels.
 
-TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+TOP=$(realpath "${BASH_SOURCE[0]%/*}/../..")
 CACHE=${VCPIO_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vcpio}
 export PATH=$PATH:/usr/sbin:/sbin
 
@@ -64,12 +64,14 @@ make_filesystem() {
 	mount -o loop "$folder.img" "$folder"
 }
 
-# Unmounts all below a folder, innermost first.
+# Unmounts all below these folders, innermost first.
 unmount_below() {
 	local point
-	findmnt -rn -o TARGET | tac | while read -r point; do
+	findmnt -rn -o TARGET | awk '
+		BEGIN { for (i = 1; i < ARGC; i++) folders[ARGV[i] "/"]; ARGC = 1 }
+		{ for (folder in folders) if (index($0, folder) == 1) found = $0 "\n" found }
+		END { printf "%s", found }' "$@" | while IFS= read -r point; do
 		point=$(printf %b "$point")
-		[[ $point == "$1"/* ]] || continue
 		if is_root; then umount -lc "$point"; else fusermount3 -uz "$point"; fi
 	done
 }
@@ -139,7 +141,7 @@ busybox_tree() {
 build_sanitized() {
 	need_packages check
 	build "build-$1" -Dwerror=true -Dtests=enabled -Doptimization=1 -Db_lundef=false \
-		-Db_sanitize="${1/address/address,undefined}"
+		-Ddebug=false -Dc_args=-g1 -Db_sanitize="${1/address/address,undefined}"
 }
 
 # The peer to compare with. Debian 12's own Rust is too old for it.
