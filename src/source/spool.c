@@ -186,7 +186,11 @@ int spool_finish(struct spool *spool, struct error *err)
 		return r;
 	free(TAKE(spool->buffer));
 	source = spool->file.source;
-	if (ftruncate(source.fd, (off_t)spool->size) < 0 || fstat(source.fd, &st) < 0)
+	/* Only for a hole at the end, since any truncation makes XFS write the file out and wait.
+	 */
+	if (((uint64_t)lseek(source.fd, 0, SEEK_END) != spool->size &&
+	     ftruncate(source.fd, (off_t)spool->size) < 0) ||
+	    fstat(source.fd, &st) < 0)
 		return error_errno(err, "%s", spool->label);
 	source.path = spool->label;
 	source.stamp = stamp_of(&st);
