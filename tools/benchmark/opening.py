@@ -66,10 +66,15 @@ def tenfold(bench: Bench, disk: Disk, initrd: Path) -> None:
     for number in range(10):
         (top / "entries").mkdir(parents=True, exist_ok=True)
         run("cp", "-a", "--reflink", tree, top / "entries" / str(number))
+    firsts: dict[int, Path] = {}
     for file in (path for path in tree.rglob("*") if path.is_file() and not path.is_symlink()):
         longer = top / "bytes" / file.relative_to(tree)
         longer.parent.mkdir(parents=True, exist_ok=True)
-        longer.write_bytes(file.read_bytes() * 10)
+        first = firsts.setdefault(file.stat().st_ino, longer)
+        if first == longer:
+            longer.write_bytes(file.read_bytes() * 10)
+        else:
+            longer.hardlink_to(first)
     jobs = {"usual": (initrd, tree)}
     for name in ("entries", "bytes"):
         jobs[name] = (top / f"{name}.img", top / name)
