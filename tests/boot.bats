@@ -36,6 +36,7 @@ load common
 	contains "$(boot copy)" "Edited since"
 }
 
+# bats test_tags=long
 @test "Debian's initrd boots with an overlay, and keeps /lib and its hard links" {
 	needs_fuse
 	base=$(debian_initrd linux-image-cloud-amd64)
@@ -117,6 +118,7 @@ sys.stdout.buffer.write(table)' "$1" >"$1/kernel/firmware/acpi/ssdt.aml"
 	[[ $console != *older* ]]
 }
 
+# bats test_tags=long
 @test "on Linux 6.1: races, kexec, exec under Yama, and FAT" {
 	needs_root
 	busybox_tree tree

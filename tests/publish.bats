@@ -281,9 +281,11 @@ interrupted_on_tmpfs() {
 	mkfs.vfat -s 1 -C fat.img 2048
 	truncate -s +512 fat.img
 	mmd -i fat.img ::boot ::boot/entries
-	# Free places for names in several sectors, and so many that the kernel need not extend the folder.
+	# Free places for names in several sectors, and so many that the kernel need not extend a folder.
 	for n in {10..79}; do mcopy -i fat.img /dev/null "::boot/_$n"; done
 	mdel -i fat.img ::boot/_1{0,1,2,3} ::boot/_3{0,1,2,3} ::boot/_{50..79}
+	for n in {10..39}; do mcopy -i fat.img /dev/null "::boot/entries/_$n"; done
+	mdel -i fat.img '::boot/entries/_*'
 	cp fat.img before.img
 	touch log
 	console=$(boot image -drive "if=virtio,driver=blklogwrites,file.filename=fat.img,log.filename=log,log-super-update-interval=1")
