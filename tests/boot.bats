@@ -5,6 +5,7 @@
 
 load common
 
+# bats test_tags=long
 @test "the kernel unpacks the mounted archive exactly, at 4 KiB and at 64 KiB" {
 	busybox_tree tree
 	sample_tree tree/sample
@@ -75,6 +76,7 @@ load common
 	diff <(BOOT_ARGUMENTS=rdinit=/check boot flat | grep '^= ') <(PATH=$PWD/overlay/shell sh overlay/describe extracted)
 }
 
+# bats test_tags=long
 @test "each compressor's output boots, with a raw layer behind it" {
 	busybox_tree tree
 	guest_script tree/init <<<'echo = $(cat /layers/*)'
