@@ -61,6 +61,14 @@ static int compare_content(struct comparer *comparer, struct difference *differe
 	return r < 0 ? r : need_digest(of_new, new, &difference->new, comparer->err);
 }
 
+/* As many as before, but not the same ones. */
+static bool has_other_links(const struct view_name *old, const struct view_name *new)
+{
+	if (old->first->links != new->first->links)
+		return false;
+	return strcmp(old->first->path, new->first->path) != 0;
+}
+
 static int compare_names(struct comparer *comparer, struct difference *difference)
 {
 	const struct view_name *old = difference->old.name, *new = difference->new.name;
@@ -76,9 +84,7 @@ static int compare_names(struct comparer *comparer, struct difference *differenc
 		bit_if(a->mode != b->mode && !S_ISLNK(a->mode), ASPECT_MODE) |
 		bit_if(a->uid != b->uid || a->gid != b->gid, ASPECT_OWNER) |
 		bit_if(old->first->links != new->first->links, ASPECT_LINKS) |
-		bit_if(old->first->links ==
-			       new->first->links &&strcmp(old->first->path, new->first->path) != 0,
-		       ASPECT_FIRST_NAME) |
+		bit_if(has_other_links(old, new), ASPECT_FIRST_NAME) |
 		bit_if(comparer->minds_times && a->mtime != b->mtime, ASPECT_MTIME);
 	return S_ISREG(a->mode) ? compare_content(comparer, difference) : 0;
 }

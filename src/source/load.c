@@ -189,7 +189,8 @@ static int add_layer(struct loader *loader, const struct source *source)
 static int load_once(struct loader loader, struct stack **result)
 {
 	AUTO(stack) struct stack *stack = calloc(1, sizeof(*stack));
-	const char *twins = loader.recipe->rules.twins.folder;
+	const struct rules *rules = &loader.recipe->rules;
+	const char *twins = rules->is_for_mount ? rules->twins.folder : NULL;
 	int r = 0;
 
 	if (!stack)

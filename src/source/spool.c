@@ -31,19 +31,19 @@ int unnamed_create(const char *folder)
 	return fd;
 }
 
-/* Whatever can clone has O_TMPFILE too, so this writes nothing on FAT. */
+/* -EOPNOTSUPP if it cannot. Whatever can clone has O_TMPFILE too, so this writes nothing on FAT. */
 static int create_if_clones(const char *folder)
 {
 	AUTO_CLOSE int fd = unnamed_create_linkable(folder);
 
-	return fd >= 0 && ioctl(fd, FICLONE, fd) == 0 ? fd_take(&fd) : -1;
+	return fd < 0 || ioctl(fd, FICLONE, fd) == 0 ? fd_take(&fd) : -EOPNOTSUPP;
 }
 
 bool folder_refuses_clones(const char *folder)
 {
-	AUTO_CLOSE int fd = unnamed_create_linkable(folder);
+	AUTO_CLOSE int fd = create_if_clones(folder);
 
-	return fd < 0 ? fd == -EOPNOTSUPP : ioctl(fd, FICLONE, fd) < 0;
+	return fd == -EOPNOTSUPP;
 }
 
 /* Takes `folder`. */

@@ -67,7 +67,7 @@ make_filesystem() {
 # Unmounts all below these folders, innermost first.
 unmount_below() {
 	local point
-	findmnt -rn -o TARGET | awk '
+	findmnt -rn -o TARGET | sed 's/\\x20/ /g' | awk '
 		BEGIN { for (i = 1; i < ARGC; i++) folders[ARGV[i] "/"]; ARGC = 1 }
 		{ for (folder in folders) if (index($0, folder) == 1) found = $0 "\n" found }
 		END { printf "%s", found }' "$@" | while IFS= read -r point; do
