@@ -2,7 +2,7 @@ vcpio-initrd.conf(5)
 
 # NAME
 
-vcpio-initrd.conf - what vcpio stages when a kernel is installed
+vcpio-initrd.conf - shrink the machine's initramfs, or add to it, whenever it is made
 
 # SYNOPSIS
 
@@ -10,46 +10,141 @@ _/etc/vcpio/initrd.conf_
 
 # DESCRIPTION
 
-vcpio installs a *kernel-install*(8) plugin and Debian's kernel hooks. Each runs *vcpio stage*,
-and does nothing until it is configured.
+```
+# echo 'share = yes' >>/etc/vcpio/initrd.conf
+# update-initramfs -u
+update-initramfs: Generating /boot/initrd.img-6.1.0-50-cloud-amd64
+vcpio: /boot/initrd.img-6.1.0-50-cloud-amd64: takes 1.4 MiB of its own, where the old file took 13.8 MiB; 51.1 MiB found under /
+```
+
+vcpio installs hooks that run whenever a *generator*, such as initramfs-tools or dracut, has made an
+image. They do nothing until this file tells them to. With dracut, which has no
+*update-initramfs* in Debian 12, run *dpkg-reconfigure dracut* after a change.
 
 Each line is _KEY_ *=* _VALUE_. A value may be quoted, and *#* after a space starts a comment.
 *${KVER}* is the kernel's version, here and in the locations of lists; nothing else is expanded,
-and nothing is run.
+and nothing is run. A mistake in the file fails the hook, with the number of its line.
 
-*source*
-	The absolute path of a directory, a list or an image. Repeat it for layers.
+*share* = *yes*|*no*
+	Replace the generator's image by one that shares its blocks with the installed files.
 
-*option*
-	One option of *vcpio stage*, as *--name* or *--name=value*. May be repeated. On a root XFS,
-	*--freeze* is needed.
+*overlay* = _PATH_
+	Add a directory, a list, a tar or an image to the generator's image. It may be repeated, and
+	later ones override earlier ones.
 
-*output*
-	Where Debian's hooks put the image. This turns them on.
+*option* = *--*_NAME_[*=*_VALUE_]
+	One option of *vcpio stage*. It may be repeated. If /boot is on a root filesystem that is XFS,
+	*--freeze=always* or *--freeze=never* is needed; *vcpio*(1) explains the choice.
 
-# DEBIAN HOOKS
+*source* = _PATH_, *output* = _PATH_
+	Build an image of your own; see *AN IMAGE OF YOUR OWN*.
 
-_/etc/kernel/postinst.d/vcpio_ stages *output*, and then runs _/etc/initramfs/post-update.d_. It
-runs after the hook of initramfs-tools, so Debian's image can be a source; give the output another
-name then, or each run adds a layer. _postrm.d/vcpio_ removes the output and its backup when the
-kernel is removed, if the path holds the kernel's version.
+# SHARING
+
+Most of an image is a copy of files that are installed anyway. With *share = yes* the hook runs
+*vcpio stage --share-with /* on it, and the result has the same name and unpacks to the same files.
+It is not compressed, so *ls* and *du* show about four times the old size. *vcpio explain* _IMAGE_
+shows what it really takes.
+
+Sharing has three costs. GRUB reads four times the bytes, and pays for each extent, so the boot takes
+longer. When a library is upgraded, its old blocks become the image's own until the image is made
+again. A backup of /boot that goes to another filesystem has the full size.
+
+The hook shares only where that helps. In these cases the generator's image stays as it is, one
+line says why, and the hook succeeds:
+
+- /boot is on another filesystem than the installed files, or on one that cannot share blocks, such
+  as ext4 or FAT.
+- The shared image would take as much room as the generator's, or be over 200 MiB, where GRUB may
+  run out of memory.
+- systemd-boot, flash-kernel or raspi-firmware is in use. These boot a copy of the image from
+  another filesystem, which would grow fourfold.
+- There is an *option = --compress=*_NAME_, or sharing fails for any other reason.
+
+# OVERLAYS
+
+```
+overlay = /etc/vcpio/overlay
+```
+
+With this line, _/etc/vcpio/overlay/etc/motd_ becomes _/etc/motd_ in the image. The overlays are added
+in the same step as sharing, and running the hook again does not add them twice. A file that you take
+out of an overlay stays in the image until the generator has run again.
+
+Where the image is not shared, it is compressed again together with its overlays, as one archive. That
+uses the generator's compression if it is zstd, xz or lz4, and otherwise gzip; *option =
+--compress=*_NAME_ chooses another.
+
+An overlay may hold a driver that the machine needs. So if one cannot be added, the generator's image
+stays as it is and the hook fails. Mend the cause, and run *update-initramfs -u* or *dpkg --configure
+-a* before you reboot.
+
+No hook replaces an image that has an _/init_ by one that has none. Nor does it stage scripts that
+Debian's _/init_ would panic on or never run: that runs only what the file _ORDER_ names in each
+folder of _/scripts_. Put boot scripts into _/etc/initramfs-tools/scripts_, and not into an overlay.
+
+# BACKUPS
+
+With *option = --backup*, *update-initramfs -u* keeps the image of the run before as _IMAGE.old_. The
+generator's own image, which nothing has booted, never becomes the backup. When a kernel is
+reinstalled, and with dracut, the earlier image is gone before the hook runs, so _IMAGE.old_ stays
+as it is. It is removed with its kernel.
+
+# AN IMAGE OF YOUR OWN
+
+```
+source = /boot/initrd.img-${KVER}
+source = /srv/initramfs/tree
+option = --compress=zstd
+output = /boot/initrd.img-${KVER}
+```
+
+The *source* lines are the layers of an image, and Debian's hooks stage it as *output* whenever a
+kernel is installed. If the generator's image is a source or is the output, they also do so after
+*update-initramfs -u*. A source that is missing fails the hook, and so leaves the kernel's package half
+configured: put *${KVER}* only into the names of files that exist by then.
+
+GRUB and systemd-boot boot _/boot/initrd.img-${KVER}_. The hook warns of any other output, unless it
+finds its name in a boot loader's configuration, or there is an *--entry* option. An output that has the
+kernel's version in its path is removed with the kernel.
+
+*share* and *overlay* still apply to the generator's image. They come after the sources if that is
+the output, and before them otherwise. It is not shared if it is a source of an output on another
+filesystem.
 
 # KERNEL-INSTALL
 
-Set *layout=bls* and *initrd_generator=vcpio* in _/etc/kernel/install.conf_. The plugin stages
-_initrd_ straight into the entry's folder, so a private image stays private, and that is the
-entry's only initrd. Debian's own is left out unless it is a source, and what other plugins have
-staged becomes the first layers. Initrds named on the command line of *kernel-install* are used
-instead of a generated one.
+*share* and *overlay* apply to whatever the generator of *kernel-install*(8) has staged as
+_microcode\*_ and _initrd\*_. To build the image from the *source* lines instead, set
+*initrd_generator=vcpio* in _/etc/kernel/install.conf_. Debian's own image is then left out unless it is
+a source, and what other plugins have staged becomes the first layers.
 
-# EXAMPLE
+With *layout=bls* the result is _initrd_ in the entry's folder, and is the entry's only initrd. It is
+written straight there, so a private image stays private. With *layout=uki* it is staged before ukify
+runs, and cannot be shared; a UKI that dracut makes by itself can take no overlay, and fails the hook.
+With any other layout it is staged for a later plugin to install.
 
-```
-source = /srv/initramfs/tree
-source = /srv/initramfs/modules-${KVER}.list
-option = --backup
-output = /boot/initrd.img-${KVER}
-```
+If an overlay cannot be added, *kernel-install* stops, and the entry stays as it was. An initrd that is
+named on its command line is used as it is, unless it is a source of *initrd_generator=vcpio*.
+
+# FILES
+
+_/etc/initramfs/post-update.d/00-vcpio_
+	Runs after initramfs-tools, and after Debian 13's dracut, and before the boot loaders' hooks. It
+	acts on images with the names that a boot loader looks for, such as _initrd.img-${KVER}_.
+
+_/etc/kernel/postinst.d/vcpio_, _/etc/kernel/postrm.d/vcpio_
+	Run when a kernel is installed or removed. When the first has changed an image, it runs the other
+	hooks in _post-update.d_.
+
+_59-vcpio-uki.install_, _87-vcpio.install_, _91-vcpio-late.install_
+	The plugins of *kernel-install*.
+
+Debian 12's dracut runs no hook. vcpio's package makes up for that when dpkg has triggered dracut. If you
+run *dracut* yourself, run */etc/kernel/postinst.d/vcpio* _KVER_ after it.
+
+The package makes a commented _initrd.conf_ where there is none, never changes it, and removes it when it
+is purged. The images need nothing of vcpio to boot. But once it is removed, new ones lack the overlays.
 
 # SEE ALSO
 

@@ -454,7 +454,11 @@ that is not possible it says "partly staged"; the machine still boots, and stagi
 the job. A signal that comes during the renames takes effect after them. Runs with *--kernel* or *--backup* in one folder wait for each other.
 
 It checks the new image as *verify* does, and gives the same warnings. Of a raw image it reads only
-the headers, the start of _/init_ and its interpreters, and files that have checksums.
+the headers, the start of _/init_, of boot scripts and of their interpreters, and files that have
+checksums. It is silent about boot scripts that the image of a generator already leaves out.
+
+If the output is one of its own sources, and the other sources would change nothing in it, they are
+not added again. So running *vcpio stage initrd overlay -o initrd* twice adds one layer.
 
 It also warns where Debian 12's *lsinitramfs* fails on the result: when a raw layer follows a
 compressed base, when NULs follow zstd, lzma or lz4 data, and with a bootconfig. *--compress* with
@@ -470,6 +474,15 @@ one archive of them.
 
 *--max-size* _BYTES_
 	Refuse a larger image. K, M and G are powers of 1024.
+
+*--if-smaller*
+	With *--share-with*, refuse the image unless it takes fewer bytes of its own than the images among
+	its sources have, and is at most 200 MiB. The spool then goes to *$TMPDIR*.
+
+*--replaces* _FILE_
+	Refuse the image if it has no _/init_ and _FILE_ has one. Also refuse it if the layers spoil the
+	_/init_ of an image among the sources, or add boot scripts that Debian's _/init_ would panic on
+	or never run. _FILE_ need not exist, and the option may be repeated.
 
 *--backup*
 	Keep the previous image as _FILE.old_, beside the file that a symlink leads to. It has the
@@ -496,7 +509,7 @@ one archive of them.
 	Do not end an all-raw image with an empty gzipped archive. Debian's *lsinitramfs* needs that;
 	a kernel without gzip complains of it. This also turns off the warnings about *lsinitramfs*.
 
-See *vcpio-initrd.conf*(5) for staging whenever a kernel is installed.
+See *vcpio-initrd.conf*(5) for sharing, or adding to, the image of every kernel that is installed.
 
 ## Kernels and entries
 
@@ -512,6 +525,10 @@ options console=ttyS0
 
 The entry is named after the image's path. If the entry of another image has that name, as can
 happen with _initrd-6.1+rt_ and _initrd-6.1-rt_, a digest is added to it.
+
+systemd-boot and Fedora's GRUB read such entries. Debian's GRUB does not, and *stage* says so in a note
+when it finds that one. For its menu, name the files _/boot/vmlinuz-VERSION_ and
+_/boot/initrd.img-VERSION_, and run *update-grub*.
 
 A kernel that is beside the image already is left as it is. If a different kernel has its name, the
 new one becomes _IMAGE.kernel-DIGEST_, and earlier ones of that form are removed unless *--backup*

@@ -261,3 +261,15 @@ guest_list() {
 	modprobe -d "$kernel" -S "$(kernel_version "$kernel")" --show-depends -a "${modules[@]}" |
 		awk '$1 == "insmod" && !seen[$2]++ { printf "file /modules/%02d.ko %s 644 0 0\n", NR, $2 }'
 }
+
+# recipe_text TITLE: its commands in docs/recipes.md.
+recipe_text() {
+	awk -v title="## $1" '/^## / { here = $0 == title } /^```/ { code = /sh/; next } here && code' \
+		"$TOP/docs/recipes.md" | grep ''
+}
+
+recipe() {
+	mkdir -p mnt boot efi
+	recipe_text "$1" >recipe.sh
+	timeout 200 sh -e recipe.sh </dev/null 3>&-
+}

@@ -1,42 +1,52 @@
 #!/usr/bin/env bats
-# The installed hooks. Each command runs in a mount namespace of its own, in which the
-# installation and the test's ./root/etc lie over the machine's folders.
+# Debian's kernel hooks and its post-update hook.
 # shellcheck disable=SC2016
 
 load common
+load hooks
 
-install_and_configure() {
-	needs_root
-	meson install -C "$BUILD" --no-rebuild --quiet --destdir "$PWD/root"
-	sample_tree trees/9.9
-	echo kernel >vmlinuz
-	mkdir -p root/etc/vcpio conf "$BTRFS"/{boot,esp/loader/entries}
+IMAGE=/boot/initrd.img-9.9
+
+# What update-initramfs -u does round mkinitramfs. Prints what the hooks say.
+update_initramfs() {
+	installed sh -ec '
+		[ ! -e $0 ] || ln -f $0 $0.dpkg-bak
+		cp stock.img $0.new && mv $0.new $0
+		run-parts --arg=9.9 --arg=$0 /etc/initramfs/post-update.d
+		rm -f $0.dpkg-bak' $IMAGE 2>&1 | tee said >&2
+	((PIPESTATUS[0] == 0))
 }
 
-installed() {
-	unshare --mount sh -ec '
-		mount -t overlay -o "ro,lowerdir=$PWD/root/etc:/etc" overlay /etc
-		mount -t overlay -o "ro,lowerdir=$PWD/root/usr/local:/usr/local" overlay /usr/local
-		mount --bind "$0" /boot
-		exec "$@"' "$BTRFS/boot" "$@"
+postinst() {
+	installed /etc/kernel/postinst.d/vcpio 9.9 /boot/vmlinuz-9.9
 }
 
-configure() {
-	printf '%s\n' "$@" >root/etc/vcpio/initrd.conf
+# A boot loader's hook, which notes what it is given.
+loader_hook() {
+	printf '#!/bin/sh\necho "$2" $(stat -c %%s "$2") >>%s\n' "$PWD/notified" |
+		install -D /dev/stdin "root/etc/initramfs/post-update.d/$1"
 }
 
-kernel_install() {
-	printf 'layout=bls\ninitrd_generator=%s\n' "$1" >conf/install.conf
-	local theirs=/usr/lib/kernel/install.d
-	installed env BOOT_ROOT="$BTRFS/esp" MACHINE_ID=0123456789abcdef0123456789abcdef \
-		KERNEL_INSTALL_CONF_ROOT="$PWD/conf" \
-		KERNEL_INSTALL_PLUGINS="$theirs/85-initrd.install ${EXTRA:-} /etc/kernel/install.d/87-vcpio.install $theirs/90-loaderentry.install" \
-		kernel-install add 9.9 "$PWD/vmlinuz"
-	ENTRY=$(echo "$BTRFS"/esp/0123*/9.9)
+machine_with() {
+	install_and_configure
+	make_stock
+	configure "$@"
+	NOW=$BOOT/initrd.img-9.9
 }
 
-initrds() {
-	awk '$1 == "initrd" { sub(".*/", "", $2); print $2 }' "$BTRFS"/esp/loader/entries/*.conf | xargs
+# left_alone REASON
+left_alone() {
+	update_initramfs
+	cmp stock.img "$BOOT/initrd.img-9.9"
+	equal "$(wc -l <said) $(ls -A "$BOOT")" "1 initrd.img-9.9"
+	contains "$(<said)" "vcpio: $IMAGE: is not shared: "
+	contains "$(<said)" "$1"
+}
+
+# refused MESSAGE
+refused() {
+	fails 1 "$1" update_initramfs
+	cmp stock.img "$BOOT/initrd.img-9.9"
 }
 
 @test "meson install puts the program, the manual and the drop-ins in place" {
@@ -50,29 +60,6 @@ initrds() {
 	installed systemd-analyze verify /usr/local/share/doc/vcpio/vcpio-mount.service
 }
 
-@test "kernel-install gets exactly one initrd, and a private one stays private" {
-	install_and_configure
-	echo debian >"$BTRFS/boot/initrd.img-9.9"
-	chmod 600 trees/9.9/etc/motd
-	configure "source = $PWD/trees/\${KVER}"
-	kernel_install other
-	equal "$(initrds)" initrd.img-9.9
-	kernel_install vcpio
-	equal "$(initrds) $(stat -c %a "$ENTRY/initrd")" "initrd 600"
-	vcpio verify "$ENTRY/initrd" trees/9.9
-}
-
-@test "what other plugins staged becomes a layer" {
-	install_and_configure
-	text_file ucode/kernel/x86/microcode/AuthenticAMD.bin ucode
-	printf '#!/bin/sh\nvcpio write -q %s -o "$KERNEL_INSTALL_STAGING_AREA/initrd-ucode"\n' "$PWD/ucode" >86-ucode.install
-	chmod +x 86-ucode.install
-	configure "source = $PWD/trees/9.9"
-	EXTRA=$PWD/86-ucode.install kernel_install vcpio
-	equal "$(initrds)" initrd
-	vcpio verify "$ENTRY/initrd" ucode trees/9.9
-}
-
 @test "the Debian hooks do nothing until configured, then stage, notify and remove" {
 	install_and_configure
 	install -D /dev/stdin root/etc/initramfs/post-update.d/record <<<"#!/bin/sh
@@ -80,17 +67,17 @@ echo \"\$@\" | tee $PWD/notified"
 	installed /etc/kernel/postinst.d/vcpio 9.9 vmlinuz
 	configure "source = $PWD/trees/\${KVER}"
 	installed /etc/kernel/postinst.d/vcpio 9.9 vmlinuz
-	equal "$(ls -A "$BTRFS/boot")" ""
+	equal "$(ls -A "$BOOT")" ""
 	configure "source = $PWD/trees/\${KVER}" 'output = /boot/initrd.img-${KVER}' 'option = --backup'
-	echo old >"$BTRFS/boot/initrd.img-9.9"
+	echo old >"$BOOT/initrd.img-9.9"
 	equal "$(installed /etc/kernel/postinst.d/vcpio 9.9 vmlinuz)" ""
-	vcpio verify "$BTRFS/boot/initrd.img-9.9" trees/9.9
-	equal "$(cat notified) $(cat "$BTRFS/boot/initrd.img-9.9.old")" "9.9 /boot/initrd.img-9.9 old"
+	vcpio verify "$BOOT/initrd.img-9.9" trees/9.9
+	equal "$(cat notified) $(cat "$BOOT/initrd.img-9.9.old")" "9.9 /boot/initrd.img-9.9 old"
 	fails 1 "trees/8.8: No such file" installed /etc/kernel/postinst.d/vcpio 8.8
 	DEB_MAINT_PARAMS="'upgrade' '2'" installed /etc/kernel/postrm.d/vcpio 9.9
-	[[ -e $BTRFS/boot/initrd.img-9.9 ]]
+	[[ -e $BOOT/initrd.img-9.9 ]]
 	DEB_MAINT_PARAMS="'remove'" installed /etc/kernel/postrm.d/vcpio 9.9
-	equal "$(ls -A "$BTRFS/boot")" ""
+	equal "$(ls -A "$BOOT")" ""
 }
 
 @test "the configuration may be saved in any usual way, is never run, and names its mistakes" {
@@ -99,9 +86,10 @@ echo \"\$@\" | tee $PWD/notified"
 	printf '\xef\xbb\xbf# note\r\n\r\n  SOURCE\t=\t"%s"  # mine\r\nOutput=/boot/initrd' \
 		"$PWD/trees/\$(touch run) & \${KVER}" >root/etc/vcpio/initrd.conf
 	installed /etc/kernel/postinst.d/vcpio 9.9
-	vcpio verify "$BTRFS/boot/initrd" trees/*
+	vcpio verify "$BOOT/initrd" trees/*
 	[[ ! -e run ]]
-	for case in "sauce = /x|unknown key" "source|expected KEY = VALUE" "source = tree|must be an absolute path" \
+	for case in "share = maybe|must be yes or no" "overlay = here|must be an absolute path" \
+		"output = /boot/initrdshare = yes|has two settings" "sauce = /x|unknown key" "source|expected KEY = VALUE" "source = tree|must be an absolute path" \
 		'source = /${KVR}|the only variable is ${KVER}'; do
 		configure "" "${case%|*}"
 		fails 1 "initrd.conf:2: " installed /etc/kernel/postinst.d/vcpio 9.9
@@ -109,4 +97,193 @@ echo \"\$@\" | tee $PWD/notified"
 	done
 	echo "source = /x" | iconv -t UTF-16 >root/etc/vcpio/initrd.conf
 	fails 1 "save it as UTF-8" installed /etc/kernel/postinst.d/vcpio 9.9
+}
+
+# bats test_tags=shares
+@test "share = yes restages the generator's image once, before the loaders see it" {
+	machine_with 'Share = YES' "overlay = $PWD/overlay" "overlay = $PWD/more.list"
+	echo 'dir /from-list 755 0 0' >more.list
+	loader_hook bootloader
+	update_initramfs
+	contains "$(<said)" "vcpio: $IMAGE: takes "
+	is_shared "$NOW"
+	equal "$(file_in "$NOW" etc/mark) $(<notified)" "first $IMAGE $(stat -c %s "$NOW")"
+	equal "$(lsinitramfs "$NOW" | grep -cx 'from-list\|opt/driver\|etc/mark')" 3
+	before=$(stat -c '%i %z' "$NOW")
+	postinst
+	equal "$(stat -c '%i %z' "$NOW") $(wc -l <notified)" "$before 1"
+	echo second >overlay/etc/mark
+	postinst
+	is_shared "$NOW"
+	equal "$(file_in "$NOW" etc/mark)" second
+}
+
+# bats test_tags=shares
+@test "after a generator that runs no hook, the kernel's hook restages, and tells the loaders once" {
+	machine_with 'share = yes'
+	loader_hook bootloader
+	postinst
+	equal "$(ls -A "$BOOT")" ""
+	install -m 600 stock.img "$NOW"
+	postinst 2>said
+	is_shared "$NOW"
+	equal "$(stat -c %a "$NOW") $(wc -l <said) $(<notified)" "600 1 $IMAGE $(stat -c %s "$NOW")"
+}
+
+@test "while a kernel is installed, the second hook does not repeat the first" {
+	machine_with 'share = yes'
+	BOOT=$EXT4
+	export DEB_MAINT_PARAMS=configure
+	update_initramfs
+	postinst 2>>said
+	equal "$(wc -l <said) $(ls -A volatile)" "1 "
+}
+
+@test "an image that is not for booting is none of the hook's business" {
+	machine_with "overlay = $PWD/overlay"
+	cp stock.img test.img
+	installed /etc/initramfs/post-update.d/00-vcpio 9.9 "$PWD/test.img"
+	cmp stock.img test.img
+}
+
+# bats test_tags=shares
+@test "where sharing would not help, the image stays, and one line says why" {
+	machine_with 'share = yes'
+	BOOT=$EXT4 left_alone "filesystem cannot share blocks"
+	mkdir boot
+	BOOT=$PWD/boot left_alone "it is on another filesystem than /"
+	configure 'share = yes' 'option = --max-size=1K'
+	left_alone "over the --max-size"
+	configure 'share = yes'
+	loader_hook flash-kernel
+	left_alone "flash-kernel boots a copy of it"
+	rm root/etc/initramfs/post-update.d/flash-kernel
+	seq 200000 >stock/generated
+	pack_stock
+	left_alone "of its own, in place of"
+	head -c 5000 stock.img >cut.img && mv cut.img stock.img
+	left_alone "cut short"
+	printf '#!/bin/sh\nkill -KILL $$\n' | install /dev/stdin root/usr/local/bin/vcpio
+	update_initramfs
+	cmp stock.img "$NOW"
+	contains "$(<said)" "is not shared: "
+}
+
+# bats test_tags=shares
+@test "an image that GRUB might not load is not shared" {
+	machine_with 'share = yes'
+	truncate -s 201M stock/large
+	vcpio write -q --no-sync --compress zstd:1 stock -o stock.img
+	left_alone "GRUB may run out of memory"
+}
+
+@test "without sharing, the overlays are added once, in the generator's compression" {
+	machine_with 'share = yes' "overlay = $PWD/overlay" 'option = --reflink=always'
+	BOOT=$EXT4 NOW=$EXT4/initrd.img-9.9
+	for compressor in zstd xz gzip; do
+		pack stock | $compressor $([[ $compressor != xz ]] || echo -0Ccrc32) >stock.img
+		update_initramfs
+		contains "$(<said)" "has the overlays, but is not shared: "
+		cmp -n 3 stock.img "$NOW"
+		equal "$(file_in "$NOW" etc/mark) $(lsinitramfs "$NOW" | grep -cx 'opt/driver\|etc/mark')" "first 2"
+	done
+	cp "$NOW" once
+	postinst
+	cmp once "$NOW"
+}
+
+@test "an overlay that cannot be added fails the hook, and leaves the generator's image" {
+	machine_with 'share = yes' "overlay = $PWD/missing"
+	refused "missing: No such file"
+	equal "$(tail -n +2 said | head -n 1)" "vcpio: $IMAGE: the overlays are NOT added, and the generator's image stays as it is"
+}
+
+@test "no hook stages an image that has lost its /init, or scripts that would not run" {
+	machine_with "source = $PWD/overlay" 'output = /boot/initrd.img-${KVER}'
+	refused "has no /init, and would replace $IMAGE, which has one"
+	fails 1 "has no /init" postinst
+	cmp stock.img "$NOW"
+	boot_script overlay/scripts/init-premount/mine
+	configure 'share = yes' "overlay = $PWD/overlay"
+	refused "/scripts/init-premount has no ORDER file, so Debian's /init panics"
+	configure "source = $IMAGE" "source = $PWD/overlay" 'output = /boot/mine'
+	refused "/scripts/init-premount has no ORDER file"
+	[[ ! -e $BOOT/mine ]]
+}
+
+@test "an output that is made from Debian's image follows update-initramfs, and gets its layers once" {
+	machine_with "source = $IMAGE" "source = $PWD/overlay" "output = $IMAGE" 'option = --compress=zstd' 'option = --backup'
+	update_initramfs
+	cmp -n "$(stat -c %s stock.img)" stock.img "$NOW"
+	equal "$(vcpio cat "$NOW" etc/mark) $(ls "$BOOT")" "first initrd.img-9.9"
+	cp "$NOW" booted
+	postinst
+	cmp booted "$NOW"
+	echo second >overlay/etc/mark
+	update_initramfs
+	postinst
+	equal "$(vcpio list "$NOW" | grep -c mark) $(vcpio cat "$NOW" etc/mark)" "1 second"
+	cmp booted "$NOW.old"
+}
+
+@test "an output of another name follows too, and is warned of unless a loader names it" {
+	machine_with "source = $IMAGE" "source = $PWD/overlay" 'output = /boot/mine-${KVER}'
+	loader_hook bootloader
+	update_initramfs
+	contains "$(<said)" "warning: no boot loader is going to find /boot/mine-9.9"
+	equal "$(vcpio cat "$BOOT/mine-9.9" etc/mark) $(cut -d' ' -f1 notified | xargs)" "first /boot/mine-9.9 $IMAGE"
+	text_file "$BOOT/grub/custom.cfg" "initrd /boot/mine-9.9"
+	update_initramfs
+	[[ $(<said) != *"no boot loader"* ]]
+}
+
+# bats test_tags=shares
+@test "with --backup the image of the run before is kept, and goes with its kernel" {
+	machine_with 'share = yes' "overlay = $PWD/overlay" 'option = --backup'
+	update_initramfs
+	equal "$(ls "$BOOT")" initrd.img-9.9
+	echo second >overlay/etc/mark
+	update_initramfs
+	postinst
+	equal "$(file_in "$NOW.old" etc/mark) $(file_in "$NOW" etc/mark)" "first second"
+	is_shared "$NOW.old"
+	rm "$NOW"
+	DEB_MAINT_PARAMS=remove installed /etc/kernel/postrm.d/vcpio 9.9 /boot/vmlinuz-9.9
+	equal "$(ls -A "$BOOT")" ""
+}
+
+# bats test_tags=shares
+@test "--freeze applies, so GRUB finds the shared image on XFS" {
+	own_disk xfs
+	BTRFS=$PWD/disk machine_with 'share = yes' 'option = --freeze=always'
+	BTRFS=$PWD/disk update_initramfs
+	cp --sparse=always "$LOGS/disk.img" "$LOGS/copy.img"
+	grub-fstest "$LOGS/copy.img" cmp $IMAGE "$NOW"
+	is_shared "$NOW"
+}
+
+@test "the package's initrd.conf does nothing, takes one more line, and is never replaced" {
+	machine_with
+	cp root/usr/local/share/vcpio/initrd.conf root/etc/vcpio
+	update_initramfs
+	equal "$(<said)" ""
+	echo "overlay = $PWD/overlay" >>root/etc/vcpio/initrd.conf
+	update_initramfs
+	equal "$(file_in "$NOW" etc/mark)" first
+	sed "s|/etc/vcpio|$PWD/conf|; s|/usr/share|$PWD/root/usr/local/share|" "$TOP/tools/deb/postinst" >package-postinst
+	sh package-postinst configure
+	cmp conf/initrd.conf root/usr/local/share/vcpio/initrd.conf
+	echo mine >conf/initrd.conf
+	sh package-postinst configure 0.1.0
+	equal "$(<conf/initrd.conf)" mine
+}
+
+@test "the hooks that outlive the package do nothing" {
+	machine_with "overlay = $PWD/overlay"
+	rm -r root/usr/local/{bin,libexec/vcpio}
+	[[ ! -e /usr/local/libexec/vcpio ]] || skip "vcpio is installed"
+	update_initramfs
+	postinst
+	installed /etc/kernel/postrm.d/vcpio 9.9
+	cmp stock.img "$NOW"
 }

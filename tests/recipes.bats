@@ -1,16 +1,8 @@
 #!/usr/bin/env bats
 # The commands of docs/recipes.md, as they stand there. Netboot is in mount.bats, kexec and FAT
-# are in boot.bats, and dracut is in dropins.bats.
+# are in boot.bats, and those for an installed machine are in acceptance/machine.bats.
 
 load common
-
-recipe() {
-	mkdir -p mnt boot efi
-	awk -v title="## $1" '/^## / { here = $0 == title } /^```/ { code = /sh/; next } here && code' \
-		"$TOP/docs/recipes.md" >recipe.sh
-	[[ -s recipe.sh ]]
-	timeout 200 sh -e recipe.sh </dev/null 3>&-
-}
 
 # bats test_tags=guest
 @test "recipe: QEMU" {
@@ -63,4 +55,15 @@ recipe() {
 		recipe "An existing script"
 		cmp boot/initrd "$A"
 	done
+}
+
+@test "recipe: a UKI" {
+	needs_fuse
+	sample_tree
+	echo kernel >vmlinuz
+	cp "$(unpacked_package systemd-boot-efi)"/usr/lib/systemd/boot/efi/linuxx64.efi.stub .
+	recipe "A unified kernel image from the mount"
+	objcopy --dump-section .initrd=section efi/test.efi /dev/null
+	cmp -n "$(stat -c %s "$A")" section "$A"
+	vcpio verify efi/test.efi tree
 }

@@ -11,7 +11,14 @@ sbindir = prefix == '/usr/local' ? '/usr/sbin' : prefix / get_option('sbindir')
 # source, folder, installed name, mode
 foreach hook : [
   ['config.bash', libexecdir, 'config.bash', 'rw-r--r--'],
+  ['debian.bash', libexecdir, 'debian.bash', 'rw-r--r--'],
+  ['loaders.bash', libexecdir, 'loaders.bash', 'rw-r--r--'],
+  ['restage.bash', libexecdir, 'restage.bash', 'rw-r--r--'],
+  ['initrd.conf', get_option('datadir') / 'vcpio', 'initrd.conf', 'rw-r--r--'],
+  ['kernel-install', plugindir, '59-vcpio-uki.install', 'rwxr-xr-x'],
   ['kernel-install', plugindir, '87-vcpio.install', 'rwxr-xr-x'],
+  ['kernel-install-late', plugindir, '91-vcpio-late.install', 'rwxr-xr-x'],
+  ['post-update', etcdir / 'initramfs/post-update.d', '00-vcpio', 'rwxr-xr-x'],
   ['postinst', etcdir / 'kernel/postinst.d', 'vcpio', 'rwxr-xr-x'],
   ['postrm', etcdir / 'kernel/postrm.d', 'vcpio', 'rwxr-xr-x'],
   ['mount-helper', sbindir, 'mount.fuse.vcpio', 'rwxr-xr-x'],
@@ -20,7 +27,7 @@ foreach hook : [
   install_data(
     configure_file(
       input: 'hooks' / hook[0],
-      output: hook[0],
+      output: hook[2] == 'vcpio' ? hook[0] : hook[2],
       configuration: {'BINDIR': bindir, 'LIBEXECDIR': libexecdir, 'ETCDIR': etcdir},
     ),
     install_dir: hook[1],

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "inspect/verify.h"
+#include "boot/startup.h"
+#include "layout/layout.h"
 
 /* GRUB has run out of memory on images from about 240 MB. */
 #define SIZE_WORTH_WARNING (200 * MIB)
@@ -25,9 +26,35 @@ int stage_check_warnings(const char *label, const struct stage_options *options,
 			 state, count, count == 1 ? "" : "s");
 }
 
-int stage_check_image(const struct cpio_input *input, const char *label,
-		      const struct stage_options *options, warn_fn warn, struct error *err)
+int stage_check_size(const struct image *image, const char *label, struct error *err)
 {
+	if (image->size <= SIZE_WORTH_WARNING)
+		return 0;
+	return error_set(err, -EFBIG,
+			 "%s: not staged, since it would be %s, and GRUB may run out of memory",
+			 label, text_of_size(image->size).text);
+}
+
+/* Their sizes count, and not their own bytes, which a snapshot makes look like none. */
+int stage_check_saving(const struct report *report, const struct stack *sources, const char *label,
+		       struct error *err)
+{
+	uint64_t before = 0;
+
+	array_each(layer, &sources->layers)
+		before += layer->initramfs ? layer->initramfs->bytes->size : 0;
+	if (report->unchanged || report->exclusive < before)
+		return 0;
+	return error_set(err, -EFBIG,
+			 "%s: not staged, since it would take %s of its own, in place of %s", label,
+			 text_of_size(report->exclusive).text, text_of_size(before).text);
+}
+
+int stage_check_image(const struct cpio_input *input, const char *label,
+		      const struct save_options *save, const struct stage_options *options,
+		      struct error *err)
+{
+	warn_fn warn = save->warn;
 	struct findings findings = { .tell = tell, .context = &warn };
 	AUTO(unpacked) struct unpacked unpacked;
 	int r;
@@ -46,6 +73,15 @@ int stage_check_image(const struct cpio_input *input, const char *label,
 		return error_set(err, -EBADMSG,
 				 "%s: not staged, since the kernel would not unpack it whole",
 				 label);
+	r = startup_check(&(struct startup_check){ .label = label,
+						   .input = input,
+						   .unpacked = &unpacked,
+						   .sources = save->layout->plan->stack,
+						   .replaced = &options->replaced,
+						   .warn = warn },
+			  err);
+	if (r < 0)
+		return r;
 	if (options->suits_lsinitramfs &&
 	    lsinitramfs_finish(&unpacked.lsinitramfs, input->size, &findings) &&
 	    unpacked.lsinitramfs.misses_members)

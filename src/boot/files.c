@@ -6,6 +6,7 @@
 #include "boot/check.h"
 #include "boot/stager.h"
 #include "copy/compare.h"
+#include "layout/layout.h"
 
 int staged_file_find(struct staged_file *file, char *path, struct error *err)
 {
@@ -34,19 +35,26 @@ static int prepare_image(struct stager *stager)
 	struct staged_file *image = &stager->image;
 	struct prepared *prepared = &image->prepared;
 	struct cpio_input input;
-	int r = image_prepare(stager->source, &image->target, stager->save, prepared, stager->err);
+	const char *label = image->target.label;
+	bool must_save = stager->options->only_if_smaller;
+	int r = must_save ? stage_check_size(stager->source, label, stager->err) : 0;
 
+	if (r == 0)
+		r = image_prepare(stager->source, &image->target, stager->save, prepared,
+				  stager->err);
 	if (r == -ENOSPC && stager->loader_entry.state == ENTRY_INTERIM && image->target.exists &&
 	    stager->interim.target.exists)
 		return error_context(stager->err, r,
 				     "the entry boots %s, so %s may be removed to make room",
 				     stager->interim.path, image->target.path);
+	if (r == 0 && must_save)
+		r = stage_check_saving(&prepared->report, stager->save->layout->plan->stack, label,
+				       stager->err);
 	if (r < 0)
 		return r;
 	input = prepared->fd >= 0 ? cpio_input_of_file(&prepared->fd, prepared->report.size)
 				  : image_as_input(stager->source);
-	return stage_check_image(&input, image->target.label, stager->options, stager->save->warn,
-				 stager->err);
+	return stage_check_image(&input, label, stager->save, stager->options, stager->err);
 }
 
 static struct save_options options_beside(const struct stager *stager)

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "boot/check.h"
+#include "boot/grub.h"
 #include "boot/stager.h"
 #include "publish/durable.h"
 
@@ -165,6 +166,8 @@ int stage_image(const struct image *image, const struct target *target,
 		r = stager_prepare(&stager);
 	if (r == 0 && !save->dry_run)
 		r = stager_commit(&stager);
+	if (r == 0 && options->entry.kernel)
+		grub_note_unread_entries(options->entry.folder, options->note);
 	*report = stager.image.prepared.report;
 	outcome->room = stager.image.prepared.room;
 	outcome->flushed = stager.transaction.freezes;

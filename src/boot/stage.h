@@ -12,6 +12,8 @@
 struct stage_options {
 	uint64_t max_size; /* 0 for none */
 	bool keeps_backup;
+	bool only_if_smaller;   /* than the images among the sources, and small enough for GRUB */
+	string_array replaced;  /* the new image has to start as well as these */
 	bool suits_lsinitramfs; /* warn if that cannot list the image */
 	warn_fn note;           /* for what is worth knowing, but no fault of the image */
 	/* If set, a warning is a failure. It counts them all, those about the sources too. */

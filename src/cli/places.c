@@ -23,8 +23,12 @@ int places_resolve_folder(struct settings *settings, const char **path, struct e
 }
 
 /* Beside the output a spool takes room that may be scarce, which only cloning from it is worth. */
-static bool clones_from_spool(const struct save_options *save)
+static bool clones_from_spool(const struct settings *settings)
 {
+	const struct save_options *save = &settings->save;
+
+	if (settings->stage.only_if_smaller)
+		return false;
 	if (save->dry_run)
 		return save->copy.reflink == REFLINK_ALWAYS;
 	return save->copy.reflink != REFLINK_NEVER && !save->compression.compressor;
@@ -50,10 +54,12 @@ int places_settle(struct settings *settings, const char *output, struct error *e
 {
 	struct rules *rules = &settings->recipe.rules;
 
-	rules->spool.folder = clones_from_spool(&settings->save) ? output : NULL;
+	rules->spool.folder = clones_from_spool(settings) ? output : NULL;
 	rules->spool.goes_above_source = rules->is_for_mount;
 	return rules->twins.folder ? settle_twins(settings, output, err) : 0;
 }
+
+static const char elsewhere[] = "that folder is on another filesystem than the output";
 
 static const char *why_nothing_is_shared(const struct settings *settings, const struct plan *plan,
 					 const char *output)
@@ -72,19 +78,26 @@ static const char *why_nothing_is_shared(const struct settings *settings, const 
 	if (folder_refuses_clones(output))
 		return "the output's filesystem cannot share blocks, as XFS and Btrfs can";
 	/* The output's filesystem may yet be mounted below the folder, as /usr may be. */
-	if (plan->found_bytes == 0 && stat(twins->folder, &st) == 0 &&
+	if (plan && plan->found_bytes == 0 && stat(twins->folder, &st) == 0 &&
 	    !filesystem_holds(&twins->filesystem, twins->folder, &st))
-		return "that folder is on another filesystem than the output";
+		return elsewhere;
 	return NULL;
 }
 
-void places_warn_if_twins_are_vain(const struct settings *settings, const struct plan *plan,
-				   const char *output)
+int places_judge_twins(const struct settings *settings, const struct plan *plan,
+		       const struct target *target, const char *output, struct error *err)
 {
-	const char *reason = settings->recipe.rules.twins.folder
-				     ? why_nothing_is_shared(settings, plan, output)
-				     : NULL;
+	const char *twins = settings->recipe.rules.twins.folder;
+	const char *reason = twins ? why_nothing_is_shared(settings, plan, output) : NULL;
 
-	if (reason)
+	if (reason == elsewhere && settings->stage.only_if_smaller)
+		return error_set(err, -EXDEV,
+				 "%s: not staged, since it is on another filesystem than %s",
+				 target->label, twins);
+	if (reason && settings->stage.only_if_smaller)
+		return error_set(err, -EOPNOTSUPP, "%s: not staged, since %s", target->label,
+				 reason);
+	if (reason && plan)
 		say_warning("--share-with saves no space, since %s", reason);
+	return 0;
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "cli/in_place.h"
 #include "cli/message.h"
 #include "cli/places.h"
 #include "cli/progress.h"
@@ -97,40 +98,6 @@ static int settle_output(struct settings *settings, const struct target *target,
 	return r;
 }
 
-static bool is_target(const struct container *container, const struct target *target)
-{
-	return container && target->exists &&
-	       container->file.source.stamp.dev == target->st.st_dev &&
-	       container->file.source.stamp.ino == target->st.st_ino;
-}
-
-/* A source may be replaced only by an archive that holds all of it. */
-static int check_replaceable(const struct layer *layer, const struct target *target,
-			     struct error *err)
-{
-	if (!layer->initramfs || layer->container->format == FORMAT_UKI)
-		return error_set(err, -EINVAL,
-				 "%s: is a %s, and would be replaced by a bare initramfs; choose "
-				 "another output",
-				 target->label, layer->initramfs ? "UKI" : "tar");
-	if (layer->initramfs->is_flattened && layer->drops_members)
-		return error_set(err, -EINVAL,
-				 "%s: would lose what is dropped from it; --exclude that, or "
-				 "choose another output",
-				 target->label);
-	return 0;
-}
-
-static int check_sources_survive(const struct stack *stack, const struct target *target,
-				 struct error *err)
-{
-	array_each(layer, &stack->layers)
-		if (is_target(layer->container, target) &&
-		    check_replaceable(layer, target, err) < 0)
-			return err->code;
-	return 0;
-}
-
 int saving_build(struct settings *settings, const struct target *target, save_fn save,
 		 void *context, struct error *err)
 {
@@ -138,15 +105,19 @@ int saving_build(struct settings *settings, const struct target *target, save_fn
 	const char *folder = NULL;
 	int r = settle_output(settings, target, &folder, err);
 
+	if (r == 0 && settings->stage.only_if_smaller)
+		r = places_judge_twins(settings, NULL, target, folder, err);
 	if (r == 0)
 		r = build_add_sources(settings, 0, err);
 	for (int attempt = 1; r == 0; attempt++) {
 		r = build_plan(&build, settings, err);
-		settings->save.layout = build.layout;
 		if (r == 0)
-			r = check_sources_survive(build.layout->plan->stack, target, err);
+			r = in_place_check(build.layout->plan->stack, target, err);
+		if (r == 0 && settings->adds_layers_once)
+			r = in_place_drop_repeats(&build, settings, target, err);
+		settings->save.layout = build.layout;
 		if (r == 0 && attempt == 1)
-			places_warn_if_twins_are_vain(settings, build.layout->plan, folder);
+			r = places_judge_twins(settings, build.layout->plan, target, folder, err);
 		if (r == 0)
 			r = save(build.image, target, context, err);
 		if (r != -ECHANGED || !target->path || attempt == ATTEMPTS_MAX)

@@ -25,6 +25,7 @@ void settings_cleanup(struct settings *settings)
 {
 	free(settings->operands.items);
 	free(settings->more_sources.items);
+	free(settings->stage.replaced.items);
 	free(settings->extract.only.items);
 	free(settings->mount.fuse_options.items);
 	recipe_cleanup(&settings->recipe);
@@ -116,6 +117,13 @@ int set_exclude(struct settings *settings, const char *value, struct error *err)
 int set_only(struct settings *settings, const char *value, struct error *err)
 {
 	return array_push(&settings->extract.only, value) < 0 ? error_memory(err) : 0;
+}
+
+int set_replaces(struct settings *settings, const char *value, struct error *err)
+{
+	if (!*value)
+		return expected(err, "a file");
+	return array_push(&settings->stage.replaced, value) < 0 ? error_memory(err) : 0;
 }
 
 int set_share_with(struct settings *settings, const char *value, struct error *err)

@@ -22,6 +22,7 @@ struct settings {
 
 	struct stage_options stage;
 	bool no_compat_tail;
+	bool adds_layers_once;
 
 	struct extract_options extract;
 	bool minds_times;
@@ -51,6 +52,7 @@ int set_mode(struct settings *settings, const char *value, struct error *err);
 int set_name(struct settings *settings, const char *value, struct error *err);
 int set_refresh(struct settings *settings, const char *value, struct error *err);
 int set_max_size(struct settings *settings, const char *value, struct error *err);
+int set_replaces(struct settings *settings, const char *value, struct error *err);
 int set_freeze(struct settings *settings, const char *value, struct error *err);
 int set_title(struct settings *settings, const char *value, struct error *err);
 int set_cmdline(struct settings *settings, const char *value, struct error *err);

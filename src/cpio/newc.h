@@ -63,6 +63,11 @@ static inline uint64_t newc_head_size(uint64_t namesize)
 	return round_up(NEWC_HEADER_SIZE + namesize, NEWC_ALIGN);
 }
 
+static inline bool mode_is_executable(mode_t mode)
+{
+	return mode & (S_IXUSR | S_IXGRP | S_IXOTH);
+}
+
 static inline bool mode_is_device(mode_t mode)
 {
 	return S_ISCHR(mode) || S_ISBLK(mode);

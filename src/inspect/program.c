@@ -131,5 +131,5 @@ struct program program_examine(const char *bytes, size_t size, uint64_t file_siz
 	size = MIN(size, SHEBANG_MAX);
 	if (begins_with(bytes, size, "#!"))
 		return examine_script(bytes, size, path);
-	return (struct program){ .fault = fault_of_other(bytes, size) };
+	return (struct program){ .fault = fault_of_other(bytes, size), .is_unknown = true };
 }

@@ -7,6 +7,7 @@ struct program {
 	const char *fault;       /* continues a sentence that begins with its name; or NULL */
 	const char *interpreter; /* after #!, or of an ELF file; or NULL */
 	uint16_t machine;        /* of an ELF file, or else EM_NONE */
+	bool is_unknown; /* neither that nor #!, so a shell would read it as its own script */
 };
 
 /* Given the first `size` bytes of a file. The interpreter is kept in `path`. */

@@ -43,6 +43,15 @@ const struct content *unpacked_content(const struct unpacked *unpacked, const st
 	return table_find(&unpacked->contents, (uintptr_t)file, NULL, NULL);
 }
 
+const struct inode *unpacked_find_file(struct unpacked *unpacked, const char *path)
+{
+	struct dentry *at = &unpacked->fs.root;
+
+	if (rootfs_follow(&unpacked->fs, &at, path, strlen(path), NULL) < 0)
+		return NULL;
+	return dentry_is(at, S_IFREG) ? at->inode : NULL;
+}
+
 /* NULL without memory. */
 static struct content *renew_content(struct unpacked *unpacked, const struct inode *file,
 				     uint64_t offset)
@@ -178,14 +187,19 @@ static int check_member(void *context, const struct cpio_member *member, struct 
 
 static int examine(struct verifier *verifier, const char *bytes, size_t size, struct error *err)
 {
-	struct program *program = &verifier->content->program;
+	struct content *content = verifier->content;
+	struct program *program = &content->program;
+	struct arena *arena = &verifier->unpacked->fs.arena;
 	char path[PATH_MAX];
 
-	verifier->content->is_examined = true;
+	content->is_examined = true;
+	if (verify_wants_text(verifier->member->name) &&
+	    !(content->text = arena_copy(arena, bytes, size)))
+		return error_memory(err);
 	*program = program_examine(bytes, size, verifier->member->header.size, path);
 	if (!program->interpreter)
 		return 0;
-	program->interpreter = arena_string(&verifier->unpacked->fs.arena, path);
+	program->interpreter = arena_string(arena, path);
 	return program->interpreter ? 0 : error_memory(err);
 }
 

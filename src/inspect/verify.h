@@ -12,6 +12,14 @@ struct content {
 	uint64_t offset; /* in the image, unless `is_examined` */
 	bool is_examined;
 	struct program program;
+	const char *text; /* its first piece, if it is examined and verify_wants_text() */
+};
+
+/* From the worst to the best. */
+enum init_state {
+	INIT_MISSING,
+	INIT_FAULTY,
+	INIT_SOUND,
 };
 
 /* What an image leaves behind. Must not be moved. */
@@ -22,11 +30,18 @@ struct unpacked {
 	struct early_files early;
 	unsigned branch_filters; /* of all its xz segments */
 	struct lsinitramfs lsinitramfs;
+	enum init_state init; /* verify_init() sets it */
 };
 
 void unpacked_init(struct unpacked *unpacked);
 void unpacked_cleanup(struct unpacked *unpacked);
 const struct content *unpacked_content(const struct unpacked *unpacked, const struct inode *file);
+/* The regular file that `path` leads to, through any symlinks, or NULL. */
+const struct inode *unpacked_find_file(struct unpacked *unpacked, const char *path);
+/* What the kernel makes of a regular file; as program_examine(). */
+int unpacked_examine(const struct cpio_input *input, const struct unpacked *unpacked,
+		     const struct inode *file, struct program *program, char interpreter[PATH_MAX],
+		     struct error *err);
 
 /*
  * Unless `takes_digests`, raw data is read only where it has a checksum. A damaged image is a
@@ -37,6 +52,15 @@ int verify_unpack(const struct cpio_input *input, bool takes_digests, struct unp
 /* Warns if /init is not going to run, and judges the xz filters by the machine that it is for. */
 int verify_init(const struct cpio_input *input, struct unpacked *unpacked,
 		struct findings *findings, struct error *err);
+/* Warns if the program at `path` would not start when a shell runs it. */
+int verify_command(const struct cpio_input *input, struct unpacked *unpacked, const char *path,
+		   struct findings *findings, struct error *err);
+/* If /init is that of initramfs-tools, warns of boot scripts that it would panic on or never run.
+ */
+int verify_scripts(const struct cpio_input *input, struct unpacked *unpacked,
+		   struct findings *findings, struct error *err);
+/* Whether verify_scripts() may have to read a file of that name. */
+bool verify_wants_text(const char *name);
 /* Whether a kernel for `machine`, which may be EM_NONE, has these filters. */
 void verify_filters(unsigned branch_filters, unsigned machine, struct findings *findings);
 /* Names each entry that is not the same in both, in the root or for the early reader. */

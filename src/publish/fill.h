@@ -9,7 +9,7 @@ struct save_options {
 	struct mode_rule mode;
 	const struct target *model; /* if set, its permissions are taken instead of `mode` */
 	struct compression compression;
-	const struct layout *layout; /* of the image; needed only to compress it */
+	const struct layout *layout; /* of the image; needed only to compress or to stage it */
 	const char *beside; /* what else needs room, for a message; NULL for the old file */
 	bool force, no_sync;
 	bool counts_space; /* the report has that in any case if blocks are shared with a spool */

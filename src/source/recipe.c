@@ -144,13 +144,26 @@ int recipe_leave_out(struct recipe *recipe, const char *path, struct error *err)
 	return r < 0 ? error_cause(err, r, "%s", path) : 0;
 }
 
+static void source_cleanup(struct source *source)
+{
+	free(source->path);
+	free(source->text.items);
+	spool_free(source->spool);
+}
+
+void recipe_keep_only(struct recipe *recipe, size_t index)
+{
+	for (size_t i = 0; i < recipe->sources.count; i++)
+		if (i != index)
+			source_cleanup(&recipe->sources.items[i]);
+	recipe->sources.items[0] = recipe->sources.items[index];
+	recipe->sources.count = 1;
+}
+
 void recipe_cleanup(struct recipe *recipe)
 {
-	array_each(source, &recipe->sources) {
-		free(source->path);
-		free(source->text.items);
-		spool_free(source->spool);
-	}
+	array_each(source, &recipe->sources)
+		source_cleanup(source);
 	free(recipe->sources.items);
 	free(recipe->rules.excludes.items);
 	free(recipe->rules.left_out.items);

@@ -24,4 +24,6 @@ struct recipe {
 int recipe_add_source(struct recipe *recipe, const char *label, struct error *err);
 /* Keeps `path` out of the archive, should it be inside a source. */
 int recipe_leave_out(struct recipe *recipe, const char *path, struct error *err);
+/* Drops every other source. */
+void recipe_keep_only(struct recipe *recipe, size_t index);
 void recipe_cleanup(struct recipe *recipe);

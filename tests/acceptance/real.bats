@@ -10,12 +10,8 @@ distro_tree() {
 	unmkinitramfs "$(debian_initrd linux-image-amd64)" "$1"
 }
 
-# bootstrap RELEASE TARGET [OPTION...]: from the mirror that this machine uses.
 bootstrap() {
-	local mirror
-	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1)
-	apt-config dump | grep -i '^Acquire::.*proxy' >proxy.conf || true
-	mmdebstrap --quiet --aptopt="$PWD/proxy.conf" "${@:3}" "$1" "$2" "$mirror"
+	"$TOP/tools/lib/machine" bootstrap "$@"
 }
 
 @test "the distro and modules trees boot from the mount, and are shared by every way out" {

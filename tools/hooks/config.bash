@@ -3,10 +3,16 @@
 
 VCPIO=@BINDIR@/vcpio
 CONFIG=@ETCDIR@/vcpio/initrd.conf
-SOURCES=() OPTIONS=() OUTPUT=
+# shellcheck disable=SC2034 # for the files that read this one
+SOURCES=() OVERLAYS=() OPTIONS=() OUTPUT='' SHARES=''
+
+say() {
+	local text=$*
+	printf 'vcpio: %s\n' "${text//[[:cntrl:]]/?}" >&2
+}
 
 fail() {
-	echo "vcpio: $*" >&2
+	say "$@"
 	exit 1
 }
 
@@ -21,10 +27,20 @@ take_setting() {
 		value=${value%"${BASH_REMATCH[0]}"}
 	fi
 	[[ ${value//"$variable"/} != *\$[\{A-Za-z]* ]] || fail "$where: the only variable is $variable"
+	# What echo >> makes of a file whose last line has no end.
+	[[ $value != *'share = yes' ]] || fail "$where: has two settings; give each a line of its own"
 	value=${value//"$variable"/"$KVER"}
 	case $key in
-	source | output) [[ $value == /* ]] || fail "$where: $key must be an absolute path" ;;&
+	source | overlay | output) [[ $value == /* ]] || fail "$where: $key must be an absolute path" ;;&
 	source) SOURCES+=("$value") ;;
+	overlay) OVERLAYS+=("$value") ;;
+	share)
+		case ${value,,} in
+		yes | true | on | 1) SHARES=yes ;;
+		no | false | off | 0) SHARES= ;;
+		*) fail "$where: share must be yes or no" ;;
+		esac
+		;;
 	output)
 		[[ -z $OUTPUT ]] || fail "$where: output is given twice"
 		OUTPUT=$value
@@ -33,11 +49,11 @@ take_setting() {
 		[[ $value =~ ^--[a-z-]+(=|$) ]] || fail "$where: expected one option, as --name or --name=value"
 		OPTIONS+=("$value")
 		;;
-	*) fail "$where: unknown key $key; expected source, output or option" ;;
+	*) fail "$where: unknown key $key; expected share, overlay, option, source or output" ;;
 	esac
 }
 
-# read_config KERNEL_VERSION: fills SOURCES, OPTIONS and OUTPUT, and exports KVER for lists.
+# read_config KERNEL_VERSION: fills the variables above, and exports KVER for lists.
 read_config() {
 	local line number=0
 	export KVER=$1 LC_ALL=C
@@ -54,8 +70,37 @@ read_config() {
 	done < <(sed 's/^\xef\xbb\xbf//; s/\r$//; s/\r/\n/g' "$CONFIG")
 }
 
-# stage OUTPUT [EARLIER SOURCE...]
+has_option() {
+	local option
+	for option in "${OPTIONS[@]}"; do
+		[[ ${option%%=*} != "$1" ]] || return 0
+	done
+	return 1
+}
+
+# drop_options NAME...: for a caller that has a local copy of OPTIONS.
+drop_options() {
+	local index
+	for index in "${!OPTIONS[@]}"; do
+		[[ " $* " != *" ${OPTIONS[index]%%=*} "* ]] || unset 'OPTIONS[index]'
+	done
+}
+
+is_source() {
+	local source
+	for source in "${SOURCES[@]}"; do
+		[[ ! $source -ef $1 ]] || return 0
+	done
+	return 1
+}
+
+# run_stage OUTPUT SOURCE...
+run_stage() {
+	"$VCPIO" stage "${OPTIONS[@]}" --replaces="$1" -o "$1" -- "${@:2}"
+}
+
+# stage OUTPUT [EARLIER SOURCE...]: from the configured sources.
 stage() {
 	((${#SOURCES[@]} > 0)) || fail "$CONFIG: names no source"
-	"$VCPIO" stage "${OPTIONS[@]}" -o "$1" -- "${@:2}" "${SOURCES[@]}"
+	run_stage "$@" "${SOURCES[@]}"
 }

@@ -25,6 +25,8 @@ static int check_usage(struct settings *settings)
 		return exit_usage("stage", "--kernel and --entry go together");
 	if (!entry->kernel && (entry->title || entry->cmdline))
 		return exit_usage("stage", "--title and --cmdline need --kernel and --entry");
+	if (settings->stage.only_if_smaller && !settings->recipe.rules.twins.folder)
+		return exit_usage("stage", "--if-smaller needs --share-with");
 	return saving_check_usage(settings);
 }
 
@@ -48,6 +50,7 @@ int command_stage(struct settings *settings)
 	if (!settings->no_compat_tail && !settings->save.compression.compressor)
 		settings->plan.tail = tail_image();
 	settings->stage.suits_lsinitramfs = !settings->no_compat_tail;
+	settings->adds_layers_once = true;
 	settings->stage.note = say;
 	settings->stage.count_warnings = settings->strict ? warnings_said : NULL;
 	saving_prepare(settings);

@@ -79,6 +79,8 @@ static int verify(struct settings *settings, struct findings *findings, struct e
 	r = verify_unpack(&archive.input, true, &unpacked, findings, err);
 	if (r == 0)
 		r = verify_init(&archive.input, &unpacked, findings, err);
+	if (r == 0)
+		r = verify_scripts(&archive.input, &unpacked, findings, err);
 	if (r < 0)
 		return error_context(err, r, "%s", path);
 	if (settings->operands.count == 1)
