@@ -72,12 +72,12 @@ in the same step as sharing, and running the hook again does not add them twice.
 out of an overlay stays in the image until the generator has run again.
 
 Where the image is not shared, it is compressed again together with its overlays, as one archive. That
-uses the generator's compression if it is zstd, xz or lz4, and otherwise gzip; *option =
---compress=*_NAME_ chooses another.
+uses the generator's compression if it is zstd, xz or lz4, and otherwise gzip;
+*option = --compress=*_NAME_ chooses another.
 
 An overlay may hold a driver that the machine needs. So if one cannot be added, the generator's image
-stays as it is and the hook fails. Mend the cause, and run *update-initramfs -u* or *dpkg --configure
--a* before you reboot.
+stays as it is and the hook fails. Mend the cause, and run *update-initramfs -u* or
+*dpkg --configure -a* before you reboot.
 
 No hook replaces an image that has an _/init_ by one that has none. Nor does it stage scripts that
 Debian's _/init_ would panic on or never run: that runs only what the file _ORDER_ names in each

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from . import chart, layering, opening, reading, writing
+from . import chart, installed, layering, opening, reading, writing
 from .disk import Disk
 from .measure import Bench
 
@@ -48,6 +48,8 @@ def main() -> None:
         with closing(Disk(kind, options.scratch, options.initrd, options.modules)) as disk:
             for name in names:
                 measurements[name](bench, disk)
+    if re.search(options.only, "btrfs-machine"):
+        installed.machine(bench, options.scratch)
     if options.chart:
         options.chart.write_text(chart.draw(bench.writers))
 
