@@ -33,7 +33,8 @@ and nothing is run. A mistake in the file fails the hook, with the number of its
 	later ones override earlier ones.
 
 *option* = *--*_NAME_[*=*_VALUE_]
-	One option of *vcpio stage*. It may be repeated. If /boot is on a root filesystem that is XFS,
+	One option of *vcpio stage*, for every image that the hooks stage: *--exclude* and *--owner* reach
+	into the generator's image too, when that is shared or gets overlays. It may be repeated. If /boot is on a root filesystem that is XFS,
 	*--freeze=always* or *--freeze=never* is needed; *vcpio*(1) explains the choice.
 
 *source* = _PATH_, *output* = _PATH_
@@ -76,8 +77,9 @@ uses the generator's compression if it is zstd, xz or lz4, and otherwise gzip;
 *option = --compress=*_NAME_ chooses another.
 
 An overlay may hold a driver that the machine needs. So if one cannot be added, the generator's image
-stays as it is and the hook fails. Mend the cause, and run *update-initramfs -u* or
-*dpkg --configure -a* before you reboot.
+stays as it is and the hook fails. Before you reboot, mend the cause and run *dpkg --configure -a*,
+and then make the image again. systemd-boot keeps its copy of the earlier image meanwhile, but
+flash-kernel and raspi-firmware take the one without the overlays.
 
 No hook replaces an image that has an _/init_ by one that has none. Nor does it stage scripts that
 Debian's _/init_ would panic on or never run: that runs only what the file _ORDER_ names in each
@@ -86,9 +88,12 @@ folder of _/scripts_. Put boot scripts into _/etc/initramfs-tools/scripts_, and 
 # BACKUPS
 
 With *option = --backup*, *update-initramfs -u* keeps the image of the run before as _IMAGE.old_. The
-generator's own image, which nothing has booted, never becomes the backup. When a kernel is
-reinstalled, and with dracut, the earlier image is gone before the hook runs, so _IMAGE.old_ stays
-as it is. It is removed with its kernel.
+generator's own image, which nothing has booted, does not become the backup, and nor does one whose
+overlays could not be added. When a kernel is reinstalled, and with dracut, the earlier image is gone before the hook
+runs, so _IMAGE.old_ stays as it is. It is removed with its kernel.
+
+An *output* that is not made from the generator's image is the exception: when a kernel is installed, its
+backup is whatever it replaces.
 
 # AN IMAGE OF YOUR OWN
 
@@ -100,9 +105,12 @@ output = /boot/initrd.img-${KVER}
 ```
 
 The *source* lines are the layers of an image, and Debian's hooks stage it as *output* whenever a
-kernel is installed. If the generator's image is a source or is the output, they also do so after
-*update-initramfs -u*. A source that is missing fails the hook, and so leaves the kernel's package half
+kernel is installed. A source that is missing fails the hook, and so leaves the kernel's package half
 configured: put *${KVER}* only into the names of files that exist by then.
+
+If the generator's image is a source or is the output, the hooks also stage it after
+*update-initramfs -u*. An output without *${KVER}* in its name then follows only the kernel whose
+modules it has.
 
 GRUB and systemd-boot boot _/boot/initrd.img-${KVER}_. The hook warns of any other output, unless it
 finds its name in a boot loader's configuration, or there is an *--entry* option. An output that has the
@@ -125,7 +133,8 @@ runs, and cannot be shared; a UKI that dracut makes by itself can take no overla
 With any other layout it is staged for a later plugin to install.
 
 If an overlay cannot be added, *kernel-install* stops, and the entry stays as it was. An initrd that is
-named on its command line is used as it is, unless it is a source of *initrd_generator=vcpio*.
+named on its command line is used as it is. But *update-initramfs* names Debian's image there, so if that is a
+source of *initrd_generator=vcpio*, the entry gets the result under that name. A UKI then holds both.
 
 # FILES
 

@@ -45,7 +45,7 @@ make_stock() {
 }
 
 pack_stock() {
-	pack stock | "${1:-zstd}" >stock.img
+	pack stock | zstd >stock.img
 }
 
 boot_script() {

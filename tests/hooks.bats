@@ -180,8 +180,8 @@ echo \"\$@\" | tee $PWD/notified"
 @test "without sharing, the overlays are added once, in the generator's compression" {
 	machine_with 'share = yes' "overlay = $PWD/overlay" 'option = --reflink=always'
 	BOOT=$EXT4 NOW=$EXT4/initrd.img-9.9
-	for compressor in zstd xz gzip; do
-		pack stock | $compressor $([[ $compressor != xz ]] || echo -0Ccrc32) >stock.img
+	for compressor in zstd "xz -0 -C crc32" gzip; do
+		pack stock | $compressor >stock.img
 		update_initramfs
 		contains "$(<said)" "has the overlays, but is not shared: "
 		cmp -n 3 stock.img "$NOW"
@@ -195,13 +195,15 @@ echo \"\$@\" | tee $PWD/notified"
 @test "an overlay that cannot be added fails the hook, and leaves the generator's image" {
 	machine_with 'share = yes' "overlay = $PWD/missing"
 	refused "missing: No such file"
-	equal "$(tail -n +2 said | head -n 1)" "vcpio: $IMAGE: the overlays are NOT added, and the generator's image stays as it is"
+	contains "$(<said)" "vcpio: $IMAGE: the overlays are NOT added, and the generator's image stays as it is"
+	refused "the image from before is $IMAGE.dpkg-bak"
 }
 
 @test "no hook stages an image that has lost its /init, or scripts that would not run" {
 	machine_with "source = $PWD/overlay" 'output = /boot/initrd.img-${KVER}'
-	refused "has no /init, and would replace $IMAGE, which has one"
-	fails 1 "has no /init" postinst
+	update_initramfs
+	contains "$(<said)" "warning: $IMAGE stays as the generator made it"
+	fails 1 "has no /init, and would replace $IMAGE, which has one" postinst
 	cmp stock.img "$NOW"
 	boot_script overlay/scripts/init-premount/mine
 	configure 'share = yes' "overlay = $PWD/overlay"
@@ -237,6 +239,55 @@ echo \"\$@\" | tee $PWD/notified"
 	[[ $(<said) != *"no boot loader"* ]]
 }
 
+@test "while a kernel is installed, the output waits for the kernel's hook, and is told of last" {
+	machine_with "source = $IMAGE" "source = $PWD/made-later" 'output = /boot/mine-${KVER}'
+	loader_hook bootloader
+	export DEB_MAINT_PARAMS=configure
+	update_initramfs
+	mv overlay made-later
+	postinst
+	equal "$(vcpio cat "$BOOT/mine-9.9" etc/mark) $(cut -d' ' -f1 notified | xargs)" "first $IMAGE /boot/mine-9.9"
+}
+
+@test "an output that all kernels have in common stays with its own" {
+	machine_with 'source = /boot/initrd.img-${KVER}' "source = $PWD/overlay" 'output = /boot/mine'
+	text_file stock/lib/modules/9.9/modules.dep ""
+	pack_stock
+	update_initramfs
+	echo second >overlay/etc/mark
+	cp stock.img "$BOOT/initrd.img-8.8"
+	installed /etc/initramfs/post-update.d/00-vcpio 8.8 /boot/initrd.img-8.8
+	equal "$(vcpio cat "$BOOT/mine" etc/mark)" first
+	update_initramfs
+	equal "$(vcpio cat "$BOOT/mine" etc/mark)" second
+}
+
+@test "an image of one's own under Debian's name outlives update-initramfs, with the last as its backup" {
+	machine_with "source = $PWD/trees/9.9" "output = $IMAGE" 'option = --backup'
+	postinst
+	echo edited >trees/9.9/etc/motd
+	update_initramfs
+	equal "$(file_in "$NOW" etc/motd) $(file_in "$NOW.old" etc/motd) $(names_in "$NOW.old" | grep -c driver)" "edited hello 0"
+}
+
+@test "the package makes up for the hooks that Debian 12's dracut does not run" {
+	machine_with "overlay = $PWD/overlay"
+	mkdir -p fakes
+	printf '#!/bin/sh\necho "$@" >>%s\n' "$PWD/triggered" | install /dev/stdin fakes/dpkg-trigger
+	printf '#!/bin/sh\necho installed\n' | install /dev/stdin fakes/dpkg-query
+	boot_script root/etc/kernel/postinst.d/dracut
+	sed "s|/usr/bin/dracut|$PWD/root/etc/kernel/postinst.d/dracut|" "$TOP/tools/deb/postinst" >package-postinst
+	package() { installed env PATH="$PWD/fakes:$PATH" sh package-postinst "$@"; }
+	package triggered update-initramfs
+	package configure 0.1.0
+	equal "$(uniq -c triggered | xargs)" "2 --no-await vcpio-restage"
+	touch "$BOOT"/vmlinuz-{8.8,9.9}
+	echo damaged >"$BOOT/initrd.img-8.8"
+	cp stock.img "$NOW"
+	fails 1 "initrd.img-8.8: the overlays are NOT added" package triggered vcpio-restage
+	equal "$(file_in "$NOW" etc/mark)" first
+}
+
 # bats test_tags=shares
 @test "with --backup the image of the run before is kept, and goes with its kernel" {
 	machine_with 'share = yes' "overlay = $PWD/overlay" 'option = --backup'
@@ -247,6 +298,11 @@ echo \"\$@\" | tee $PWD/notified"
 	postinst
 	equal "$(file_in "$NOW.old" etc/mark) $(file_in "$NOW" etc/mark)" "first second"
 	is_shared "$NOW.old"
+	mv overlay away
+	refused "NOT added"
+	mv away overlay
+	update_initramfs
+	equal "$(file_in "$NOW.old" etc/mark)" second
 	rm "$NOW"
 	DEB_MAINT_PARAMS=remove installed /etc/kernel/postrm.d/vcpio 9.9 /boot/vmlinuz-9.9
 	equal "$(ls -A "$BOOT")" ""

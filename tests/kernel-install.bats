@@ -63,6 +63,7 @@ initrds() {
 	configure "source = $PWD/overlay"
 	fails 1 "has no /init, and would replace" kernel_install vcpio
 	equal "$(initrds)" initrd.img-9.9
+	LAYOUT=uki fails 1 "has no /init, and would replace" kernel_install vcpio
 }
 
 # bats test_tags=shares
@@ -118,6 +119,7 @@ initrds() {
 	cmp early/initrd late/initrd
 	vcpio verify early/initrd ucode.img trees/9.9
 	rm -r early late
+	stage_microcode initrd-ucode
 	configure 'share = yes' "overlay = $PWD/overlay"
 	LAYOUT=uki kernel_install other
 	vcpio verify late/initrd ucode.img stock.img overlay
@@ -145,4 +147,24 @@ initrds() {
 	kernel_install vcpio /boot/initrd.img-9.9
 	equal "$(initrds)" initrd.img-9.9
 	vcpio verify "$ENTRY/initrd.img-9.9" stock.img overlay
+	mv overlay away
+	fails 1 "overlay: No such file" kernel_install vcpio /boot/initrd.img-9.9
+	equal "$(vcpio cat "$ENTRY/initrd.img-9.9" etc/mark) $(cd "$ENTRY" && echo *)" "first initrd.img-9.9 linux"
+	mv away overlay
+	plugin 89-late "cp initrd $PWD/collected"
+	LAYOUT=uki kernel_install vcpio /boot/initrd.img-9.9
+	vcpio verify collected stock.img overlay
+}
+
+@test "an image whose overlays could not be added does not reach the entry" {
+	install_and_configure
+	make_stock
+	cp stock.img "$BOOT/initrd.img-9.9"
+	configure "overlay = $PWD/missing"
+	fails 1 "NOT added" installed /etc/initramfs/post-update.d/00-vcpio 9.9 /boot/initrd.img-9.9
+	fails 1 "is not installed, since it lacks" kernel_install other /boot/initrd.img-9.9
+	configure "overlay = $PWD/overlay"
+	installed /etc/initramfs/post-update.d/00-vcpio 9.9 /boot/initrd.img-9.9
+	kernel_install other /boot/initrd.img-9.9
+	equal "$(file_in "$ENTRY/initrd.img-9.9" etc/mark)" first
 }

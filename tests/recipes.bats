@@ -63,7 +63,7 @@ load common
 	echo kernel >vmlinuz
 	cp "$(unpacked_package systemd-boot-efi)"/usr/lib/systemd/boot/efi/linuxx64.efi.stub .
 	recipe "A unified kernel image from the mount"
-	objcopy --dump-section .initrd=section efi/test.efi /dev/null
+	objcopy --dump-section .initrd=section efi/test.efi copy.efi
 	cmp -n "$(stat -c %s "$A")" section "$A"
 	vcpio verify efi/test.efi tree
 }

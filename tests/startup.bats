@@ -31,6 +31,8 @@ accepts() {
 	top=overlay/scripts/init-top
 	mkdir -p overlay/scripts/local-top
 	refuses "/scripts/local-top has no ORDER file"
+	boot_script overlay/scripts/init-premont/mine
+	refuses "/scripts/init-premont is no phase"
 	boot_script $top/mine
 	refuses "/scripts/init-top/mine is not in its folder's ORDER"
 	boot_script $top/mine
@@ -61,6 +63,7 @@ accepts() {
 	text_file stock/scripts/init-top/turned-off '#!/bin/sh'
 	pack_stock
 	accepts stock.img overlay
+	accepts stock
 	rm $mine/ORDER
 	boot_script overlay/init
 	accepts stock.img overlay

@@ -5,6 +5,9 @@
 #include "base/io.h"
 #include "base/path.h"
 
+#define ADVICE                                                                                     \
+	"for its menu, make /boot/vmlinuz-VERSION and initrd.img-VERSION, and run update-grub"
+
 /* From the top of /boot or of an ESP. */
 static const char *const configs[] = { "grub/grub.cfg", "grub2/grub.cfg", "EFI/debian/grub.cfg",
 				       "EFI/ubuntu/grub.cfg" };
@@ -42,12 +45,7 @@ void grub_note_unread_entries(const char *entries, warn_fn note)
 		AUTO_FREE char *config = path_join(top, configs[i]);
 
 		if (config && ignores_entries(config)) {
-			note("note: the GRUB of %s reads no loader entries, so this one is not in "
-			     "its "
-			     "menu; name the files vmlinuz-VERSION and initrd.img-VERSION in "
-			     "/boot, "
-			     "and run update-grub",
-			     config);
+			note("note: the GRUB of %s reads no loader entries; " ADVICE, config);
 			return;
 		}
 	}

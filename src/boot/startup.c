@@ -41,8 +41,13 @@ static void count_if_new(void *context, const struct finding *finding)
 static int count_faults(const struct startup_check *check, struct script_faults *faults,
 			struct error *err)
 {
+	bool has_image = false;
+
+	/* Without one, nothing tells which scripts a layer has added. */
+	array_each(layer, &check->sources->layers)
+		has_image |= layer->initramfs != NULL;
 	faults->count = 0;
-	return verify_scripts(check->input, check->unpacked,
+	return verify_scripts(check->input, check->unpacked, has_image,
 			      &(struct findings){ .tell = count_if_new, .context = faults }, err);
 }
 
@@ -60,7 +65,7 @@ static int study_source(const struct layer *layer, struct script_faults *faults,
 	if (r == 0)
 		r = verify_init(&input, &unpacked, &ignored, err);
 	if (r == 0)
-		r = verify_scripts(&input, &unpacked,
+		r = verify_scripts(&input, &unpacked, true,
 				   &(struct findings){ .tell = inherit, .context = faults }, err);
 	if (r < 0)
 		return error_context(err, r, "%s", layer->label);

@@ -55,9 +55,12 @@ int verify_init(const struct cpio_input *input, struct unpacked *unpacked,
 /* Warns if the program at `path` would not start when a shell runs it. */
 int verify_command(const struct cpio_input *input, struct unpacked *unpacked, const char *path,
 		   struct findings *findings, struct error *err);
-/* If /init is that of initramfs-tools, warns of boot scripts that it would panic on or never run.
+/*
+ * If /init is that of initramfs-tools, warns of boot scripts that it would panic on or never run.
+ * Unless `minds_disabled`, one that is neither executable nor in its ORDER is taken to be turned
+ * off.
  */
-int verify_scripts(const struct cpio_input *input, struct unpacked *unpacked,
+int verify_scripts(const struct cpio_input *input, struct unpacked *unpacked, bool minds_disabled,
 		   struct findings *findings, struct error *err);
 /* Whether verify_scripts() may have to read a file of that name. */
 bool verify_wants_text(const char *name);

@@ -22,6 +22,7 @@ static const char *const phases[] = {
 struct checker {
 	const struct cpio_input *input;
 	struct unpacked *unpacked;
+	bool minds_disabled;
 	struct findings *findings;
 	struct error *err;
 };
@@ -86,7 +87,8 @@ static int check_script(const struct checker *checker, const char *folder, const
 	if (is_named)
 		findings_warn(checker->findings, path + 1, "%s is not executable, so it never runs",
 			      path);
-	else if (names && (mode_is_executable(file->node->mode) || !program.is_unknown))
+	else if (names && (mode_is_executable(file->node->mode) ||
+			   (checker->minds_disabled && !program.is_unknown)))
 		findings_warn(checker->findings, path + 1,
 			      "%s is not in its folder's " ORDER ", so it never runs; " ADVICE,
 			      path);
@@ -138,18 +140,47 @@ static int check_phase(const struct checker *checker, const char *phase)
 	return 0;
 }
 
-int verify_scripts(const struct cpio_input *input, struct unpacked *unpacked,
+static bool looks_like_phase(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(phases); i++)
+		if (strcmp(name, phases[i]) == 0)
+			return false;
+	return text_starts_with(name, "init") || text_starts_with(name, "local") ||
+	       text_starts_with(name, "nfs");
+}
+
+/* Other packages have phases of their own, which mkinitramfs gives an ORDER too. */
+static void check_spelling(const struct checker *checker)
+{
+	struct rootfs *fs = &checker->unpacked->fs;
+	struct dentry *scripts = rootfs_child(fs, &fs->root, "scripts");
+
+	if (!dentry_is(scripts, S_IFDIR))
+		return;
+	for (struct dentry *name = scripts->inode->first; name; name = name->next)
+		if (dentry_is(name, S_IFDIR) && looks_like_phase(name->name) &&
+		    !rootfs_child(fs, name, ORDER))
+			findings_warn(
+				checker->findings, "scripts",
+				"/scripts/%s is no phase of Debian's /init, so nothing in it runs",
+				name->name);
+}
+
+int verify_scripts(const struct cpio_input *input, struct unpacked *unpacked, bool minds_disabled,
 		   struct findings *findings, struct error *err)
 {
-	struct checker checker = {
-		.input = input, .unpacked = unpacked, .findings = findings, .err = err
-	};
+	struct checker checker = { .input = input,
+				   .unpacked = unpacked,
+				   .minds_disabled = minds_disabled,
+				   .findings = findings,
+				   .err = err };
 	const struct inode *init = unpacked_find_file(unpacked, "/init");
 	AUTO_FREE char *text = NULL;
 	int r = init ? read_text(&checker, init, &text) : 0;
 
 	if (r < 0 || !text || !strstr(text, "run_scripts"))
 		return r;
+	check_spelling(&checker);
 	for (size_t i = 0; r == 0 && i < COUNT_OF(phases); i++)
 		r = check_phase(&checker, phases[i]);
 	return r;

@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	/* Half as verify does it, and half as stage does. */
 	if (verify_unpack(&input, size / NEWC_ALIGN % 2, &unpacked, &findings, &err) < 0 ||
 	    verify_init(&input, &unpacked, &findings, &err) < 0 ||
-	    verify_scripts(&input, &unpacked, &findings, &err) < 0)
+	    verify_scripts(&input, &unpacked, true, &findings, &err) < 0)
 		return 0;
 	lsinitramfs_finish(&unpacked.lsinitramfs, size, &findings);
 	verify_compare(&unpacked, &unpacked, &findings);

@@ -3,7 +3,6 @@
 
 VCPIO=@BINDIR@/vcpio
 CONFIG=@ETCDIR@/vcpio/initrd.conf
-# shellcheck disable=SC2034 # for the files that read this one
 SOURCES=() OVERLAYS=() OPTIONS=() OUTPUT='' SHARES=''
 
 say() {
@@ -68,6 +67,10 @@ read_config() {
 			fail "$CONFIG:$number: expected KEY = VALUE"
 		take_setting "$CONFIG:$number" "${BASH_REMATCH[1]}" "${BASH_REMATCH[2]}"
 	done < <(sed 's/^\xef\xbb\xbf//; s/\r$//; s/\r/\n/g' "$CONFIG")
+}
+
+wants_restaging() {
+	[[ -n $SHARES ]] || ((${#OVERLAYS[@]} > 0))
 }
 
 has_option() {

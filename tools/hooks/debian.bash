@@ -6,18 +6,14 @@ source @LIBEXECDIR@/restage.bash
 # shellcheck source=tools/hooks/loaders.bash
 source @LIBEXECDIR@/loaders.bash
 
-# While a kernel is installed, the post-update hook tells the postinst hook what it has done.
-seen_file() {
-	echo "/run/vcpio-seen-$KVER"
+# kernel_folder [KERNEL]: where its initrd belongs.
+kernel_folder() {
+	if [[ ${1:-} == /*/* ]]; then echo "${1%/*}"; else echo /boot; fi
 }
 
-stamp_of() {
-	stat -Lc '%d %i %s %z' "$1"
-}
-
-# Whether the configured output goes out of date when the generator makes this image.
-output_follows() {
-	[[ -n $OUTPUT ]] && { [[ $OUTPUT -ef $1 ]] || is_source "$1"; }
+# note STATE IMAGE
+note() {
+	{ echo "$1 $(stamp_of "$2")" >"$(note_file)"; } 2>/dev/null || true
 }
 
 notify_loaders() {
@@ -25,10 +21,13 @@ notify_loaders() {
 		VCPIO_NOTIFIES=1 run-parts --arg="$KVER" --arg="$1" /etc/initramfs/post-update.d
 }
 
-# The file itself is the generator's, which nothing has booted. update-initramfs -u has the last.
+# Takes over --backup where the file is the generator's, which nothing has booted. While
+# update-initramfs -u runs, it has the image from before.
 back_up_previous() {
-	if has_option --backup && ! has_option --dry-run && [[ -f $1.dpkg-bak && ! $1.dpkg-bak -ef $1 ]]; then
-		"$VCPIO" cp --quiet -- "$1.dpkg-bak" "$1.old" || say "warning: $1: has no new backup"
+	local previous=$1.dpkg-bak
+	if has_option --backup && ! has_option --dry-run && [[ -f $previous && ! $previous -ef $1 ]] &&
+		! is_noted failed "$previous"; then
+		"$VCPIO" cp --quiet -- "$previous" "$1.old" || say "warning: $1: has no new backup"
 	fi
 	drop_options --backup
 }
@@ -36,8 +35,8 @@ back_up_previous() {
 # stage_output KERNEL_FOLDER
 stage_output() {
 	local -a OPTIONS=("${OPTIONS[@]}")
-	! is_source "$OUTPUT" || back_up_previous "$OUTPUT"
-	stage "$OUTPUT"
+	if is_source "$OUTPUT" || [[ -e $OUTPUT.dpkg-bak ]]; then back_up_previous "$OUTPUT"; fi
+	stage "$OUTPUT" || return
 	[[ $OUTPUT -ef $(find_initrd "$1") ]] || has_option --entry || is_named_by_loader "$OUTPUT" ||
 		say "warning: no boot loader is going to find $OUTPUT; GRUB and systemd-boot take" \
 			"$1/initrd.img-$KVER. To add files to that, use overlay; see vcpio-initrd.conf(5)"
@@ -56,19 +55,7 @@ why_not_to_share() {
 
 restage_in_place() {
 	local -a OPTIONS=("${OPTIONS[@]}")
-	local OBSTACLE=
-	[[ -z $SHARES ]] || OBSTACLE=$(why_not_to_share "$1")
+	wants_restaging || return 0
 	if [[ $OUTPUT -ef $1 ]]; then drop_options --backup; else back_up_previous "$1"; fi
-	restage "$1" "$1"
-}
-
-# follow_generator IMAGE: all that a new image of the generator's calls for. The loaders are told
-# of a separate output, but not of IMAGE.
-follow_generator() {
-	[[ ! $OUTPUT -ef $1 ]] || stage_output "${1%/*}"
-	! wants_restaging || restage_in_place "$1"
-	if [[ ! $OUTPUT -ef $1 ]] && output_follows "$1"; then
-		stage_output "${1%/*}"
-		notify_loaders "$OUTPUT"
-	fi
+	restage "$1" "$(why_not_to_share "$1")" "$1" "$1" || true
 }

@@ -4,26 +4,36 @@
 # shellcheck source=tools/hooks/config.bash
 source @LIBEXECDIR@/config.bash
 
-wants_restaging() {
-	[[ -n $SHARES ]] || ((${#OVERLAYS[@]} > 0))
+# The hooks' note of what has become of the generator's image: done or failed, and the file's stamp.
+# A reboot clears it, since an image that has booted is as good as any.
+note_file() {
+	echo "/run/vcpio-image-$KVER"
 }
 
-# try_sharing OUTPUT SOURCE...: on failure nothing has changed, and OBSTACLE tells why.
+stamp_of() {
+	stat -Lc '%d %i %s %y' "$1" 2>/dev/null || true
+}
+
+# is_noted STATE IMAGE
+is_noted() {
+	[[ -f $2 && $(cat "$(note_file)" 2>/dev/null) == "$1 $(stamp_of "$2")" ]]
+}
+
+# try_sharing OUTPUT SOURCE...: on failure nothing has changed, and it prints why.
 try_sharing() {
 	local -a OPTIONS=("${OPTIONS[@]}" --if-smaller)
-	local before said status=0
+	local said status=0
 	has_option --share-with || OPTIONS+=(--share-with=/)
-	before=$(stat -Lc %i "$1" 2>/dev/null) || true
 	said=$(run_stage "$@" 2>&1) || status=$?
 	# A flush can fail once the image has its name.
-	if ((status == 0)) || [[ $(stat -Lc %i "$1" 2>/dev/null) != "$before" ]]; then
+	if ((status == 0)) || [[ $said == *" is staged, but "* ]]; then
 		sed -n '/^vcpio: \|^{/p; /^\/.* of its own/s/^/vcpio: /p' <<<"$said" >&2
 		return 0
 	fi
-	OBSTACLE=${said##*$'\n'}
-	OBSTACLE=${OBSTACLE#vcpio: }
-	OBSTACLE=${OBSTACLE#*: not staged, since }
-	: "${OBSTACLE:=vcpio ended with status $status}"
+	said=${said##*$'\n'}
+	said=${said#vcpio: }
+	said=${said#*: not staged, since }
+	echo "${said:-vcpio ended with status $status}"
 	return 1
 }
 
@@ -52,22 +62,18 @@ pack() {
 	run_stage "$@" "${OVERLAYS[@]}"
 }
 
-# restage OUTPUT IMAGE...: sets RESTAGED if OUTPUT now stands for the images. The caller may know
-# of an OBSTACLE to sharing, and may set MUST_PACK for images that are not to stay as they are.
+# restage LABEL OBSTACLE OUTPUT IMAGE...: returns 1 if the images stay as they are. OBSTACLE is what
+# the caller knows against sharing, if anything.
 restage() {
-	local OBSTACLE=${OBSTACLE:-} label=${LABEL:-$1}
-	RESTAGED=yes
-	if [[ -n $SHARES && -z $OBSTACLE ]] && try_sharing "$@" "${OVERLAYS[@]}"; then
-		return
+	local label=$1 obstacle=$2
+	shift 2
+	if [[ -n $SHARES && -z $obstacle ]] && obstacle=$(try_sharing "$@" "${OVERLAYS[@]}"); then
+		return 0
 	fi
-	if ((${#OVERLAYS[@]} > 0)); then
-		pack "$@" || fail "$label: the overlays are NOT added, and the generator's image stays as it is"
-		say "$label: has the overlays${SHARES:+, but is not shared: $OBSTACLE}"
-	elif [[ -n ${MUST_PACK:-} ]] && pack "$@"; then
-		say "$label: is compressed, and not shared: $OBSTACLE"
-	else
-		say "$label: is not shared: $OBSTACLE"
-		# shellcheck disable=SC2034 # the callers read it
-		RESTAGED=
+	if ((${#OVERLAYS[@]} == 0)); then
+		say "$label: is not shared: $obstacle"
+		return 1
 	fi
+	pack "$@" || fail "$label: the overlays are NOT added, and the generator's image stays as it is"
+	say "$label: has the overlays${SHARES:+, but is not shared: $obstacle}"
 }

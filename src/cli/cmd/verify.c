@@ -80,7 +80,7 @@ static int verify(struct settings *settings, struct findings *findings, struct e
 	if (r == 0)
 		r = verify_init(&archive.input, &unpacked, findings, err);
 	if (r == 0)
-		r = verify_scripts(&archive.input, &unpacked, findings, err);
+		r = verify_scripts(&archive.input, &unpacked, true, findings, err);
 	if (r < 0)
 		return error_context(err, r, "%s", path);
 	if (settings->operands.count == 1)
