@@ -13,4 +13,4 @@ foreach page : ['vcpio.1', 'vcpio-list.5', 'vcpio-initrd.conf.5']
   )
 endforeach
 
-install_data('recipes.md', 'formats.md', install_dir: docdir)
+install_data('recipes.md', 'formats.md', 'performance.md', 'performance.svg', install_dir: docdir)

@@ -23,7 +23,8 @@ image. They do nothing until this file tells them to. With dracut, which has no
 
 Each line is _KEY_ *=* _VALUE_. A value may be quoted, and *#* after a space starts a comment.
 *${KVER}* is the kernel's version, here and in the locations of lists; nothing else is expanded,
-and nothing is run. A mistake in the file fails the hook, with the number of its line.
+and nothing is run. A line that cannot be understood fails the hook, with its number. The value of an
+*option* is judged only when *vcpio stage* gets it.
 
 *share* = *yes*|*no*
 	Replace the generator's image by one that shares its blocks with the installed files.
@@ -34,8 +35,7 @@ and nothing is run. A mistake in the file fails the hook, with the number of its
 
 *option* = *--*_NAME_[*=*_VALUE_]
 	One option of *vcpio stage*, for every image that the hooks stage: *--exclude* and *--owner* reach
-	into the generator's image too, when that is shared or gets overlays. It may be repeated. If /boot is on a root filesystem that is XFS,
-	*--freeze=always* or *--freeze=never* is needed; *vcpio*(1) explains the choice.
+	into the generator's image too, when that is shared or gets overlays. It may be repeated.
 
 *source* = _PATH_, *output* = _PATH_
 	Build an image of your own; see *AN IMAGE OF YOUR OWN*.
@@ -45,7 +45,8 @@ and nothing is run. A mistake in the file fails the hook, with the number of its
 Most of an image is a copy of files that are installed anyway. With *share = yes* the hook runs
 *vcpio stage --share-with /* on it, and the result has the same name and unpacks to the same files.
 It is not compressed, so *ls* and *du* show about four times the old size. *vcpio explain* _IMAGE_
-shows what it really takes.
+shows what it really takes. The "old file" in the hook's line is the generator's image. Btrfs may be
+compressed, and /boot may be another subvolume.
 
 Sharing has three costs. GRUB reads four times the bytes, and pays for each extent, so the boot takes
 longer. When a library is upgraded, its old blocks become the image's own until the image is made
@@ -62,6 +63,18 @@ line says why, and the hook succeeds:
   another filesystem, which would grow fourfold.
 - There is an *option = --compress=*_NAME_, or sharing fails for any other reason.
 
+# A ROOT XFS
+
+```
+option = --freeze=never
+```
+
+If /boot is on a root filesystem that is XFS, nothing is shared and no overlay can be added until you
+make this choice. GRUB does not read the XFS journal, so after a crash it can miss a file that was written
+just before. *--freeze=never* leaves that risk as it is with *update-initramfs* alone, and suits most
+machines. *--freeze=always* ends it, but stalls every writer for a moment, and can deadlock if swap or
+a loop device is on that filesystem.
+
 # OVERLAYS
 
 ```
@@ -72,9 +85,13 @@ With this line, _/etc/vcpio/overlay/etc/motd_ becomes _/etc/motd_ in the image. 
 in the same step as sharing, and running the hook again does not add them twice. A file that you take
 out of an overlay stays in the image until the generator has run again.
 
+Files and folders keep the owner and mode that they have in the overlay, so its _etc_ sets those of the
+image's _/etc_. If any of them is private, the image gets mode 0600. vcpio does not run *depmod*: *modprobe*
+finds only the modules that the generator has put in, and any other has to be loaded with *insmod*.
+
 Where the image is not shared, it is compressed again together with its overlays, as one archive. That
 uses the generator's compression if it is zstd, xz or lz4, and otherwise gzip;
-*option = --compress=*_NAME_ chooses another.
+*option = --compress=*_NAME_ chooses another. /boot needs room for that image beside the generator's.
 
 An overlay may hold a driver that the machine needs. So if one cannot be added, the generator's image
 stays as it is and the hook fails. Before you reboot, mend the cause and run *dpkg --configure -a*,
@@ -89,8 +106,9 @@ folder of _/scripts_. Put boot scripts into _/etc/initramfs-tools/scripts_, and 
 
 With *option = --backup*, *update-initramfs -u* keeps the image of the run before as _IMAGE.old_. The
 generator's own image, which nothing has booted, does not become the backup, and nor does one whose
-overlays could not be added. When a kernel is reinstalled, and with dracut, the earlier image is gone before the hook
-runs, so _IMAGE.old_ stays as it is. It is removed with its kernel.
+overlays could not be added. When a kernel is reinstalled, the earlier image is gone before the hook
+runs, so _IMAGE.old_ stays as it is. dracut never keeps the earlier image, so with it there are no new
+backups. _IMAGE.old_ is removed with its kernel.
 
 An *output* that is not made from the generator's image is the exception: when a kernel is installed, its
 backup is whatever it replaces.
@@ -116,9 +134,10 @@ GRUB and systemd-boot boot _/boot/initrd.img-${KVER}_. The hook warns of any oth
 finds its name in a boot loader's configuration, or there is an *--entry* option. An output that has the
 kernel's version in its path is removed with the kernel.
 
-*share* and *overlay* still apply to the generator's image. They come after the sources if that is
-the output, and before them otherwise. It is not shared if it is a source of an output on another
-filesystem.
+*share* and *overlay* always apply to _/boot/initrd.img-${KVER}_. In the example that is the output, so
+the sources are staged first, and the result then gets the overlays. With *output = /boot/mine-${KVER}*,
+Debian's image would get the overlays first, and then serve as the source. It is not shared if that
+output is on another filesystem, where it would take four times the room.
 
 # KERNEL-INSTALL
 

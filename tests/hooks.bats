@@ -66,7 +66,8 @@ refused() {
 echo \"\$@\" | tee $PWD/notified"
 	installed /etc/kernel/postinst.d/vcpio 9.9 vmlinuz
 	configure "source = $PWD/trees/\${KVER}"
-	installed /etc/kernel/postinst.d/vcpio 9.9 vmlinuz
+	installed /etc/kernel/postinst.d/vcpio 9.9 vmlinuz 2>said
+	contains "$(<said)" "source does nothing without output"
 	equal "$(ls -A "$BOOT")" ""
 	configure "source = $PWD/trees/\${KVER}" 'output = /boot/initrd.img-${KVER}' 'option = --backup'
 	echo old >"$BOOT/initrd.img-9.9"

@@ -141,7 +141,8 @@ check_plugins() {
 	mkdir -p "$ROOT/srv/esp/loader/entries"
 	inside systemd-machine-id-setup
 	entry=$ROOT/srv/esp/$(<"$ROOT/etc/machine-id")/$KVER
-	printf '%s\n' 'share = yes' 'overlay = /etc/vcpio/overlay' 'source = /boot/initrd.img-${KVER}' >"$ROOT/etc/vcpio/initrd.conf"
+	printf '%s\n' 'share = yes' 'overlay = /etc/vcpio/overlay' 'source = /boot/initrd.img-${KVER}' \
+		'option = --flatten' >"$ROOT/etc/vcpio/initrd.conf"
 	for generator in none vcpio; do
 		kernel_install bls $generator
 		equal "$(awk '$1 == "initrd" { sub(".*/", "", $2); print $2 }' "$ROOT"/srv/esp/loader/entries/*)" initrd
@@ -166,7 +167,7 @@ check_plugins() {
 	apt_inside install systemd-ukify systemd-boot-efi
 	for generator in none vcpio; do
 		kernel_install uki $generator
-		objcopy --dump-section .initrd=section "$ROOT"/srv/esp/EFI/Linux/*.efi /dev/null
+		objcopy --dump-section .initrd=section "$ROOT"/srv/esp/EFI/Linux/*.efi copy.efi
 		has_everything section
 		rm "$ROOT"/srv/esp/EFI/Linux/*.efi
 	done

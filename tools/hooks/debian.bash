@@ -16,6 +16,12 @@ note() {
 	{ echo "$1 $(stamp_of "$2")" >"$(note_file)"; } 2>/dev/null || true
 }
 
+warn_of_idle_sources() {
+	((${#SOURCES[@]} > 0)) && [[ -z $OUTPUT ]] || return 0
+	grep -rqs '^initrd_generator=.\?vcpio' /etc/kernel/install.conf{,.d} /usr/lib/kernel/install.conf{,.d} ||
+		say "warning: $CONFIG: source does nothing without output; to add to Debian's image, use overlay"
+}
+
 notify_loaders() {
 	[[ ! -d /etc/initramfs/post-update.d ]] ||
 		VCPIO_NOTIFIES=1 run-parts --arg="$KVER" --arg="$1" /etc/initramfs/post-update.d

@@ -33,6 +33,8 @@ try_sharing() {
 	said=${said##*$'\n'}
 	said=${said#vcpio: }
 	said=${said#*: not staged, since }
+	[[ $said != *"Choose --freeze"* ]] ||
+		said="on a root XFS, $CONFIG needs option = --freeze=never or always; see vcpio-initrd.conf(5)"
 	echo "${said:-vcpio ended with status $status}"
 	return 1
 }
