@@ -158,7 +158,10 @@ echo \"\$@\" | tee $PWD/notified"
 	configure 'share = yes'
 	loader_hook flash-kernel
 	left_alone "flash-kernel boots a copy of it"
-	rm root/etc/initramfs/post-update.d/flash-kernel
+	mv root/etc/initramfs/post-update.d/{flash-kernel,systemd-boot}
+	boot_script root/usr/local/bin/bootctl
+	left_alone "systemd-boot boots a copy of it"
+	rm root/etc/initramfs/post-update.d/systemd-boot
 	seq 200000 >stock/generated
 	pack_stock
 	left_alone "of its own, in place of"

@@ -97,6 +97,25 @@ takes_at_most() {
 	equal "$(find "$ROOT"/{etc,usr,boot} -name '*vcpio*')" ""
 }
 
+@test "a root XFS is shared once its journal is settled, and a failed overlay stays failed until mended" {
+	new_machine xfs
+	echo 'share = yes' >>"$ROOT/etc/vcpio/initrd.conf"
+	inside "update-initramfs -u"
+	contains "$(<said)" "needs option = --freeze=never or always"
+	printf '%s\n' 'option = --freeze=never' 'overlay = /etc/vcpio/overlay' >>"$ROOT/etc/vcpio/initrd.conf"
+	fails 1 "" apt_inside install dracut initramfs-tools-
+	contains "$(<said)" "the overlays are NOT added"
+	fails 1 "" inside "dpkg --configure -a"
+	contains "$(<said)" "the overlays are NOT added"
+	set_mark mended
+	inside "dpkg --configure -a"
+	contains "$(bsdtar -xOf "$ROOT$IMAGE" etc/udev/rules.d/99-mark.rules)" mended
+	set_mark together
+	inside "apt-get download -qq udev && dpkg -i udev_*.deb vcpio.deb"
+	contains "$(bsdtar -xOf "$ROOT$IMAGE" etc/udev/rules.d/99-mark.rules)" together
+	((10 * $(blocks own "$ROOT$IMAGE") < $(stat -c %s "$ROOT$IMAGE")))
+}
+
 @test "the recipe for dracut.conf.d gives a shared image that boots" {
 	new_machine btrfs
 	apt_inside install dracut initramfs-tools-

@@ -5,6 +5,7 @@ import subprocess
 import time
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from .measure import Bench, Row, clock, run
 
@@ -22,25 +23,35 @@ def hook_and_generator(bench: Bench, root: Path, version: str) -> None:
         start, end = map(float, run(MACHINE, "run", root, timed).split())
         return 1000 * (end - start)
 
-    pairs = []
+    generators, hooks = [], []
     for _ in range(bench.rounds):
         config.write_text("")
-        generator = inside("update-initramfs -u")
+        generators.append(inside("update-initramfs -u"))
         config.write_text("share = yes\n")
-        pairs.append((inside(hook), generator))
-    ours, theirs = (sorted(times)[len(times) // 2] for times in zip(*pairs))
+        hooks.append(inside(hook))
+    ours, theirs = median(hooks), median(generators)
     bench.report(Row("the hook", WHERE, ours, "update-initramfs -u", theirs, at_most=0.1))
 
 
 def grub_under_qemu(disk: Path, name: str) -> float:
-    """From the line before GRUB's initrd command to the line after it."""
+    """From the line before the initrd command to the one after. The sleep lets that get out."""
     script, core = disk.with_suffix(".cfg"), disk.with_suffix(".grub")
     script.write_text(
-        f"set root=hd0\nlinux /vmlinuz\necho @\ninitrd /boot/{name}\necho @\nreboot\n"
+        f"set root=hd0\nlinux /vmlinuz\necho @\ninitrd /boot/{name}\necho @\nsleep 1\nreboot\n"
     )
-    modules = ("biosdisk", "btrfs", "linux", "echo", "reboot")
+    modules = ("biosdisk", "btrfs", "linux", "echo", "sleep", "reboot")
     run("grub-mkimage", "-O", "i386-pc", "-p", "/", "-c", script, "-o", core, *modules)
-    command = ["timeout", "300", "qemu-system-x86_64", "-accel", "tcg", "-nic", "none", "-m", "1024"]
+    command = [
+        "timeout",
+        "300",
+        "qemu-system-x86_64",
+        "-accel",
+        "tcg",
+        "-nic",
+        "none",
+        "-m",
+        "1024",
+    ]
     command += ["-nographic", "-no-reboot", "-kernel", str(core)]
     command += ["-drive", f"file={disk},format=raw,if=virtio"]
     marks, console = [], b""
@@ -59,7 +70,9 @@ def grub(bench: Bench, root: Path) -> None:
     run("sync", "-f", root)
     run("cp", "--sparse=always", root.with_suffix(".img"), disk)
     readers = {
-        "grub-fstest": lambda name: clock(partial(run, "grub-fstest", disk, "crc", f"/boot/{name}")),
+        "grub-fstest": lambda name: clock(
+            partial(run, "grub-fstest", disk, "crc", f"/boot/{name}")
+        ),
         "GRUB under TCG": partial(grub_under_qemu, disk),
     }
     for work, read in readers.items():
