@@ -3,6 +3,7 @@
 import json
 import subprocess
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -69,7 +70,7 @@ def grub(bench: Bench, root: Path) -> None:
     disk = root.with_suffix(".copy")
     run("sync", "-f", root)
     run("cp", "--sparse=always", root.with_suffix(".img"), disk)
-    readers = {
+    readers: dict[str, Callable[[str], float]] = {
         "grub-fstest": lambda name: clock(
             partial(run, "grub-fstest", disk, "crc", f"/boot/{name}")
         ),
