@@ -278,17 +278,20 @@ echo \"\$@\" | tee $PWD/notified"
 	machine_with "overlay = $PWD/overlay"
 	mkdir -p fakes
 	printf '#!/bin/sh\necho "$@" >>%s\n' "$PWD/triggered" | install /dev/stdin fakes/dpkg-trigger
-	printf '#!/bin/sh\necho installed\n' | install /dev/stdin fakes/dpkg-query
+	printf '#!/bin/sh\ncat status\n' | install /dev/stdin fakes/dpkg-query
 	boot_script root/etc/kernel/postinst.d/dracut
 	sed "s|/usr/bin/dracut|$PWD/root/etc/kernel/postinst.d/dracut|" "$TOP/tools/deb/postinst" >package-postinst
 	package() { installed env PATH="$PWD/fakes:$PATH" sh package-postinst "$@"; }
-	package triggered update-initramfs
+	echo triggers-pending >status
 	package configure 0.1.0
-	equal "$(uniq -c triggered | xargs)" "2 --no-await vcpio-restage"
+	package triggered vcpio-restage
+	package triggered update-initramfs
+	equal "$(cut -d' ' -f2 triggered | xargs)" "vcpio-restage vcpio-restage-last vcpio-restage-last"
+	echo installed >status
 	touch "$BOOT"/vmlinuz-{8.8,9.9}
 	echo damaged >"$BOOT/initrd.img-8.8"
 	cp stock.img "$NOW"
-	fails 1 "initrd.img-8.8: the overlays are NOT added" package triggered vcpio-restage
+	fails 1 "initrd.img-8.8: the overlays are NOT added" package triggered update-initramfs
 	equal "$(file_in "$NOW" etc/mark)" first
 }
 

@@ -98,6 +98,7 @@ takes_at_most() {
 }
 
 @test "a root XFS is shared once its journal is settled, and a failed overlay stays failed until mended" {
+	local command round=0
 	new_machine xfs
 	echo 'share = yes' >>"$ROOT/etc/vcpio/initrd.conf"
 	inside "update-initramfs -u"
@@ -110,9 +111,13 @@ takes_at_most() {
 	set_mark mended
 	inside "dpkg --configure -a"
 	contains "$(bsdtar -xOf "$ROOT$IMAGE" etc/udev/rules.d/99-mark.rules)" mended
-	set_mark together
-	inside "apt-get download -qq udev && dpkg -i udev_*.deb vcpio.deb"
-	contains "$(bsdtar -xOf "$ROOT$IMAGE" etc/udev/rules.d/99-mark.rules)" together
+	inside "apt-get download -qq udev"
+	for command in "dpkg -i udev_*.deb vcpio.deb" "dpkg -i vcpio.deb udev_*.deb" "dpkg -i udev_*.deb" \
+		"apt-get -qq -y reinstall udev ./vcpio.deb" "apt-get -qq -y reinstall udev dracut" "dpkg-reconfigure dracut"; do
+		set_mark "$((++round))"
+		inside "$command"
+		contains "$(bsdtar -xOf "$ROOT$IMAGE" etc/udev/rules.d/99-mark.rules)" "echo $round "
+	done
 	((10 * $(blocks own "$ROOT$IMAGE") < $(stat -c %s "$ROOT$IMAGE")))
 }
 
