@@ -30,11 +30,22 @@ dependencies = [
   dependency('liburing', version: '>=2.3'),
   dependency('libseccomp', version: '>=2.5'),
 ]
-# Headers only: xxHash is compiled in, and the others are loaded when an image needs them.
-foreach name : ['libxxhash', 'zlib', 'libzstd', 'liblzma', 'liblz4', 'lzo2', 'libarchive']
+# Headers only: xxHash and jsmn are compiled in, and the others are loaded when they are needed.
+foreach name : [
+  'libxxhash',
+  'zlib',
+  'libzstd',
+  'liblzma',
+  'liblz4',
+  'lzo2',
+  'libarchive',
+  'libelf',
+  'libkmod',
+]
   dependencies += dependency(name).partial_dependency(compile_args: true, includes: true)
 endforeach
 cc.has_header('bzlib.h', required: true)
+cc.has_header('jsmn.h', required: true)
 
 subdir('src')
 subdir('docs')

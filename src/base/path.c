@@ -119,6 +119,18 @@ void path_tidy(const char *name, char *tidied)
 	*to = '\0';
 }
 
+int path_next_name(const char **path, char name[NAME_MAX + 1])
+{
+	const char *start = *path + strspn(*path, "/");
+	size_t length = strcspn(start, "/");
+
+	if (length > NAME_MAX)
+		return -ENAMETOOLONG;
+	*(char *)mempcpy(name, start, length) = '\0';
+	*path = start + length;
+	return length > 0;
+}
+
 const char *path_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -28,6 +28,8 @@ char *path_folder(const char *path); /* "." if it has none */
 /* Copies a name without empty components and ".", and so without a slash at either end. Both may be
  * one string. */
 void path_tidy(const char *name, char *tidied);
+/* Copies the next component and moves *path behind it: 1, 0 at the end, or -ENAMETOOLONG. */
+int path_next_name(const char **path, char name[NAME_MAX + 1]);
 /* What follows the last slash. */
 const char *path_name(const char *path);
 /* Whether canonical `path` is `folder` or lies below it. */

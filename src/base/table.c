@@ -1,5 +1,9 @@
 #include "base/table.h"
 
+#include <string.h>
+
+#include "base/hash.h"
+
 #define CAPACITY_MIN 16
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
@@ -111,4 +115,20 @@ void set_remove(struct table *set, uint64_t number)
 
 	if (item)
 		table_remove(set, number, item);
+}
+
+static bool is_same_string(const void *a, const void *b)
+{
+	return strcmp(a, b) == 0;
+}
+
+bool string_set_has(const struct table *set, const char *string)
+{
+	return table_find(set, hash_string(string, 0), is_same_string, string) != NULL;
+}
+
+int string_set_add(struct table *set, const char *string)
+{
+	return string_set_has(set, string) ? 0
+					   : table_add(set, hash_string(string, 0), (char *)string);
 }

@@ -31,3 +31,7 @@ struct table_slot *table_next(const struct table *table, struct table_slot *slot
 bool set_has(const struct table *set, uint64_t number);
 int set_add(struct table *set, uint64_t number);
 void set_remove(struct table *set, uint64_t number);
+
+/* A table as a set of borrowed strings. Adding one that is there already does nothing. */
+bool string_set_has(const struct table *set, const char *string);
+int string_set_add(struct table *set, const char *string);

@@ -24,7 +24,7 @@ void build_cleanup(struct build *build)
 
 int build_add_sources(struct settings *settings, size_t first, struct error *err)
 {
-	int r = 0;
+	int r = recipe_find_cwd(&settings->recipe, err);
 
 	for (size_t i = first; r == 0 && i < settings->operands.count; i++)
 		r = recipe_add_source(&settings->recipe, settings->operands.items[i], err);
@@ -87,8 +87,8 @@ int build_view(struct build *build, struct settings *settings, struct error *err
 {
 	int r;
 
-	if (settings->operands.count == 1 && !settings->recipe.rules.flattens &&
-	    open_if_image(build, settings->operands.items[0])) {
+	if (settings->operands.count == 1 && settings->recipe.wants.count == 0 &&
+	    !settings->recipe.rules.flattens && open_if_image(build, settings->operands.items[0])) {
 		build->lone_image = settings->operands.items[0];
 		return 0;
 	}

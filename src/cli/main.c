@@ -23,6 +23,7 @@ static const struct command {
 		      "mnt/initramfs.cpio\n"
 		      "  vcpio mount tree mnt && cp --reflink=always mnt/reflink/initramfs.cpio "
 		      "/boot/initrd.new\n"
+		      "  vcpio mount --program bash --program modprobe --module xfs overlay mnt\n"
 		      "  vcpio mount --pin /boot/initrd.img overlay devices.list mnt\n",
 	  .scope = FOR_MOUNT,
 	  .least = 1,
@@ -167,6 +168,16 @@ static void prepare_descriptors(void)
 	io_expect_descriptors(DESCRIPTORS_EXPECTED);
 }
 
+/* --program and --module stand for a source. Mount and verify count for themselves. */
+static bool operands_fit(const struct command *command, const struct settings *settings)
+{
+	bool has_wants =
+		settings->recipe.wants.count > 0 && !(command->scope & (FOR_MOUNT | FOR_VERIFY));
+
+	return settings->operands.count + has_wants >= command->least &&
+	       settings->operands.count <= command->most;
+}
+
 static int run(const struct command *command, char **argv)
 {
 	AUTO(settings) struct settings settings;
@@ -183,7 +194,7 @@ static int run(const struct command *command, char **argv)
 		exit_usage(command->name, "%s", error_message(&err));
 		return command->scope == FOR_EXEC ? EXIT_EXEC_FAILED : EXIT_USAGE;
 	}
-	if (settings.operands.count < command->least || settings.operands.count > command->most)
+	if (!operands_fit(command, &settings))
 		return exit_usage(command->name, "expected %s", command->operands);
 	settings.layout.crc = settings.recipe.rules.crc;
 	/* stage and verify find this out from the image. */

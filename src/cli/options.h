@@ -21,6 +21,8 @@ enum scope {
 };
 
 #define FOR_BUILDERS (FOR_MOUNT | FOR_WRITE | FOR_STAGE | FOR_LIST | FOR_EXPLAIN | FOR_VERIFY)
+/* Those that merge their sources into one tree. */
+#define FOR_MERGERS (FOR_BUILDERS | FOR_CAT | FOR_EXTRACT)
 
 struct option_spec {
 	const char *name; /* NULL if it has only a letter */

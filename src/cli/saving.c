@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "cli/depfile.h"
 #include "cli/in_place.h"
 #include "cli/message.h"
 #include "cli/places.h"
@@ -35,6 +36,10 @@ int saving_check_usage(struct settings *settings)
 	else if (settings->save.copy.reflink == REFLINK_ALWAYS &&
 		 settings->layout.align < NEWC_ALIGN)
 		problem = "--reflink=always cannot go with --align 0";
+	else if (settings->depfile && strcmp(settings->depfile, settings->output) == 0)
+		problem = "--depfile needs another name than the archive";
+	else if (settings->depfile && is_standard_output(settings->output))
+		problem = "--depfile needs an archive with a name";
 	else if (settings->json && is_standard_output(settings->output))
 		problem = "--json and the archive cannot both go to standard output";
 	else if (strcmp(settings->output, "-") == 0 && isatty(STDOUT_FILENO))
@@ -85,6 +90,11 @@ static int settle_output(struct settings *settings, const struct target *target,
 	AUTO_FREE char *folder = path ? path_folder(path) : NULL;
 	int r = path ? recipe_leave_out(&settings->recipe, path, err) : 0;
 
+	if (r == 0 && settings->depfile)
+		r = target->path
+			    ? recipe_leave_out(&settings->recipe, settings->depfile, err)
+			    : error_set(err, -EINVAL, "%s: is not a file, which --depfile needs",
+					target->label);
 	if (r < 0)
 		return r;
 	if (path && !(folder && (*kept = arena_string(&settings->strings, folder))))
@@ -96,6 +106,18 @@ static int settle_output(struct settings *settings, const struct target *target,
 	if (!path)
 		settings->recipe.rules.twins.filesystem = (struct filesystem){ 0 };
 	return r;
+}
+
+static int save_with_depfile(const struct settings *settings, const struct build *build,
+			     const struct target *target, save_fn save, void *context,
+			     struct error *err)
+{
+	const struct stack *stack = build->layout->plan->stack;
+	int r = depfile_write(settings, stack, target, err);
+
+	if (r == 0)
+		r = save(build->image, target, context, err);
+	return r < 0 ? r : depfile_date_output(settings, stack, target, err);
 }
 
 int saving_build(struct settings *settings, const struct target *target, save_fn save,
@@ -118,7 +140,9 @@ int saving_build(struct settings *settings, const struct target *target, save_fn
 		settings->save.layout = build.layout;
 		if (r == 0 && attempt == 1)
 			r = places_judge_twins(settings, build.layout->plan, target, folder, err);
-		if (r == 0)
+		if (r == 0 && settings->depfile && !settings->save.dry_run)
+			r = save_with_depfile(settings, &build, target, save, context, err);
+		else if (r == 0)
 			r = save(build.image, target, context, err);
 		if (r != -ECHANGED || !target->path || attempt == ATTEMPTS_MAX)
 			break;

@@ -114,6 +114,58 @@ int set_exclude(struct settings *settings, const char *value, struct error *err)
 		       : 0;
 }
 
+static int add_want(struct settings *settings, struct want want, struct error *err)
+{
+	if (*want.name == '\0')
+		return expected(err, "a name");
+	return array_push(&settings->recipe.wants, want) < 0 ? error_memory(err) : 0;
+}
+
+int set_program(struct settings *settings, const char *value, struct error *err)
+{
+	return add_want(settings,
+			(struct want){ .kind = WANT_PROGRAM, .name = value, .label = "--program" },
+			err);
+}
+
+int set_module(struct settings *settings, const char *value, struct error *err)
+{
+	return add_want(settings,
+			(struct want){ .kind = WANT_MODULE, .name = value, .label = "--module" },
+			err);
+}
+
+/* A variable that was not set must not come to mean the working directory. */
+static int take_folder(const char **folder, const char *value, struct error *err)
+{
+	*folder = value;
+	return *value ? 0 : expected(err, "a directory");
+}
+
+int set_sysroot(struct settings *settings, const char *value, struct error *err)
+{
+	return take_folder(&settings->recipe.sysroot, value, err);
+}
+
+int set_kmoddir(struct settings *settings, const char *value, struct error *err)
+{
+	return take_folder(&settings->recipe.kmoddir, value, err);
+}
+
+int set_list_dir(struct settings *settings, const char *value, struct error *err)
+{
+	return take_folder(&settings->recipe.list_dir, value, err);
+}
+
+int set_kver(struct settings *settings, const char *value, struct error *err)
+{
+	settings->recipe.kver = value;
+	if (*value == '\0' || *value == '.' || strchr(value, '/') || strlen(value) > NAME_MAX)
+		return expected(err,
+				"a version, as uname -r prints it; a folder goes with --kmoddir");
+	return 0;
+}
+
 int set_only(struct settings *settings, const char *value, struct error *err)
 {
 	return array_push(&settings->extract.only, value) < 0 ? error_memory(err) : 0;

@@ -16,7 +16,7 @@ struct settings {
 	struct layout_options layout;
 	bool has_align;
 
-	const char *output;
+	const char *output, *depfile;
 	struct save_options save;
 	bool json, strict, quiet, is_long, wants_help;
 
@@ -43,6 +43,12 @@ int set_any_align(struct settings *settings, const char *value,
 int set_owner(struct settings *settings, const char *value, struct error *err);
 int set_mtime(struct settings *settings, const char *value, struct error *err);
 int set_exclude(struct settings *settings, const char *value, struct error *err);
+int set_program(struct settings *settings, const char *value, struct error *err);
+int set_module(struct settings *settings, const char *value, struct error *err);
+int set_sysroot(struct settings *settings, const char *value, struct error *err);
+int set_kver(struct settings *settings, const char *value, struct error *err);
+int set_kmoddir(struct settings *settings, const char *value, struct error *err);
+int set_list_dir(struct settings *settings, const char *value, struct error *err);
 int set_only(struct settings *settings, const char *value, struct error *err);
 int set_share_with(struct settings *settings, const char *value, struct error *err);
 int set_reflink(struct settings *settings, const char *value, struct error *err);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "inspect/unpacked_system.h"
 #include "layout/warnings.h"
 #include "merge/builtin.h"
 
@@ -23,6 +24,8 @@ struct verifier {
 	struct loaded_file *loaded_file; /* NULL if it is not loaded early */
 	uint64_t digest;
 	uint32_t sum;
+	bool is_gathered;
+	byte_array gathered;
 };
 
 void unpacked_init(struct unpacked *unpacked)
@@ -38,7 +41,7 @@ void unpacked_cleanup(struct unpacked *unpacked)
 	early_files_cleanup(&unpacked->early);
 }
 
-const struct content *unpacked_content(const struct unpacked *unpacked, const struct inode *file)
+struct content *unpacked_content(const struct unpacked *unpacked, const struct inode *file)
 {
 	return table_find(&unpacked->contents, (uintptr_t)file, NULL, NULL);
 }
@@ -197,10 +200,23 @@ static int examine(struct verifier *verifier, const char *bytes, size_t size, st
 	    !(content->text = arena_copy(arena, bytes, size)))
 		return error_memory(err);
 	*program = program_examine(bytes, size, verifier->member->header.size, path);
-	if (!program->interpreter)
-		return 0;
-	program->interpreter = arena_string(arena, path);
-	return program->interpreter ? 0 : error_memory(err);
+	verifier->is_gathered = unpacked_system_wants(verifier->member, content);
+	verifier->gathered.count = 0;
+	return program_keep(program, arena) < 0 ? error_memory(err) : 0;
+}
+
+static int gather(struct verifier *verifier, const char *bytes, size_t size, bool last,
+		  struct error *err)
+{
+	int r = verifier->content->is_examined ? 0 : examine(verifier, bytes, size, err);
+
+	if (r < 0 || !verifier->is_gathered)
+		return r;
+	if (bytes_append(&verifier->gathered, bytes, size) < 0)
+		return error_memory(err);
+	return last ? unpacked_system_keep(verifier->unpacked, verifier->content,
+					   &verifier->gathered, err)
+		    : 0;
 }
 
 static int check_data(void *context, const char *bytes, size_t size, bool last, struct error *err)
@@ -221,7 +237,7 @@ static int check_data(void *context, const char *bytes, size_t size, bool last, 
 	if (last && member->header.has_check && verifier->sum != member->header.check)
 		findings_fail(verifier->findings, member->name,
 			      "%s has a wrong checksum, and unpacking stops there", member->name);
-	return content->is_examined ? 0 : examine(verifier, bytes, size, err);
+	return gather(verifier, bytes, size, last, err);
 }
 
 int verify_unpack(const struct cpio_input *input, bool takes_digests, struct unpacked *unpacked,
@@ -240,6 +256,7 @@ int verify_unpack(const struct cpio_input *input, bool takes_digests, struct unp
 						  : cpio_walk(input, &visitor, &verifier, err);
 
 	unpack_cleanup(&verifier.unpack);
+	free(verifier.gathered.items);
 	if (r == 0 && is_builtin(&unpacked->fs.root))
 		findings_warn(findings, ".",
 			      "there is no entry for the root, so / is world-writable (1777) after "

@@ -3,8 +3,8 @@
 
 #include "inspect/early.h"
 #include "inspect/lsinitramfs.h"
-#include "inspect/program.h"
 #include "layout/plan.h"
+#include "program/program.h"
 
 /* The data of a regular file. */
 struct content {
@@ -13,6 +13,9 @@ struct content {
 	bool is_examined;
 	struct program program;
 	const char *text; /* its first piece, if it is examined and verify_wants_text() */
+	/* One of these is set if it is examined and unpacked_system_wants() it. */
+	const struct dynamic *dynamic;
+	const char *whole;
 };
 
 /* From the worst to the best. */
@@ -30,12 +33,13 @@ struct unpacked {
 	struct early_files early;
 	unsigned branch_filters; /* of all its xz segments */
 	struct lsinitramfs lsinitramfs;
+	bool lacks_libelf;
 	enum init_state init; /* verify_init() sets it */
 };
 
 void unpacked_init(struct unpacked *unpacked);
 void unpacked_cleanup(struct unpacked *unpacked);
-const struct content *unpacked_content(const struct unpacked *unpacked, const struct inode *file);
+struct content *unpacked_content(const struct unpacked *unpacked, const struct inode *file);
 /* The regular file that `path` leads to, through any symlinks, or NULL. */
 const struct inode *unpacked_find_file(struct unpacked *unpacked, const char *path);
 /* What the kernel makes of a regular file; as program_examine(). */

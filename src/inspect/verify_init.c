@@ -1,32 +1,6 @@
 /* Whether /init, or another program, is going to start. */
-#include <elf.h>
-#include <stdio.h>
-#include <string.h>
-
-#include "inspect/verify.h"
-
-/* The kernel follows a script's interpreter this many times. */
-#define SCRIPTS_MAX 5
-
-/* A program on the way from the one that is asked for to the one that runs. */
-struct starter {
-	const struct cpio_input *input;
-	struct unpacked *unpacked;
-	const char *subject;
-	bool is_run_by_shell;
-	char path[PATH_MAX];
-	struct program program;
-	char interpreter[PATH_MAX];
-	unsigned machine; /* of the first ELF file on the way */
-	bool has_fault;
-};
-
-static const struct inode *find_program(struct unpacked *unpacked, const char *path)
-{
-	const struct inode *file = unpacked_find_file(unpacked, path);
-
-	return file && mode_is_executable(file->node->mode) ? file : NULL;
-}
+#include "inspect/unpacked_system.h"
+#include "program/start.h"
 
 int unpacked_examine(const struct cpio_input *input, const struct unpacked *unpacked,
 		     const struct inode *file, struct program *program, char interpreter[PATH_MAX],
@@ -49,82 +23,54 @@ int unpacked_examine(const struct cpio_input *input, const struct unpacked *unpa
 	return r;
 }
 
-/* `loaded` is the machine of the ELF file that the program is the interpreter of, or EM_NONE. */
-static const char *fault_of(const struct program *program, unsigned loaded, unsigned depth)
+/* Returns 1 if it has warned. */
+static int check_start(const struct cpio_input *input, struct unpacked *unpacked,
+		       struct start *start, const char *path, struct findings *findings,
+		       struct error *err)
 {
-	if (program->fault)
-		return program->fault;
-	if (loaded != EM_NONE && program->machine != loaded)
-		return "is not an ELF file for the same machine";
-	if (program->machine == EM_NONE && depth == SCRIPTS_MAX)
-		return "is the sixth script in a row, and the kernel follows five";
-	return NULL;
-}
+	AUTO(unpacked_system)
+	struct unpacked_system system =
+		unpacked_system_of(input, unpacked, !start->skips_libraries, err);
+	int r;
 
-static void warn(struct starter *starter, unsigned depth, const char *fault,
-		 struct findings *findings)
-{
-	const char *subject = starter->subject;
-
-	starter->has_fault = true;
-	if (depth == 0)
-		findings_warn(findings, subject + 1, "%s %s", subject, fault);
-	else
-		findings_warn(findings, subject + 1, "%s needs the interpreter %s, which %s",
-			      subject, starter->path, fault);
-}
-
-static int follow(struct starter *starter, struct findings *findings, struct error *err)
-{
-	snprintf(starter->path, sizeof(starter->path), "%s", starter->subject);
-	for (unsigned depth = 0;; depth++) {
-		const struct inode *file = find_program(starter->unpacked, starter->path);
-		unsigned loaded = starter->machine;
-		const char *fault = "is missing or not executable";
-		int r = file ? unpacked_examine(starter->input, starter->unpacked, file,
-						&starter->program, starter->interpreter, err)
-			     : 0;
-
-		if (r < 0 ||
-		    (depth == 0 && starter->is_run_by_shell && starter->program.is_unknown))
-			return r;
-		if (file)
-			fault = fault_of(&starter->program, loaded, depth);
-		if (file && loaded == EM_NONE)
-			starter->machine = starter->program.machine;
-		if (fault)
-			warn(starter, depth, fault, findings);
-		/* An ELF interpreter's own interpreter is ignored. */
-		if (fault || loaded != EM_NONE || !starter->program.interpreter)
-			return 0;
-		stpcpy(starter->path, starter->program.interpreter);
-	}
+	start->system = &system.system;
+	r = start_program(start, path, path);
+	start->system = NULL;
+	if (r != -EUNMET)
+		return r;
+	findings_warn(findings, path + 1, "%s", error_message(err));
+	error_cleanup(err);
+	return 1;
 }
 
 int verify_init(const struct cpio_input *input, struct unpacked *unpacked,
 		struct findings *findings, struct error *err)
 {
-	struct starter starter = { .input = input, .unpacked = unpacked, .subject = "/init" };
+	const struct inode *file = unpacked_find_file(unpacked, "/init");
+	struct start start = { 0 };
 
-	if (find_program(unpacked, starter.subject)) {
-		int r = follow(&starter, findings, err);
+	if (file && mode_is_executable(file->node->mode)) {
+		int r = check_start(input, unpacked, &start, "/init", findings, err);
 
 		if (r < 0)
 			return r;
-		unpacked->init = starter.has_fault ? INIT_FAULTY : INIT_SOUND;
+		unpacked->init = r > 0 ? INIT_FAULTY : INIT_SOUND;
 	} else {
 		findings_warn(findings, "init", "there is no executable /init");
 	}
-	verify_filters(unpacked->branch_filters, starter.machine, findings);
+	if (start.linker.binary && unpacked->lacks_libelf)
+		findings_warn(findings, "init",
+			      "the libraries of /init are not checked; install libelf.so.1");
+	verify_filters(unpacked->branch_filters, start.machine, findings);
 	return 0;
 }
 
+/* A script may have set $LD_LIBRARY_PATH by then. */
 int verify_command(const struct cpio_input *input, struct unpacked *unpacked, const char *path,
 		   struct findings *findings, struct error *err)
 {
-	struct starter starter = {
-		.input = input, .unpacked = unpacked, .subject = path, .is_run_by_shell = true
-	};
+	struct start start = { .is_run_by_shell = true, .skips_libraries = true };
+	int r = check_start(input, unpacked, &start, path, findings, err);
 
-	return follow(&starter, findings, err);
+	return MIN(r, 0);
 }

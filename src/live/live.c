@@ -110,7 +110,7 @@ static bool may_have_changed(struct live *live)
 		return live->options.refresh == REFRESH_SCAN;
 	watch_watcher(live->watch)->distrusts_all |= is_distrusted;
 	return watch_collect(live->watch, live->latest->stack) || live->error.code != 0 ||
-	       tracked_changed(&live->latest->stack->tracked);
+	       stack_tracked_changed(live->latest->stack);
 }
 
 /* Each cause is told once, however many opens it fails. */

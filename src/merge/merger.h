@@ -15,6 +15,9 @@ struct merger {
 
 int merge_items(struct merger *merger, const struct layer *layer);
 int merge_members(struct merger *merger, const struct initramfs *initramfs, struct route *route);
+int merge_needs(struct merger *merger, const struct needs *needs);
+/* Before the indexes among the needs are placed. */
+int merge_check_modules(struct merger *merger, const struct needs *needs);
 
 /* Before something that is no folder takes the name. */
 int merger_note_replacement(struct merger *merger, const struct dentry *existing);

@@ -100,8 +100,11 @@ static int merge_layers(struct merger *merger)
 		const struct layer *layer = &tree->stack->layers.items[i];
 
 		tree->fs.from = (struct provenance){ .label = layer->label, .layer = i + 1 };
-		r = layer->initramfs ? merge_members(merger, layer->initramfs, &tree->routes[i])
-				     : merge_items(merger, layer);
+		if (layer->initramfs)
+			r = merge_members(merger, layer->initramfs, &tree->routes[i]);
+		else
+			r = layer->needs ? merge_needs(merger, layer->needs)
+					 : merge_items(merger, layer);
 	}
 	if (r == 0)
 		r = early_gather(merger);

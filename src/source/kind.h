@@ -9,6 +9,8 @@ struct loader {
 	const struct stack *previous; /* may be NULL */
 	struct watcher *watcher;      /* may be NULL */
 	struct stack *stack;
+	want_array wants;           /* of the layers so far; their names belong to the stack */
+	struct needs_places places; /* the same */
 	struct error *err;
 };
 
@@ -44,3 +46,9 @@ int loader_need_container(struct loader *loader, struct found *found, struct lay
 /* Scans a folder into the stack's keeping. What it holds is named as being below `path`. */
 int loader_scan(struct loader *loader, const char *location, const struct stat *st,
 		const char *path, const struct owner *owner, const struct folder **result);
+
+/* These three are in wants.c. Before any source, finds the places and takes the recipe's wants. */
+int loader_begin_wants(struct loader *loader);
+int loader_want(struct loader *loader, struct want want);
+/* After all sources, adds the layer of needs. */
+int loader_resolve_wants(struct loader *loader);

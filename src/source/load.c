@@ -191,14 +191,18 @@ static int load_once(struct loader loader, struct stack **result)
 	AUTO(stack) struct stack *stack = calloc(1, sizeof(*stack));
 	const struct rules *rules = &loader.recipe->rules;
 	const char *twins = rules->is_for_mount ? rules->twins.folder : NULL;
-	int r = 0;
+	int r;
 
 	if (!stack)
 		return error_memory(loader.err);
 	loader.stack = stack;
 	stack->tracked.inherited = &loader.recipe->inherited;
+	r = loader_begin_wants(&loader);
 	for (size_t i = 0; r == 0 && i < loader.recipe->sources.count; i++)
 		r = add_layer(&loader, &loader.recipe->sources.items[i]);
+	if (r == 0)
+		r = loader_resolve_wants(&loader);
+	free(loader.wants.items);
 	stack->is_private |= stack->tracked.is_private;
 	if (r == 0 && twins && tracked_add_folder(&stack->tracked, twins) < 0)
 		r = error_memory(loader.err);

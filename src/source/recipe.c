@@ -119,14 +119,27 @@ static int prepare(struct recipe *recipe, struct source *source, struct error *e
 	return source->path ? 0 : error_memory(err);
 }
 
+int recipe_find_cwd(struct recipe *recipe, struct error *err)
+{
+	if (!recipe->cwd)
+		recipe->cwd = getcwd(NULL, 0);
+	return recipe->cwd ? 0 : error_errno(err, "cannot find the working directory");
+}
+
+char *recipe_locate(const struct recipe *recipe, const char *location)
+{
+	AUTO_FREE char *folder = recipe->list_dir ? path_absolute(recipe->cwd, recipe->list_dir)
+						  : strdup(recipe->cwd);
+
+	return folder ? path_absolute(folder, location) : NULL;
+}
+
 int recipe_add_source(struct recipe *recipe, const char *label, struct error *err)
 {
 	if (*label == '\0')
 		return error_set(err, -ENOENT, "the name of a source is empty");
-	if (!recipe->cwd)
-		recipe->cwd = getcwd(NULL, 0);
-	if (!recipe->cwd)
-		return error_errno(err, "cannot find the working directory");
+	if (recipe_find_cwd(recipe, err) < 0)
+		return err->code;
 	if (array_push(&recipe->sources, ((struct source){ .label = label })) < 0)
 		return error_memory(err);
 	return prepare(recipe, array_last(&recipe->sources), err);
@@ -158,6 +171,7 @@ void recipe_keep_only(struct recipe *recipe, size_t index)
 			source_cleanup(&recipe->sources.items[i]);
 	recipe->sources.items[0] = recipe->sources.items[index];
 	recipe->sources.count = 1;
+	recipe->wants.count = 0;
 }
 
 void recipe_cleanup(struct recipe *recipe)
@@ -165,6 +179,7 @@ void recipe_cleanup(struct recipe *recipe)
 	array_each(source, &recipe->sources)
 		source_cleanup(source);
 	free(recipe->sources.items);
+	free(recipe->wants.items);
 	free(recipe->rules.excludes.items);
 	free(recipe->rules.left_out.items);
 	free(recipe->cwd);

@@ -10,6 +10,7 @@ void stack_free(struct stack *stack)
 	}
 	array_each(scan, &stack->scans)
 		scan_free(*scan);
+	needs_release(stack->needs);
 	free(stack->layers.items);
 	free(stack->scans.items);
 	table_cleanup(&stack->scans_by_place);
@@ -18,6 +19,11 @@ void stack_free(struct stack *stack)
 	tracked_cleanup(&stack->tracked);
 	arena_cleanup(&stack->arena);
 	free(stack);
+}
+
+bool stack_tracked_changed(const struct stack *stack)
+{
+	return tracked_changed(&stack->tracked) || needs_changed(stack->needs);
 }
 
 int stack_each_contents(const struct stack *stack, scan_contents_fn visit, void *context)

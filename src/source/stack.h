@@ -3,6 +3,7 @@
 
 #include "source/folder/scan.h"
 #include "source/initramfs.h"
+#include "source/installed/needs.h"
 #include "source/remarks.h"
 #include "source/tracked.h"
 
@@ -14,12 +15,16 @@ struct layer_item {
 	unsigned line;              /* of a list, or 0 */
 };
 
-/* What any kind of source yields: items, with folders before what is in them, or else members. */
+/*
+ * What any kind of source yields: items, with folders before what is in them, or else members. If
+ * anything installed is wanted, one more layer at the end has the needs of all.
+ */
 struct layer {
 	const char *label;
 	ARRAY(struct layer_item) items;
 	struct container *container;       /* held, or NULL */
 	const struct initramfs *initramfs; /* that container, if it is one */
+	const struct needs *needs;         /* the stack's */
 	bool drops_members;                /* merging sets it */
 };
 
@@ -31,6 +36,7 @@ static inline const struct initramfs *layer_forwarded(const struct layer *layer)
 
 struct stack {
 	ARRAY(struct layer) layers;
+	struct needs *needs; /* held, or NULL */
 	bool is_private;
 	struct remarks remarks; /* merging and planning add theirs */
 
@@ -43,5 +49,7 @@ struct stack {
 void stack_free(struct stack *stack);
 DEFINE_AUTO(stack, stack_free)
 
+/* Whether anything has changed that is not inside a scanned folder. */
+bool stack_tracked_changed(const struct stack *stack);
 /* Visits each folder of each scan, until a visit fails. */
 int stack_each_contents(const struct stack *stack, scan_contents_fn visit, void *context);

@@ -3,15 +3,9 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/hash.h"
 #include "file/access.h"
 #include "file/resolve.h"
 #include "source/folder/contents.h"
-
-static bool same_string(const void *a, const void *b)
-{
-	return strcmp(a, b) == 0;
-}
 
 static struct tracked_path tracked_path_of(const char *path, const struct stat *st, bool is_above)
 {
@@ -35,7 +29,7 @@ static int add(struct tracked *tracked, const char *path, const struct stat *st,
 	if (!is_above)
 		return 0;
 	tracked->is_private |= !array_last(&tracked->list)->is_public;
-	return table_add(&tracked->above, hash_string(kept, 0), kept);
+	return string_set_add(&tracked->above, kept);
 }
 
 /* Cuts `path` back as it goes. */
@@ -48,7 +42,7 @@ static int add_folders_above(struct tracked *tracked, char *path)
 		struct stat st;
 
 		slash[slash == path] = '\0';
-		if (table_find(&tracked->above, hash_string(path, 0), same_string, path))
+		if (string_set_has(&tracked->above, path))
 			break;
 		r = checked(stat(path, &st));
 		if (r == 0)
@@ -76,6 +70,24 @@ int tracked_follow(struct tracked *tracked, const char *path, const char **canon
 		r = add_folders_above(tracked, real.path);
 	}
 	return r < 0 ? resolve_fail(path, r, err) : 0;
+}
+
+static bool is_missing(const struct tracked *tracked, const char *path)
+{
+	struct resolved real;
+	int r = resolve_path(path, tracked->inherited, &real);
+
+	return r == -ENOENT || r == -ENOTDIR;
+}
+
+int tracked_note_missing(struct tracked *tracked, const char *path)
+{
+	struct tracked_path item = { .is_missing = true };
+
+	if (!is_missing(tracked, path))
+		return 0;
+	item.path = arena_string(&tracked->arena, path);
+	return item.path && array_push(&tracked->list, item) == 0 ? 1 : -ENOMEM;
 }
 
 int tracked_describe_file(struct tracked *tracked, const char *canonical, const struct stat *st,
@@ -136,6 +148,8 @@ static bool tracked_path_holds(const struct tracked *tracked, const struct track
 	struct tracked_path now;
 	struct stat st;
 
+	if (item->is_missing)
+		return is_missing(tracked, item->path);
 	if (tracked_path_stat(tracked, item, &st) < 0)
 		return false;
 	now = tracked_path_of(item->path, &st, item->is_above);

@@ -13,6 +13,7 @@ struct tracked_path {
 	const char *path;
 	struct stamp stamp;
 	bool is_folder;
+	bool is_missing;          /* it led nowhere, and that was allowed */
 	bool is_above, is_public; /* a folder above a source, and whether anyone may pass it */
 	bool is_redirected;       /* resolve_path() and the kernel end at different places */
 };
@@ -30,6 +31,8 @@ struct tracked {
  */
 int tracked_follow(struct tracked *tracked, const char *path, const char **canonical,
 		   struct stat *st, struct error *err);
+/* Whether the absolute `path` leads nowhere: 1, and that is remembered; 0; or -ENOMEM. */
+int tracked_note_missing(struct tracked *tracked, const char *path);
 /* Makes a node of a regular file that tracked_follow() found. */
 int tracked_describe_file(struct tracked *tracked, const char *canonical, const struct stat *st,
 			  const struct rules *rules, struct node *node, struct error *err);

@@ -99,7 +99,7 @@ is_source() {
 
 # run_stage OUTPUT SOURCE...
 run_stage() {
-	"$VCPIO" stage "${OPTIONS[@]}" --replaces="$1" -o "$1" -- "${@:2}"
+	"$VCPIO" stage --kver="$KVER" "${OPTIONS[@]}" --replaces="$1" -o "$1" -- "${@:2}"
 }
 
 # stage OUTPUT [EARLIER SOURCE...]: from the configured sources.

@@ -51,7 +51,8 @@ static void allow_solos(struct settings *settings, const char *above)
 		return;
 	rule->solo_folder = exists ? folder : above;
 	io_expect_descriptors((int)MIN(limit.rlim_cur, DESCRIPTORS_MAX) - 1);
-	rule->solos_max = MIN(limit.rlim_cur, DESCRIPTORS_MAX) / 2 / settings->operands.count;
+	rule->solos_max =
+		MIN(limit.rlim_cur, DESCRIPTORS_MAX) / 2 / MAX(settings->operands.count, 1);
 }
 
 static int extract(struct settings *settings, struct error *err)

@@ -10,6 +10,8 @@
 
 struct lister {
 	const struct settings *settings;
+	const struct layout *layout; /* NULL for an image as it is */
+	size_t record;               /* the first that is not behind */
 	struct cpio_segment segment;
 	const char *separator;
 };
@@ -50,9 +52,33 @@ static void put_long(const struct cpio_member *member)
 					    : "");
 }
 
+/* The file on the disk that a member's data is from, or NULL. Members come in their order. */
+static const char *location_of(struct lister *lister, const struct cpio_member *member,
+			       struct node_image *room)
+{
+	const struct layout *layout = lister->layout;
+	const struct record *record;
+	const struct node *node;
+
+	if (!layout || member->packed || !S_ISREG(member->header.mode))
+		return NULL;
+	while (layout->records.items[lister->record].offset < member->offset)
+		lister->record++;
+	record = &layout->records.items[lister->record];
+	if (record->offset != member->offset || record->kind != RECORD_ENTRY)
+		return NULL;
+	node = layout->plan->entries.items[record->entry].node;
+	if (!node->location || node->flags & NODE_IN_IMAGE)
+		return NULL;
+	node_data(node, room);
+	return room->file.source.path;
+}
+
 static void put_json(struct lister *lister, const struct cpio_member *member)
 {
 	const struct newc_header *header = &member->header;
+	struct node_image room;
+	const char *location = location_of(lister, member, &room);
 
 	printf("%s\n{\"name\": ", lister->separator);
 	text_put_json(stdout, member->name);
@@ -64,6 +90,11 @@ static void put_json(struct lister *lister, const struct cpio_member *member)
 	       lister->segment.index, lister->segment.codec ? lister->segment.codec->name : "none");
 	type_put_details_json(header->mode, makedev(header->rdev_major, header->rdev_minor),
 			      member->target);
+	fputs(", \"location\": ", stdout);
+	if (location)
+		text_put_json(stdout, location);
+	else
+		fputs("null", stdout);
 	putchar('}');
 	lister->separator = ",";
 }
@@ -103,6 +134,7 @@ int command_list(struct settings *settings)
 
 	if (r < 0)
 		return exit_failing(&err);
+	lister.layout = build.layout;
 	if (settings->json)
 		putchar('[');
 	r = build_walk(&build, &visitor, &lister, &err);

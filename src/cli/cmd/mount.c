@@ -101,13 +101,17 @@ static int prepare(struct settings *settings, struct error *err)
 		r = places_resolve_folder(settings, &snapshots, err);
 	if (r == 0)
 		r = places_settle(settings, snapshots, err);
+	if (r == 0)
+		r = recipe_find_cwd(recipe, err);
 	for (size_t i = 0; r == 0 && i + 1 < settings->operands.count; i++)
 		r = recipe_add_source(recipe, settings->operands.items[i], err);
 	for (size_t i = 0; r == 0 && i < settings->more_sources.count; i++)
 		r = recipe_add_source(recipe, settings->more_sources.items[i], err);
 	if (r < 0)
 		return r;
-	mount->source = recipe->sources.items[0].path ? recipe->sources.items[0].path : "vcpio";
+	mount->source = recipe->sources.count > 0 && recipe->sources.items[0].path
+				? recipe->sources.items[0].path
+				: "vcpio";
 	mount->mountpoint = *array_last(&settings->operands);
 	mount->pins |= mount->pin_folder != NULL;
 	mount->keeps_holes = settings->save.copy.keeps_holes;
@@ -177,7 +181,8 @@ static int check_usage(const struct settings *settings)
 {
 	const struct mount_options *mount = &settings->mount;
 
-	if (settings->operands.count + settings->more_sources.count < 2)
+	if (settings->operands.count + settings->more_sources.count + settings->recipe.wants.count <
+	    2)
 		return exit_usage("mount", "expected SOURCE... MOUNTPOINT");
 	if (!mount->as_link && !mount->reflink_folder)
 		return 0;

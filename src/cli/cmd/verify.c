@@ -60,6 +60,11 @@ static int compare_with_sources(struct settings *settings, const struct unpacked
 	return 0;
 }
 
+static bool has_sources(const struct settings *settings)
+{
+	return settings->operands.count > 1 || settings->recipe.wants.count > 0;
+}
+
 static int verify(struct settings *settings, struct findings *findings, struct error *err)
 {
 	const char *path = settings->operands.items[0];
@@ -83,9 +88,7 @@ static int verify(struct settings *settings, struct findings *findings, struct e
 		r = verify_scripts(&archive.input, &unpacked, true, findings, err);
 	if (r < 0)
 		return error_context(err, r, "%s", path);
-	if (settings->operands.count == 1)
-		return 0;
-	return compare_with_sources(settings, &unpacked, findings, err);
+	return has_sources(settings) ? compare_with_sources(settings, &unpacked, findings, err) : 0;
 }
 
 static int judge(const struct settings *settings, size_t errors, size_t warnings, struct error *err)
@@ -110,7 +113,7 @@ static int verify_as_text(struct settings *settings, struct error *err)
 		r = judge(settings, findings.errors, warnings_said(), err);
 	if (r == 0)
 		put_line("%s: the kernel unpacks it whole%s", settings->operands.items[0],
-			 settings->operands.count > 1 ? ", and it matches the sources" : "");
+			 has_sources(settings) ? ", and it matches the sources" : "");
 	return r;
 }
 

@@ -66,10 +66,7 @@ static int run(struct settings *settings, const char *list)
 	struct list_text text = { .label = list, .syntax = LIST_KERNEL, .warn = say_warning };
 
 	settings->save.no_sync = !settings->output;
-	settings->recipe.cwd = getcwd(NULL, 0);
-	if (!settings->recipe.cwd)
-		return exit_with(error_errno(&err, "cannot find the working directory"), &err);
-	if (read_list(list, &bytes, &err) < 0 ||
+	if (recipe_find_cwd(&settings->recipe, &err) < 0 || read_list(list, &bytes, &err) < 0 ||
 	    target_open(settings->output ? settings->output : "-", &target, &err) < 0)
 		return exit_failing(&err);
 	text.bytes = bytes.items;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "file/resolve.h"
 #include "source/kind.h"
 
 static bool is_null_device(const struct stat *st)
@@ -14,7 +15,7 @@ static bool is_null_device(const struct stat *st)
 static int follow(const struct list_item *item, const struct recipe *recipe, struct stack *stack,
 		  const char **location, struct stat *st, struct error *err)
 {
-	AUTO_FREE char *path = path_absolute(recipe->cwd, item->location);
+	AUTO_FREE char *path = recipe_locate(recipe, item->location);
 	int r = path ? tracked_follow(&stack->tracked, path, location, st, err) : error_memory(err);
 
 	/* The customary location of an empty file. Its times are no more than those of the boot. */
@@ -88,6 +89,50 @@ static int prepare_tree(struct loader *loader, struct placed *placed)
 	return r;
 }
 
+/* Nothing but its symlinks makes a location mean another file here than it does in the sysroot. */
+static void check_stays_inside(struct loader *loader, const char *label,
+			       const struct list_item *item, const char *path)
+{
+	const char *sysroot = loader->places.sysroot;
+	char above[PATH_MAX];
+	struct resolved real, end;
+
+	if (!sysroot || strlen(path) >= sizeof(above) || resolve_path(path, NULL, &end) < 0 ||
+	    path_is_within(end.path, sysroot))
+		return;
+	stpcpy(above, path);
+	for (char *slash;
+	     (slash = strrchr(above, '/')) && slash > above && strcmp(slash, "/..") != 0;) {
+		*slash = '\0';
+		if (resolve_path(above, NULL, &real) == 0 && path_is_within(real.path, sysroot)) {
+			remarks_add(&loader->stack->remarks,
+				    "%s:%u: %s leaves the sysroot through a symlink, and leads to "
+				    "this machine's %s",
+				    label, item->line, item->location, end.path);
+			return;
+		}
+	}
+}
+
+/* Returns 1 if the item is to be left out. */
+static int screen(struct loader *loader, const char *label, const struct list_item *item)
+{
+	AUTO_FREE char *path = NULL;
+	int r;
+
+	if (rules_exclude_whole(&loader->recipe->rules, item->name,
+				item->is_tree || S_ISDIR(item->mode)))
+		return 1;
+	if (!item->location || !(item->is_optional || loader->places.sysroot))
+		return 0;
+	path = recipe_locate(loader->recipe, item->location);
+	if (!path)
+		return error_memory(loader->err);
+	check_stays_inside(loader, label, item, path);
+	r = item->is_optional ? tracked_note_missing(&loader->stack->tracked, path) : 0;
+	return r < 0 ? error_memory(loader->err) : r;
+}
+
 /* `before` is the item that was prepared last, or NULL. */
 static int prepare(struct loader *loader, struct placed *placed, const struct placed *before)
 {
@@ -149,19 +194,24 @@ static int load_text(struct loader *loader, const struct list_text *text, struct
 	AUTO(array) ARRAY(struct placed) all = { 0 };
 	int r = list_parse(text, &list, loader->err);
 
+	array_each(want, &list.wants) {
+		want->layer = loader->stack->layers.count;
+		if (r == 0)
+			r = loader_want(loader, *want);
+	}
 	if (r < 0)
 		return r;
 	array_each(item, &list.items) {
 		struct placed placed = { .item = item };
 
-		if (rules_exclude_whole(&loader->recipe->rules, item->name,
-					item->is_tree || S_ISDIR(item->mode)))
-			continue;
-		r = prepare(loader, &placed, all.count ? array_last(&all) : NULL);
+		r = screen(loader, text->label, item);
+		if (r == 0)
+			r = prepare(loader, &placed, all.count ? array_last(&all) : NULL);
 		if (r < 0)
 			return error_context(loader->err, r, "%s:%u", text->label, item->line);
-		if (array_push(&all, placed) < 0)
+		if (r == 0 && array_push(&all, placed) < 0)
 			return error_memory(loader->err);
+		r = 0;
 	}
 	array_sort(&all, compare_placed);
 	for (size_t i = 0; r == 0 && i < all.count; i++) {

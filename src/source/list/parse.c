@@ -35,6 +35,13 @@ static const struct keyword {
 	{ .word = "tree", .type = 0, .fields = 2, .usage = "NAME LOCATION [UID GID]" },
 };
 
+static const char *const want_keywords[] = {
+	[WANT_PROGRAM] = "program",
+	[WANT_LIBRARY] = "library",
+	[WANT_MODULE] = "module",
+	[WANT_FIRMWARE] = "firmware",
+};
+
 struct parser {
 	const struct list_text *text;
 	struct list *list;
@@ -49,6 +56,7 @@ struct parser {
 void list_cleanup(struct list *list)
 {
 	free(list->items.items);
+	free(list->wants.items);
 	arena_cleanup(&list->arena);
 }
 
@@ -112,6 +120,8 @@ static int read_location(struct parser *parser)
 	char location[PATH_MAX];
 	int r = list_expand(next_word(parser), parser->text->syntax, location, parser->err);
 
+	if (r == 0 && *location == '\0')
+		return error_set(parser->err, -EINVAL, "the location is empty");
 	return r < 0 ? r : keep(parser, location, &parser->item.location);
 }
 
@@ -177,6 +187,17 @@ static const char *read_native_name(struct parser *parser, struct word word, cha
 	return problem;
 }
 
+static int check_room(const struct parser *parser)
+{
+	const struct list *list = parser->list;
+
+	if (list->items.count + list->wants.count >= ENTRIES_MAX ||
+	    list->arena.size > 2 * LIST_SIZE_MAX)
+		return error_set(parser->err, -E2BIG, "more than %d entries, or 512 MiB of paths",
+				 ENTRIES_MAX);
+	return 0;
+}
+
 static int add_item(struct parser *parser, struct word word)
 {
 	char *name = word.text + (*word.text == '/');
@@ -187,11 +208,9 @@ static int add_item(struct parser *parser, struct word word)
 		problem = "the name is longer than 4095 bytes; the kernel would drop it";
 	if (problem)
 		return error_set(parser->err, -EINVAL, "%s", problem);
-	if (parser->list->items.count >= ENTRIES_MAX ||
-	    parser->list->arena.size > 2 * LIST_SIZE_MAX)
-		return error_set(parser->err, -E2BIG, "more than %d entries, or 512 MiB of paths",
-				 ENTRIES_MAX);
-	r = keep(parser, name, &parser->item.name);
+	r = check_room(parser);
+	if (r == 0)
+		r = keep(parser, name, &parser->item.name);
 	if (r == 0 && array_push(&parser->list->items, parser->item) < 0)
 		return error_memory(parser->err);
 	return r;
@@ -239,6 +258,64 @@ static const struct keyword *find_keyword(const struct parser *parser, const cha
 	return NULL;
 }
 
+/* A variable may hold several names, or none. */
+static int add_wants(struct parser *parser, struct want want, struct word word)
+{
+	char text[PATH_MAX], *rest = text;
+	const char *separators = word.was_quoted ? "" : " \t\n";
+	int r = list_expand(word.text, LIST_NATIVE, text, parser->err);
+
+	if (r == 0 && word.was_quoted && *text == '\0')
+		return error_set(parser->err, -EINVAL, "the name is empty");
+	for (const char *name; r == 0 && (name = strsep(&rest, separators));) {
+		if (*name == '\0')
+			continue;
+		r = check_room(parser);
+		if (r == 0)
+			r = keep(parser, name, &want.name);
+		if (r == 0 && array_push(&parser->list->wants, want) < 0)
+			return error_memory(parser->err);
+	}
+	return r;
+}
+
+static int parse_wants(struct parser *parser, enum want_kind kind)
+{
+	struct want want = { .kind = kind,
+			     .is_optional = parser->item.is_optional,
+			     .label = parser->text->label,
+			     .line = parser->item.line };
+	int r = 0;
+
+	if (parser->words.count < 2)
+		return error_set(parser->err, -EINVAL, "expected: %s NAME...", want_keywords[kind]);
+	for (size_t i = 1; r == 0 && i < parser->words.count; i++)
+		r = add_wants(parser, want, parser->words.items[i]);
+	return r;
+}
+
+static int parse_native(struct parser *parser)
+{
+	word_array *words = &parser->words;
+	const struct keyword *keyword;
+
+	parser->item.is_optional = strcasecmp(words->items[0].text, "optional") == 0;
+	if (parser->item.is_optional)
+		memmove(words->items, words->items + 1, --words->count * sizeof(*words->items));
+	if (words->count == 0)
+		return error_set(parser->err, -EINVAL, "expected another line behind optional");
+	for (size_t kind = 0; kind < COUNT_OF(want_keywords); kind++)
+		if (strcasecmp(words->items[0].text, want_keywords[kind]) == 0)
+			return parse_wants(parser, kind);
+	keyword = find_keyword(parser, words->items[0].text);
+	if (!keyword)
+		return error_set(parser->err, -EINVAL,
+				 "'%.40s' is not file, dir, nod, slink, pipe, sock, tree, program, "
+				 "library, module or firmware",
+				 words->items[0].text);
+	return parse_entry(parser, keyword);
+}
+
 static int parse_line(struct parser *parser, char *line)
 {
 	const char *problem = list_split(line, parser->text->syntax, &parser->words);
@@ -248,13 +325,10 @@ static int parse_line(struct parser *parser, char *line)
 		return error_set(parser->err, -EINVAL, "%s", problem);
 	if (parser->words.count == 0 || (!parser->native && *line == '#'))
 		return 0;
+	if (parser->native)
+		return parse_native(parser);
 	keyword = find_keyword(parser, parser->words.items[0].text);
-	if (parser->native && !keyword)
-		return error_set(parser->err, -EINVAL,
-				 "'%.40s' is not file, dir, nod, slink, pipe, sock or tree",
-				 parser->words.items[0].text);
-	if (parser->native ||
-	    (keyword && parser->words.items[0].text == line && parser->words.count > 1))
+	if (keyword && parser->words.items[0].text == line && parser->words.count > 1)
 		return parse_entry(parser, keyword);
 	parser->text->warn("%s:%u: skipped, as gen_init_cpio skips an indented or unknown line",
 			   parser->text->label, parser->item.line);

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "source/remarks.h"
+#include "source/want.h"
 
 #define LIST_SIZE_MAX (256 * MIB)
 #define LIST_LINE_MAX (64 * KIB)
@@ -25,11 +26,12 @@ struct list_item {
 	uint32_t uid, gid;
 	dev_t rdev;
 	uint32_t names; /* on its line */
-	bool is_tree, has_owner;
+	bool is_tree, has_owner, is_optional;
 };
 
 struct list {
 	ARRAY(struct list_item) items; /* in the order written */
+	want_array wants;              /* the same; their `layer` is not set */
 	struct arena arena;
 };
 

@@ -158,5 +158,5 @@ int list_expand(const char *word, enum list_syntax syntax, char location[PATH_MA
 		used += length;
 	}
 	location[used] = '\0';
-	return used > 0 ? 0 : error_set(err, -EINVAL, "the location is empty");
+	return 0;
 }

@@ -1,4 +1,4 @@
-#include "inspect/program.h"
+#include "program/program.h"
 
 #include <elf.h>
 #include <stddef.h>
@@ -42,7 +42,7 @@ static size_t span_until(const char *bytes, size_t size, const char *ends)
 	return length;
 }
 
-static const char *take_path(const char *bytes, size_t length, char path[PATH_MAX])
+static const char *take_path(const char *bytes, size_t length, char *path)
 {
 	*(char *)mempcpy(path, bytes, MIN(length, PATH_MAX - 1)) = '\0';
 	return path;
@@ -57,7 +57,9 @@ static bool lies_within(uint64_t offset, uint64_t size, uint64_t limit)
 static struct program examine_elf(const struct elf *elf, uint64_t file_size, char path[PATH_MAX])
 {
 	static const char cut_short[] = "is an ELF file that is cut short";
-	struct program program = { .machine = FIELD(elf, 0, Ehdr, e_machine) };
+	struct program program = { .machine = FIELD(elf, 0, Ehdr, e_machine),
+				   .is_64 = elf->is_64,
+				   .is_big_endian = elf->is_big_endian };
 	uint64_t at = FIELD(elf, 0, Ehdr, e_phoff), count = FIELD(elf, 0, Ehdr, e_phnum);
 	uint64_t step = elf->is_64 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
 	uint64_t type = FIELD(elf, 0, Ehdr, e_type);
@@ -81,16 +83,22 @@ static struct program examine_elf(const struct elf *elf, uint64_t file_size, cha
 	return program;
 }
 
+static size_t skip_blanks(const char *bytes, size_t at, size_t end)
+{
+	while (at < end && (bytes[at] == ' ' || bytes[at] == '\t'))
+		at++;
+	return at;
+}
+
 static struct program examine_script(const char *bytes, size_t size, char path[PATH_MAX])
 {
-	size_t start = 2, end = span_until(bytes, size, "\n"), length;
+	size_t end = span_until(bytes, size, "\n"), start = skip_blanks(bytes, 2, end), length;
+	struct program program = { .interpreter = path };
 
 	if (end < size && bytes[end - 1] == '\r')
 		return (struct program){ .fault =
 						 "has a #! line that ends in CRLF; convert it with "
 						 "dos2unix" };
-	while (start < end && (bytes[start] == ' ' || bytes[start] == '\t'))
-		start++;
 	length = span_until(bytes + start, end - start, " \t");
 	if (length == 0)
 		return (struct program){ .fault = "names no interpreter after #!" };
@@ -99,7 +107,11 @@ static struct program examine_script(const char *bytes, size_t size, char path[P
 			.fault = "names an interpreter that does not end within the "
 				 "256 bytes that the kernel reads"
 		};
-	return (struct program){ .interpreter = take_path(bytes + start, length, path) };
+	take_path(bytes + start, length, path);
+	start = skip_blanks(bytes, start + length, end);
+	if (start < end)
+		program.argument = take_path(bytes + start, end - start, path + length + 1);
+	return program;
 }
 
 static bool begins_with(const char *bytes, size_t size, const char *magic)
@@ -132,4 +144,20 @@ struct program program_examine(const char *bytes, size_t size, uint64_t file_siz
 	if (begins_with(bytes, size, "#!"))
 		return examine_script(bytes, size, path);
 	return (struct program){ .fault = fault_of_other(bytes, size), .is_unknown = true };
+}
+
+int program_keep(struct program *program, struct arena *arena)
+{
+	if (program->interpreter &&
+	    !(program->interpreter = arena_string(arena, program->interpreter)))
+		return -ENOMEM;
+	if (program->argument && !(program->argument = arena_string(arena, program->argument)))
+		return -ENOMEM;
+	return 0;
+}
+
+bool program_matches(const struct program *a, const struct program *b)
+{
+	return a->machine == b->machine && a->is_64 == b->is_64 &&
+	       a->is_big_endian == b->is_big_endian;
 }

@@ -1,0 +1,173 @@
+/*
+ * Placing what programs and modules need, after all layers. Each path is followed in the sysroot
+ * and in the tree at once, since a layer may have a folder where the sysroot has a symlink, or the
+ * other way round, and the path must lead to the file all the same.
+ */
+#include <string.h>
+
+#include "merge/merger.h"
+
+struct walk {
+	struct merger *merger;
+	const struct sysroot *sysroot;
+	const struct need *need;
+	const struct installed *at; /* NULL where the sysroot has nothing */
+	struct dentry *here;
+	unsigned symlinks;
+	const struct dentry *last_symlink; /* that has led to the name in hand */
+};
+
+static int walk_path(struct walk *walk, const char *path, bool is_last);
+
+static int conflict(const struct walk *walk, const char *problem, const struct dentry *other)
+{
+	const struct need *need = walk->need;
+	AUTO_FREE char *name = need->rest ? path_join(need->path, need->rest) : strdup(need->path);
+	struct binding binding = binding_of(other);
+
+	return name ? tree_conflict(&walk->merger->fs->from, name, problem, &binding,
+				    walk->merger->err)
+		    : error_memory(walk->merger->err);
+}
+
+static int create(struct walk *walk, const char *name, const struct node *node,
+		  struct dentry **made)
+{
+	struct dentry *existing = rootfs_child(walk->merger->fs, walk->here, name);
+	int r = existing ? merger_note_replacement(walk->merger, existing) : 0;
+
+	if (r < 0)
+		return r;
+	*made = rootfs_create(walk->merger->fs, walk->here, name, node);
+	return *made ? 0 : error_memory(walk->merger->err);
+}
+
+/* By the tree alone. */
+static int enter(struct walk *walk, const char *path, size_t length)
+{
+	int r = rootfs_follow(walk->merger->fs, &walk->here, path, length, walk->merger->implied);
+
+	if (r == -ENOMEM)
+		return error_memory(walk->merger->err);
+	return r == 0 && dentry_is(walk->here, S_IFDIR)
+		       ? 0
+		       : conflict(walk, "lies below what is not a folder", walk->here);
+}
+
+static bool is_same_symlink(const struct dentry *existing, const struct node *node)
+{
+	return dentry_is(existing, S_IFLNK) && S_ISLNK(node->mode) &&
+	       strcmp(existing->inode->node->target, node->target) == 0;
+}
+
+static int follow(struct walk *walk, const struct dentry *symlink, bool is_last)
+{
+	if (++walk->symlinks > SYMLINKS_MAX)
+		return conflict(walk, "leads through too many symlinks", symlink);
+	return walk_path(walk, symlink->inode->node->target, is_last);
+}
+
+/* Whatever the tree has on the way stays. */
+static int pass(struct walk *walk, const struct installed *entry, const char *name)
+{
+	struct dentry *existing = rootfs_child(walk->merger->fs, walk->here, name);
+	const struct installed *end = entry && S_ISLNK(entry->st.st_mode) ? entry->end : entry;
+	int r = 0;
+
+	if (end && !S_ISDIR(end->st.st_mode))
+		end = NULL;
+	if (end && !existing)
+		r = create(walk, name, entry->node, &existing);
+	if (r == 0)
+		r = end && is_same_symlink(existing, entry->node) ? follow(walk, existing, false)
+								  : enter(walk, name, strlen(name));
+	walk->at = end;
+	return r;
+}
+
+/* A symlink that has led here is in the way where two folders of the sysroot are one in the tree.
+ */
+static bool gives_way(const struct walk *walk, const struct dentry *existing)
+{
+	const struct provenance *from;
+
+	if (!existing || existing == walk->last_symlink)
+		return true;
+	from = &existing->from;
+	if (walk->need->kind == NEED_INDEX)
+		return from->line == 0 || from->is_graft;
+	return walk->need->kind == NEED_PLAIN && from->layer < walk->need->want->layer;
+}
+
+static int arrive(struct walk *walk, const char *name, const struct node *node, bool follows)
+{
+	struct dentry *existing = rootfs_child(walk->merger->fs, walk->here, name);
+	int r = 0;
+
+	if (!is_same_symlink(existing, node)) {
+		if (!gives_way(walk, existing))
+			return 0;
+		r = create(walk, name, node, &existing);
+	}
+	walk->last_symlink = existing;
+	return r == 0 && follows && S_ISLNK(node->mode) ? follow(walk, existing, true) : r;
+}
+
+static int step(struct walk *walk, const char *name, bool is_last)
+{
+	const struct installed *entry = sysroot_known(walk->sysroot, walk->at, name);
+	const struct installed *end = entry && S_ISLNK(entry->st.st_mode) ? entry->end : entry;
+
+	if (strcmp(name, ".") == 0)
+		return 0;
+	if (strcmp(name, "..") == 0) {
+		walk->at = walk->at && walk->at->parent ? walk->at->parent : walk->at;
+		walk->here = walk->here->parent ?: walk->here;
+		return 0;
+	}
+	return is_last && end && S_ISREG(end->st.st_mode) ? arrive(walk, name, entry->node, true)
+							  : pass(walk, entry, name);
+}
+
+static int walk_path(struct walk *walk, const char *path, bool is_last)
+{
+	char name[NAME_MAX + 1];
+	int r = 0;
+
+	if (*path == '/' || walk->symlinks == 0) {
+		walk->at = walk->sysroot->root;
+		walk->here = &walk->merger->fs->root;
+	}
+	while (r == 0 && path_next_name(&path, name) > 0)
+		r = step(walk, name, is_last && path[strspn(path, "/")] == '\0');
+	return r;
+}
+
+static int place(struct merger *merger, const struct needs *needs, const struct need *need)
+{
+	struct walk walk = { .merger = merger, .sysroot = &needs->sysroot, .need = need };
+	int r;
+
+	merger->fs->from.label = need->want->label;
+	merger->fs->from.line = need->want->line;
+	r = walk_path(&walk, need->path, !need->rest);
+	if (r == 0 && need->rest)
+		r = enter(&walk, need->rest, path_name(need->rest) - need->rest);
+	if (r == 0 && need->rest)
+		r = arrive(&walk, path_name(need->rest), need->node, false);
+	return r < 0 ? r : merger_check_limits(merger);
+}
+
+int merge_needs(struct merger *merger, const struct needs *needs)
+{
+	int r = 0;
+
+	for (enum need_kind kind = NEED_PLAIN; kind <= NEED_INDEX; kind++) {
+		if (r == 0 && kind == NEED_INDEX && needs->module_folder)
+			r = merge_check_modules(merger, needs);
+		array_each(need, &needs->list)
+			if (r == 0 && (*need)->kind == kind)
+				r = place(merger, needs, *need);
+	}
+	return r;
+}

@@ -1,0 +1,54 @@
+/* A root in which programs are to start: an installed system, or an unpacked image. */
+#pragma once
+
+#include "program/dynamic.h"
+#include "program/program.h"
+
+#define STANDARD_COMMAND_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+/* A regular file. There is one for each, so they can be told apart by their addresses. */
+struct binary {
+	const char *path; /* canonical; NULL where there is no /proc to tell a loader its $ORIGIN */
+	bool is_executable;
+	struct program program;
+	struct dynamic dynamic;
+};
+
+enum link_need {
+	LINK_NEEDED,
+	LINK_SPARE, /* it must not take the name from anything else */
+};
+
+/* All paths are absolute, and inside the root. What is returned lives as long as the system. */
+struct system {
+	const struct system_operations *operations;
+	const char *command_path; /* for `env`, after /bin and /usr/bin */
+	struct error *err;
+};
+
+struct system_operations {
+	/* These two give NULL unless the path leads to a regular file. */
+	int (*find)(struct system *system, const char *path, const struct binary **binary);
+	int (*read_text)(struct system *system, const char *path, const char **text);
+	/* One of the paths that ldconfig may know for a library: 1, or 0 if there are no more. */
+	int (*configured)(struct system *system, const char *name, size_t index,
+			  char path[PATH_MAX]);
+
+	/* These two may be NULL. The program opens `path`. */
+	int (*take)(struct system *system, const char *path);
+	/* On a bare system, it would find `target` only through a symlink in `folder`. */
+	int (*link)(struct system *system, const char *folder, const char *target,
+		    enum link_need need);
+};
+
+static inline int system_take(struct system *system, const char *path)
+{
+	return system->operations->take ? system->operations->take(system, path) : 0;
+}
+
+static inline int system_link(struct system *system, const char *folder, const char *target,
+			      enum link_need need)
+{
+	return system->operations->link ? system->operations->link(system, folder, target, need)
+					: 0;
+}

@@ -1,0 +1,143 @@
+#include "source/installed/installed_system.h"
+
+#include <string.h>
+
+#include "base/io.h"
+#include "cpio/newc.h"
+#include "program/search_path.h"
+#include "source/installed/ld_conf.h"
+
+#define HEAD_SIZE (4 * KIB)
+
+static struct gatherer *gatherer_of(struct system *system)
+{
+	return ((struct installed_system *)system)->gatherer;
+}
+
+static int read_open(const struct source_file *source, int fd, struct arena *arena,
+		     struct binary *binary, struct error *err)
+{
+	size_t size = MIN(source->stamp.size, HEAD_SIZE);
+	char head[HEAD_SIZE], interpreter[PATH_MAX];
+	int r = io_read_at(fd, head, size, 0);
+
+	if (r < 0)
+		return source_file_fail(source, fd, r, err);
+	binary->program = program_examine(head, size, source->stamp.size, interpreter);
+	if (program_keep(&binary->program, arena) < 0)
+		return error_memory(err);
+	if (binary->program.machine != EM_NONE && !binary->program.fault) {
+		r = dynamic_read(&(struct elf_input){ .fd = fd, .size = source->stamp.size }, arena,
+				 &binary->dynamic, err);
+		binary->program.fault = binary->dynamic.fault;
+	}
+	return r < 0 ? error_context(err, r, "%s", source->path)
+		     : source_file_check(source, fd, err);
+}
+
+static int read_binary(struct sysroot *sysroot, struct installed *file)
+{
+	struct source_file source = installed_file(file);
+	AUTO_CLOSE int fd = source_file_open(&source, sysroot->err);
+	struct binary *binary;
+
+	if (fd < 0)
+		return fd;
+	file->binary = binary = arena_new(&sysroot->arena, struct binary);
+	if (!binary)
+		return error_memory(sysroot->err);
+	binary->path = file->path;
+	binary->is_executable = mode_is_executable(file->st.st_mode);
+	return read_open(&source, fd, &sysroot->arena, binary, sysroot->err);
+}
+
+static int find(struct system *system, const char *path, const struct binary **binary)
+{
+	struct sysroot *sysroot = gatherer_of(system)->sysroot;
+	struct installed *file;
+	int r = sysroot_find(sysroot, sysroot->root, path, S_IFREG, &file);
+
+	if (r == 0 && file && !file->binary)
+		r = read_binary(sysroot, file);
+	*binary = file ? file->binary : NULL;
+	return r;
+}
+
+static int read_text(struct system *system, const char *path, const char **text)
+{
+	struct sysroot *sysroot = gatherer_of(system)->sysroot;
+	struct installed *file;
+	char *read = NULL;
+	int r = sysroot_find(sysroot, sysroot->root, path, S_IFREG, &file);
+
+	if (r == 0 && file)
+		r = sysroot_read(sysroot, file, &read);
+	*text = read;
+	return r;
+}
+
+static int configured(struct system *system, const char *name, size_t index, char path[PATH_MAX])
+{
+	struct installed_system *self = (struct installed_system *)system;
+	int r = self->has_read_configured
+			? 0
+			: ld_conf_read(self->gatherer->sysroot, &self->configured);
+
+	self->has_read_configured = true;
+	if (r < 0 || index >= self->configured.count)
+		return r;
+	stpcpy(path, self->configured.items[index]);
+	return search_path_append(path, name);
+}
+
+static int take(struct system *system, const char *path)
+{
+	return gather_path(gatherer_of(system), path);
+}
+
+static int add_link(struct system *system, const char *folder, const char *target,
+		    enum link_need need)
+{
+	struct gatherer *gatherer = gatherer_of(system);
+	struct sysroot *sysroot = gatherer->sysroot;
+	AUTO_FREE char *path = path_join(folder, path_name(target));
+	struct node node = { .mode = S_IFLNK | ACCESSPERMS };
+	struct installed *there = NULL, *end = NULL;
+	int r = path ? sysroot_find(sysroot, sysroot->root, path, S_IFREG, &there)
+		     : error_memory(system->err);
+
+	if (r == 0)
+		r = sysroot_find(sysroot, sysroot->root, target, S_IFREG, &end);
+	if (r < 0 || !end)
+		return r;
+	if (there == end)
+		return gather_path(gatherer, path);
+	target = arena_string(&sysroot->arena, target);
+	if (!target)
+		return error_memory(system->err);
+	node_set_mtime(&node, 0, sysroot->rules);
+	node_set_target(&node, target);
+	return gather_node(gatherer, need == LINK_SPARE ? NEED_SPARE : NEED_PLAIN, folder,
+			   path_name(target), &node);
+}
+
+struct installed_system installed_system_of(struct gatherer *gatherer, const char *command_path)
+{
+	static const struct system_operations operations = {
+		.find = find,
+		.read_text = read_text,
+		.configured = configured,
+		.take = take,
+		.link = add_link,
+	};
+
+	return (struct installed_system){ .system = { .operations = &operations,
+						      .command_path = command_path,
+						      .err = gatherer->err },
+					  .gatherer = gatherer };
+}
+
+void installed_system_cleanup(struct installed_system *system)
+{
+	free(system->configured.items);
+}

@@ -1,0 +1,270 @@
+/* The `module` line. Functions that gather return 1 if what they were given is there, or else 0. */
+#include <string.h>
+
+#include "base/text.h"
+#include "source/installed/kmod.h"
+#include "source/installed/modinfo.h"
+#include "source/installed/module_folder.h"
+
+#define DEPTH_MAX 256
+
+struct modules {
+	struct gatherer *gatherer;
+	struct module_folder at;
+	struct kmod kmod;
+	struct table gathered;   /* files, by their addresses */
+	struct table soft_names; /* that have been looked up */
+	const char *lost;        /* the last path that the index has and the folder lacks */
+	bool has_told_version;
+	unsigned depth;
+};
+
+void modules_free(struct modules *modules)
+{
+	if (!modules)
+		return;
+	kmod_cleanup(&modules->kmod);
+	table_cleanup(&modules->gathered);
+	table_cleanup(&modules->soft_names);
+	free(modules);
+}
+
+static int gather_one(struct modules *modules, const struct chain *chain,
+		      struct kmod_module *module);
+
+static int fail_missing(const struct modules *modules, const struct chain *chain)
+{
+	struct error *err = modules->gatherer->err;
+
+	if (modules->lost)
+		return chain_fail(chain, err,
+				  "is in the index, but %s is missing; run depmod again",
+				  modules->lost);
+	return chain_fail(chain, err, "is not a module or an alias in %s",
+			  modules->at.folder->location);
+}
+
+/* Releases the list. `chain` ends at what has led to it, and is that itself unless `are_needed`. */
+static int gather_list(struct modules *modules, const struct chain *chain, struct kmod_list *list,
+		       bool are_needed)
+{
+	const struct kmod *kmod = &modules->kmod;
+	int r = 0, found = 0;
+
+	for (struct kmod_list *at = list; r >= 0 && at; at = kmod->kmod_list_next(list, at)) {
+		struct kmod_module *module = kmod->kmod_module_get_module(at);
+		struct chain link = { .by = chain, .name = kmod->kmod_module_get_name(module) };
+
+		r = gather_one(modules, are_needed ? &link : chain, module);
+		if (r == 0 && are_needed)
+			r = fail_missing(modules, &link);
+		found |= r > 0;
+		kmod->kmod_module_unref(module);
+	}
+	if (r >= 0 && !found)
+		found = kmod_has_builtin(kmod, list);
+	kmod->kmod_module_unref_list(list);
+	return r < 0 ? r : found;
+}
+
+static int gather_named(struct modules *modules, const struct chain *chain)
+{
+	struct kmod_list *list = NULL;
+	int r = modules->kmod.kmod_module_new_from_lookup(modules->kmod.context, chain->name,
+							  &list);
+
+	modules->lost = NULL;
+	return r == -ENOMEM ? error_memory(modules->gatherer->err)
+			    : gather_list(modules, chain, list, false);
+}
+
+/* A soft dependency need not exist. Takes `names` apart. */
+static int gather_soft(struct modules *modules, const struct chain *chain, char *names)
+{
+	int r = 0;
+
+	for (const char *name; r >= 0 && (name = strsep(&names, " \t"));) {
+		if (!*name || strcmp(name, "pre:") == 0 || strcmp(name, "post:") == 0 ||
+		    string_set_has(&modules->soft_names, name))
+			continue;
+		name = arena_string(&modules->gatherer->sysroot->arena, name);
+		if (!name || string_set_add(&modules->soft_names, name) < 0)
+			return error_memory(modules->gatherer->err);
+		r = gather_named(modules, &(struct chain){ .by = chain, .name = name });
+	}
+	return r;
+}
+
+/* The index may have dashes where the name has underscores. */
+static bool is_among(const struct kmod *kmod, const struct kmod_list *list, const char *name)
+{
+	bool is_found = false;
+
+	for (const struct kmod_list *at = list; !is_found && at;
+	     at = kmod->kmod_list_next(list, at)) {
+		struct kmod_module *module = kmod->kmod_module_get_module(at);
+		const char *its = kmod->kmod_module_get_name(module), *own = name;
+
+		while (*own && *its == (*own == '-' ? '_' : *own))
+			its++, own++;
+		is_found = !*own && !*its;
+		kmod->kmod_module_unref(module);
+	}
+	return is_found;
+}
+
+/* A module that was rebuilt may need more than the index says. Takes `names` apart. */
+static int gather_unindexed(struct modules *modules, const struct chain *chain,
+			    struct kmod_module *module, char *names)
+{
+	struct kmod_list *indexed = modules->kmod.kmod_module_get_dependencies(module);
+	int r = 0;
+
+	for (const char *name; r >= 0 && (name = strsep(&names, ","));) {
+		struct chain link = { .by = chain, .name = name };
+		size_t before = modules->gathered.count;
+
+		if (!*name || is_among(&modules->kmod, indexed, name))
+			continue;
+		r = gather_named(modules, &link);
+		if (r == 0 || modules->gathered.count > before)
+			remarks_add(&modules->gatherer->needs->remarks,
+				    "%s needs %s, but the index in %s does not say so, and "
+				    "modprobe will fail; run depmod again",
+				    modules->kmod.kmod_module_get_name(module), name,
+				    modules->at.folder->location);
+	}
+	modules->kmod.kmod_module_unref_list(indexed);
+	return r;
+}
+
+static void check_version(struct modules *modules, const struct installed *file, const char *magic)
+{
+	const char *kver = modules->gatherer->kver;
+	size_t length = strcspn(magic, " ");
+
+	if (modules->has_told_version || (length == strlen(kver) && text_starts_with(magic, kver)))
+		return;
+	modules->has_told_version = true;
+	remarks_add(&modules->gatherer->needs->remarks,
+		    "%s is for Linux %.*s, but goes into %s; see --kver", file->location,
+		    (int)length, magic, modules->gatherer->needs->module_folder);
+}
+
+/* libkmod knows only the first of a module's softdep lines. */
+static int gather_by_info(struct modules *modules, const struct chain *chain,
+			  struct kmod_module *module, const struct installed *file)
+{
+	struct source_file source = installed_file(file);
+	AUTO(array) byte_array info = { 0 };
+	int r = modinfo_read(&source, &info, modules->gatherer->err);
+	char *at = info.items, *value;
+
+	if (r == 0 && info.count == 0)
+		return chain_fail(chain, modules->gatherer->err, "is damaged, or no module (%s)",
+				  file->location);
+	while (r >= 0 && (value = modinfo_next(&at, info.items + info.count, ""))) {
+		const char *key = strsep(&value, "=");
+
+		if (!value)
+			continue;
+		if (strcmp(key, "firmware") == 0 && *value)
+			r = gather_firmware_named(modules->gatherer, value);
+		else if (strcmp(key, "softdep") == 0 || strcmp(key, "weakdep") == 0)
+			r = gather_soft(modules, chain, value);
+		else if (strcmp(key, "depends") == 0)
+			r = gather_unindexed(modules, chain, module, value);
+		else if (strcmp(key, "vermagic") == 0)
+			check_version(modules, file, value);
+	}
+	return r;
+}
+
+static int gather_related(struct modules *modules, const struct chain *chain,
+			  struct kmod_module *module)
+{
+	const struct kmod *kmod = &modules->kmod;
+	struct kmod_list *before = NULL, *after = NULL;
+	int r = gather_list(modules, chain, kmod->kmod_module_get_dependencies(module), true);
+
+	if (r < 0)
+		return r;
+	kmod->kmod_module_get_softdeps(module, &before, &after);
+	r = gather_list(modules, chain, before, false);
+	if (r >= 0)
+		return gather_list(modules, chain, after, false);
+	kmod->kmod_module_unref_list(after);
+	return r;
+}
+
+static int gather_builtin_firmware(struct modules *modules, const char *name)
+{
+	AUTO_FREE char *prefix = text_join(name, ".firmware=");
+	char *at = modules->at.builtin_info, *value;
+	int r = prefix ? 0 : error_memory(modules->gatherer->err);
+
+	while (r >= 0 && at &&
+	       (value = modinfo_next(&at, modules->at.builtin_info + modules->at.builtin_size,
+				     prefix)))
+		r = *value ? gather_firmware_named(modules->gatherer, value) : 0;
+	return MIN(r, 0);
+}
+
+static int gather_one(struct modules *modules, const struct chain *chain,
+		      struct kmod_module *module)
+{
+	struct gatherer *gatherer = modules->gatherer;
+	const char *location = modules->kmod.kmod_module_get_path(module),
+		   *folder = modules->at.folder->location;
+	const char *path =
+		location && path_is_within(location, folder) ? location + strlen(folder) : NULL;
+	struct installed *file = NULL;
+	int r = 0;
+
+	if (!location)
+		return gather_builtin_firmware(modules, modules->kmod.kmod_module_get_name(module));
+	if (path)
+		r = sysroot_find(gatherer->sysroot, modules->at.folder, path += strspn(path, "/"),
+				 S_IFREG, &file);
+	if (r == 0 && !file)
+		modules->lost = arena_string(&gatherer->sysroot->arena, location);
+	if (r < 0 || !file || set_has(&modules->gathered, (uintptr_t)file))
+		return r < 0 ? r : file != NULL;
+	if (modules->depth == DEPTH_MAX)
+		return chain_fail(chain, gatherer->err, "is more than %d dependencies deep",
+				  DEPTH_MAX);
+	if (set_add(&modules->gathered, (uintptr_t)file) < 0)
+		return error_memory(gatherer->err);
+	modules->depth++;
+	r = module_folder_gather(gatherer, NEED_PLAIN, path, file);
+	if (r >= 0)
+		r = gather_related(modules, chain, module);
+	if (r >= 0)
+		r = gather_by_info(modules, chain, module, file);
+	modules->depth--;
+	return r < 0 ? r : 1;
+}
+
+static int open_modules(struct gatherer *gatherer)
+{
+	struct modules *modules = gatherer->modules = calloc(1, sizeof(*modules));
+	int r;
+
+	if (!modules)
+		return error_memory(gatherer->err);
+	modules->gatherer = gatherer;
+	r = module_folder_open(gatherer, &modules->at);
+	return r < 0 ? r : kmod_open(&modules->kmod, gatherer->sysroot, modules->at.folder);
+}
+
+int gather_module(struct gatherer *gatherer)
+{
+	struct chain chain = { .name = gatherer->want->name };
+	int r = gatherer->modules ? 0 : open_modules(gatherer);
+
+	if (r == 0)
+		r = gather_named(gatherer->modules, &chain);
+	if (r == 0 && !gatherer->want->is_optional)
+		return fail_missing(gatherer->modules, &chain);
+	return MIN(r, 0);
+}

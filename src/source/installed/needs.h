@@ -1,0 +1,57 @@
+/* All that the wanted programs, libraries, modules and firmware come to. Immutable once resolved.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "source/installed/sysroot.h"
+#include "source/want.h"
+
+/* In the order in which they are placed. */
+enum need_kind {
+	NEED_PLAIN, /* it gives way to the layer of its want, and to later ones */
+	NEED_SPARE, /* it gives way to anything */
+	NEED_INDEX, /* it gives way only to a line of a list that names it */
+};
+
+struct need {
+	enum need_kind kind;
+	const struct want *want;
+	const char *path; /* in the sysroot; all that is on the way to it is needed too */
+	/* If these are set, `path` is a folder, and the node is to be at `rest` below it. */
+	const char *rest;
+	const struct node *node;
+};
+
+/* Where things are looked up. Each member is canonical, or NULL. */
+struct needs_places {
+	const char *sysroot, *kmoddir;
+};
+
+struct needs {
+	atomic_uint references;
+	want_array wants;
+	struct needs_places places;
+	struct sysroot sysroot;
+	ARRAY(struct need *) list;
+	struct remarks remarks;
+
+	/* If modules are wanted: their folder in the archive, and the paths in their index. */
+	const char *module_folder;
+	const struct want *module_want;
+	struct table indexed;
+};
+
+/* `kver` may be NULL. Gives another reference to `previous`, which may be NULL, if that holds. */
+int needs_resolve(const want_array *wants, const struct needs_places *places, const char *kver,
+		  const struct rules *rules, struct needs *previous, struct needs **result,
+		  struct error *err);
+/* These accept NULL. */
+bool needs_changed(const struct needs *needs);
+void needs_release(struct needs *needs);
+DEFINE_AUTO(needs, needs_release)
+
+/* The length of a module's name up to and with ".ko", or 0 if it is not a module's name. */
+size_t module_stem_length(const char *name);
+/* The path under which the index has that module, however it is compressed; or NULL. */
+const char *needs_indexed_path(const struct needs *needs, const char *path);

@@ -1,0 +1,56 @@
+/*
+ * An installed system, seen as its own programs see it: absolute symlinks stay inside its root.
+ * Each name is looked at once, and tracked, so that all that was concluded can be known to hold.
+ */
+#pragma once
+
+#include "source/tracked.h"
+
+struct installed {
+	struct installed *parent; /* NULL for a root */
+	const char *location;     /* on this machine */
+	const char *path;         /* in its root, and canonical */
+	struct stat st;           /* zeroed if there is nothing of that name */
+	struct node *node;        /* a regular file has one only once it is described */
+
+	struct installed *end; /* of a symlink: where it leads, or NULL */
+	bool is_followed;
+	bool is_searched; /* a folder in which a name was missed, or a symlink found, or all were
+			     read */
+	bool is_judged, is_public;
+	const struct binary *binary; /* for programs.c */
+};
+
+struct sysroot {
+	const struct rules *rules;
+	struct installed *root;
+	struct installed *host; /* this machine's own root */
+	ARRAY(struct installed *) all;
+	struct table by_name, files_by_inode;
+	struct tracked tracked;
+	struct arena arena;
+	struct error *err; /* for all that follows */
+};
+
+/* `location` is canonical. The structure starts zeroed, but for `rules` and `err`. */
+int sysroot_open(struct sysroot *sysroot, const char *location);
+void sysroot_cleanup(struct sysroot *sysroot);
+
+/* Follows a path, from `start` if it is relative. Gives NULL if that leads to nothing of `type`,
+ * which is 0 for any. */
+int sysroot_find(struct sysroot *sysroot, struct installed *start, const char *path, mode_t type,
+		 struct installed **result);
+/* What an earlier lookup found under that name, or NULL. `folder` may be NULL. */
+const struct installed *sysroot_known(const struct sysroot *sysroot, const struct installed *folder,
+				      const char *name);
+/* Appends the names in a folder, sorted. They belong to the sysroot. */
+int sysroot_list(struct sysroot *sysroot, struct installed *folder, string_array *names);
+
+/* These take a regular file. */
+struct source_file installed_file(const struct installed *file);
+int sysroot_read(struct sysroot *sysroot, const struct installed *file, char **text);
+/* Makes its node, and lets it decide who may read the archive. */
+int sysroot_describe(struct sysroot *sysroot, struct installed *file);
+
+/* Appends each existing path that an absolute pattern matches. They belong to the sysroot. */
+int sysroot_glob(struct sysroot *sysroot, const char *pattern, string_array *paths);
