@@ -31,7 +31,7 @@ if check.found()
 endif
 
 if get_option('fuzz')
-  foreach name : ['list', 'image', 'source']
+  foreach name : ['list', 'image', 'source', 'elf']
     executable('fuzz-' + name, 'fuzz' / name + '.c', dependencies: core, link_args: '-fsanitize=fuzzer')
   endforeach
 endif

@@ -21,6 +21,8 @@ static void parse(const uint8_t *bytes, size_t size, enum list_syntax syntax)
 		assert(strncmp(err.message, "fuzz:", 5) == 0);
 		return;
 	}
+	array_each(want, &list.wants)
+		assert(syntax == LIST_NATIVE && *want->name && strlen(want->name) < PATH_MAX);
 	array_each(item, &list.items) {
 		assert(strlen(item->name) <= NEWC_NAME_MAX);
 		assert(syntax == LIST_KERNEL ||

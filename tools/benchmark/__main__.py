@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from . import chart, installed, layering, opening, reading, writing
+from . import chart, installed, layering, naming, opening, reading, writing
 from .disk import Disk
 from .measure import Bench
 
@@ -16,7 +16,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--only", default="", help="a pattern for FILESYSTEM-NAME, as in xfs-warm")
     parser.add_argument("--chart", type=Path, help="draw the warm writers into this SVG file")
-    for name in ("scratch", "initrd", "modules", "kernel"):
+    for name in ("scratch", "initrd", "modules", "kernel", "dracut-install"):
         parser.add_argument(f"--{name}", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
 
@@ -38,6 +38,7 @@ def main() -> None:
         "extract": lambda bench, disk: opening.extract(bench, disk, options.initrd),
         "share": lambda bench, disk: opening.share(bench, disk, options.initrd),
         "tenfold": lambda bench, disk: opening.tenfold(bench, disk, options.initrd),
+        "guest": lambda bench, disk: naming.guest(bench, disk, options.dracut_install),
     }
     bench = Bench(options.rounds)
     print("| Work | Where | vcpio | Against | Ratio | Target | Note |\n" + "|---" * 7 + "|")

@@ -113,7 +113,10 @@ static bool is_among(const struct kmod *kmod, const struct kmod_list *list, cons
 	return is_found;
 }
 
-/* A module that was rebuilt may need more than the index says. Takes `names` apart. */
+/*
+ * A module that was rebuilt may need more than the index says, and libkmod tells of no dependency
+ * at all if the file of one is missing. Takes `names` apart.
+ */
 static int gather_unindexed(struct modules *modules, const struct chain *chain,
 			    struct kmod_module *module, char *names)
 {
@@ -127,7 +130,9 @@ static int gather_unindexed(struct modules *modules, const struct chain *chain,
 		if (!*name || is_among(&modules->kmod, indexed, name))
 			continue;
 		r = gather_named(modules, &link);
-		if (r == 0 || modules->gathered.count > before)
+		if (r == 0)
+			r = fail_missing(modules, &link);
+		if (r > 0 && modules->gathered.count > before)
 			remarks_add(&modules->gatherer->needs->remarks,
 				    "%s needs %s, but the index in %s does not say so, and "
 				    "modprobe will fail; run depmod again",

@@ -1,0 +1,142 @@
+#!/usr/bin/env bats
+# The module and firmware lines. What they bring is judged by modprobe.
+
+load common
+load installed
+
+# loads NAME: the files that kmod's modprobe would load in ./guest, all of which must be there.
+loads() {
+	local files
+	files=$(modprobe -C /dev/null -d guest -S "$KERNEL" --show-depends "$1" | awk '$1 == "insmod" && !seen[$2]++ { print $2 }')
+	xargs ls -L <<<"$files" | sed 's,.*/,,' | sort | xargs
+}
+
+@test "a module brings its dependencies, by name or alias, and indexes that serve modprobe" {
+	module lib/base
+	module md/dm-mod depends=base
+	module md/dm-crypt depends=dm-mod 'alias=pci:v1234d*'
+	module unused
+	index_modules
+	for name in dm-crypt dm_crypt pci:v1234d5678; do
+		unpack --module $name
+		equal "$(files_in guest '*.ko')" "base.ko dm-crypt.ko dm-mod.ko"
+		equal "$(loads $name)" "base.ko dm-crypt.ko dm-mod.ko"
+	done
+	cmp "guest/lib/modules/$KERNEL/modules.dep" "$MODULES/modules.dep"
+}
+
+@test "soft dependencies come too: of every line, of dependencies, of modprobe.d, and in a cycle" {
+	module base 'softdep=pre: crypto-sum none' 'softdep=post: second' weakdep=weak
+	module top depends=base
+	for name in fast slow; do module $name alias=crypto-sum; done
+	module second 'softdep=pre: top'
+	for name in weak configured masked; do module $name; done
+	text_file root/etc/modprobe.d/a.conf 'softdep top post: configured'
+	text_file root/lib/modprobe.d/b.conf 'softdep weak post: masked'
+	ln -s /dev/null root/etc/modprobe.d/b.conf
+	index_modules
+	unpack --module top
+	equal "$(files_in guest '*.ko')" "base.ko configured.ko fast.ko second.ko slow.ko top.ko weak.ko"
+}
+
+@test "compressed modules stay as they are, and their firmware is found as the kernel finds it" {
+	module a firmware=a/one.bin firmware=missing.bin 'firmware=glob/*.fw'
+	module b depends=a firmware=link.bin
+	xz --check=crc32 "$MODULES/kernel/a.ko"
+	zstd -q --rm "$MODULES/kernel/b.ko"
+	for name in a/one.bin updates/a/one.bin a/other.bin glob/x.fw glob/y.fw.xz glob/z.txt real.bin.zst built.bin; do
+		text_file root/lib/firmware/$name $name
+	done
+	ln -s real.bin.zst root/lib/firmware/link.bin.zst
+	echo kernel/inside.ko >"$MODULES/modules.builtin"
+	printf 'inside.firmware=built.bin\0inside.alias=fs-inside\0' >"$MODULES/modules.builtin.modinfo"
+	index_modules
+	unpack --module b --module inside --module fs-inside
+	for name in a.ko.xz b.ko.zst; do cmp {root,guest}"/lib/modules/$KERNEL/kernel/$name"; done
+	equal "$(cd guest/lib/firmware && find . ! -type d -printf '%P\n' | sort | xargs)" \
+		"built.bin glob/x.fw glob/y.fw.xz link.bin.zst real.bin.zst updates/a/one.bin"
+}
+
+@test "a firmware line takes names, patterns and folders" {
+	for name in i915/a i915/deep/b amd/c.xz amd/d single other; do text_file root/lib/firmware/$name $name; done
+	ln -s . root/lib/firmware/i915/loop
+	printf 'firmware i915/* amd/c /lib/firmware/single\noptional firmware none/*\n' >list
+	unpack list
+	equal "$(files_in guest '*')" "a b c.xz single"
+	equal "$(cat guest/lib/firmware/i915/loop/deep/b)" i915/deep/b
+	fails 1 "none/* is not in $PWD/root/lib/firmware" vcpio list --sysroot root - <<<'firmware none/*'
+}
+
+@test "missing modules, indexes and versions are errors that say what to do" {
+	module base
+	module top depends=base
+	list=(vcpio list --sysroot root --kver "$KERNEL")
+	fails 1 "--module: $PWD/$MODULES has no modules.dep; run: depmod -b $PWD/root $KERNEL" "${list[@]}" --module top
+	index_modules
+	fails 1 "--kver $KERNEL" vcpio list --sysroot root --module top
+	fails 1 "none is not a module or an alias in $PWD/$MODULES" "${list[@]}" --module none
+	"${list[@]}" - <<<'optional module none top' | grep -q top.ko
+	echo text >"$MODULES/kernel/base.ko"
+	fails 1 "top needs base, which is damaged, or no module" "${list[@]}" --module top
+	rm "$MODULES/kernel/base.ko"
+	fails 1 "top needs base, which is in the index, but $PWD/$MODULES/kernel/base.ko is missing" "${list[@]}" --module top
+	fails 2 "expected a version" vcpio list --kver ../x --module top
+}
+
+@test "--kmoddir takes the version from its name, and a module for another is warned of" {
+	module top
+	index_modules
+	vcpio list --kmoddir "$MODULES" --module top | grep -q "lib/modules/$KERNEL/kernel/top.ko"
+	vcpio list --kmoddir "$MODULES" --kver 7.0 --module top 2>warnings | grep -q lib/modules/7.0/kernel/top.ko
+	contains "$(cat warnings)" "top.ko is for Linux $KERNEL, but goes into /lib/modules/7.0"
+}
+
+@test "the indexes hold over a base image, whose own modules stay loadable" {
+	for name in old new; do module $name; done
+	mkdir -p "base/usr/lib/modules/$KERNEL/kernel"
+	ln -s usr/lib base/lib
+	cp "$MODULES/kernel/old.ko" "base/lib/modules/$KERNEL/kernel/"
+	depmod -b base "$KERNEL" 2>/dev/null
+	pack base >base.cpio
+	xz --check=crc32 "$MODULES"/kernel/*.ko
+	index_modules
+	unpack --module new base.cpio
+	equal "$(loads new) $(loads old)" "new.ko.xz old.ko.xz"
+	cmp "guest/lib/modules/$KERNEL/kernel/old.ko.xz" "base/lib/modules/$KERNEL/kernel/old.ko"
+	echo "file /lib/modules/$KERNEL/modules.dep /dev/null 644 0 0" >list
+	unpack --module new base.cpio list
+	[[ ! -s guest/lib/modules/$KERNEL/modules.dep ]]
+	cp "base/lib/modules/$KERNEL/kernel/"{old,foreign}.ko
+	pack base >base.cpio
+	fails 1 "base.cpio: has usr/lib/modules/$KERNEL/kernel/foreign.ko, which modprobe would no longer find" \
+		vcpio list --sysroot root --kver "$KERNEL" --module new base.cpio
+	unpack --module new base 2>warnings
+	contains "$(cat warnings)" "foreign.ko is not in the indexes, so insmod will load it, but not modprobe"
+}
+
+@test "a mount follows a rebuilt module and new indexes, and warns of old ones" {
+	module top
+	module base
+	index_modules
+	mounted --kmoddir "$MODULES" --module top
+	module top version=2
+	bsdtar -xOf "$A" '*/top.ko' | cmp - "$MODULES/kernel/top.ko"
+	module top depends=base
+	contains "$(names_in "$A")" kernel/base.ko
+	vcpio list --kmoddir "$MODULES" --module top 2>&1 >/dev/null | grep -q 'top needs base, but the index.*run depmod again'
+	index_modules
+	bsdtar -xOf "$A" '*/modules.dep' | grep -qx 'kernel/top.ko: kernel/base.ko'
+}
+
+# bats test_tags=guest
+@test "the guest workload boots from the mount, with kmod's modprobe and with busybox's" {
+	debian_initrd linux-image-cloud-amd64 >/dev/null # for its indexes
+	guest_workload
+	echo "file /busybox $(unpacked_program busybox-static busybox) 755 0 0" >>guest.list
+	echo '/busybox rmmod dm_crypt dm_mod && /busybox modprobe dm-crypt && grep -o ^dm_crypt /proc/modules' >>overlay/init
+	mounted --kmoddir "$(unpacked_package linux-image-cloud-amd64)"/lib/modules/* guest.list overlay
+	vcpio verify --strict "$A"
+	console=$(boot "$A" -drive file=disk.img,format=raw,if=virtio)
+	passes_workload "$console"
+	grep -qx dm_crypt <<<"$console"
+}
