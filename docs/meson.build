@@ -1,7 +1,7 @@
 docdir = get_option('datadir') / 'doc/vcpio'
 scdoc = find_program('scdoc')
 
-foreach page : ['vcpio.1', 'vcpio-list.5', 'vcpio-initrd.conf.5']
+foreach page : ['vcpio.1', 'vcpio-list.5', 'vcpio-initrd.conf.5', 'vcpio-programs.7']
   custom_target(
     input: page + '.scd',
     output: page,

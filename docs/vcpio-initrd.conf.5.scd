@@ -86,8 +86,16 @@ in the same step as sharing, and running the hook again does not add them twice.
 out of an overlay stays in the image until the generator has run again.
 
 Files and folders keep the owner and mode that they have in the overlay, so its _etc_ sets those of the
-image's _/etc_. If any of them is private, the image gets mode 0600. vcpio does not run *depmod*: *modprobe*
-finds only the modules that the generator has put in, and any other has to be loaded with *insmod*.
+image's _/etc_. If any of them is private, the image gets mode 0600.
+
+```
+# echo 'module dm-crypt' >/etc/vcpio/drivers.list
+# echo 'overlay = /etc/vcpio/drivers.list' >>/etc/vcpio/initrd.conf
+```
+
+A list can add installed programs and modules by name, as *vcpio-programs*(7) describes. The modules are
+those of the kernel that the image is for. A module that is merely a file in an overlay is not in the
+indexes, and has to be loaded with *insmod*.
 
 Where the image is not shared, it is compressed again together with its overlays, as one archive. That
 uses the generator's compression if it is zstd, xz or lz4, and otherwise gzip;

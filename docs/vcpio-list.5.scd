@@ -17,6 +17,12 @@ slink NAME TARGET MODE UID GID
 pipe  NAME MODE UID GID
 sock  NAME MODE UID GID
 tree  NAME LOCATION [UID GID]
+
+program  NAME...
+library  NAME...
+module   NAME...
+firmware NAME...
+optional LINE
 ```
 
 _NAME_
@@ -26,8 +32,8 @@ _NAME_
 	owner of the root.
 
 _LOCATION_
-	Where the data is, relative to the working directory, with symlinks followed. *${VAR}* is
-	expanded, and must be set. _/dev/null_ gives an empty file.
+	Where the data is, with symlinks followed. A relative one starts in the working directory, or in
+	that of *--list-dir*. *${VAR}* is expanded, and must be set. _/dev/null_ gives an empty file.
 
 _TARGET_
 	What the symlink holds, as it stands. A *${VAR}* in it is not expanded, and is warned of unless
@@ -40,6 +46,14 @@ _MODE_
 	Grafts a directory at _NAME_, which may be _/_. Without _UID_ and _GID_, *--owner* applies.
 	Other lines override what a graft brings, but cannot replace a folder of it that is not empty;
 	put such a line into a later list.
+
+*program*, *library*, *module*, *firmware*
+	Add what is installed under each _NAME_, and all that it needs; see *vcpio-programs*(7). A
+	relative path of a program or library starts where a _LOCATION_ does. A *${VAR}* must be set,
+	and unless it is quoted it may hold several names, or none.
+
+*optional*
+	Before any other line, skips a _LOCATION_ or an installed _NAME_ that does not exist.
 
 Missing parents are added, with mode 0755 and owner 0:0. Files keep their location's mtime; other
 entries have 0.
@@ -64,10 +78,12 @@ a *file* line for hard links.
 ```
 tree  / rootfs 0 0
 tree  /lib/modules/${KVER}  /lib/modules/${KVER}
+program bash modprobe
+optional file /etc/hosts hosts 0644 0 0
 nod   /dev/console  0600 0 0 c 5 1
 file  "/etc/my note" notes.txt 0644 0 0  # any name can be quoted
 ```
 
 # SEE ALSO
 
-*vcpio*(1)
+*vcpio*(1), *vcpio-programs*(7)

@@ -170,6 +170,19 @@ also looks in _DIR_, and above it, for a place for its snapshots.
 
 These apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*.
 
+*--program* _NAME_, *--module* _NAME_
+	Add an installed program or kernel module and all that it needs, as the first layer. Each may be
+	repeated, and with either of them the command needs no _SOURCE_. *cat* and *extract* take them
+	too. See *vcpio-programs*(7).
+
+*--sysroot* _DIR_, *--kver* _VERSION_, *--kmoddir* _DIR_
+	Look for programs and modules inside _DIR_; take the modules of that kernel and not of the
+	running one; take the modules from _DIR_.
+
+*--list-dir* _DIR_
+	Where the relative locations in lists start, instead of the working directory. *cat*, *extract*
+	and *diff* take this option and the three above it too.
+
 *--flatten*, *--share-with* _DIR_
 	See *Flattening* and *Sharing with the installed system* above.
 
@@ -399,6 +412,10 @@ _.vcpio-tmp-\*_ file; write it again after *fsck.fat* has parted them.
 	already. lz4 data is followed by the NULs that end it for the kernel, of which the *lz4* program
 	and *lsinitramfs* complain.
 
+*--depfile* _FILE_
+	For *write* and *stage*: write a rule for make or ninja that names all that the archive is made
+	of. The archive then gets a new mtime even if it is unchanged. _recipes.md_ shows how to use it.
+
 *--force*
 	Rewrite a file that is right already.
 
@@ -454,8 +471,8 @@ that is not possible it says "partly staged"; the machine still boots, and stagi
 the job. A signal that comes during the renames takes effect after them. Runs with *--kernel* or *--backup* in one folder wait for each other.
 
 It checks the new image as *verify* does, and gives the same warnings. Of a raw image it reads only
-the headers, the start of _/init_, of boot scripts and of their interpreters, and files that have
-checksums. It is silent about boot scripts that the image of a generator already leaves out.
+the headers, _/init_ and what that needs to start, the start of boot scripts and of their interpreters,
+and files that have checksums. It is silent about boot scripts that the image of a generator already leaves out.
 
 If the output is one of its own sources, and the other sources would change nothing in it, they are
 not added again. So running *vcpio stage initrd overlay -o initrd* twice adds one layer.
@@ -621,7 +638,8 @@ largest files and folders. Given one image file, it also tells how much of that 
 files now.
 
 *verify* applies the unpacking rules of Linux 6.1, and prints what would be dropped or clobbered,
-and what would stop unpacking. _formats.md_ lists its errors and warnings.
+and what would stop unpacking. It warns if _/init_ could not start, as when it lacks a library.
+_formats.md_ lists its errors and warnings.
 
 ```
 $ vcpio verify initrd
@@ -705,5 +723,5 @@ executable files.
 
 # SEE ALSO
 
-*vcpio-list*(5), *vcpio-initrd.conf*(5), and _recipes.md_ and _formats.md_ in
+*vcpio-list*(5), *vcpio-programs*(7), *vcpio-initrd.conf*(5), and _recipes.md_ and _formats.md_ in
 _PREFIX/share/doc/vcpio_.

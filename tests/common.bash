@@ -262,9 +262,9 @@ guest_list() {
 		awk '$1 == "insmod" && !seen[$2]++ { printf "file /modules/%02d.ko %s 644 0 0\n", NR, $2 }'
 }
 
-# recipe_text TITLE: its commands in docs/recipes.md.
+# recipe_text TITLE: its commands, or its build file, in docs/recipes.md.
 recipe_text() {
-	awk -v title="## $1" '/^## / { here = $0 == title } /^```/ { code = /sh/; next } here && code' \
+	awk -v title="## $1" '/^## / { here = $0 == title } /^```/ { code = /sh|make|ninja/; next } here && code' \
 		"$TOP/docs/recipes.md" | grep ''
 }
 

@@ -45,15 +45,13 @@ follows_every_change() {
 
 @test "make remakes the image after each kind of change, and only then" {
 	project
-	printf 'MAKEFLAGS += -r\ninitrd:\n\tvcpio write -q %s --depfile $@.d -o $@\n-include initrd.d\n' "${SOURCES[*]}" >Makefile
+	recipe_text Make | sed 's/vcpio write/& -q --sysroot root/' >Makefile
 	follows_every_change make
 }
 
 @test "ninja does the same" {
 	project
-	# shellcheck disable=SC2016
-	printf 'rule vcpio\n command = vcpio write -q %s --depfile $out.d -o $out\n depfile = $out.d\nbuild initrd: vcpio\n' \
-		"${SOURCES[*]}" >build.ninja
+	recipe_text Ninja | sed 's/vcpio write/& -q --sysroot root/' >build.ninja
 	follows_every_change ninja
 }
 

@@ -4,6 +4,7 @@
 
 load common
 load hooks
+load installed
 
 IMAGE=/boot/initrd.img-9.9
 
@@ -51,7 +52,7 @@ refused() {
 
 @test "meson install puts the program, the manual and the drop-ins in place" {
 	install_and_configure
-	for page in 1/vcpio.1 5/vcpio-list.5 5/vcpio-initrd.conf.5; do
+	for page in 1/vcpio.1 5/vcpio-list.5 5/vcpio-initrd.conf.5 7/vcpio-programs.7; do
 		contains "$(man -l "root/usr/local/share/man/man$page")" NAME
 	done
 	contains "$(root/usr/local/libexec/vcpio/gen_init_cpio -h)" "Usage: gen_init_cpio"
@@ -349,4 +350,14 @@ echo \"\$@\" | tee $PWD/notified"
 	postinst
 	installed /etc/kernel/postrm.d/vcpio 9.9
 	cmp stock.img "$NOW"
+}
+
+@test "an overlay's modules are those of the kernel that the image is for" {
+	machine_with "overlay = $PWD/drivers.list" "option = --sysroot=$PWD/root"
+	KERNEL=9.9 MODULES=root/lib/modules/9.9
+	module driver
+	index_modules
+	echo 'module driver' >drivers.list
+	update_initramfs
+	file_in "$NOW" lib/modules/9.9/kernel/driver.ko | cmp - "$MODULES/kernel/driver.ko"
 }

@@ -12,6 +12,28 @@ load common
 	contains "$(recipe "Edit and boot under QEMU")" "Hello from vcpio"
 }
 
+# bats test_tags=guest
+@test "the README's first example boots to a shell" {
+	needs_fuse
+	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
+	awk '/^```/ { fences++; next } fences == 1' "$TOP/README.md" >first.sh
+	# shellcheck disable=SC2094
+	{
+		for _ in {1..10}; do eventually grep -qs '# $' console 2>/dev/null && break; done
+		echo 'ls -d /us*; exit'
+	} | timeout 200 sh -e first.sh >console 3>&-
+	contains "$(cat console)" /usr
+}
+
+# bats test_tags=guest,long
+@test "recipe: a test guest" {
+	needs_fuse
+	debian_initrd linux-image-cloud-amd64 >/dev/null # for its indexes
+	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
+	ln -s "$(unpacked_package linux-image-cloud-amd64)/lib/modules" .
+	contains "$(recipe "A test guest from installed programs")" "/dev/vda /mnt xfs"
+}
+
 @test "recipe: microcode" {
 	sample_tree
 	text_file "tree/$UCODE" old

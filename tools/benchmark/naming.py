@@ -60,8 +60,7 @@ def write_guest(bench: Bench, disk: Disk, root: Path, version: str) -> None:
     ours = partial(timed, *write, syncs=True)
     times = bench.race({"vcpio": ours, "peers": partial(timed, "sh", "-c", peers, syncs=False)})
     ours()
-    run("vcpio", "extract", root / "out", "-C", root / "staging")
-    run(BLOCKS, "shared", root / "out", root / "staging", root)
+    run(BLOCKS, "shared", root / "out", root)
     rival, note = "dracut-install, 3cpio", "every whole block is shared"
     where = f"{disk.name} guest"
     bench.report(Row("by name", where, times["vcpio"], rival, times["peers"], faster=15, note=note))
