@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/hash.h"
 #include "base/text.h"
 
 #define LIB "/lib"
@@ -26,51 +25,6 @@ static const char *const indexes[] = {
 	"modules.order",
 };
 #define INDEXES_REQUIRED 2
-
-size_t module_stem_length(const char *name)
-{
-	static const char *const endings[] = { ".ko", ".ko.gz", ".ko.xz", ".ko.zst" };
-	size_t length = strlen(name);
-
-	for (size_t i = 0; i < COUNT_OF(endings); i++) {
-		size_t ending = strlen(endings[i]);
-
-		if (length > ending && strcmp(name + length - ending, endings[i]) == 0)
-			return length - ending + strlen(".ko");
-	}
-	return 0;
-}
-
-static uint64_t hash_stem(const char *path)
-{
-	return hash_bytes(path, module_stem_length(path), 0);
-}
-
-static bool has_same_stem(const void *a, const void *b)
-{
-	return module_stem_length(a) == module_stem_length(b) &&
-	       memcmp(a, b, module_stem_length(a)) == 0;
-}
-
-const char *needs_indexed_path(const struct needs *needs, const char *path)
-{
-	return table_find(&needs->indexed, hash_stem(path), has_same_stem, path);
-}
-
-static int note_indexed(struct gatherer *gatherer, const struct installed *dependencies)
-{
-	char *text = NULL;
-	int r = sysroot_read(gatherer->sysroot, dependencies, &text);
-
-	while (r == 0 && text) {
-		char *line = strsep(&text, "\n"), *path = strsep(&line, ":");
-
-		if (module_stem_length(path) > 0 && !needs_indexed_path(gatherer->needs, path) &&
-		    table_add(&gatherer->needs->indexed, hash_stem(path), path) < 0)
-			return error_memory(gatherer->err);
-	}
-	return r;
-}
 
 int module_folder_gather(struct gatherer *gatherer, enum need_kind kind, const char *path,
 			 struct installed *file)
@@ -112,7 +66,7 @@ static int gather_index(struct gatherer *gatherer, struct module_folder *modules
 			       ? fail_unindexed(gatherer, modules->folder, indexes[index])
 			       : 0;
 	if (strcmp(indexes[index], "modules.dep") == 0)
-		r = note_indexed(gatherer, file);
+		r = sysroot_read(gatherer->sysroot, file, &gatherer->needs->module_index);
 	if (strcmp(indexes[index], "modules.builtin.modinfo") == 0) {
 		modules->builtin_size = file->st.st_size;
 		r = sysroot_read(gatherer->sysroot, file, &modules->builtin_info);

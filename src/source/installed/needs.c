@@ -26,7 +26,6 @@ void needs_release(struct needs *needs)
 		return;
 	free(needs->wants.items);
 	free(needs->list.items);
-	table_cleanup(&needs->indexed);
 	remarks_cleanup(&needs->remarks);
 	sysroot_cleanup(&needs->sysroot);
 	free(needs);

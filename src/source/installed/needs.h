@@ -1,5 +1,4 @@
-/* All that the wanted programs, libraries, modules and firmware come to. Immutable once resolved.
- */
+/* All that the wants come to. Immutable once resolved. */
 #pragma once
 
 #include <stdatomic.h>
@@ -36,10 +35,10 @@ struct needs {
 	ARRAY(struct need *) list;
 	struct remarks remarks;
 
-	/* If modules are wanted: their folder in the archive, and the paths in their index. */
+	/* If modules are wanted: their folder in the archive, and the text of modules.dep. */
 	const char *module_folder;
 	const struct want *module_want;
-	struct table indexed;
+	char *module_index;
 };
 
 /* `kver` may be NULL. Gives another reference to `previous`, which may be NULL, if that holds. */
@@ -50,8 +49,3 @@ int needs_resolve(const want_array *wants, const struct needs_places *places, co
 bool needs_changed(const struct needs *needs);
 void needs_release(struct needs *needs);
 DEFINE_AUTO(needs, needs_release)
-
-/* The length of a module's name up to and with ".ko", or 0 if it is not a module's name. */
-size_t module_stem_length(const char *name);
-/* The path under which the index has that module, however it is compressed; or NULL. */
-const char *needs_indexed_path(const struct needs *needs, const char *path);
