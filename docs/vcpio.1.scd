@@ -252,6 +252,10 @@ fakeroot runs. So use *fakeroot vcpio mount -f*, or mount and unmount within one
 	before vcpio starts, and is nosuid and nodev only if the options say so. The installed
 	_/usr/sbin/mount.fuse.vcpio_ adds them, and vcpio warns if they are missing.
 
+*--each* _DIR_
+	Present an archive for each child of _DIR_, with that child as its last layer, as
+	_MOUNTPOINT/CHILD/initramfs.cpio_.
+
 *--name* _NAME_
 	Another name for the archive. If it is *reflink*, *.snapshot* or *.virtual*, the mount has no
 	_reflink/_.

@@ -13,6 +13,20 @@
 #define SNAPSHOT_INO 4
 #define VIRTUAL_NAME ".virtual"
 
+/* Under --each, every host has those names. Their inode numbers stay clear of those in out/. */
+#define HOSTED_INO_MARK ((uint64_t)1 << 62)
+#define HOSTED_INO_SHIFT 8
+
+static inline uint64_t ino_in_host(uint64_t ino, uint64_t host)
+{
+	return host ? HOSTED_INO_MARK | host << HOSTED_INO_SHIFT | ino : ino;
+}
+
+static inline uint64_t ino_without_host(uint64_t ino)
+{
+	return ino & HOSTED_INO_MARK ? ino % (1 << HOSTED_INO_SHIFT) : ino;
+}
+
 struct mount_info {
 	char type[64];
 	char root[PATH_MAX];  /* the folder of the filesystem that is mounted */

@@ -108,8 +108,8 @@ static bool is_snapshot_link(const char *folder, const char *name)
 	AUTO_FREE char *path = strcmp(name, SNAPSHOT_NAME) == 0 ? path_join(folder, name) : NULL;
 	struct stat st;
 
-	return path && lstat(path, &st) == 0 && S_ISLNK(st.st_mode) && st.st_ino == SNAPSHOT_INO &&
-	       mounts_is_vcpio(st.st_dev);
+	return path && lstat(path, &st) == 0 && S_ISLNK(st.st_mode) &&
+	       ino_without_host(st.st_ino) == SNAPSHOT_INO && mounts_is_vcpio(st.st_dev);
 }
 
 static int resolve_name(struct resolver *resolver, const char *name)

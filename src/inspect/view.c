@@ -8,7 +8,7 @@
 
 int view_load(struct view *view, const struct recipe *recipe, struct error *err)
 {
-	int r = stack_load(recipe, NULL, NULL, &view->stack, err);
+	int r = stack_load(&(struct load_request){ .recipe = recipe }, &view->stack, err);
 
 	assert(recipe->rules.flattens);
 	return r < 0 ? r : tree_merge(view->stack, &recipe->rules, &view->tree, err);

@@ -34,13 +34,20 @@ int plan_build(const struct build_request *request, struct plan **result, struct
 	const struct rules *rules = &request->recipe->rules;
 	AUTO(plan) struct plan *plan = NULL;
 	AUTO(tree) struct tree *tree = NULL;
+	struct load_request load = { .recipe = request->recipe,
+				     .previous =
+					     request->previous ? request->previous->stack : NULL,
+				     .watcher = request->watcher,
+				     .last = request->last,
+				     .common = request->common ? request->common->stack : NULL };
 	struct stack *stack;
-	int r = stack_load(request->recipe, request->previous ? request->previous->stack : NULL,
-			   request->watcher, &stack, err);
+	int r = stack_load(&load, &stack, err);
 
 	if (r < 0)
 		return r;
 	plan = plan_new(stack);
+	if (plan && request->common)
+		plan->common = plan_hold(request->common);
 	r = plan ? tree_merge(stack, rules, &tree, err) : error_memory(err);
 	if (r == 0)
 		r = plan_segments(plan, tree, rules, &request->options, err);

@@ -16,6 +16,10 @@ struct build_request {
 	/* Optional; with both, only what has changed is looked at. */
 	const struct plan *previous;
 	struct watcher *watcher;
+	/* Optional: one more source, and a plan of the recipe alone, whose layers need no loading.
+	 */
+	const struct source *last;
+	struct plan *common;
 };
 
 int plan_build(const struct build_request *request, struct plan **result, struct error *err);

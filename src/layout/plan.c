@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/hash.h"
+
 struct plan *plan_new(struct stack *stack)
 {
 	struct plan *plan = stack ? calloc(1, sizeof(*plan)) : NULL;
@@ -26,6 +28,7 @@ void plan_release(struct plan *plan)
 	if (!plan || atomic_fetch_sub(&plan->references, 1) > 1)
 		return;
 	stack_free(plan->stack);
+	plan_release(plan->common);
 	free(plan->entries.items);
 	free(plan->parts.items);
 	arena_cleanup(&plan->arena);
@@ -72,4 +75,32 @@ bool plan_equal(const struct plan *a, const struct plan *b)
 		if (!entry_equal(&a->entries.items[i], &b->entries.items[i]))
 			return false;
 	return true;
+}
+
+static uint64_t entry_digest(const struct entry *entry, uint64_t seed)
+{
+	const uint64_t numbers[] = { entry->ino, entry->nlink, entry->size, entry->flags };
+
+	return node_digest(entry->node,
+			   hash_string(entry->parent, hash_bytes(numbers, sizeof(numbers), seed)));
+}
+
+/* The stamps of the containers stand for all the data that comes out of them. */
+uint64_t plan_digest(const struct plan *plan)
+{
+	uint64_t digest = plan->stack->is_private;
+
+	array_each(layer, &plan->stack->layers)
+		if (layer->container)
+			digest = hash_bytes(&layer->container->file.source.stamp,
+					    sizeof(struct stamp), digest);
+	array_each(part, &plan->parts) {
+		const uint64_t numbers[] = { part->kind, part->first, part->count, part->offset,
+					     part->size };
+
+		digest = hash_bytes(numbers, sizeof(numbers), digest);
+	}
+	array_each(entry, &plan->entries)
+		digest = entry_digest(entry, digest);
+	return digest;
 }

@@ -50,6 +50,7 @@ struct part {
 struct plan {
 	atomic_uint references;
 	struct stack *stack; /* what the entries and parts point into */
+	struct plan *common; /* held, if the stack borrows from that one's */
 	ARRAY(struct entry) entries;
 	ARRAY(struct part) parts;
 	size_t count;         /* of the entries that a user would count, forwarded ones included */
@@ -68,6 +69,8 @@ DEFINE_AUTO(plan, plan_release)
 
 /* Whether both give the same archive from the same files. */
 bool plan_equal(const struct plan *a, const struct plan *b);
+/* Much the same, for a plan that is no longer at hand: equal digests mean equal archives. */
+uint64_t plan_digest(const struct plan *plan);
 
 const char *entry_name(const struct entry *entry, char name[NEWC_NAMESIZE_MAX]);
 bool entry_is_early(const struct entry *entry);

@@ -6,7 +6,7 @@
 
 /* One pass over the warnings of one kind. */
 struct tally {
-	const struct warnings *before;
+	const struct warnings *before, *common;
 	struct warnings *now;
 	size_t count, news;
 };
@@ -27,6 +27,8 @@ static bool tally_add(struct tally *tally, uint64_t hash, bool is_grave)
 	bool was_told = set_has(&tally->before->told, hash);
 	bool is_due;
 
+	if (set_has(&tally->common->known, hash))
+		return false;
 	tally->count++;
 	tally->news += is_new;
 	is_due = is_grave || tally->count <= TOLD_MAX || (is_new && tally->news <= TOLD_MAX);
@@ -80,11 +82,18 @@ static void tell_entries(struct tally tally, const struct plan *plan, warn_fn wa
 		warn("%zu entries in all are affected like this", tally.count);
 }
 
+PRINTF(1, 2) static void keep_quiet(const char *format, ...)
+{
+}
+
 void warnings_update(struct warnings *warnings, const struct plan *plan, warn_fn warn)
 {
 	struct warnings now = { .dropped = plan->stack->remarks.dropped };
-	struct tally tally = { .before = warnings, .now = &now };
+	AUTO(warnings) struct warnings common = { 0 };
+	struct tally tally = { .before = warnings, .common = &common, .now = &now };
 
+	if (plan->common)
+		warnings_update(&common, plan->common, keep_quiet);
 	tell_remarks(tally, plan, warn);
 	if (plan->has_odd_entry)
 		tell_entries(tally, plan, warn);

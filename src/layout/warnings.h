@@ -10,7 +10,7 @@ struct warnings {
 	size_t dropped;     /* how many of its remarks were only counted */
 };
 
-/* Says what is new in `plan`, and forgets what no longer applies. */
+/* Says what is new in `plan` and not true of its common plan. Forgets what no longer applies. */
 void warnings_update(struct warnings *warnings, const struct plan *plan, warn_fn warn);
 void warnings_cleanup(struct warnings *warnings);
 

@@ -1,22 +1,29 @@
 #include "live/generation.h"
 
 #include "base/threads.h"
-#include "live/snapshot.h"
+#include "live/snapshot_place.h"
 
-int generation_new(struct plan *plan, const struct layout_options *options,
-		   const struct generation *previous, struct generation **result, struct error *err)
+/* rsync and HTTP compare whole seconds, and padding often keeps the size the same. */
+struct version version_after(struct version version)
+{
+	time_t now = time(NULL);
+
+	return (struct version){ .number = version.number + 1,
+				 .mtime = MAX(now, version.mtime + 1) };
+}
+
+int generation_new(struct plan *plan, const struct layout_options *options, struct version version,
+		   struct generation **result, struct error *err)
 {
 	AUTO(generation) struct generation *generation = calloc(1, sizeof(*generation));
-	time_t now = time(NULL);
 	int r;
 
 	if (!generation)
 		return error_memory(err);
 	atomic_init(&generation->references, 1);
 	pthread_mutex_init(&generation->lock, NULL);
-	generation->number = previous ? previous->number + 1 : 1;
-	/* rsync and HTTP compare whole seconds, and padding often keeps the size the same. */
-	generation->mtime = previous ? MAX(now, previous->mtime + 1) : now;
+	generation->number = version.number;
+	generation->mtime = version.mtime;
 	generation->snapshot =
 		(struct source_file){ .path = "the pinned snapshot", .fd = -1, .steady = true };
 	r = layout_new(plan, options, &generation->layout, err);
@@ -42,14 +49,24 @@ void generation_release(struct generation *generation)
 	free(generation);
 }
 
+static int take_snapshot(const struct layout *layout, const char *folder,
+			 const struct copy_options *options, struct error *err)
+{
+	struct snapshot_place place;
+
+	if (!folder)
+		snapshot_place_find(layout, &(struct place_request){ .use = SNAPSHOT_FOR_PIN },
+				    &place);
+	return snapshot_take(&layout->image, folder ?: place.path, SNAPSHOT_FOR_PIN, options, err);
+}
+
 int generation_pin(struct generation *generation, const char *folder,
 		   const struct copy_options *options, struct error *err)
 {
 	LOCKED(&generation->lock);
 
 	if (generation->pins == 0) {
-		int fd = snapshot_take(&generation->layout->image, folder, SNAPSHOT_FOR_PIN,
-				       options, err);
+		int fd = take_snapshot(generation->layout, folder, options, err);
 
 		if (fd < 0)
 			return fd;

@@ -6,9 +6,17 @@
 #include "copy/copy.h"
 #include "layout/layout.h"
 
+/* What tells one generation of an archive from another. A zeroed one comes before the first. */
+struct version {
+	uint64_t number; /* from 1 */
+	time_t mtime;
+};
+
+struct version version_after(struct version version);
+
 struct generation {
 	atomic_uint references;
-	uint64_t number; /* from 1 */
+	uint64_t number;
 	time_t mtime;
 	struct layout *layout;
 
@@ -17,15 +25,14 @@ struct generation {
 	struct source_file snapshot; /* steady while the caller has a pin */
 };
 
-/* `previous` may be NULL. */
-int generation_new(struct plan *plan, const struct layout_options *options,
-		   const struct generation *previous, struct generation **result,
-		   struct error *err);
+int generation_new(struct plan *plan, const struct layout_options *options, struct version version,
+		   struct generation **result, struct error *err);
 struct generation *generation_hold(struct generation *generation);
 void generation_release(struct generation *generation);
 DEFINE_AUTO(generation, generation_release)
 
-/* The first pin makes a snapshot in `folder`, and the last unpin drops it. */
+/* The first pin makes a snapshot in `folder` or, given NULL, in the best place. The last unpin
+ * drops it. */
 int generation_pin(struct generation *generation, const char *folder,
 		   const struct copy_options *options, struct error *err);
 void generation_unpin(struct generation *generation);

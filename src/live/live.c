@@ -9,13 +9,17 @@
 
 struct live {
 	struct live_options options;
+	struct live *common;
+	const struct source *last;
 	atomic_uint_fast64_t refreshes_begun;
 	atomic_uint_fast64_t distrusted; /* the number of a generation, or 0 */
 
 	pthread_mutex_t lock; /* of the rest */
 	struct watch *watch;
-	struct plan *latest; /* may be newer than the generation's, yet equal to it */
-	struct generation *current;
+	struct plan *latest;        /* may be newer than the generation's, yet equal to it */
+	struct generation *current; /* both are NULL while it rests */
+	struct version version;     /* of the last generation, like these three */
+	uint64_t entries, size, digest;
 	struct warnings warnings;
 	struct error error;
 	uint64_t scans;
@@ -34,7 +38,21 @@ void live_free(struct live *live)
 	free(live);
 }
 
-static int load_plan(struct live *live, struct error *err)
+static void refresh(struct live *live, uint64_t begun_before);
+
+static int hold_latest_plan(struct live *live, struct plan **plan, struct error *err)
+{
+	uint64_t begun_before = atomic_load(&live->refreshes_begun);
+	LOCKED(&live->lock);
+
+	refresh(live, begun_before);
+	if (live->error.code != 0)
+		return error_set(err, live->error.code, "%s", error_message(&live->error));
+	*plan = plan_hold(live->latest);
+	return 0;
+}
+
+static int load_plan(struct live *live, struct plan *common, struct error *err)
 {
 	enum watch_verdict verdict;
 
@@ -44,7 +62,9 @@ static int load_plan(struct live *live, struct error *err)
 		struct plan *plan;
 		struct build_request request = { .recipe = live->options.recipe,
 						 .previous = live->latest,
-						 .watcher = watcher };
+						 .watcher = watcher,
+						 .last = live->last,
+						 .common = common };
 		int r = plan_build(&request, &plan, err);
 
 		live->scans += !watcher || watcher->distrusts_all;
@@ -63,26 +83,46 @@ static int load_plan(struct live *live, struct error *err)
 	return 0;
 }
 
-static int reload(struct live *live, struct error *err)
+static struct version version_of_latest(const struct live *live)
 {
-	const struct plan *served = live->current ? live->current->layout->plan : NULL;
-	struct generation *next;
-	int r = load_plan(live, err);
+	bool wakes = !live->current && live->version.number > 0;
 
-	if (r < 0)
-		return r;
-	/* A warning may be about what an override hides, and so come with no new generation. */
-	warnings_update(&live->warnings, live->latest, live->options.warn);
-	if (served && plan_equal(served, live->latest))
-		return 0;
-	r = generation_new(live->latest, &live->options.layout, live->current, &next, err);
+	return wakes && plan_digest(live->latest) == live->digest ? live->version
+								  : version_after(live->version);
+}
+
+static int begin_generation(struct live *live, struct error *err)
+{
+	struct version version = version_of_latest(live);
+	struct generation *next;
+	int r = generation_new(live->latest, &live->options.layout, version, &next, err);
+
 	if (r < 0)
 		return r;
 	/* From here on, any change to a source shows in its stamp. */
 	live->settled += stamp_settle(live->latest->newest_ctime);
 	generation_release(live->current);
 	live->current = next;
+	live->version = version;
+	live->entries = next->layout->image.entries;
+	live->size = next->layout->image.size;
 	return 0;
+}
+
+static int reload(struct live *live, struct error *err)
+{
+	AUTO(plan) struct plan *common = NULL;
+	int r = live->common ? hold_latest_plan(live->common, &common, err) : 0;
+
+	if (r == 0)
+		r = load_plan(live, common, err);
+	if (r < 0)
+		return r;
+	/* A warning may be about what an override hides, and so come with no new generation. */
+	warnings_update(&live->warnings, live->latest, live->options.warn);
+	return live->current && plan_equal(live->current->layout->plan, live->latest)
+		       ? 0
+		       : begin_generation(live, err);
 }
 
 int live_new(const struct live_options *options, struct live **result, struct error *err)
@@ -102,10 +142,31 @@ int live_new(const struct live_options *options, struct live **result, struct er
 	return r;
 }
 
+struct live *live_new_over(const struct live_options *options, struct live *common,
+			   const struct source *last)
+{
+	struct live *live = malloc(sizeof(*live));
+
+	if (!live)
+		return NULL;
+	*live = (struct live){ .options = *options,
+			       .common = common,
+			       .last = last,
+			       .lock = PTHREAD_MUTEX_INITIALIZER };
+	live->options.refresh = REFRESH_SCAN;
+	return live;
+}
+
 static bool may_have_changed(struct live *live)
 {
-	bool is_distrusted = atomic_exchange(&live->distrusted, 0) == live->current->number;
+	uint64_t distrusted = atomic_exchange(&live->distrusted, 0);
+	bool is_distrusted = distrusted != 0 && distrusted == live->version.number;
 
+	if (is_distrusted && live->common) {
+		AUTO(generation) struct generation *common = live_latest(live->common);
+
+		live_distrust(live->common, common);
+	}
 	if (!live->watch)
 		return live->options.refresh == REFRESH_SCAN;
 	watch_watcher(live->watch)->distrusts_all |= is_distrusted;
@@ -118,7 +179,9 @@ static void note_outcome(struct live *live, struct error *err)
 {
 	if (err->code != 0 &&
 	    (live->error.code == 0 || strcmp(error_message(err), error_message(&live->error)) != 0))
-		live->options.warn("the archive cannot be opened: %s", error_message(err));
+		live->options.warn("the archive%s%s cannot be opened: %s", live->last ? " of " : "",
+				   live->last ? path_name(live->last->path) : "",
+				   error_message(err));
 	error_cleanup(&live->error);
 	error_keep_first(&live->error, err);
 }
@@ -126,9 +189,10 @@ static void note_outcome(struct live *live, struct error *err)
 /* A refresh that began after a caller came has seen all that the caller may expect. */
 static void refresh(struct live *live, uint64_t begun_before)
 {
+	bool has_answer = live->current || live->error.code != 0;
 	struct error err = { 0 };
 
-	if (atomic_load(&live->refreshes_begun) != begun_before)
+	if (has_answer && atomic_load(&live->refreshes_begun) != begun_before)
 		return;
 	atomic_fetch_add(&live->refreshes_begun, 1);
 	if (!may_have_changed(live))
@@ -155,6 +219,17 @@ struct generation *live_latest(struct live *live)
 	return generation_hold(live->current);
 }
 
+void live_rest(struct live *live)
+{
+	if (pthread_mutex_trylock(&live->lock) != 0)
+		return;
+	if (live->current)
+		live->digest = plan_digest(live->current->layout->plan);
+	generation_release(TAKE(live->current));
+	plan_release(TAKE(live->latest));
+	pthread_mutex_unlock(&live->lock);
+}
+
 /* Only the newest matters, and reads must not wait for a refresh. */
 void live_distrust(struct live *live, const struct generation *generation)
 {
@@ -165,21 +240,34 @@ void live_distrust(struct live *live, const struct generation *generation)
 		continue;
 }
 
+static void describe_refresh(const struct live *live, struct live_status *status)
+{
+	status->refresh = live->options.refresh;
+	status->watches_files = live->watch && watch_watcher(live->watch)->watches_files;
+	status->scans = live->scans;
+}
+
+static void describe_common(struct live *common, struct live_status *status)
+{
+	LOCKED(&common->lock);
+
+	describe_refresh(common, status);
+}
+
 void live_status(struct live *live, struct live_status *status)
 {
 	uint64_t begun_before = atomic_load(&live->refreshes_begun);
 	LOCKED(&live->lock);
 
 	refresh(live, begun_before);
-	*status = (struct live_status){
-		.refresh = live->options.refresh,
-		.watches_files = live->watch && watch_watcher(live->watch)->watches_files,
-		.generation = live->current->number,
-		.entries = live->current->layout->image.entries,
-		.size = live->current->layout->image.size,
-		.scans = live->scans,
-		.settled = live->settled,
-	};
+	*status = (struct live_status){ .generation = live->version.number,
+					.entries = live->entries,
+					.size = live->size,
+					.settled = live->settled };
+	if (live->common)
+		describe_common(live->common, status);
+	else
+		describe_refresh(live, status);
 	if (live->error.code != 0)
 		error_record(&status->error, live->error.code, false, "%s",
 			     error_message(&live->error));

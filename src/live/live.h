@@ -30,13 +30,24 @@ struct live;
 
 /* Loads the first generation. */
 int live_new(const struct live_options *options, struct live **result, struct error *err);
+/*
+ * For the recipe with one more source, which is looked at anew each time. Loads nothing yet.
+ * `common` is of the recipe alone, or NULL if that is empty. Borrows both. NULL without memory.
+ */
+struct live *live_new_over(const struct live_options *options, struct live *common,
+			   const struct source *last);
 void live_free(struct live *live);
 DEFINE_AUTO(live, live_free)
 
 /* Holds a generation with every change that ended before this call. Failures go to `warn`. */
 int live_current(struct live *live, struct generation **result);
-/* Holds the last good generation, without looking for changes. */
+/* For one from live_new(): holds the last good generation, without looking for changes. */
 struct generation *live_latest(struct live *live);
+/*
+ * For one from live_new_over(): frees all but a digest, by which the next generation keeps its
+ * version if it is the same. Does nothing if a refresh is under way.
+ */
+void live_rest(struct live *live);
 /* A source of this generation has turned out to be different. */
 void live_distrust(struct live *live, const struct generation *generation);
 /* Refreshes too. The caller cleans up status->error. */

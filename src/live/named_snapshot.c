@@ -16,21 +16,17 @@
 #define RETRIAL_TIME (2 * SECOND)
 
 struct named_snapshot {
-	struct named_snapshot_options options;
+	const struct named_snapshot_options *options;
 	struct live *live;
-	pthread_t remover;
-	bool has_remover;
 
-	pthread_mutex_t lock; /* of the rest, and held while a snapshot is made */
-	pthread_cond_t changed;
-	bool is_ending;
+	pthread_mutex_t lock;           /* of the rest, and held while a snapshot is made */
 	struct snapshot_folder *folder; /* NULL while nobody asks */
 	int64_t expiry;
-	uint64_t generation;           /* the number of the last one that was made */
-	struct stamp stamp;            /* and how its file was left */
-	char obstacle[PATH_MAX + 256]; /* why the last trial came to nothing, or "" */
-	uint64_t tried;                /* for which generation, */
-	int64_t retrial;               /* and until when that stands */
+	uint64_t generation; /* the number of the last one that was made */
+	struct stamp stamp;  /* and how its file was left */
+	char *obstacle;      /* why the last trial came to nothing, or NULL */
+	uint64_t tried;      /* for which generation, */
+	int64_t retrial;     /* and until when that stands */
 	bool has_told_of_copying;
 };
 
@@ -42,54 +38,37 @@ struct request {
 	struct error *err;
 };
 
-static void *remove_when_idle(void *context)
-{
-	struct named_snapshot *named = context;
-	LOCKED(&named->lock);
-
-	while (!named->is_ending) {
-		struct timespec until = clock_timespec(named->expiry);
-
-		if (!named->folder)
-			pthread_cond_wait(&named->changed, &named->lock);
-		else if (clock_now(CLOCK_MONOTONIC) < named->expiry)
-			pthread_cond_clockwait(&named->changed, &named->lock, CLOCK_MONOTONIC,
-					       &until);
-		else
-			snapshot_folder_free(TAKE(named->folder));
-	}
-	return NULL;
-}
-
 static void put_off_removal(struct named_snapshot *named)
 {
 	named->expiry = clock_now(CLOCK_MONOTONIC) + IDLE_TIME;
-	pthread_cond_signal(&named->changed);
 }
 
-static void end_remover(struct named_snapshot *named)
+bool named_snapshot_expire(struct named_snapshot *named)
 {
-	LOCKED(&named->lock);
+	bool stays;
 
-	named->is_ending = true;
-	pthread_cond_signal(&named->changed);
+	if (pthread_mutex_trylock(&named->lock) != 0)
+		return true;
+	stays = named->folder && clock_now(CLOCK_MONOTONIC) < named->expiry;
+	if (!stays)
+		snapshot_folder_free(TAKE(named->folder));
+	pthread_mutex_unlock(&named->lock);
+	return stays;
 }
 
 void named_snapshot_free(struct named_snapshot *named)
 {
 	if (!named)
 		return;
-	end_remover(named);
-	if (named->has_remover)
-		pthread_join(named->remover, NULL);
 	snapshot_folder_free(named->folder);
+	free(named->obstacle);
 	free(named);
 }
 
 static void find_place(const struct named_snapshot *named, const struct generation *generation,
 		       struct snapshot_place *place)
 {
-	const struct named_snapshot_options *options = &named->options;
+	const struct named_snapshot_options *options = named->options;
 	struct place_request request = {
 		.use = SNAPSHOT_TO_NAME,
 		.given = options->place,
@@ -113,7 +92,7 @@ static void describe_obstacle(const struct named_snapshot *named, const char *pl
 		snprintf(text, size, "with --align 0, no data lies on a block");
 	else if (reason && reason != REASON_OTHER_FILESYSTEM)
 		snprintf(text, size, "%s: %s", place, reason_text(reason));
-	else if (named->options.place)
+	else if (named->options->place)
 		snprintf(text, size, "%s: %s", place,
 			 reason ? reason_text(reason) : strerror(-trial->error));
 	else
@@ -127,21 +106,22 @@ static void describe_obstacle(const struct named_snapshot *named, const char *pl
 static bool note_trial(struct named_snapshot *named, const struct generation *generation,
 		       const char *place, const struct snapshot_trial *trial)
 {
-	char text[sizeof(named->obstacle)] = "";
+	char text[PATH_MAX + 256] = "";
 	bool copies_much = trial_shares(trial) && trial->survey.refused >= MIB;
 
 	if (!trial_shares(trial) && !trial_met_full_disk(trial))
 		describe_obstacle(named, place, trial, text, sizeof(text));
-	if (*text && strcmp(text, named->obstacle) != 0)
-		named->options.warn(
+	if (*text && strcmp(text, named->obstacle ?: "") != 0)
+		named->options->warn(
 			"reflink/ leads to the virtual archive, whose copies share no blocks: %s",
 			text);
 	if (copies_much && !named->has_told_of_copying)
-		named->options.warn("each snapshot for reflink/ has its own copy of %s, which lie "
-				    "on another filesystem",
-				    text_of_size(trial->survey.refused).text);
+		named->options->warn("each snapshot for reflink/ has its own copy of %s, which lie "
+				     "on another filesystem",
+				     text_of_size(trial->survey.refused).text);
 	named->has_told_of_copying |= copies_much;
-	stpcpy(named->obstacle, text);
+	free(named->obstacle);
+	named->obstacle = *text ? strdup(text) : NULL;
 	named->tried = generation->number;
 	named->retrial = clock_now(CLOCK_MONOTONIC) + RETRIAL_TIME;
 	return !*text;
@@ -152,37 +132,32 @@ static bool is_known_to_be_vain(const struct request *request)
 {
 	const struct named_snapshot *named = request->named;
 
-	return *named->obstacle && named->tried == request->generation->number &&
+	return named->obstacle && named->tried == request->generation->number &&
 	       clock_now(CLOCK_MONOTONIC) < named->retrial;
 }
 
-int named_snapshot_new(struct live *live, const struct named_snapshot_options *options,
-		       struct named_snapshot **result, struct error *err)
+struct named_snapshot *named_snapshot_new(struct live *live,
+					  const struct named_snapshot_options *options)
 {
-	AUTO(named_snapshot) struct named_snapshot *named = malloc(sizeof(*named));
-	AUTO(generation) struct generation *first = live_latest(live);
-	struct snapshot_place place;
-	int r;
+	struct named_snapshot *named = malloc(sizeof(*named));
 
-	if (!named)
-		return error_memory(err);
-	*named = (struct named_snapshot){
-		.options = *options,
-		.live = live,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.changed = PTHREAD_COND_INITIALIZER,
-	};
-	snapshot_place_sweep(first->layout->plan->stack, options->place);
-	if (options->is_wanted) {
-		find_place(named, first, &place);
-		note_trial(named, first, place.path, &place.trial);
-	}
-	r = thread_start(&named->remover, remove_when_idle, named);
-	if (r < 0)
-		return error_cause(err, r, "cannot start a thread");
-	named->has_remover = true;
-	*result = TAKE(named);
-	return 0;
+	if (named)
+		*named = (struct named_snapshot){ .options = options,
+						  .live = live,
+						  .lock = PTHREAD_MUTEX_INITIALIZER };
+	return named;
+}
+
+void named_snapshot_prepare(struct named_snapshot *named)
+{
+	AUTO(generation) struct generation *first = live_latest(named->live);
+	struct snapshot_place place;
+
+	snapshot_place_sweep(first->layout->plan->stack, named->options->place);
+	if (!named->options->is_wanted)
+		return;
+	find_place(named, first, &place);
+	note_trial(named, first, place.path, &place.trial);
 }
 
 static int catch_up(struct request *request)
@@ -212,13 +187,13 @@ static int make_folder(struct request *request)
 		return error_cause(request->err, place.trial.error,
 				   "%s: cannot make a snapshot there", place.path);
 	snapshot_folder_sweep(place.path);
-	r = snapshot_folder_new(place.path, named->options.admits_others, &named->folder,
+	r = snapshot_folder_new(place.path, named->options->admits_others, &named->folder,
 				request->err);
 	if (r < 0)
 		return r;
 	put_off_removal(named);
 	/* In a --reflink-dir inside a source, that has changed the mtime of a folder. */
-	return named->options.place ? catch_up(request) : 0;
+	return named->options->place ? catch_up(request) : 0;
 }
 
 static bool is_as_left(const struct named_snapshot *named)
@@ -226,7 +201,7 @@ static bool is_as_left(const struct named_snapshot *named)
 	struct stamp now;
 	struct stat st;
 
-	if (fstatat(named->folder->inner, named->options.name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+	if (fstatat(named->folder->inner, named->options->name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return false;
 	now = stamp_of(&st);
 	return stamp_equal(&now, &named->stamp);
@@ -236,7 +211,7 @@ static bool is_as_left(const struct named_snapshot *named)
  */
 static int put_in_place(struct named_snapshot *named, const struct generation *generation, int fd)
 {
-	const struct named_snapshot_options *options = &named->options;
+	const struct named_snapshot_options *options = named->options;
 	const struct timespec time = { .tv_sec = generation->mtime };
 	struct stat st;
 	int r;
@@ -312,7 +287,7 @@ static int provide(struct request *request, char **folder)
 		r = make_folder(request);
 	if (r == 0 && named->folder)
 		r = keep_up_with_sources(request);
-	if (r < 0 || !named->folder || *named->obstacle)
+	if (r < 0 || !named->folder || named->obstacle)
 		return r;
 	put_off_removal(named);
 	*folder = strdup(named->folder->path);
@@ -340,5 +315,5 @@ char *named_snapshot_obstacle(struct named_snapshot *named)
 {
 	LOCKED(&named->lock);
 
-	return *named->obstacle ? strdup(named->obstacle) : NULL;
+	return named->obstacle ? strdup(named->obstacle) : NULL;
 }

@@ -1,6 +1,6 @@
 /*
  * The snapshot that reflink/ leads to. It is made when someone asks, replaced by rename, and
- * removed with its folder once nobody has asked for a while. Safe from any thread.
+ * removed with its folder when it has expired. Safe from any thread.
  */
 #pragma once
 
@@ -20,11 +20,17 @@ struct named_snapshot_options {
 
 struct named_snapshot;
 
-/* Makes nothing yet, but removes what killed mounts have left. Borrows `live`. */
-int named_snapshot_new(struct live *live, const struct named_snapshot_options *options,
-		       struct named_snapshot **result, struct error *err);
+/* Makes nothing yet. Borrows both. NULL without memory. */
+struct named_snapshot *named_snapshot_new(struct live *live,
+					  const struct named_snapshot_options *options);
 void named_snapshot_free(struct named_snapshot *named);
 DEFINE_AUTO(named_snapshot, named_snapshot_free)
+
+/* For the start of a mount: removes what killed ones have left, and heeds `is_wanted`. */
+void named_snapshot_prepare(struct named_snapshot *named);
+/* Removes it if nobody has asked for a while. Never waits. Returns whether it may still be there.
+ */
+bool named_snapshot_expire(struct named_snapshot *named);
 
 /*
  * Sets *folder to a new string: where a snapshot of `generation`, or of a later one, now has its

@@ -31,7 +31,7 @@ static bool is_in_a_source(const struct stack *stack, const char *folder)
 	array_each(scan, &stack->scans)
 		if (path_is_within(folder, (*scan)->root.contents->self.location))
 			return true;
-	return false;
+	return stack->common && is_in_a_source(stack->common, folder);
 }
 
 static enum merit merit_of(const struct place_request *request, const char *folder,
@@ -75,6 +75,15 @@ static void consider(struct search *search, const char *folder, dev_t dev)
 	stpcpy(best->path, folder);
 }
 
+static void consider_above(struct search *search, const struct stack *stack)
+{
+	if (stack->common)
+		consider_above(search, stack->common);
+	array_each(item, &stack->tracked.list)
+		if (item->is_above)
+			consider(search, item->path, item->stamp.dev);
+}
+
 void snapshot_place_find(const struct layout *layout, const struct place_request *request,
 			 struct snapshot_place *place)
 {
@@ -88,9 +97,7 @@ void snapshot_place_find(const struct layout *layout, const struct place_request
 		place->trial = snapshot_try(&layout->image, place->path, request->use);
 		return;
 	}
-	array_each(item, &layout->plan->stack->tracked.list)
-		if (item->is_above)
-			consider(&search, item->path, item->stamp.dev);
+	consider_above(&search, layout->plan->stack);
 	if (!realpath(LAST_RESORT, last))
 		stpcpy(last, LAST_RESORT);
 	else if (stat(last, &st) == 0)

@@ -3,10 +3,16 @@
 
 #include "mount/server.h"
 
-/* The kernel does not forget a node that has a request or an open file, so it may be borrowed. */
-struct generation *archive_find(struct server *server, fuse_ino_t id);
+/* That of an open file, which may be borrowed: it stays until the file is released. */
+struct generation *archive_find(struct host *host, fuse_ino_t id);
 
-struct stat archive_attributes(const struct server *server, const struct generation *generation);
+struct stat archive_attributes(const struct server *server, const struct host *host,
+			       const struct generation *generation);
+
+/* With the host's lock, and no file open: lets go of its generations and their cached pages. */
+void archive_drop_all(struct server *server, struct host *host);
+/* Frees what the kernel still knew when the mount ended. */
+void archive_forget_all(struct host *host);
 
 /* archive_data.c */
 void archive_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,

@@ -11,9 +11,10 @@ struct copy_call {
 	int64_t deadline;
 };
 
-static void reply_failure(fuse_req_t req, const struct generation *generation, struct error *err)
+static void reply_failure(fuse_req_t req, struct host *host, const struct generation *generation,
+			  struct error *err)
 {
-	reply_status(req, server_note_failure(server_of(req), generation, err));
+	reply_status(req, host_note_failure(server_of(req), host, generation, err));
 }
 
 /* With --pin the snapshot is what is read. */
@@ -21,7 +22,7 @@ static const struct image *image_to_read(const struct server *server,
 					 const struct generation *generation,
 					 struct file_image *pinned)
 {
-	if (!server->pin_folder)
+	if (!server->options->pins)
 		return &generation->layout->image;
 	*pinned = file_image_of(&generation->snapshot);
 	return &pinned->image;
@@ -36,7 +37,8 @@ void archive_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 		  struct fuse_file_info *file)
 {
 	struct server *server = server_of(req);
-	const struct generation *generation = archive_find(server, id);
+	struct host *host = host_of(server, id);
+	const struct generation *generation = archive_find(host, id);
 	struct file_image pinned;
 	const struct image *image = image_to_read(server, generation, &pinned);
 	AUTO_FREE char *buffer = malloc(size);
@@ -47,10 +49,10 @@ void archive_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 	if (r == 0 && size > 0)
 		r = image_read(image, buffer, size, offset, &err);
 	if (r < 0) {
-		reply_failure(req, generation, &err);
+		reply_failure(req, host, generation, &err);
 		return;
 	}
-	atomic_fetch_add(&server->read_bytes, size);
+	atomic_fetch_add(&host->read_bytes, size);
 	fuse_reply_buf(req, buffer, size);
 }
 
@@ -58,7 +60,8 @@ void archive_seek(fuse_req_t req, fuse_ino_t id, off_t start, int whence,
 		  struct fuse_file_info *file)
 {
 	struct server *server = server_of(req);
-	const struct generation *generation = archive_find(server, id);
+	struct host *host = host_of(server, id);
+	const struct generation *generation = archive_find(host, id);
 	struct file_image pinned;
 	const struct image *image = image_to_read(server, generation, &pinned);
 	struct error err = { 0 };
@@ -70,7 +73,7 @@ void archive_seek(fuse_req_t req, fuse_ino_t id, off_t start, int whence,
 	else if (whence == SEEK_HOLE)
 		offset = image->size;
 	if (err.code != 0)
-		reply_failure(req, generation, &err);
+		reply_failure(req, host, generation, &err);
 	else if (r < 0)
 		reply_status(req, r);
 	else
@@ -87,7 +90,7 @@ static bool may_see_sources(fuse_req_t req, const struct image *image)
 
 static void reply_slices(fuse_req_t req, fuse_ino_t id, const void *request, size_t size)
 {
-	const struct image *image = &archive_find(server_of(req), id)->layout->image;
+	const struct image *image = &archive_find(host_of(server_of(req), id), id)->layout->image;
 	AUTO(error) struct error err = { 0 };
 	struct manifest_page page;
 	int r;
@@ -144,7 +147,8 @@ void archive_copy(fuse_req_t req, fuse_ino_t id, off_t offset, struct fuse_file_
 		  int flags)
 {
 	struct server *server = server_of(req);
-	const struct generation *generation = archive_find(server, id);
+	struct host *host = host_of(server, id);
+	const struct generation *generation = archive_find(host, id);
 	const struct image *image = &generation->layout->image;
 	struct backed_image pinned = backed_image_of(image, &generation->snapshot);
 	struct report report = { 0 };
@@ -153,13 +157,13 @@ void archive_copy(fuse_req_t req, fuse_ino_t id, off_t offset, struct fuse_file_
 	int r = file_sink_init(&sink, "a file in " OUT_NAME "/", (int)to->fh, to_offset, &err);
 
 	if (r == 0)
-		r = copy_some(req, server->pin_folder ? &pinned.image : image, offset, size, &sink,
-			      &report, &err);
+		r = copy_some(req, server->options->pins ? &pinned.image : image, offset, size,
+			      &sink, &report, &err);
 	if (r < 0) {
-		reply_failure(req, generation, &err);
+		reply_failure(req, host, generation, &err);
 		return;
 	}
-	atomic_fetch_add(&server->shared_bytes, report.shared);
-	atomic_fetch_add(&server->written_bytes, report.written);
+	atomic_fetch_add(&host->shared_bytes, report.shared);
+	atomic_fetch_add(&host->written_bytes, report.written);
 	fuse_reply_write(req, report_copied(&report));
 }

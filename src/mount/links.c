@@ -13,7 +13,7 @@ static int link_stat(struct server *server, fuse_ino_t id, struct stat *st)
 {
 	const struct name *name = names_of_node(&server->names, id);
 
-	*st = server_attributes(server, name->ino, S_IFLNK | ACCESSPERMS);
+	*st = server_attributes(server, id, name->ino, S_IFLNK | ACCESSPERMS);
 	st->st_size = name->target ? (off_t)strlen(name->target) : 0;
 	return 0;
 }
@@ -36,7 +36,7 @@ const struct node_operations link_operations = {
 };
 
 /* Sets *folder as named_snapshot_provide() does. Only a reader may have one made. */
-static int provide_snapshot(fuse_req_t req, char **folder)
+static int provide_snapshot(fuse_req_t req, struct host *host, char **folder)
 {
 	struct server *server = server_of(req);
 	struct copy_options options = requester_snapshot_options(req, server->options->keeps_holes);
@@ -44,21 +44,23 @@ static int provide_snapshot(fuse_req_t req, char **folder)
 	struct error err = { 0 };
 	struct stat st;
 
-	if (live_current(server->live, &generation) < 0)
+	if (live_current(host->live, &generation) < 0)
 		return -EIO;
-	st = archive_attributes(server, generation);
+	st = archive_attributes(server, host, generation);
 	if (!requester_is_granted(req, &st, R_OK) ||
-	    named_snapshot_provide(server->snapshot, generation, &options, folder, &err) == 0)
+	    named_snapshot_provide(host->snapshot, generation, &options, folder, &err) == 0)
 		return 0;
-	return server_note_failure(server, generation, &err);
+	return host_note_failure(server, host, generation, &err);
 }
 
 /* Whoever cannot have the real file gets the virtual one, and is let in or refused as for that. */
 static void read_snapshot(fuse_req_t req, fuse_ino_t id)
 {
 	AUTO_FREE char *folder = NULL;
-	int r = provide_snapshot(req, &folder);
+	struct host *host = host_of(server_of(req), id);
+	int r = provide_snapshot(req, host, &folder);
 
+	idle_note_use(&server_of(req)->idle, host);
 	if (r < 0)
 		reply_status(req, r);
 	else

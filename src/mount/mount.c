@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "live/snapshot_place.h"
+#include "mount/fleet.h"
 #include "mount/out/inodes.h"
 #include "mount/session.h"
 
@@ -16,19 +17,11 @@ bool mount_is_descriptor(const char *mountpoint)
 	return text_starts_with(mountpoint, "/dev/fd/");
 }
 
-static int prepare_pins(struct server *server, struct error *err)
+static struct named_snapshot_options snapshot_options_of(const struct server *server)
 {
 	const struct mount_options *options = server->options;
-	AUTO(generation) struct generation *first = live_latest(server->live);
 
-	return snapshot_place_for_pins(first->layout, options->pin_folder, options->live.warn,
-				       &server->pin_folder, err);
-}
-
-static int prepare_reflink(struct server *server, struct error *err)
-{
-	const struct mount_options *options = server->options;
-	struct named_snapshot_options named = {
+	return (struct named_snapshot_options){
 		.name = options->name,
 		.place = options->reflink_folder ? options->reflink_folder : options->pin_folder,
 		.is_wanted = options->as_link || options->reflink_folder,
@@ -37,17 +30,45 @@ static int prepare_reflink(struct server *server, struct error *err)
 		.gid = server->gid,
 		.warn = options->live.warn,
 	};
+}
 
-	return named_snapshot_new(server->live, &named, &server->snapshot, err);
+/* Says what can be told from the first generation of the sources on the command line. */
+static int examine_first(struct server *server, struct host *host, struct error *err)
+{
+	const struct mount_options *options = server->options;
+	AUTO(generation) struct generation *first = live_latest(host->live);
+	int r = options->each ? fleet_check(options, first->layout->plan->stack, err) : 0;
+
+	if (r == 0 && options->pins)
+		r = snapshot_place_for_pins(first->layout, options->pin_folder, options->live.warn,
+					    &server->pin_folder, err);
+	if (r == 0 && host->snapshot)
+		named_snapshot_prepare(host->snapshot);
+	return r;
 }
 
 /* A copy from a real file into the mount would come as plain writes, and share nothing. */
-static bool is_out_a_link(const struct server *server)
+static bool is_out_a_link(const struct server *server, const struct host *first)
 {
 	AUTO_FREE char *obstacle =
-		server->options->as_link ? named_snapshot_obstacle(server->snapshot) : NULL;
+		first->snapshot ? named_snapshot_obstacle(first->snapshot) : NULL;
 
 	return server->options->as_link && !obstacle && !session_is_read_only(server);
+}
+
+static int prepare_hosts(struct server *server, struct error *err)
+{
+	struct host *first;
+	int r;
+
+	server->snapshot_options = snapshot_options_of(server);
+	r = host_add_first(server, err);
+	if (r < 0)
+		return r;
+	first = host_of(server, FUSE_ROOT_ID);
+	r = first->live ? examine_first(server, first, err) : 0;
+	names_init(&server->names, server->options, is_out_a_link(server, first));
+	return r;
 }
 
 static void prepare_process(void)
@@ -65,15 +86,14 @@ static void prepare_process(void)
 
 static void server_cleanup(struct server *server)
 {
-	/* First, so that whoever sees the mount go can unmount the sources' filesystem too. */
-	named_snapshot_free(server->snapshot);
+	idle_stop(&server->idle);
+	/* Early, so that whoever sees the mount go can unmount the sources' filesystem too. */
+	hosts_remove_snapshots(&server->hosts);
 	session_close(server);
-	archive_forget_all(server);
+	hosts_cleanup(&server->hosts);
 	status_close_all(server);
 	out_tree_free(server->out);
-	live_free(server->live);
 	free(server->pin_folder);
-	error_cleanup(&server->last_failure);
 }
 
 int mount_run(const struct mount_options *options, struct error *err)
@@ -85,6 +105,8 @@ int mount_run(const struct mount_options *options, struct error *err)
 		.uid = getauxval(AT_EUID),
 		.gid = getauxval(AT_EGID),
 		.started = time(NULL),
+		.hosts.lock = PTHREAD_MUTEX_INITIALIZER,
+		.idle = { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	int r;
@@ -93,14 +115,10 @@ int mount_run(const struct mount_options *options, struct error *err)
 	r = options->outdir ? out_tree_new(options->outdir, options->mountpoint, &server.out, err)
 			    : 0;
 	if (r == 0)
-		r = live_new(&options->live, &server.live, err);
-	if (r == 0 && options->pins)
-		r = prepare_pins(&server, err);
-	if (r == 0 && mount_name_allows_reflink(options->name))
-		r = prepare_reflink(&server, err);
-	if (r < 0)
-		return r;
-	names_init(&server.names, options, is_out_a_link(&server));
-	r = session_open(&server, err);
+		r = prepare_hosts(&server, err);
+	if (r == 0)
+		r = idle_start(&server, err);
+	if (r == 0)
+		r = session_open(&server, err);
 	return r < 0 ? r : session_serve(&server, err);
 }

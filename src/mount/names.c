@@ -50,6 +50,8 @@ void names_init(struct names *names, const struct mount_options *options, bool o
 	add(names, STATUS_NAME, KIND_STATUS, INO_STATUS, S_IFREG);
 	if (options->outdir && out_is_link)
 		add(names, OUT_NAME, KIND_LINK, INO_OUT, S_IFLNK)->target = options->outdir;
+	else if (options->outdir && options->each)
+		add(names, OUT_NAME, KIND_LINK, INO_OUT, S_IFLNK)->target = "../" FLEET_OUT_NAME;
 	else if (options->outdir)
 		add(names, OUT_NAME, KIND_OUT, INO_OUT, S_IFDIR);
 	if (mount_name_allows_reflink(options->name))
@@ -59,7 +61,7 @@ void names_init(struct names *names, const struct mount_options *options, bool o
 const struct name *names_find(const struct names *names, fuse_ino_t folder, const char *text)
 {
 	for (const struct name *name = names->items; name < names->items + names->count; name++)
-		if (name->folder == folder && strcmp(name->text, text) == 0)
+		if (name->folder == id_without_host(folder) && strcmp(name->text, text) == 0)
 			return name;
 	return NULL;
 }
@@ -67,7 +69,7 @@ const struct name *names_find(const struct names *names, fuse_ino_t folder, cons
 const struct name *names_of_node(const struct names *names, fuse_ino_t id)
 {
 	for (const struct name *name = names->items; name < names->items + names->count; name++)
-		if (name->id == id)
+		if (name->id == id_without_host(id))
 			return name;
 	return NULL;
 }

@@ -1,5 +1,4 @@
-/* The names that a mount has of its own, which its options fix. Those in out/ are not among them.
- */
+/* The names that every host has, which the options fix. Those in out/ are not among them. */
 #pragma once
 
 #include "base/mounts.h"
@@ -37,6 +36,6 @@ struct names {
 
 /* Borrows the options' strings. */
 void names_init(struct names *names, const struct mount_options *options, bool out_is_link);
-/* These return NULL if there is none. */
+/* These return NULL if there is none. The ids that they take may be of any host. */
 const struct name *names_find(const struct names *names, fuse_ino_t folder, const char *text);
 const struct name *names_of_node(const struct names *names, fuse_ino_t id);

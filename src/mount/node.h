@@ -28,6 +28,20 @@ static inline enum node_kind kind_of(fuse_ino_t id)
 	return id % KIND_COUNT;
 }
 
+/* Under --each, the number of the host stands above that. The ids of host 0 are as they are. */
+#define HOST_STRIDE NODE_ID(0, (uint64_t)1 << 40)
+#define HOSTS_MAX 1000000
+
+static inline fuse_ino_t id_in_host(fuse_ino_t id, uint64_t host)
+{
+	return host * HOST_STRIDE + id;
+}
+
+static inline fuse_ino_t id_without_host(fuse_ino_t id)
+{
+	return id % HOST_STRIDE;
+}
+
 #define TIMEOUT_FOREVER 1e9
 
 /* All but `stat` are optional. Failures are negative errnos. */
@@ -43,6 +57,6 @@ struct node_operations {
 };
 
 extern const struct node_operations archive_operations, folder_operations, status_operations,
-	out_operations, link_operations, snapshot_link_operations;
+	out_operations, link_operations, snapshot_link_operations, fleet_operations;
 
-const struct node_operations *operations_of(fuse_ino_t id);
+const struct node_operations *operations_of(const struct server *server, fuse_ino_t id);

@@ -8,7 +8,7 @@
 
 #define BLOCK_SHOWN 4096
 
-const struct node_operations *operations_of(fuse_ino_t id)
+const struct node_operations *operations_of(const struct server *server, fuse_ino_t id)
 {
 	static const struct node_operations *const kinds[KIND_COUNT] = {
 		[KIND_ARCHIVE] = &archive_operations,
@@ -19,7 +19,12 @@ const struct node_operations *operations_of(fuse_ino_t id)
 		[KIND_SNAPSHOT_LINK] = &snapshot_link_operations,
 	};
 
-	return kinds[kind_of(id)];
+	return id == FUSE_ROOT_ID && server->options->each ? &fleet_operations : kinds[kind_of(id)];
+}
+
+static const struct node_operations *operations_for(fuse_req_t req, fuse_ino_t id)
+{
+	return operations_of(server_of(req), id);
 }
 
 /*
@@ -27,8 +32,9 @@ const struct node_operations *operations_of(fuse_ino_t id)
  * the answer without one: never ENOSYS, which would turn the request off for the whole mount.
  */
 #define DISPATCH(req, node, name, otherwise, ...)                                                  \
-	(operations_of(node)->requests.name ? operations_of(node)->requests.name(req, __VA_ARGS__) \
-					    : reply_status(req, otherwise))
+	(operations_for(req, node)->requests.name                                                  \
+		 ? operations_for(req, node)->requests.name(req, __VA_ARGS__)                      \
+		 : reply_status(req, otherwise))
 
 /*
  * A request from one of our own threads could wait for the very lock that the thread holds. The
@@ -57,26 +63,27 @@ static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 
 static void on_forget(fuse_req_t req, fuse_ino_t id, uint64_t count)
 {
-	if (operations_of(id)->forget)
-		operations_of(id)->forget(server_of(req), id, count);
+	if (operations_for(req, id)->forget)
+		operations_for(req, id)->forget(server_of(req), id, count);
 	fuse_reply_none(req);
 }
 
 static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 {
 	struct stat st;
-	int r = is_our_own(req) ? -EOWNMOUNT : operations_of(id)->stat(server_of(req), id, &st);
+	int r = is_our_own(req) ? -EOWNMOUNT
+				: operations_for(req, id)->stat(server_of(req), id, &st);
 
 	if (r < 0)
 		reply_status(req, r);
 	else
-		fuse_reply_attr(req, &st, operations_of(id)->stat_timeout);
+		fuse_reply_attr(req, &st, operations_for(req, id)->stat_timeout);
 }
 
 static int check_access(fuse_req_t req, fuse_ino_t id, int rights)
 {
 	struct stat st;
-	int r = operations_of(id)->stat(server_of(req), id, &st);
+	int r = operations_for(req, id)->stat(server_of(req), id, &st);
 
 	return r < 0 || requester_is_granted(req, &st, rights) ? r : -EACCES;
 }
@@ -95,7 +102,7 @@ static int check_open(fuse_req_t req, fuse_ino_t id, const struct fuse_file_info
 
 	if (is_our_own(req))
 		return -EOWNMOUNT;
-	if (mode != O_RDONLY && !operations_of(id)->requests.write)
+	if (mode != O_RDONLY && !operations_for(req, id)->requests.write)
 		return -EROFS;
 	if (!mount_is_descriptor(server_of(req)->options->mountpoint))
 		return 0;
@@ -118,8 +125,8 @@ static void on_statfs(fuse_req_t req, fuse_ino_t id)
 				   .f_frsize = BLOCK_SHOWN,
 				   .f_namemax = NAME_MAX };
 
-	if (operations_of(id)->requests.statfs)
-		operations_of(id)->requests.statfs(req, id);
+	if (operations_for(req, id)->requests.statfs)
+		operations_for(req, id)->requests.statfs(req, id);
 	else
 		fuse_reply_statfs(req, &nothing);
 }

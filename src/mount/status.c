@@ -9,7 +9,7 @@
 /* An error may name a path that others have no business knowing. */
 static int status_stat(struct server *server, fuse_ino_t id, struct stat *st)
 {
-	*st = server_attributes(server, INO_STATUS, S_IFREG | S_IRUSR);
+	*st = server_attributes(server, id, INO_STATUS, S_IFREG | S_IRUSR);
 	return 0;
 }
 
@@ -27,35 +27,35 @@ static void put_error(FILE *out, const char *key, const struct error *err)
 	put_text(out, key, err->code != 0 ? error_message(err) : NULL);
 }
 
-static void put_status(FILE *out, struct server *server, const struct live_status *live)
+static void put_status(FILE *out, const struct server *server, struct host *host,
+		       const struct live_status *live)
 {
-	AUTO_FREE char *obstacle =
-		server->snapshot ? named_snapshot_obstacle(server->snapshot) : NULL;
+	AUTO_FREE char *obstacle = host->snapshot ? named_snapshot_obstacle(host->snapshot) : NULL;
 	static const char *const refreshes[] = { "watch", "scan", "never" };
 	const char *watching = live->refresh != REFRESH_WATCH ? "null"
 			       : live->watches_files          ? "\"files\""
 							      : "\"folders\"";
-	LOCKED(&server->lock);
+	LOCKED(&host->lock);
 
 	fprintf(out, "{\n  \"generation\": %" PRIu64, live->generation);
 	fprintf(out, ",\n  \"entries\": %" PRIu64, live->entries);
 	fprintf(out, ",\n  \"size\": %" PRIu64, live->size);
 	fprintf(out, ",\n  \"refresh\": \"%s\"", refreshes[live->refresh]);
 	fprintf(out, ",\n  \"watching\": %s", watching);
-	fprintf(out, ",\n  \"pin\": %s", server->pin_folder ? "true" : "false");
+	fprintf(out, ",\n  \"pin\": %s", server->options->pins ? "true" : "false");
 	fprintf(out, ",\n  \"pid\": %d", getpid());
 	fprintf(out, ",\n  \"full_scans\": %" PRIu64, live->scans);
 	fprintf(out, ",\n  \"timestamp_wait_ns\": %" PRId64, live->settled);
-	fprintf(out, ",\n  \"read_bytes\": %" PRIuFAST64, atomic_load(&server->read_bytes));
-	fprintf(out, ",\n  \"shared_bytes\": %" PRIuFAST64, atomic_load(&server->shared_bytes));
-	fprintf(out, ",\n  \"written_bytes\": %" PRIuFAST64, atomic_load(&server->written_bytes));
+	fprintf(out, ",\n  \"read_bytes\": %" PRIuFAST64, atomic_load(&host->read_bytes));
+	fprintf(out, ",\n  \"shared_bytes\": %" PRIuFAST64, atomic_load(&host->shared_bytes));
+	fprintf(out, ",\n  \"written_bytes\": %" PRIuFAST64, atomic_load(&host->written_bytes));
 	put_text(out, "reflink_obstacle", obstacle);
 	put_error(out, "error", &live->error);
-	put_error(out, "last_read_error", &server->last_failure);
+	put_error(out, "last_read_error", &host->last_failure);
 	fputs("\n}\n", out);
 }
 
-static char *render(struct server *server)
+static char *render(struct server *server, struct host *host)
 {
 	struct live_status live;
 	char *text = NULL;
@@ -64,8 +64,9 @@ static char *render(struct server *server)
 
 	if (!out)
 		return NULL;
-	live_status(server->live, &live);
-	put_status(out, server, &live);
+	live_status(host->live, &live);
+	idle_note_use(&server->idle, host);
+	put_status(out, server, host, &live);
 	error_cleanup(&live.error);
 	if (ferror(out) | fclose(out))
 		free(TAKE(text));
@@ -97,7 +98,7 @@ static void status_close(struct server *server, uint64_t handle)
 static void status_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 {
 	struct server *server = server_of(req);
-	char *text = render(server);
+	char *text = render(server, host_of(server, id));
 
 	if (!text || remember(server, text) < 0) {
 		free(text);

@@ -186,44 +186,66 @@ static int add_layer(struct loader *loader, const struct source *source)
 	return r;
 }
 
-static int load_once(struct loader loader, struct stack **result)
+static int borrow_layers(struct loader *loader, const struct stack *common)
+{
+	struct stack *stack = loader->stack;
+
+	stack->common = common;
+	stack->is_private = common->is_private;
+	for (size_t i = 0; i < stack_source_count(common); i++)
+		if (array_push(&stack->layers, common->layers.items[i]) < 0)
+			return error_memory(loader->err);
+	return 0;
+}
+
+static int add_layers(struct loader *loader, const struct load_request *request)
+{
+	int r = request->common ? borrow_layers(loader, request->common) : 0;
+
+	if (r == 0)
+		r = loader_begin_wants(loader);
+	for (size_t i = 0; r == 0 && !request->common && i < loader->recipe->sources.count; i++)
+		r = add_layer(loader, &loader->recipe->sources.items[i]);
+	if (r == 0 && request->last)
+		r = add_layer(loader, request->last);
+	return r < 0 ? r : loader_resolve_wants(loader);
+}
+
+static int load_once(const struct load_request *request, struct stack **result, struct error *err)
 {
 	AUTO(stack) struct stack *stack = calloc(1, sizeof(*stack));
-	const struct rules *rules = &loader.recipe->rules;
+	const struct rules *rules = &request->recipe->rules;
 	const char *twins = rules->is_for_mount ? rules->twins.folder : NULL;
+	struct loader loader = { .recipe = request->recipe,
+				 .previous = request->previous,
+				 .watcher = request->watcher,
+				 .stack = stack,
+				 .err = err };
 	int r;
 
 	if (!stack)
-		return error_memory(loader.err);
-	loader.stack = stack;
-	stack->tracked.inherited = &loader.recipe->inherited;
-	r = loader_begin_wants(&loader);
-	for (size_t i = 0; r == 0 && i < loader.recipe->sources.count; i++)
-		r = add_layer(&loader, &loader.recipe->sources.items[i]);
-	if (r == 0)
-		r = loader_resolve_wants(&loader);
+		return error_memory(err);
+	stack->tracked.inherited = &request->recipe->inherited;
+	r = add_layers(&loader, request);
 	free(loader.wants.items);
 	stack->is_private |= stack->tracked.is_private;
 	if (r == 0 && twins && tracked_add_folder(&stack->tracked, twins) < 0)
-		r = error_memory(loader.err);
+		r = error_memory(err);
 	if (r == 0)
 		*result = TAKE(stack);
 	return r;
 }
 
-int stack_load(const struct recipe *recipe, const struct stack *previous, struct watcher *watcher,
-	       struct stack **result, struct error *err)
+int stack_load(const struct load_request *request, struct stack **result, struct error *err)
 {
-	struct loader loader = {
-		.recipe = recipe, .previous = previous, .watcher = watcher, .err = err
-	};
-	int r = load_once(loader, result);
+	struct load_request afresh = *request;
+	int r = load_once(request, result, err);
 
 	/* What the watcher said is out of date by now. */
-	loader.previous = NULL;
+	afresh.previous = NULL;
 	for (int attempt = 1; r == -ECHANGED && attempt < ATTEMPTS_MAX; attempt++) {
 		error_cleanup(err);
-		r = load_once(loader, result);
+		r = load_once(&afresh, result, err);
 	}
 	return r;
 }

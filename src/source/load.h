@@ -7,6 +7,15 @@
 /* How often to start again when sources change under a scan or a copy. */
 #define ATTEMPTS_MAX 5
 
-/* `previous` and `watcher` may be NULL; with both, only what has changed is looked at. */
-int stack_load(const struct recipe *recipe, const struct stack *previous, struct watcher *watcher,
-	       struct stack **result, struct error *err);
+struct load_request {
+	const struct recipe *recipe;
+	/* Optional; with both, only what has changed is looked at. */
+	const struct stack *previous;
+	struct watcher *watcher;
+	/* Optional: one more source, to go behind those of the recipe. */
+	const struct source *last;
+	/* Optional: those of the recipe, loaded already. It must outlast the result. */
+	const struct stack *common;
+};
+
+int stack_load(const struct load_request *request, struct stack **result, struct error *err);

@@ -160,6 +160,21 @@ bool node_equal(const struct node *a, const struct node *b)
 }
 
 /* The names on one line of a list share its `location`; two lines never make one file. */
+uint64_t node_digest(const struct node *node, uint64_t seed)
+{
+	const uint64_t numbers[] = {
+		node->mode,  node->uid,  node->gid,
+		node->mtime, node->size, S_ISLNK(node->mode) ? 0 : node->offset
+	};
+	uint64_t digest = hash_string(node->name, hash_bytes(numbers, sizeof(numbers), seed));
+
+	if (S_ISLNK(node->mode))
+		return hash_string(node->target, digest);
+	return S_ISREG(node->mode) && !(node->flags & NODE_IN_IMAGE)
+		       ? hash_bytes(&node->stamp, sizeof(node->stamp), digest)
+		       : digest;
+}
+
 bool node_is_same_file(const struct node *a, const struct node *b)
 {
 	return stamp_equal(&a->stamp, &b->stamp) && a->mode == b->mode && a->uid == b->uid &&

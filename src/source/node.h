@@ -81,6 +81,8 @@ int node_admit_file(struct node *node, const struct rules *rules, struct error *
 bool node_is_alike(const struct node *a, const struct node *b);
 /* Whether both give the same bytes, from the same place. */
 bool node_equal(const struct node *a, const struct node *b);
+/* Of all that decides its bytes, except for which container it is from. */
+uint64_t node_digest(const struct node *node, uint64_t seed);
 
 /* For a table of nodes that are NODE_LINKED: whether both are names of one file. */
 bool node_is_same_file(const struct node *a, const struct node *b);

@@ -4,9 +4,9 @@ void stack_free(struct stack *stack)
 {
 	if (!stack)
 		return;
-	array_each(layer, &stack->layers) {
-		free(layer->items.items);
-		container_release(layer->container);
+	for (size_t i = stack_source_count(stack->common); i < stack->layers.count; i++) {
+		free(stack->layers.items[i].items.items);
+		container_release(stack->layers.items[i].container);
 	}
 	array_each(scan, &stack->scans)
 		scan_free(*scan);

@@ -37,6 +37,9 @@ static inline const struct initramfs *layer_forwarded(const struct layer *layer)
 struct stack {
 	ARRAY(struct layer) layers;
 	struct needs *needs; /* held, or NULL */
+	/* The stack whose layers the first ones are, or NULL. What follows here is of the others.
+	 */
+	const struct stack *common;
 	bool is_private;
 	struct remarks remarks; /* merging and planning add theirs */
 
@@ -48,6 +51,12 @@ struct stack {
 
 void stack_free(struct stack *stack);
 DEFINE_AUTO(stack, stack_free)
+
+/* How many of its layers are of sources, which is all but that of the needs. */
+static inline size_t stack_source_count(const struct stack *stack)
+{
+	return stack ? stack->layers.count - (stack->needs != NULL) : 0;
+}
 
 /* Whether anything has changed that is not inside a scanned folder. */
 bool stack_tracked_changed(const struct stack *stack);

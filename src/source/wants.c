@@ -19,6 +19,11 @@ static int find_place(struct loader *loader, const char *option, const char *giv
 	return r < 0 ? error_context(loader->err, r, "%s", option) : 0;
 }
 
+static struct needs *common_needs(const struct loader *loader)
+{
+	return loader->stack->common ? loader->stack->common->needs : NULL;
+}
+
 int loader_begin_wants(struct loader *loader)
 {
 	const struct recipe *recipe = loader->recipe;
@@ -26,7 +31,7 @@ int loader_begin_wants(struct loader *loader)
 
 	if (r == 0)
 		r = find_place(loader, "--kmoddir", recipe->kmoddir, &loader->places.kmoddir);
-	array_each(want, &recipe->wants)
+	array_each(want, common_needs(loader) ? &common_needs(loader)->wants : &recipe->wants)
 		if (r == 0)
 			r = loader_want(loader, *want);
 	return r;
@@ -50,6 +55,15 @@ int loader_want(struct loader *loader, struct want want)
 	return want.name && array_push(&loader->wants, want) == 0 ? 0 : error_memory(loader->err);
 }
 
+static struct needs *likely_needs(const struct loader *loader)
+{
+	struct needs *common = common_needs(loader);
+
+	if (common && common->wants.count == loader->wants.count)
+		return common;
+	return loader->previous ? loader->previous->needs : NULL;
+}
+
 int loader_resolve_wants(struct loader *loader)
 {
 	const struct recipe *recipe = loader->recipe;
@@ -59,8 +73,7 @@ int loader_resolve_wants(struct loader *loader)
 	if (loader->wants.count == 0)
 		return 0;
 	r = needs_resolve(&loader->wants, &loader->places, recipe->kver, &recipe->rules,
-			  loader->previous ? loader->previous->needs : NULL, &stack->needs,
-			  loader->err);
+			  likely_needs(loader), &stack->needs, loader->err);
 	if (r < 0)
 		return r;
 	stack->is_private |= stack->needs->sysroot.tracked.is_private;

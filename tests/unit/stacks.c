@@ -15,7 +15,9 @@ int merged_init(struct merged *merged, const char *const *sources)
 	*merged = (struct merged){ 0 };
 	for (; *sources; sources++)
 		ck_assert_int_eq(recipe_add_source(&merged->recipe, *sources, &merged->err), 0);
-	ck_assert_int_eq(stack_load(&merged->recipe, NULL, NULL, &stack, &merged->err), 0);
+	ck_assert_int_eq(stack_load(&(struct load_request){ .recipe = &merged->recipe }, &stack,
+				    &merged->err),
+			 0);
 	merged->plan = plan_new(stack);
 	return tree_merge(stack, &merged->recipe.rules, &merged->tree, &merged->err);
 }

@@ -66,6 +66,26 @@ static int resolve_snapshot_place(struct settings *settings, const char *option,
 	return r;
 }
 
+/* It keeps its symlinks, so that swapping one changes all hosts at once. */
+static int settle_each(struct settings *settings, struct error *err)
+{
+	struct mount_options *mount = &settings->mount;
+	AUTO_FREE char *absolute = path_absolute(settings->recipe.cwd, mount->each);
+	const char *real = mount->each;
+	int r = places_resolve_folder(settings, &real, err);
+
+	if (r < 0)
+		return error_context(err, r, "--each");
+	if (path_is_within(real, mount->mountpoint))
+		return error_set(err, -EINVAL,
+				 "%s: would hide the folder of --each; mount elsewhere",
+				 mount->mountpoint);
+	if (faccessat(AT_FDCWD, real, R_OK | X_OK, AT_EACCESS) < 0)
+		return error_errno(err, "--each: %s", mount->each);
+	mount->each = absolute ? arena_string(&settings->strings, absolute) : NULL;
+	return mount->each ? 0 : error_memory(err);
+}
+
 static int add_folders(struct settings *settings, struct error *err)
 {
 	struct mount_options *mount = &settings->mount;
@@ -80,6 +100,8 @@ static int add_folders(struct settings *settings, struct error *err)
 		return error_set(err, -EBUSY,
 				 "%s: is a vcpio mount already; run fusermount3 -u on it first",
 				 mount->mountpoint);
+	if (r == 0 && mount->each)
+		r = settle_each(settings, err);
 	if (r == 0 && mount->outdir)
 		r = add_folder(settings, &mount->outdir, err);
 	if (r == 0)
@@ -180,10 +202,14 @@ static int close_inherited(const struct settings *settings, int parent)
 static int check_usage(const struct settings *settings)
 {
 	const struct mount_options *mount = &settings->mount;
+	bool has_other_source =
+		settings->more_sources.count > 0 || settings->recipe.wants.count > 0 || mount->each;
 
-	if (settings->operands.count + settings->more_sources.count + settings->recipe.wants.count <
-	    2)
+	if (settings->operands.count < (has_other_source ? 1 : 2))
 		return exit_usage("mount", "expected SOURCE... MOUNTPOINT");
+	if (mount->each && mount->live.refresh == REFRESH_NEVER)
+		return exit_usage("mount", "--each builds archives when they are asked for, and so "
+					   "cannot go with --refresh never");
 	if (!mount->as_link && !mount->reflink_folder)
 		return 0;
 	if (!mount_name_allows_reflink(mount->name))

@@ -1,0 +1,254 @@
+#!/usr/bin/env bats
+# mount --each: an archive for each child of a folder.
+
+load common
+
+fleet() {
+	sample_tree base
+	pack base | zstd >base.img
+	text_file common/etc/site here
+	for host in a b; do text_file hosts/$host/etc/hostname $host; done
+}
+
+# is_right HOST [OPTION...]: according to write, which has no part in the mount's sharing.
+is_right() {
+	vcpio write -q "${@:2}" base.img common "hosts/$1" -o expected
+	cmp expected "mnt/$1/initramfs.cpio"
+}
+
+version_of() {
+	stat -c '%Y %s' "mnt/$1/initramfs.cpio"
+}
+
+state_of() {
+	jq -r "$2" "mnt/$1/status.json"
+}
+
+is_uncached() {
+	equal "$(fincore -nbo RES "$@" | sort -u | xargs)" 0 2>/dev/null
+}
+
+holds_open() {
+	find "/proc/$DAEMON/fd" -lname "$1" | grep -q .
+}
+
+has_no_spool() {
+	! holds_open '*(deleted)'
+}
+
+# With more than 64 archives built, one second counts as idle.
+crowd() {
+	mkdir -p hosts/crowd{1..70}
+	stat mnt/crowd{1..70}/initramfs.cpio >/dev/null
+}
+
+@test "each child, of any kind, is the last layer of its own archive" {
+	fleet
+	echo 'nod /dev/x 600 0 0 c 1 2' >hosts/c.list
+	tar -C hosts/a -czf hosts/d.tgz .
+	pack hosts/b >hosts/'e f.cpio'
+	ln -s a hosts/link
+	mkdir hosts/.hidden
+	mounted --each hosts base.img common
+	equal "$(find mnt -mindepth 1 -maxdepth 1 -type d -printf '%P\n' | sort | paste -sd,)" "a,b,c.list,d.tgz,e f.cpio,link"
+	for host in mnt/*; do is_right "${host#mnt/}"; done
+	equal "$(bsdtar -xOf <(tail -c "+$(($(stat -c %s base.img) / 4 * 4 + 5))" mnt/b/initramfs.cpio) etc/hostname)" b
+	equal "$(find mnt/a -mindepth 1 -printf '%P\n' | sort | xargs)" "initramfs.cpio reflink status.json"
+	equal "$(stat -c %i mnt/* mnt/*/initramfs.cpio | sort -u | wc -l)" 12
+	fails 1 "No such file" stat mnt/.hidden
+}
+
+@test "hosts come and go, and one that comes back has a later mtime" {
+	fleet
+	mounted --each hosts base.img common
+	before=$(stat -c %Y mnt/a/initramfs.cpio)
+	rm -r hosts/a
+	text_file hosts/c/file text
+	equal "$(echo mnt/*)" "mnt/b mnt/c"
+	fails 1 "No such file" stat mnt/a
+	text_file hosts/a/etc/hostname x
+	is_right a
+	(($(stat -c %Y mnt/a/initramfs.cpio) > before))
+	mkdir hosts/many{1..500} hosts/.dot{1..500}
+	equal "$(cd mnt && echo * .[!.]*)" "$(cd hosts && echo *) .[!.]*"
+}
+
+# bats test_tags=race
+@test "an edit to a common source reaches all, and one to a child only its host" {
+	fleet
+	mounted --each hosts base.img common
+	a=$(version_of a) b=$(version_of b) scans=$(state_of a .full_scans)
+	echo edited >hosts/a/etc/hostname
+	is_right a
+	[[ $(version_of a) != "$a" ]]
+	equal "$(version_of b)" "$b"
+	echo there >common/etc/site
+	for host in a b; do is_right $host; done
+	[[ $(version_of b) != "$b" ]]
+	pack base | gzip >base.new
+	mv base.new base.img
+	for host in a b; do is_right $host; done
+	crowd
+	equal "$(state_of b '"\(.full_scans) \(.watching) \(.generation)"')" "$scans files 3"
+	equal "$(find "/proc/$DAEMON/fd" -lname '*inotify' | wc -l)" 1
+}
+
+@test "the common sources are read and warned of once, and nothing is built until it is asked for" {
+	fleet
+	touch -d 1960-01-01 common/etc/site hosts/b/etc/hostname
+	mounted --each hosts base.img common
+	ls -l mnt >/dev/null
+	equal "$(grep -c clamped "$LOGS/daemon")" 1
+	before=$(awk '/^rchar/ { print $2 }' "/proc/$DAEMON/io")
+	for host in a b a b; do version_of $host; done
+	(($(awk '/^rchar/ { print $2 }' "/proc/$DAEMON/io") - before < $(stat -c %s base.img)))
+	equal "$(grep -o 'etc/[a-z]*' "$LOGS/daemon" | xargs)" "etc/site etc/hostname"
+}
+
+# bats test_tags=race
+@test "an idle archive is dropped with its pages, and keeps its mtime only if it is unchanged" {
+	fleet
+	tar -C hosts/a -czf hosts/tar .
+	mounted --each hosts base.img common
+	cat mnt/{a,b,tar}/initramfs.cpio >/dev/null
+	before=$(version_of a && version_of tar) b=$(stat -c %Y mnt/b/initramfs.cpio)
+	fails 1 "" is_uncached mnt/a/initramfs.cpio
+	fails 1 "" has_no_spool
+	crowd
+	eventually has_no_spool
+	is_uncached mnt/{a,b}/initramfs.cpio
+	sleep 1
+	equal "$(version_of a && version_of tar)" "$before"
+	is_right tar
+	crowd
+	eventually has_no_spool
+	touch -r hosts/b/etc/hostname time
+	echo x >hosts/b/etc/hostname
+	touch -r time hosts/b/etc/hostname
+	is_right b
+	(($(stat -c %Y mnt/b/initramfs.cpio) > b))
+}
+
+@test "an open archive is not dropped, and a bound one comes back while it is the same" {
+	fleet
+	tar -C hosts/a -czf hosts/tar .
+	mounted --pin --each hosts base.img common
+	cp mnt/a/initramfs.cpio old
+	touch bound
+	mount --bind mnt/tar/initramfs.cpio bound
+	exec {held}<mnt/a/initramfs.cpio
+	echo edited >hosts/a/etc/hostname
+	crowd
+	sleep 2.5
+	cmp old - <&"$held"
+	exec {held}<&-
+	eventually has_no_spool
+	vcpio write -q base.img common hosts/tar -o expected
+	cmp expected bound
+}
+
+@test "a broken child fails alone, and a broken common source fails all until it is mended" {
+	fleet
+	echo 'file /x missing 644 0 0' >hosts/bad
+	mkfifo hosts/fifo
+	ln -s nowhere hosts/dangling
+	mounted --each hosts base.img common
+	for host in bad fifo dangling; do fails 1 "Input/output error" cat mnt/$host/initramfs.cpio; done
+	contains "$(state_of bad .error)" "hosts/bad:1: $PWD/missing: No such file"
+	contains "$(cat "$LOGS/daemon")" "the archive of fifo cannot be opened: $PWD/hosts/fifo: is not a directory"
+	is_right a
+	equal "$(state_of a .error)" null
+	touch missing
+	is_right bad
+	mv common away
+	fails 1 "Input/output error" cat mnt/a/initramfs.cpio
+	contains "$(state_of b .error)" "common: No such file"
+	mv away common
+	is_right a
+}
+
+@test "a child that hangs holds up no other" {
+	fleet
+	mkdir slow
+	start vcpio mount -f hosts/a slow
+	slow=$DAEMON
+	ln -s ../slow/initramfs.cpio hosts/slow
+	mounted --each hosts base.img common
+	kill -STOP "$slow"
+	cat mnt/slow/initramfs.cpio >late 3>&- &
+	sleep 0.3
+	status=0
+	timeout 10 sh -c 'ls -l mnt && cat mnt/b/initramfs.cpio' >/dev/null || status=$?
+	size=$(stat -c %s late)
+	kill -CONT "$slow"
+	wait $!
+	equal "$status $size" "0 0"
+	vcpio write -q base.img common hosts/slow -o expected
+	cmp expected late
+	stop
+}
+
+@test "a private child makes only its own archive private, and a private folder hides the names" {
+	fleet
+	chmod 600 hosts/a/etc/hostname
+	mounted --each hosts base.img common
+	equal "$(stat -c %a mnt/{a,b}/initramfs.cpio | xargs)" "600 644"
+	fails 1 "Permission denied" as_user cat mnt/a/reflink/initramfs.cpio
+	as_user cat mnt/b/initramfs.cpio | cmp - mnt/b/initramfs.cpio
+	equal "$(as_user ls mnt | xargs)" "a b"
+	chmod 700 hosts
+	fails 2 "Permission denied" as_user ls mnt
+	equal "$(stat -c %a mnt/b/initramfs.cpio)" 600
+}
+
+# bats test_tags=shares
+@test "every way out shares blocks, and leaves nothing behind" {
+	sample_tree common
+	for host in a b; do random_file hosts/$host/own 50000; done
+	mkdir out
+	mounted --each hosts --outdir out common
+	for host in a b; do
+		cp -a common all-$host
+		cp --reflink=always -a hosts/$host/own all-$host/
+		cp --reflink=always mnt/$host/reflink/initramfs.cpio out/link-$host
+		cp mnt/$host/initramfs.cpio mnt/$host/out/range-$host
+		vcpio cp -q mnt/$host/reflink/initramfs.cpio out/own-$host
+		vcpio exec cp --reflink=always mnt/$host/initramfs.cpio out/exec-$host
+		for copy in out/*-"$host"; do
+			holds "$copy" all-$host
+			blocks shared "$copy" all-$host
+		done
+	done
+	stop
+	equal "$(find "$XFS/.." -maxdepth 3 -name '.vcpio-reflink-*')" ""
+}
+
+@test "programs of the common sources and of a child are resolved together" {
+	echo 'program cat' >common
+	mkdir -p hosts/plain
+	echo 'program ls' >hosts/more
+	mounted --each hosts --program true common
+	for host in plain more; do
+		vcpio write -q --program true common hosts/$host -o expected
+		cmp expected mnt/$host/initramfs.cpio
+	done
+}
+
+@test "the children may be the only sources, and their folder may be swapped" {
+	for set in one two; do text_file $set/a/file $set; done
+	ln -s one hosts
+	mounted --pin -o each=hosts
+	equal "$(bsdtar -xOf mnt/a/initramfs.cpio file)" one
+	ln -sfn two hosts
+	equal "$(bsdtar -xOf mnt/a/reflink/initramfs.cpio file)" two
+}
+
+@test "a folder of hosts that cannot work is refused" {
+	needs_fuse
+	mkdir -p mnt/hosts tree/hosts
+	fails 1 "--each: none: No such file" vcpio mount --each none tree mnt
+	fails 1 "would hide the folder of --each" vcpio mount --each mnt/hosts tree mnt
+	fails 1 "tree/hosts: is inside a common source" vcpio mount --each tree/hosts tree mnt
+	fails 2 "cannot go with --refresh never" vcpio mount --each tree/hosts --refresh never mnt
+	mounted --each tree/hosts --exclude hosts tree
+}
