@@ -49,7 +49,8 @@ _MODE_
 
 *program*, *library*, *module*, *firmware*
 	Add what is installed under each _NAME_, and all that it needs; see *vcpio-programs*(7). A
-	relative path of a program or library starts where a _LOCATION_ does. A *${VAR}* must be set,
+	relative path of a program or library starts where a _LOCATION_ does or, with *--sysroot*, at the
+	top of that. A *${VAR}* must be set,
 	and unless it is quoted it may hold several names, or none.
 
 *optional*

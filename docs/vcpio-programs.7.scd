@@ -20,7 +20,7 @@ A list can say the same and more. *vcpio-list*(5) has the syntax of lists.
 program   bash ls mkfs.xfs /opt/test/run
 library   libgcc_s.so.1
 module    xfs virtio_pci dm-crypt
-firmware  i915/\*
+firmware  i915
 optional  program strace
 ```
 
@@ -36,17 +36,29 @@ installed but lacks a library is still an error, and so is a kernel that has no 
 # PROGRAMS
 
 A name without a slash is looked for in *$PATH*, and then in the usual _bin_ and _sbin_ folders. A path
-is taken as it is. The program gets the same place in the archive as it has on the machine. It brings:
+is taken as it is. The program gets the same place in the archive as it has on the machine, even if that is
+not in the guest's *$PATH*. It brings:
 
 - its dynamic loader and its libraries, found as glibc's or musl's loader would find them;
 - the libraries that its _.note.dlopen_ section marks as required;
 - for a script, its interpreter, and after *#!/usr/bin/env* the program that *env* would start;
 - every symlink on the way to any of these, such as _lib -> usr/lib_;
-- its other names in the usual folders, so that _/sbin/modprobe_ and _/bin/sh_ work.
+- the same name in the other usual folders, so that *program modprobe* gives _/sbin/modprobe_ too.
+
+Only the name that you give is added: for _/bin/sh_, name *sh* and not *dash*.
 
 The program starts in a guest that has no _/proc_ and no _ld.so.cache_. For that, vcpio adds a symlink in one
 of the loader's own folders for each library that is found only through _ld.so.conf_ or *$ORIGIN*, and
-one in _/usr/bin_ for a program that *env* would not find otherwise.
+one in _/usr/bin_ for a program that *env* would not find otherwise. If another library in the archive has the
+same name as one that is found through *$ORIGIN*, the guest must mount _/proc_ first, and vcpio warns of that.
+
+```
+program /home/me/test/run
+slink   /init /home/me/test/run 0777 0 0
+```
+
+These two lines make a compiled program the guest's _/init_. A program or library that comes from a folder,
+or from a *file* or *tree* line, is only a file to vcpio, and brings nothing.
 
 vcpio takes the build of a library that runs on every processor. So it ignores _glibc-hwcaps_ folders and
 *$PLATFORM*. It also ignores *$LD_LIBRARY_PATH*, which the guest will not have.
@@ -59,10 +71,18 @@ library libgcc_s.so.1 libnss_files.so.2
 
 Some libraries are loaded while a program runs, and nothing in its file says so. glibc does this with
 _libgcc_s_ when a thread is cancelled, and with its NSS modules. Name those on a *library* line, by their
-names or paths. They bring the libraries that they need in turn.
+names or paths. They bring the libraries that they need in turn. A path may be a pattern, and a plug-in is
+also looked for in the search paths of the programs that are named.
 
 vcpio cannot tell which commands a script runs, or which data files a program opens. Add those with
-*program*, *file* and *tree* lines.
+*program*, *file* and *tree* lines. Python, for one, needs all of these:
+
+```
+program /usr/bin/python3
+tree    /usr/lib/python3.11 /usr/lib/python3.11
+library /usr/lib/python3.11/lib-dynload/\*.so
+nod     /dev/urandom 0666 0 0 c 1 9
+```
 
 # MODULES
 
@@ -75,6 +95,9 @@ needs no file, and is no error. A module brings its dependencies, its soft depen
 those in _modprobe.d_, and the firmware that it names. Soft dependencies and firmware that are not
 installed are skipped silently. Compressed files stay compressed. The machine's _modprobe.d_ itself is not
 copied, so add it with a *tree* line if the guest needs its options or aliases.
+
+Name the modules that the kernel asks for only at run time too, such as *nls_cp437* for vfat and the ciphers
+for dm-crypt. Add a module that is not installed with a *file* line, and load it with *insmod*.
 
 The archive also gets the *indexes* of that kernel, which are _modules.dep_ and the other files that
 *depmod*(8) writes. Both kmod's and busybox's modprobe work with them. vcpio does not run depmod; if
@@ -93,7 +116,7 @@ vcpio warns if they were built for another version.
 # FIRMWARE
 
 ```
-firmware i915/\* amdgpu regulatory.db
+firmware amdgpu regulatory.db iwlwifi-cc-a0-7?.ucode
 ```
 
 Each word is a file, a folder or a pattern below _/lib/firmware_. As the kernel does, vcpio looks in
@@ -106,9 +129,11 @@ vcpio write --sysroot debian-arm64 --kver 6.1.0-41-arm64 guest.list overlay -o i
 ```
 
 With *--sysroot* _DIR_, all four kinds of line are resolved as if _DIR_ were the root. That holds for
-absolute symlinks and _ld.so.conf_ too, and *$PATH* is not used. The system may be for any architecture.
+absolute symlinks and _ld.so.conf_ too, and *$PATH* is not used. A relative path starts at the top of _DIR_,
+so copy a program of your own into _DIR_ to have its libraries found there. The system may be for any architecture.
 It may also be a set of packages that were merely unpacked: where it has _usr/lib_ but no _lib_, vcpio
-supplies the symlink, and likewise for _bin_, _sbin_ and _lib64_.
+supplies the symlink, and likewise for _bin_, _sbin_ and _lib64_. It does not supply what the packages'
+scripts would make, such as the symlink _awk_.
 
 *--kmoddir* and the locations on *file* and *tree* lines remain paths of this machine. vcpio warns if
 such a location leads into _DIR_ and out again through a symlink, since it then gets this machine's file.
@@ -117,7 +142,11 @@ such a location leads into _DIR_ and out again through a symlink, since it then 
 
 What *--program* and *--module* bring is the first layer, so any source overrides it. What a list's lines
 bring overrides earlier sources, and is overridden by that list's other lines and by later sources.
-*--exclude* leaves out what it matches, even if a program needs it.
+*--exclude* leaves out a file that it matches, even if a program needs it, but not the folders and symlinks
+on the way to a file that stays.
+
+So to add a program to a distribution's image, name it in a list behind that image. With *--program*, the
+image's busybox and its libraries would win, and they may be older than the program needs.
 
 ```
 vcpio write initrd.img drivers.list -o initrd.new

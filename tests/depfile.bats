@@ -36,6 +36,13 @@ follows_every_change() {
 	touch -d 2001-01-01 older
 	mv older guest/motd
 	runs 1 "$1"
+	mkdir guest/{v1,v2} guest/links
+	for version in v1 v2; do text_file guest/$version/deep/file $version; done
+	ln -s ../v1 guest/links/current
+	echo 'file /linked links/current/deep/file 644 0 0' >>guest/list
+	runs 1 "$1"
+	ln -sfn ../v2 guest/links/current
+	runs 1 "$1"
 	library $LIBS/liba.so
 	program /bin/tool "root$LIBS/liba.so" -Wl,-rpath,/opt
 	runs 1 "$1"
@@ -53,6 +60,25 @@ follows_every_change() {
 	project
 	recipe_text Ninja | sed 's/vcpio write/& -q --sysroot root/' >build.ninja
 	follows_every_change ninja
+}
+
+@test "ninja comes to rest with this machine's programs, which depend on the root folder" {
+	mkdir overlay
+	text_file guest/list 'program cat'
+	recipe_text Ninja >build.ninja
+	ninja
+	equal "$(ninja)" "ninja: no work to do."
+}
+
+@test "a rule that stages in place keeps its sources when they add nothing" {
+	sample_tree
+	vcpio write -q tree -o initrd
+	text_file overlay/file one
+	printf 'initrd:\n\tvcpio stage -q --freeze=never $@ overlay --depfile $@.d -o $@\n-include initrd.d\n' >Makefile
+	for _ in 1 2; do make -rsB; done
+	echo two >overlay/file
+	make -rs
+	equal "$(vcpio cat initrd file)" two
 }
 
 @test "an image inside its own source does not make the rule run for ever" {

@@ -96,8 +96,10 @@ new is missing from the archive"
 	contains "$(warnings)" "/init needs the interpreter /bin/sh"
 	install -D /bin/dash tree/bin/sh
 	loader=$(ldd /bin/dash | awk '/ld-/ { print $1 }')
-	contains "$(warnings)" "/init needs the interpreter $loader"
+	contains "$(warnings)" "/bin/sh, which needs the interpreter $loader"
 	install -D "$loader" "tree$loader"
+	contains "$(warnings)" "/bin/sh, which needs libc.so.6"
+	install -D -t tree/usr/lib /usr/lib/*-gnu/libc.so.6
 	equal "$(warnings)" ""
 	setcap cap_net_raw+p tree/bin/sh
 	contains "$(warnings)" "bin/sh loses its file capabilities"

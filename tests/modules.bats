@@ -64,6 +64,8 @@ loads() {
 	unpack list
 	equal "$(files_in guest '*')" "a b c.xz single"
 	equal "$(cat guest/lib/firmware/i915/loop/deep/b)" i915/deep/b
+	for _ in 1 2; do vcpio write -q --sysroot root list -o root/lib/firmware/i915/out; done
+	cmp image root/lib/firmware/i915/out
 	fails 1 "none/* is not in $PWD/root/lib/firmware" vcpio list --sysroot root - <<<'firmware none/*'
 }
 
@@ -112,6 +114,45 @@ loads() {
 		vcpio list --sysroot root --kver "$KERNEL" --module new base.cpio
 	unpack --module new base 2>warnings
 	contains "$(cat warnings)" "foreign.ko is not in the indexes, so insmod will load it, but not modprobe"
+}
+
+@test "a rebuilt module overrides the installed one, however that is compressed" {
+	module top
+	xz --check=crc32 "$MODULES/kernel/top.ko"
+	index_modules
+	MODULES=overlay/lib/modules/$KERNEL module top version=rebuilt
+	unpack --module top overlay
+	equal "$(modinfo -b guest -k "$KERNEL" -F version top)" rebuilt
+	unpack overlay - <<<'module top'
+	cmp {root,guest}"/lib/modules/$KERNEL/kernel/top.ko.xz"
+}
+
+@test "a base image for another kernel is warned of, and so is one that lacks a new dependency" {
+	for name in added needed; do module $name; done
+	module old depends=needed
+	index_modules
+	MODULES=base/lib/modules/$KERNEL module old
+	unpack --module added base 2>warnings
+	equal "$(cat warnings)" "vcpio: warning: base: by the installed indexes, old.ko needs needed.ko; add that as a module"
+	mv base/lib/modules/{"$KERNEL",5.10}
+	unpack --module added base 2>warnings
+	equal "$(cat warnings)" "vcpio: warning: base has modules for Linux 5.10, but those that are added are for $KERNEL; see --kver"
+}
+
+@test "near misses of a name, a folder and an index say what to do" {
+	module base
+	module top depends=base
+	index_modules
+	for folder in root root/lib/modules "$MODULES/kernel"; do
+		fails 1 "try --kmoddir $PWD/$MODULES" vcpio list --kmoddir "$folder" --module top
+	done
+	fails 1 "./my.ko is not the name of a module" vcpio list --kmoddir "$MODULES" --module ./my.ko
+	mv "$MODULES/kernel/base.ko" root/
+	ln -s /base.ko "$MODULES/kernel/"
+	unpack --module top 2>warnings
+	equal "$(loads top)$(cat warnings)" "base.ko top.ko"
+	truncate -s 4 "$MODULES/modules.dep.bin"
+	fails 1 "top is in modules.dep, but libkmod cannot find it through" vcpio list --kmoddir "$MODULES" --module top
 }
 
 @test "a mount follows a rebuilt module and new indexes, and warns of old ones" {

@@ -61,8 +61,96 @@ load installed
 	for folder in /opt/app $LIBS; do library "$folder/liba.so"; done
 	program /opt/app/private root/opt/app/liba.so -Wl,-rpath,'$ORIGIN'
 	program /bin/plain root/opt/app/liba.so
-	unpack --program /opt/app/private --program plain
+	unpack --program /opt/app/private --program plain 2>warnings
 	starts /bin/plain "$LIBS/liba.so ran"
+	starts /opt/app/private "$LIBS/liba.so ran"
+	equal "$(cat warnings)" "vcpio: warning: --program: until the guest mounts /proc, /opt/app/private gets $LIBS/liba.so instead of its own /opt/app/liba.so"
+}
+
+@test "two libraries that need one name in the loader's folders are warned of" {
+	small_root
+	for name in a b; do
+		library /opt/$name/libp.so
+		program /opt/$name/run root/opt/$name/libp.so -Wl,-rpath,'$ORIGIN'
+	done
+	unpack --program /opt/a/run 2>warnings
+	equal "$(cat warnings)" ""
+	unpack --program /opt/a/run --program /opt/b/run 2>warnings
+	contains "$(cat warnings)" "/opt/b/run gets /opt/a/libp.so instead of its own /opt/b/libp.so"
+	library $LIBS/libp.so
+	text_file root/etc/ld.so.conf /opt/a
+	program /bin/fixed root/opt/a/libp.so -Wl,-rpath,$LIBS
+	program /bin/cached root/opt/a/libp.so
+	unpack --program fixed --program cached 2>warnings
+	contains "$(cat warnings)" "cached gets $LIBS/libp.so instead of /opt/a/libp.so, since the guest has no ld.so.cache"
+	unpack --program cached --program fixed 2>warnings
+	contains "$(cat warnings)" "fixed needs $LIBS/libp.so, but --program has made that lead to /opt/a/libp.so"
+}
+
+@test "an override holds under both of its names, where the sources split what the sysroot merges" {
+	small_root
+	library /mine/libq.so
+	library $LIBS/libq.so
+	program /usr/bin/tool "root$LIBS/libq.so"
+	mkdir -p overlay/lib/firmware "overlay$LIBS"
+	cp root/mine/libq.so "overlay$LIBS/"
+	unpack --program tool overlay
+	starts /bin/tool "/mine/libq.so ran"
+	text_file overlay/bin/tool mine
+	equal "$(vcpio cat --sysroot root --program tool overlay usr/bin/tool 2>&1)" mine
+}
+
+@test "a named program that an image or busybox overrides is warned of" {
+	small_root
+	program /usr/bin/tool
+	text_file base/usr/bin/tool other
+	pack base >base.cpio
+	unpack --program tool base.cpio 2>warnings
+	equal "$(cat warnings)" "vcpio: warning: --program tool is overridden by /usr/bin/tool of base.cpio; to override that instead, name the program in a later list"
+	text_file applets/bin/busybox other
+	ln -s busybox applets/bin/tool
+	unpack --program tool applets 2>warnings
+	contains "$(cat warnings)" "--program tool is overridden by /bin/busybox of applets"
+}
+
+@test "a library line takes a program's plug-ins, and patterns" {
+	small_root
+	library /opt/app/libapp.so
+	for name in one two; do library /opt/app/$name.plug root/opt/app/libapp.so; done
+	program /bin/app root/opt/app/libapp.so -Wl,-rpath,/opt/app
+	for names in '/opt/app/*.plug' 'one.plug /opt/app/two.plug'; do
+		unpack --program app - <<<"library $names"
+		equal "$(files_in guest/opt '*')" "libapp.so one.plug two.plug"
+	done
+	fails 1 "one.plug needs libapp.so, which is not in" vcpio list --sysroot root - <<<'library /opt/app/*.plug'
+	fails 1 "/opt/app is a folder; name its libraries" vcpio list --sysroot root - <<<'library /opt/app'
+	fails 1 "/opt/*.so is missing inside" vcpio list --sysroot root - <<<'library /opt/*.so'
+}
+
+@test "a path that cannot be used says why" {
+	needs_root
+	small_root
+	text_file root/bin/plain text
+	fails 1 "/bin/plain is not executable" vcpio list --sysroot root --program ./bin/plain
+	fails 1 "is looked for inside the sysroot; name it as /bin/plain" vcpio list --sysroot root --program "$PWD/root/bin/plain"
+	chmod 700 root
+	fails 1 "root/bin/plain: Permission denied" as_user vcpio list --program root/bin/plain
+}
+
+@test "staging a private program over its own image adds it once" {
+	small_root
+	program /opt/tool
+	ln -s /opt/tool root/usr/sbin/
+	chmod 700 root/usr/sbin
+	sample_tree
+	vcpio write -q tree -o image
+	echo 'program /usr/sbin/tool' >list
+	for run in 1 2; do
+		vcpio stage -q --freeze=never --sysroot root image list -o image
+		cp image $run
+	done
+	cmp 1 2
+	equal "$(stat -c %a image)" 600
 }
 
 @test "a library that only ld.so.conf leads to is found without a cache" {
@@ -179,7 +267,7 @@ load installed
 	cmp image before
 	fails 1 "--program: none is not in /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin inside $PWD/root" \
 		vcpio list --sysroot root --program none
-	fails 1 "--program: /etc is missing or not executable" vcpio list --sysroot root --program /etc
+	fails 1 "--program: /etc is not a file" vcpio list --sysroot root --program /etc
 	fails 1 "--sysroot: list: is not a directory" vcpio list --sysroot list --program tool
 	fails 2 "--sysroot=: expected a directory" vcpio list --sysroot '' --program tool
 }

@@ -161,7 +161,7 @@ errors() {
 	init '#! \n' "names no interpreter after #!"
 	init "#!$(printf '/%.0s' {1..252})sh\n" \
 		"names an interpreter that does not end within the 256 bytes that the kernel reads"
-	init '#!/init\n' "needs the interpreter /init, which is the sixth script in a row, and the kernel follows five"
+	init '#!/init\n' "$(printf 'needs the interpreter /init, which %.0s' {1..5})is the sixth script in a row, and the kernel follows five"
 	init '#!/bash\n' "needs the interpreter /bash, which is missing or not executable"
 	install /dev/null tree/bash
 	warns "needs the interpreter /bash, which is empty"

@@ -11,6 +11,8 @@
 
 /* No file has this name, so a rule that depends on it always runs. */
 #define NEVER_MADE ".vcpio-always"
+/* Ninja takes "/" for an empty name, which is always out of date. */
+#define ROOT_FOR_NINJA "/proc/self/root"
 #define ESCAPED " #:"
 #define INEXPRESSIBLE ";|=%*?\"'&^<>`"
 
@@ -92,6 +94,8 @@ static const char *as_make_spells(const struct rule *rule, const char *path,
 		return path;
 	*tidy = '/';
 	path_tidy(path, tidy + 1);
+	if (tidy[1] == '\0')
+		return ROOT_FOR_NINJA;
 	if (length == 1 || !path_is_within(tidy, rule->cwd))
 		return tidy;
 	return tidy[length] ? tidy + length + 1 : ".";

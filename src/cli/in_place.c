@@ -47,9 +47,7 @@ static const struct layer *find_base(const struct stack *stack, const struct tar
 			 layer->initramfs->bootconfig < layer->initramfs->bytes->size)
 			return NULL;
 	}
-	if (!base || stack->layers.count == 1)
-		return NULL;
-	return stack->is_private == base->container->whole->is_private ? base : NULL;
+	return stack->layers.count > 1 ? base : NULL;
 }
 
 static int unpack_alike(const struct image *a, const struct image *b, bool *are_alike,
@@ -77,11 +75,14 @@ int in_place_drop_repeats(struct build *build, struct settings *settings,
 {
 	const struct stack *stack = build->layout->plan->stack;
 	const struct layer *base = find_base(stack, target);
-	bool adds_nothing = false;
+	bool adds_nothing = false, is_private = stack->is_private;
 	int r = base ? unpack_alike(base->initramfs->bytes, build->image, &adds_nothing, err) : 0;
 
 	if (r < 0 || !adds_nothing)
 		return r;
 	recipe_keep_only(&settings->recipe, base - stack->layers.items);
-	return build_plan(build, settings, err);
+	r = build_plan(build, settings, err);
+	if (r == 0)
+		build->layout->image.is_private |= is_private;
+	return r;
 }

@@ -108,22 +108,30 @@ static int settle_output(struct settings *settings, const struct target *target,
 	return r;
 }
 
-static int save_with_depfile(const struct settings *settings, const struct build *build,
-			     const struct target *target, save_fn save, void *context,
-			     struct error *err)
+struct saver {
+	save_fn save;
+	void *context;
+};
+
+/* `stack` has all the sources, even if `build` has dropped those that add nothing. */
+static int save_with_depfile(const struct settings *settings, const struct stack *stack,
+			     const struct build *build, const struct target *target,
+			     const struct saver *saver, struct error *err)
 {
-	const struct stack *stack = build->layout->plan->stack;
-	int r = depfile_write(settings, stack, target, err);
+	bool has_depfile = settings->depfile && !settings->save.dry_run;
+	int r = has_depfile ? depfile_write(settings, stack, target, err) : 0;
 
 	if (r == 0)
-		r = save(build->image, target, context, err);
-	return r < 0 ? r : depfile_date_output(settings, stack, target, err);
+		r = saver->save(build->image, target, saver->context, err);
+	return r == 0 && has_depfile ? depfile_date_output(settings, stack, target, err) : r;
 }
 
 int saving_build(struct settings *settings, const struct target *target, save_fn save,
 		 void *context, struct error *err)
 {
 	AUTO(build) struct build build = BUILD_INIT;
+	AUTO(plan) struct plan *whole = NULL;
+	const struct saver saver = { .save = save, .context = context };
 	const char *folder = NULL;
 	int r = settle_output(settings, target, &folder, err);
 
@@ -133,6 +141,11 @@ int saving_build(struct settings *settings, const struct target *target, save_fn
 		r = build_add_sources(settings, 0, err);
 	for (int attempt = 1; r == 0; attempt++) {
 		r = build_plan(&build, settings, err);
+		if (r == 0 && (!whole || build.layout->plan->stack->layers.count ==
+						 whole->stack->layers.count)) {
+			plan_release(whole);
+			whole = plan_hold(build.layout->plan);
+		}
 		if (r == 0)
 			r = in_place_check(build.layout->plan->stack, target, err);
 		if (r == 0 && settings->adds_layers_once)
@@ -140,10 +153,8 @@ int saving_build(struct settings *settings, const struct target *target, save_fn
 		settings->save.layout = build.layout;
 		if (r == 0 && attempt == 1)
 			r = places_judge_twins(settings, build.layout->plan, target, folder, err);
-		if (r == 0 && settings->depfile && !settings->save.dry_run)
-			r = save_with_depfile(settings, &build, target, save, context, err);
-		else if (r == 0)
-			r = save(build.image, target, context, err);
+		if (r == 0)
+			r = save_with_depfile(settings, whole->stack, &build, target, &saver, err);
 		if (r != -ECHANGED || !target->path || attempt == ATTEMPTS_MAX)
 			break;
 		error_cleanup(err);

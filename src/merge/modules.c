@@ -1,8 +1,12 @@
 /* The installed indexes are about to take the place of any others, and must serve all modules. */
+#include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/hash.h"
 #include "merge/merger.h"
+
+static const char *const endings[] = { ".ko", ".ko.gz", ".ko.xz", ".ko.zst" };
 
 struct checker {
 	struct merger *merger;
@@ -10,7 +14,8 @@ struct checker {
 	size_t prefix;          /* the length of the folder's name in the archive, and a slash */
 	unsigned indexed_layer; /* the image whose own indexes are lost, or 0 */
 	char *index;            /* a copy of its text, once a layer has proved to have modules */
-	struct table indexed;   /* the paths in that, by their stems */
+	struct table
+		indexed; /* the paths in that, by their stems; behind each are its dependencies */
 };
 
 static void checker_cleanup(struct checker *checker)
@@ -22,7 +27,6 @@ static void checker_cleanup(struct checker *checker)
 /* The length of a module's name up to and with ".ko", or 0 if it is not a module's name. */
 static size_t stem_length(const char *name)
 {
-	static const char *const endings[] = { ".ko", ".ko.gz", ".ko.xz", ".ko.zst" };
 	size_t length = strlen(name);
 
 	for (size_t i = 0; i < COUNT_OF(endings); i++) {
@@ -57,29 +61,65 @@ static int read_index(struct checker *checker)
 	while (text) {
 		char *line = strsep(&text, "\n"), *path = strsep(&line, ":");
 
-		if (stem_length(path) > 0 && !indexed_path(checker, path) &&
+		if (line && stem_length(path) > 0 && !indexed_path(checker, path) &&
 		    table_add(&checker->indexed, hash_stem(path), path) < 0)
 			return -ENOMEM;
 	}
 	return checker->index ? 0 : -ENOMEM;
 }
 
-/* Images often hold unpacked what is installed compressed. modprobe goes by the bytes. */
-static int add_indexed_name(struct checker *checker, const struct dentry *module, const char *name)
+/* A need ranks just below the list that wants it. */
+static bool overrides(const struct merger *merger, const struct dentry *module,
+		      const struct dentry *other)
 {
-	struct merger *merger = checker->merger;
-	struct node *node;
+	return other->from.layer == merger->fs->from.layer
+		       ? module->from.layer >= other->from.want_layer
+		       : module->from.layer > other->from.layer;
+}
 
-	if (rootfs_child(merger->fs, module->parent, name))
+/* An image or a rebuilt module is often not compressed as what is installed. modprobe goes by the
+ * bytes. */
+static int add_indexed_name(struct merger *merger, const struct dentry *module, const char *name)
+{
+	const struct dentry *other = rootfs_child(merger->fs, module->parent, name);
+
+	if (strlen(name) > NAME_MAX ||
+	    (other && (dentry_is(other, S_IFDIR) || !overrides(merger, module, other))))
 		return 0;
-	node = arena_new(&merger->fs->arena, struct node);
-	if (!node)
-		return error_memory(merger->err);
-	*node = (struct node){ .name = "", .mode = S_IFLNK | ACCESSPERMS };
-	node_set_mtime(node, 0, merger->rules);
-	node_set_target(node, module->name);
-	return rootfs_create(merger->fs, module->parent, name, node) ? 0
-								     : error_memory(merger->err);
+	return merger_add_symlink(merger, module->parent, name, module->name)
+		       ? 0
+		       : error_memory(merger->err);
+}
+
+static bool has_module(const struct checker *checker, const char *indexed)
+{
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < COUNT_OF(endings); i++)
+		if (snprintf(path, sizeof(path), "%s/%.*s%s", checker->needs->module_folder,
+			     (int)(stem_length(indexed) - strlen(".ko")), indexed,
+			     endings[i]) < PATH_MAX &&
+		    merger_find_file(checker->merger, path))
+			return true;
+	return false;
+}
+
+/* The installed module of its name may need more than this one did. */
+static int check_dependencies(const struct checker *checker, const struct dentry *module,
+			      const char *indexed)
+{
+	AUTO_FREE char *line = strdup(indexed + strlen(indexed) + 1);
+	char *rest = line;
+
+	if (!line)
+		return error_memory(checker->merger->err);
+	for (const char *needed; (needed = strsep(&rest, " "));)
+		if (stem_length(needed) > 0 && !has_module(checker, needed))
+			remarks_add(
+				checker->merger->remarks,
+				"%s: by the installed indexes, %s needs %s; add that as a module",
+				module->from.label, module->name, path_name(needed));
+	return 0;
 }
 
 static int check_module(struct checker *checker, const struct dentry *module)
@@ -94,9 +134,8 @@ static int check_module(struct checker *checker, const struct dentry *module)
 		return error_memory(checker->merger->err);
 	indexed = indexed_path(checker, path + checker->prefix);
 	if (indexed)
-		return strlen(path_name(indexed)) > NAME_MAX
-			       ? 0
-			       : add_indexed_name(checker, module, path_name(indexed));
+		return check_dependencies(checker, module, indexed)
+			       ?: add_indexed_name(checker->merger, module, path_name(indexed));
 	if (module->from.layer == checker->indexed_layer)
 		return error_set(checker->merger->err, -EEXIST,
 				 "%s: has %s, which modprobe would no longer find, since the "
@@ -124,6 +163,23 @@ static int check_folder(struct checker *checker, struct dentry *folder, unsigned
 	return r;
 }
 
+/* --kver is easily forgotten, and its default is the kernel that happens to run. */
+static void check_version(struct merger *merger, const struct dentry *folder)
+{
+	if (!folder->parent || folder->from.layer != merger->fs->from.layer)
+		return;
+	rootfs_expand(merger->fs, folder->parent);
+	for (const struct dentry *other = folder->parent->inode->first; other; other = other->next)
+		if (other != folder && dentry_is(other, S_IFDIR) &&
+		    isdigit((unsigned char)*other->name)) {
+			remarks_add(merger->remarks,
+				    "%s has modules for Linux %s, but those that are added are for "
+				    "%s; see --kver",
+				    other->from.label, other->name, folder->name);
+			return;
+		}
+}
+
 int merge_check_modules(struct merger *merger, const struct needs *needs)
 {
 	AUTO(checker) struct checker checker = { .merger = merger, .needs = needs };
@@ -134,6 +190,7 @@ int merge_check_modules(struct merger *merger, const struct needs *needs)
 			  NULL) < 0 ||
 	    !dentry_is(folder, S_IFDIR) || !dentry_path(folder, path))
 		return 0;
+	check_version(merger, folder);
 	checker.prefix = strlen(path) + (*path != '\0');
 	index = rootfs_child(merger->fs, folder, "modules.dep");
 	if (index && index->from.layer > 0 &&

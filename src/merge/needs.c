@@ -113,11 +113,60 @@ static int arrive(struct walk *walk, const char *name, const struct node *node, 
 	return r == 0 && follows && S_ISLNK(node->mode) ? follow(walk, existing, true) : r;
 }
 
+/* Whether a layer that wins has a file or a working symlink at this path. */
+static bool is_overridden_at(const struct walk *walk, const char *path)
+{
+	struct merger *merger = walk->merger;
+	struct dentry *at = &merger->fs->root;
+
+	if (rootfs_follow(merger->fs, &at, path, path_name(path) - path, NULL) < 0 ||
+	    !dentry_is(at, S_IFDIR))
+		return false;
+	at = rootfs_child(merger->fs, at, path_name(path));
+	return at && at->from.layer != merger->fs->from.layer && !gives_way(walk, at) &&
+	       merger_find_file(merger, path);
+}
+
+/*
+ * Where the sysroot has one folder, /lib -> usr/lib, the tree may have two. An override in either
+ * holds for both. Returns its path, or NULL.
+ */
+static const char *override_elsewhere(const struct walk *walk, const struct installed *entry)
+{
+	const char *outside = entry->path + strlen("/usr"), *rest = outside;
+	const struct installed *alias;
+	char name[NAME_MAX + 1];
+
+	if (is_overridden_at(walk, entry->path))
+		return entry->path;
+	if (!path_is_within(entry->path, "/usr") || path_next_name(&rest, name) <= 0)
+		return NULL;
+	alias = sysroot_known(walk->sysroot, walk->sysroot->root, name);
+	return alias && alias->end && path_is_within(entry->path, alias->end->path) &&
+			       is_overridden_at(walk, outside)
+		       ? outside
+		       : NULL;
+}
+
+static int arrive_at_entry(struct walk *walk, const char *name, const struct installed *entry)
+{
+	const char *override = rootfs_child(walk->merger->fs, walk->here, name)
+				       ? NULL
+				       : override_elsewhere(walk, entry);
+
+	if (!override)
+		return arrive(walk, name, entry->node, true);
+	return merger_add_symlink(walk->merger, walk->here, name, override)
+		       ? 0
+		       : error_memory(walk->merger->err);
+}
+
 static int step(struct walk *walk, const char *name, bool is_last)
 {
 	const struct installed *entry = sysroot_known(walk->sysroot, walk->at, name);
 	const struct installed *end = entry && S_ISLNK(entry->st.st_mode) ? entry->end : entry;
 
+	walk->merger->is_private |= entry && entry->is_private_symlink;
 	if (strcmp(name, ".") == 0)
 		return 0;
 	if (strcmp(name, "..") == 0) {
@@ -125,7 +174,7 @@ static int step(struct walk *walk, const char *name, bool is_last)
 		walk->here = walk->here->parent ?: walk->here;
 		return 0;
 	}
-	return is_last && end && S_ISREG(end->st.st_mode) ? arrive(walk, name, entry->node, true)
+	return is_last && end && S_ISREG(end->st.st_mode) ? arrive_at_entry(walk, name, entry)
 							  : pass(walk, entry, name);
 }
 
@@ -150,6 +199,7 @@ static int place(struct merger *merger, const struct needs *needs, const struct 
 
 	merger->fs->from.label = need->want->label;
 	merger->fs->from.line = need->want->line;
+	merger->fs->from.want_layer = need->want->layer;
 	r = walk_path(&walk, need->path, !need->rest);
 	if (r == 0 && need->rest)
 		r = enter(&walk, need->rest, path_name(need->rest) - need->rest);
@@ -169,5 +219,7 @@ int merge_needs(struct merger *merger, const struct needs *needs)
 			if (r == 0 && (*need)->kind == kind)
 				r = place(merger, needs, *need);
 	}
+	if (r == 0)
+		merge_warn_of_shadows(merger, needs);
 	return r;
 }

@@ -8,8 +8,9 @@
 /* Which source something is from, for messages and for telling layers apart. */
 struct provenance {
 	const char *label;
-	unsigned layer; /* from 1; 0 for what the kernel has before any of them */
-	unsigned line;  /* of a list, or 0 */
+	unsigned layer;      /* from 1; 0 for what the kernel has before any of them */
+	unsigned line;       /* of a list, or 0 */
+	unsigned want_layer; /* for a need: that of the list that wants it */
 	bool through_symlink;
 	bool is_graft; /* that line is a `tree` */
 };

@@ -1,6 +1,7 @@
 #include "merge/tree.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "merge/builtin.h"
 #include "merge/merger.h"
@@ -67,6 +68,29 @@ int merger_note_replacement(struct merger *merger, const struct dentry *existing
 									: 0;
 }
 
+const struct dentry *merger_find_file(struct merger *merger, const char *path)
+{
+	struct dentry *at = &merger->fs->root;
+
+	return rootfs_follow(merger->fs, &at, path, strlen(path), NULL) == 0 &&
+			       dentry_is(at, S_IFREG)
+		       ? at
+		       : NULL;
+}
+
+struct dentry *merger_add_symlink(struct merger *merger, struct dentry *folder, const char *name,
+				  const char *target)
+{
+	struct node *node = arena_new(&merger->fs->arena, struct node);
+
+	if (!node)
+		return NULL;
+	*node = (struct node){ .name = "", .mode = S_IFLNK | ACCESSPERMS };
+	node_set_mtime(node, 0, merger->rules);
+	node_set_target(node, target);
+	return rootfs_create(merger->fs, folder, name, node);
+}
+
 int merger_check_limits(const struct merger *merger)
 {
 	if (merger->fs->lacks_memory)
@@ -130,6 +154,7 @@ int tree_merge(struct stack *stack, const struct rules *rules, struct tree **res
 	tree->routes = calloc(stack->layers.count, sizeof(*tree->routes));
 	r = tree->routes ? merge_layers(&merger) : error_memory(err);
 	table_cleanup(&merger.early);
+	stack->is_private |= merger.is_private;
 	if (r == 0)
 		*result = TAKE(tree);
 	return r;

@@ -23,6 +23,8 @@ struct process {
 	struct system *system;
 	const struct linker *linker;
 	ARRAY(struct object *) objects;
+	const struct object *program; /* the first of them, or NULL */
+	size_t loaded;                /* how many have all that they need */
 	struct table names, binaries; /* that are loaded */
 	struct arena arena;
 	unsigned lookups;
@@ -97,22 +99,28 @@ static int try_path(struct search *search)
 }
 
 /* Leaves a symlink to what was found in the first or the last of the loader's own folders. */
-static int link_found(struct search *search, enum link_need need)
+static int link_found(struct search *search, struct link link)
 {
 	const char *rest = search->process->linker->own_path;
 	char folder[PATH_MAX] = "";
 	int r = 0;
 
-	while (search_path_next(&rest, folder) && need == LINK_SPARE)
+	while (search_path_next(&rest, folder) && link.is_spare)
 		continue;
+	link.folder = folder;
+	link.target = search->path;
 	if (*folder == '/')
-		r = system_link(search->process->system, folder, search->path, need);
+		r = system_link(search->process->system, &link);
 	return r < 0 ? r : 1;
 }
 
-/* $ORIGIN needs /proc, and is another folder for a library that is reached through a symlink. */
+/* A program's $ORIGIN needs /proc. A library's is another if it is reached through a symlink. */
 static int try_folders(struct search *search, const char *path, const char *origin)
 {
+	const struct process *process = search->process;
+	bool needs_proc = process->program && origin == process->program->origin;
+	struct link link = { .is_spare = true,
+			     .search_path = needs_proc ? process->linker->own_path : NULL };
 	char folder[PATH_MAX];
 	int r = 0;
 
@@ -120,13 +128,14 @@ static int try_folders(struct search *search, const char *path, const char *orig
 		if (linker_expand(search->process->linker, folder, origin, search->path) &&
 		    search_path_append(search->path, search->chain.name))
 			r = try_path(search);
-	return r > 0 && strstr(folder, "ORIGIN") ? link_found(search, LINK_SPARE) : r;
+	return r > 0 && strstr(folder, "ORIGIN") ? link_found(search, link) : r;
 }
 
 /* A bare system has no ld.so.cache, and so knows only the loader's own folders. */
 static int try_configured(struct search *search)
 {
 	struct system *system = search->process->system;
+	const char *own_path = search->process->linker->own_path;
 	AUTO_FREE char *folder = NULL;
 	int r = 0;
 
@@ -141,9 +150,9 @@ static int try_configured(struct search *search)
 	folder = path_folder(search->path);
 	if (!folder)
 		return error_memory(system->err);
-	return search_path_has(search->process->linker->own_path, folder)
+	return search_path_has(own_path, folder)
 		       ? 1
-		       : link_found(search, LINK_NEEDED);
+		       : link_found(search, (struct link){ .search_path = own_path });
 }
 
 static int try_as_glibc(struct search *search)
@@ -242,8 +251,8 @@ static int load_all(struct process *process)
 {
 	int r = 0;
 
-	for (size_t i = 0; r == 0 && i < process->objects.count; i++) {
-		const struct object *object = process->objects.items[i];
+	while (r == 0 && process->loaded < process->objects.count) {
+		const struct object *object = process->objects.items[process->loaded++];
 
 		for (const struct needed *needed = object->binary->dynamic.needed; r == 0 && needed;
 		     needed = needed->next)
@@ -252,26 +261,38 @@ static int load_all(struct process *process)
 	return r;
 }
 
+static int load_program(struct process *process, const struct binary *program,
+			const struct chain *chain)
+{
+	int r;
+
+	if (program->dynamic.fault)
+		return chain_fail(chain, process->system->err, "%s", program->dynamic.fault);
+	r = add_object(process, (struct object){ .binary = program, .chain = *chain },
+		       program->path);
+	if (r < 0)
+		return r;
+	process->program = process->objects.items[0];
+	return load_all(process);
+}
+
 int libraries_of_program(struct system *system, const struct linker *linker,
 			 const struct binary *program, const struct chain *chain)
 {
 	AUTO(process) struct process process = { .system = system, .linker = linker };
-	int r;
 
-	if (program->dynamic.fault)
-		return chain_fail(chain, system->err, "%s", program->dynamic.fault);
-	r = add_object(&process, (struct object){ .binary = program, .chain = *chain },
-		       program->path);
-	return r < 0 ? r : load_all(&process);
+	return load_program(&process, program, chain);
 }
 
-int libraries_by_name(struct system *system, const struct linker *linker, const char *name,
+int libraries_by_name(struct system *system, const struct caller *caller, const char *name,
 		      bool *is_missing)
 {
-	AUTO(process) struct process process = { .system = system, .linker = linker };
-	const struct object caller = { .binary = &(struct binary){ 0 } };
-	int r = load(&process, &caller, &(struct needed){ .name = name });
+	AUTO(process) struct process process = { .system = system, .linker = &caller->linker };
+	const struct object nobody = { .binary = &(struct binary){ 0 } };
+	int r = caller->program ? load_program(&process, caller->program, &(struct chain){ 0 }) : 0;
 
+	if (r == 0)
+		r = load(&process, process.program ?: &nobody, &(struct needed){ .name = name });
 	*is_missing = process.lacks_library;
 	return r < 0 ? r : load_all(&process);
 }

@@ -113,7 +113,9 @@ static int run_command(struct start *start, const struct chain *chain, unsigned 
 		if (r == 0)
 			return chain_fail(chain, system->err, "is not in %s", system->command_path);
 		if (r > 0)
-			r = system_link(system, "/usr/bin", path, LINK_SPARE);
+			r = system_link(system, &(struct link){ .folder = "/usr/bin",
+								.target = path,
+								.is_spare = true });
 	}
 	return r < 0 ? r : run(start, chain, path, depth);
 }

@@ -14,9 +14,11 @@ struct binary {
 	struct dynamic dynamic;
 };
 
-enum link_need {
-	LINK_NEEDED,
-	LINK_SPARE, /* it must not take the name from anything else */
+/* On a bare system, a program would find `target` only through a symlink in `folder`. */
+struct link {
+	const char *folder, *target;
+	bool is_spare;           /* it must not take the name from anything else */
+	const char *search_path; /* in which nothing else should come first, or NULL */
 };
 
 /* All paths are absolute, and inside the root. What is returned lives as long as the system. */
@@ -36,9 +38,7 @@ struct system_operations {
 
 	/* These two may be NULL. The program opens `path`. */
 	int (*take)(struct system *system, const char *path);
-	/* On a bare system, it would find `target` only through a symlink in `folder`. */
-	int (*link)(struct system *system, const char *folder, const char *target,
-		    enum link_need need);
+	int (*link)(struct system *system, const struct link *link);
 };
 
 static inline int system_take(struct system *system, const char *path)
@@ -46,9 +46,7 @@ static inline int system_take(struct system *system, const char *path)
 	return system->operations->take ? system->operations->take(system, path) : 0;
 }
 
-static inline int system_link(struct system *system, const char *folder, const char *target,
-			      enum link_need need)
+static inline int system_link(struct system *system, const struct link *link)
 {
-	return system->operations->link ? system->operations->link(system, folder, target, need)
-					: 0;
+	return system->operations->link ? system->operations->link(system, link) : 0;
 }

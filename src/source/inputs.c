@@ -39,6 +39,24 @@ static int visit_nearest(const struct visitor *visitor, const char *missing)
 	return visitor->visit(visitor->context, folder, INPUT_READ, NULL);
 }
 
+/* A symlink that is pointed elsewhere changes only its folder. `left` bounds how many are read. */
+static int visit_symlinks(const struct visitor *visitor, const char *path, unsigned *left)
+{
+	AUTO_FREE char *folder = path_folder(path), *onward = NULL;
+	char target[PATH_MAX] = "";
+	int r;
+
+	if (!folder)
+		return -ENOMEM;
+	r = strcmp(folder, path) == 0 ? 0 : visit_symlinks(visitor, folder, left);
+	if (r < 0 || *left == 0 || readlink(path, target, sizeof(target) - 1) < 0)
+		return r;
+	--*left;
+	r = visitor->visit(visitor->context, folder, INPUT_PARENT, NULL);
+	onward = path_absolute(folder, target);
+	return r < 0 ? r : onward ? visit_symlinks(visitor, onward, left) : -ENOMEM;
+}
+
 static int visit_tracked(const struct visitor *visitor, const struct tracked_path *item)
 {
 	AUTO_FREE char *folder = NULL;
@@ -47,8 +65,10 @@ static int visit_tracked(const struct visitor *visitor, const struct tracked_pat
 	/* The time of /dev/null, which stands for an empty file, is that of the boot. */
 	if (item->is_above || path_is_within(item->path, "/dev/null"))
 		return 0;
-	if (item->is_missing)
-		return visit_nearest(visitor, item->path);
+	if (!item->is_redirected)
+		r = visit_symlinks(visitor, item->path, &(unsigned){ SYMLINKS_MAX });
+	if (r < 0 || item->is_missing)
+		return r < 0 ? r : visit_nearest(visitor, item->path);
 	if (!item->is_folder)
 		r = visitor->visit(visitor->context, item->path, INPUT_READ, &item->stamp);
 	folder = path_folder(item->path);

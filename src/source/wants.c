@@ -1,6 +1,7 @@
 /* From the wants of the command line and of all lists to the stack's last layer. */
 #include <string.h>
 
+#include "base/text.h"
 #include "source/kind.h"
 
 static int find_place(struct loader *loader, const char *option, const char *given,
@@ -47,7 +48,7 @@ int loader_want(struct loader *loader, struct want want)
 	if (!is_path)
 		name = strdup(want.name);
 	else if (loader->places.sysroot)
-		name = path_absolute("/", want.name);
+		name = path_absolute("/", want.name + (text_starts_with(want.name, "./") ? 2 : 0));
 	else
 		name = want.line ? recipe_locate(loader->recipe, want.name)
 				 : path_absolute(loader->recipe->cwd, want.name);

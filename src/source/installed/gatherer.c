@@ -5,12 +5,17 @@
 #include "base/hash.h"
 #include "cpio/newc.h"
 
+static const char *target_of(const struct need *need)
+{
+	return need->rest && S_ISLNK(need->node->mode) ? need->node->target : "";
+}
+
 static bool is_same_need(const void *item, const void *key)
 {
 	const struct need *a = item, *b = key;
 
 	return a->kind == b->kind && strcmp(a->path, b->path) == 0 &&
-	       strcmp(a->rest ?: "", b->rest ?: "") == 0;
+	       strcmp(a->rest ?: "", b->rest ?: "") == 0 && strcmp(target_of(a), target_of(b)) == 0;
 }
 
 static uint64_t hash_of(const struct need *need)
@@ -23,6 +28,8 @@ static bool is_needed(struct gatherer *gatherer, const struct need *need)
 {
 	struct need *known = table_find(&gatherer->by_path, hash_of(need), is_same_need, need);
 
+	if (known && !known->search_path)
+		known->search_path = need->search_path;
 	if (known && known->want->layer < gatherer->want->layer)
 		known->want = gatherer->want;
 	return known != NULL;
@@ -66,14 +73,14 @@ int gather_path(struct gatherer *gatherer, const char *path)
 		return r;
 	if (S_ISREG(end->st.st_mode))
 		r = sysroot_describe(sysroot, end);
+	need.node = end->node;
 	return r < 0 || !end->node ? r : add(gatherer, need);
 }
 
-int gather_node(struct gatherer *gatherer, enum need_kind kind, const char *folder,
-		const char *rest, const struct node *node)
+int gather_node(struct gatherer *gatherer, struct need need)
 {
 	struct sysroot *sysroot = gatherer->sysroot;
-	struct need need = { .kind = kind, .path = folder, .rest = rest };
+	const char *folder = need.path, *rest = need.rest;
 	AUTO_FREE char *asked = NULL, *canonical = NULL;
 	struct installed *end;
 	struct node *named;
@@ -87,11 +94,27 @@ int gather_node(struct gatherer *gatherer, enum need_kind kind, const char *fold
 	asked = path_join(folder, rest);
 	canonical = path_join(end ? end->path : folder, rest);
 	need.rest = arena_string(&sysroot->arena, rest);
-	need.node = named = arena_copy(&sysroot->arena, node, sizeof(*node));
+	need.node = named = arena_copy(&sysroot->arena, need.node, sizeof(*named));
 	if (!asked || !canonical || !need.rest || !named)
 		return error_memory(gatherer->err);
 	named->name = path_name(need.rest);
 	return is_excluded(gatherer, asked) || is_excluded(gatherer, canonical)
 		       ? 0
 		       : add(gatherer, need);
+}
+
+int gatherer_fail_absent(const struct gatherer *gatherer, const char *path)
+{
+	const char *sysroot = gatherer->needs->places.sysroot;
+	struct stat st;
+
+	if (sysroot && path_is_within(path, sysroot) && path[strlen(sysroot)])
+		return error_set(gatherer->err, -ENOENT,
+				 "%s is looked for inside the sysroot; name it as %s", path,
+				 path + strlen(sysroot));
+	if (sysroot)
+		return error_set(gatherer->err, -ENOENT, "%s is missing inside %s", path, sysroot);
+	return stat(path, &st) < 0 && errno == EACCES
+		       ? error_errno(gatherer->err, "%s", path)
+		       : error_set(gatherer->err, -ENOENT, "%s is missing", path);
 }

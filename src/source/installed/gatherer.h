@@ -17,9 +17,9 @@ struct gatherer {
 
 /* Needs what an absolute path leads to, and all on the way. Nothing, if it leads nowhere. */
 int gather_path(struct gatherer *gatherer, const char *path);
-/* Needs a node at `rest` below a folder, which the sysroot need not have. */
-int gather_node(struct gatherer *gatherer, enum need_kind kind, const char *folder,
-		const char *rest, const struct node *node);
+/* Takes a need with a `rest`, whose folder the sysroot need not have. Copies it, and sets `want`.
+ */
+int gather_node(struct gatherer *gatherer, struct need need);
 
 /* Each of these resolves the want in hand. */
 int gather_program(struct gatherer *gatherer);
@@ -29,6 +29,9 @@ int gather_firmware(struct gatherer *gatherer);
 
 /* Needs what the kernel would load for a name or a pattern. Returns 1 if there is any. */
 int gather_firmware_named(struct gatherer *gatherer, const char *pattern);
+
+/* Fails for an absolute path at which the want in hand has found nothing. */
+int gatherer_fail_absent(const struct gatherer *gatherer, const char *path);
 
 void programs_free(struct programs *programs);
 void modules_free(struct modules *modules);

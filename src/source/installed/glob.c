@@ -9,7 +9,8 @@
 #define STEPS_MAX 1000000
 
 struct lister {
-	struct arena *arena;
+	struct sysroot *sysroot;
+	const struct installed *folder;
 	string_array *names;
 	bool lacks_memory;
 };
@@ -17,8 +18,11 @@ struct lister {
 static void add_name(int folder, const char *name, void *context)
 {
 	struct lister *lister = context;
-	const char *kept = arena_string(lister->arena, name);
+	const char *kept;
 
+	if (rules_leave_out(lister->sysroot->rules, &lister->folder->st, name))
+		return;
+	kept = arena_string(&lister->sysroot->arena, name);
 	lister->lacks_memory |= !kept || array_push(lister->names, kept) < 0;
 }
 
@@ -30,7 +34,7 @@ static int compare_names(const void *a, const void *b)
 int sysroot_list(struct sysroot *sysroot, struct installed *folder, string_array *names)
 {
 	AUTO_CLOSE int fd = path_open(AT_FDCWD, folder->location, O_RDONLY | O_DIRECTORY);
-	struct lister lister = { .arena = &sysroot->arena, .names = names };
+	struct lister lister = { .sysroot = sysroot, .folder = folder, .names = names };
 
 	if (fd < 0)
 		return error_cause(sysroot->err, fd, "%s: cannot read", folder->location);

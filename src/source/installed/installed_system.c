@@ -95,12 +95,12 @@ static int take(struct system *system, const char *path)
 	return gather_path(gatherer_of(system), path);
 }
 
-static int add_link(struct system *system, const char *folder, const char *target,
-		    enum link_need need)
+static int add_link(struct system *system, const struct link *link)
 {
+	const char *target = link->target;
 	struct gatherer *gatherer = gatherer_of(system);
 	struct sysroot *sysroot = gatherer->sysroot;
-	AUTO_FREE char *path = path_join(folder, path_name(target));
+	AUTO_FREE char *path = path_join(link->folder, path_name(target));
 	struct node node = { .mode = S_IFLNK | ACCESSPERMS };
 	struct installed *there = NULL, *end = NULL;
 	int r = path ? sysroot_find(sysroot, sysroot->root, path, S_IFREG, &there)
@@ -117,8 +117,12 @@ static int add_link(struct system *system, const char *folder, const char *targe
 		return error_memory(system->err);
 	node_set_mtime(&node, 0, sysroot->rules);
 	node_set_target(&node, target);
-	return gather_node(gatherer, need == LINK_SPARE ? NEED_SPARE : NEED_PLAIN, folder,
-			   path_name(target), &node);
+	return gather_node(gatherer,
+			   (struct need){ .kind = link->is_spare ? NEED_SPARE : NEED_PLAIN,
+					  .path = link->folder,
+					  .rest = path_name(target),
+					  .node = &node,
+					  .search_path = link->search_path });
 }
 
 struct installed_system installed_system_of(struct gatherer *gatherer, const char *command_path)

@@ -1,5 +1,6 @@
 #include "source/installed/module_folder.h"
 
+#include <glob.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -32,7 +33,26 @@ int module_folder_gather(struct gatherer *gatherer, enum need_kind kind, const c
 	AUTO_FREE char *rest = path_join(gatherer->needs->module_folder + strlen(LIB "/"), path);
 	int r = rest ? sysroot_describe(gatherer->sysroot, file) : error_memory(gatherer->err);
 
-	return r < 0 ? r : gather_node(gatherer, kind, LIB, rest, file->node);
+	return r < 0 ? r
+		     : gather_node(gatherer, (struct need){ .kind = kind,
+							    .path = LIB,
+							    .rest = rest,
+							    .node = file->node });
+}
+
+/* A new string, or NULL: a folder of modules that --kmoddir is a little above or below. */
+static char *folder_nearby(const char *location)
+{
+	AUTO_FREE char *pattern = path_join(location, "{..,*,modules/*,lib/modules/*}/modules.dep");
+	glob_t found = { 0 };
+	char *index = NULL, *folder;
+
+	if (pattern && glob(pattern, GLOB_BRACE, NULL, &found) == 0)
+		index = realpath(found.gl_pathv[found.gl_pathc - 1], NULL);
+	globfree(&found);
+	folder = index ? path_folder(index) : NULL;
+	free(index);
+	return folder;
 }
 
 /* depmod -b takes what is above lib/modules. */
@@ -41,7 +61,11 @@ static int fail_unindexed(const struct gatherer *gatherer, const struct installe
 {
 	const char *location = folder->location, *version = path_name(location);
 	int base = (int)(version - location) - (int)strlen("/lib/modules/");
+	AUTO_FREE char *nearby = folder_nearby(location);
 
+	if (gatherer->needs->places.kmoddir && nearby)
+		return error_set(gatherer->err, -ENOENT, "%s has no %s; try --kmoddir %s", location,
+				 index, nearby);
 	if (base < 0 || !text_starts_with(location + base, "/lib/modules/"))
 		return error_set(gatherer->err, -ENOENT,
 				 "%s has no %s; install the modules into DIR/lib/modules/%s, and "

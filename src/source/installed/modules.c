@@ -32,10 +32,43 @@ void modules_free(struct modules *modules)
 static int gather_one(struct modules *modules, const struct chain *chain,
 		      struct kmod_module *module);
 
+static bool is_same_letter(char a, char b)
+{
+	return (a == '-' ? '_' : a) == (b == '-' ? '_' : b);
+}
+
+/* Whether the text of modules.dep has a line for that module, with or without dependencies. */
+static bool index_has(const struct modules *modules, const char *name, bool with_dependencies)
+{
+	for (const char *at = modules->gatherer->needs->module_index; *at;
+	     at = strchrnul(at + 1, '\n')) {
+		const char *colon = at + 1 + strcspn(at + 1, ":\n");
+		const char *slash = memrchr(at, '/', colon - at), *own = name;
+
+		for (slash = slash ? slash + 1 : at + (*at == '\n');
+		     *own && is_same_letter(*own, *slash);)
+			own++, slash++;
+		if (!*own && text_starts_with(slash, ".ko") && *colon == ':')
+			return !with_dependencies || colon[1] == ' ';
+	}
+	return false;
+}
+
 static int fail_missing(const struct modules *modules, const struct chain *chain)
 {
 	struct error *err = modules->gatherer->err;
 
+	if (strpbrk(chain->name, "/*") || strstr(chain->name, ".ko"))
+		return chain_fail(
+			chain, err,
+			"is not the name of a module; give a name as modprobe takes it, or add a "
+			"file that is not installed with a file line");
+	if (!modules->lost && index_has(modules, chain->name, false))
+		return chain_fail(
+			chain, err,
+			"is in modules.dep, but libkmod cannot find it through %s/modules.dep.bin; "
+			"run depmod again",
+			modules->at.folder->location);
 	if (modules->lost)
 		return chain_fail(chain, err,
 				  "is in the index, but %s is missing; run depmod again",
@@ -105,7 +138,7 @@ static bool is_among(const struct kmod *kmod, const struct kmod_list *list, cons
 		struct kmod_module *module = kmod->kmod_module_get_module(at);
 		const char *its = kmod->kmod_module_get_name(module), *own = name;
 
-		while (*own && *its == (*own == '-' ? '_' : *own))
+		while (*own && is_same_letter(*its, *own))
 			its++, own++;
 		is_found = !*own && !*its;
 		kmod->kmod_module_unref(module);
@@ -132,7 +165,9 @@ static int gather_unindexed(struct modules *modules, const struct chain *chain,
 		r = gather_named(modules, &link);
 		if (r == 0)
 			r = fail_missing(modules, &link);
-		if (r > 0 && modules->gathered.count > before)
+		if (r > 0 && modules->gathered.count > before &&
+		    (indexed ||
+		     !index_has(modules, modules->kmod.kmod_module_get_name(module), true)))
 			remarks_add(&modules->gatherer->needs->remarks,
 				    "%s needs %s, but the index in %s does not say so, and "
 				    "modprobe will fail; run depmod again",

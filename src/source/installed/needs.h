@@ -17,9 +17,10 @@ struct need {
 	enum need_kind kind;
 	const struct want *want;
 	const char *path; /* in the sysroot; all that is on the way to it is needed too */
-	/* If these are set, `path` is a folder, and the node is to be at `rest` below it. */
-	const char *rest;
+	const char *rest; /* if set, `path` is a folder, and the node is to be at this below it */
 	const struct node *node;
+	const char
+		*search_path; /* for a symlink to a library: where the loader will look, or NULL */
 };
 
 /* Where things are looked up. Each member is canonical, or NULL. */

@@ -1,16 +1,11 @@
-/* The `program` and `library` lines. */
+/* The `program` line. */
+#include "source/installed/programs.h"
+
 #include <string.h>
 
 #include "cpio/newc.h"
 #include "program/search_path.h"
 #include "program/start.h"
-#include "source/installed/installed_system.h"
-
-struct programs {
-	struct installed_system system;
-	byte_array command_path;
-	ARRAY(struct linker) linkers; /* of the programs so far */
-};
 
 void programs_free(struct programs *programs)
 {
@@ -18,7 +13,7 @@ void programs_free(struct programs *programs)
 		return;
 	installed_system_cleanup(&programs->system);
 	free(programs->command_path.items);
-	free(programs->linkers.items);
+	free(programs->callers.items);
 	free(programs);
 }
 
@@ -39,7 +34,7 @@ static int append_folders(byte_array *path, const char *folders)
 }
 
 /* $PATH says nothing of another system. */
-static int open_programs(struct gatherer *gatherer)
+int programs_open(struct gatherer *gatherer)
 {
 	const char *own = gatherer->needs->places.sysroot ? NULL : getenv("PATH");
 	struct programs *programs;
@@ -94,12 +89,15 @@ static int gather_usual_names(struct gatherer *gatherer, const struct installed 
 	return r;
 }
 
-static int note_linker(struct gatherer *gatherer, const struct linker *linker)
+int programs_note_caller(struct gatherer *gatherer, const struct linker *linker,
+			 const struct binary *program)
 {
-	array_each(known, &gatherer->programs->linkers)
-		if (known->binary == linker->binary)
+	struct caller caller = { .linker = *linker, .program = program };
+
+	array_each(known, &gatherer->programs->callers)
+		if (known->linker.binary == linker->binary && known->program == program)
 			return 0;
-	return !linker->binary || array_push(&gatherer->programs->linkers, *linker) == 0
+	return !linker->binary || array_push(&gatherer->programs->callers, caller) == 0
 		       ? 0
 		       : error_memory(gatherer->err);
 }
@@ -108,10 +106,11 @@ static int fail_missing(const struct gatherer *gatherer)
 {
 	const char *sysroot = gatherer->needs->places.sysroot, *name = gatherer->want->name;
 
-	return error_set(gatherer->err, -ENOENT, "%s is %s%s%s%s", name,
-			 *name == '/' ? "missing" : "not in ",
-			 *name == '/' ? "" : gatherer->programs->command_path.items,
-			 sysroot ? " inside " : "", sysroot ?: "");
+	if (*name == '/')
+		return gatherer_fail_absent(gatherer, name);
+	return error_set(gatherer->err, -ENOENT, "%s is not in %s%s%s", name,
+			 gatherer->programs->command_path.items, sysroot ? " inside " : "",
+			 sysroot ?: "");
 }
 
 int gather_program(struct gatherer *gatherer)
@@ -119,7 +118,7 @@ int gather_program(struct gatherer *gatherer)
 	struct start start = { .is_run_by_shell = true };
 	struct installed *file = NULL;
 	char path[PATH_MAX];
-	int r = open_programs(gatherer);
+	int r = programs_open(gatherer);
 
 	if (r == 0)
 		r = find_program(gatherer, path, &file);
@@ -127,71 +126,14 @@ int gather_program(struct gatherer *gatherer)
 		return r;
 	if (!file)
 		return gatherer->want->is_optional ? 0 : fail_missing(gatherer);
+	if (!S_ISREG(file->st.st_mode) || !mode_is_executable(file->st.st_mode))
+		return error_set(gatherer->err, -EACCES, "%s is not %s", path,
+				 S_ISREG(file->st.st_mode) ? "executable" : "a file");
 	start.system = &gatherer->programs->system.system;
 	r = start_program(&start, gatherer->want->name, path);
 	if (r == 0)
 		r = gather_usual_names(gatherer, file, path_name(path));
-	return r < 0 ? r : note_linker(gatherer, &start.linker);
-}
-
-static int note_linker_at(struct gatherer *gatherer, const char *path)
-{
-	struct system *system = &gatherer->programs->system.system;
-	const struct binary *loader;
-	struct linker linker;
-	int r = system->operations->find(system, path, &loader);
-
-	if (r < 0 || !loader || loader->program.machine == EM_NONE || loader->program.fault)
-		return r;
-	r = linker_open(system, path, loader, &linker);
-	return r < 0 ? r : note_linker(gatherer, &linker);
-}
-
-/* Where no program is named, the library is for the system's own loader. */
-static int find_some_linker(struct gatherer *gatherer)
-{
-	static const char *const patterns[] = { "/lib64/ld*.so.*", "/lib/ld*.so.*" };
-	struct system *system = &gatherer->programs->system.system;
-	AUTO(array) string_array paths = { 0 };
-	const struct binary *shell;
-	int r = system->operations->find(system, "/bin/sh", &shell);
-
-	if (r == 0 && shell && shell->dynamic.interpreter)
-		return note_linker_at(gatherer, shell->dynamic.interpreter);
-	for (size_t i = 0; r == 0 && i < COUNT_OF(patterns); i++)
-		r = sysroot_glob(gatherer->sysroot, patterns[i], &paths);
-	array_each(path, &paths)
-		if (r == 0)
-			r = note_linker_at(gatherer, *path);
-	return r;
-}
-
-int gather_library(struct gatherer *gatherer)
-{
-	const struct want *want = gatherer->want;
-	bool is_found = false;
-	int r = open_programs(gatherer);
-
-	if (r == 0 && gatherer->programs->linkers.count == 0)
-		r = find_some_linker(gatherer);
-	if (r < 0)
-		return r;
-	if (gatherer->programs->linkers.count == 0 && !want->is_optional)
-		return error_set(gatherer->err, -ENOENT,
-				 "%s cannot be looked for, since there is no dynamic loader",
-				 want->name);
-	array_each(linker, &gatherer->programs->linkers) {
-		bool is_missing;
-
-		error_cleanup(gatherer->err);
-		r = libraries_by_name(&gatherer->programs->system.system, linker, want->name,
-				      &is_missing);
-		if (r < 0 && !is_missing)
-			return r;
-		is_found |= r == 0;
-	}
-	if (!is_found && !want->is_optional)
-		return r;
-	error_cleanup(gatherer->err);
-	return 0;
+	if (r == 0 && (file->binary->dynamic.rpath || file->binary->dynamic.runpath))
+		r = programs_note_caller(gatherer, &start.linker, file->binary);
+	return r < 0 ? r : programs_note_caller(gatherer, &start.linker, NULL);
 }

@@ -127,6 +127,25 @@ static int imply_merged_usr(struct sysroot *sysroot, struct installed *entry)
 	return 0;
 }
 
+static struct access_target target_of(const struct installed *entry)
+{
+	return (struct access_target){
+		.folder = AT_FDCWD, .location = "", .name = entry->location, .st = &entry->st
+	};
+}
+
+static bool is_public(struct installed *entry)
+{
+	struct access_target target = target_of(entry);
+
+	if (!entry->is_judged)
+		entry->is_public =
+			access_is_public(&target, S_ISDIR(entry->st.st_mode) ? S_IXOTH : S_IROTH) &&
+			(!entry->parent || is_public(entry->parent));
+	entry->is_judged = true;
+	return entry->is_public;
+}
+
 static int child_of(struct sysroot *sysroot, struct installed *folder, const char *name,
 		    struct installed **result)
 {
@@ -147,6 +166,7 @@ static int child_of(struct sysroot *sysroot, struct installed *folder, const cha
 		return r;
 	if (table_add(&sysroot->by_name, hash_of(&(struct child_key){ folder, name }), *result) < 0)
 		return error_memory(sysroot->err);
+	(*result)->is_private_symlink = S_ISLNK((*result)->st.st_mode) && !is_public(folder);
 	folder->is_searched |= !S_ISREG((*result)->st.st_mode) && !S_ISDIR((*result)->st.st_mode);
 	return !(*result)->st.st_mode && folder == sysroot->root
 		       ? imply_merged_usr(sysroot, *result)
@@ -259,25 +279,6 @@ int sysroot_read(struct sysroot *sysroot, const struct installed *file, char **t
 	*text = arena_alloc(&sysroot->arena, source.stamp.size + 1);
 	return *text ? source_file_read(&source, *text, source.stamp.size, 0, sysroot->err)
 		     : error_memory(sysroot->err);
-}
-
-static struct access_target target_of(const struct installed *entry)
-{
-	return (struct access_target){
-		.folder = AT_FDCWD, .location = "", .name = entry->location, .st = &entry->st
-	};
-}
-
-static bool is_public(struct installed *entry)
-{
-	struct access_target target = target_of(entry);
-
-	if (!entry->is_judged)
-		entry->is_public =
-			access_is_public(&target, S_ISDIR(entry->st.st_mode) ? S_IXOTH : S_IROTH) &&
-			(!entry->parent || is_public(entry->parent));
-	entry->is_judged = true;
-	return entry->is_public;
 }
 
 static bool has_stamp(const void *node, const void *stamp)

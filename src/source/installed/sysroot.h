@@ -14,9 +14,9 @@ struct installed {
 	struct node *node;        /* a regular file has one only once it is described */
 
 	struct installed *end; /* of a symlink: where it leads, or NULL */
-	bool is_followed;
-	bool is_searched; /* a folder in which a name was missed, or a symlink found, or all were
-			     read */
+	bool is_followed, is_private_symlink;
+	/* A folder in which a name was missed, or a symlink found, or all were read. */
+	bool is_searched;
 	bool is_judged, is_public;
 	const struct binary *binary; /* for programs.c */
 };
