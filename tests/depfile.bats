@@ -7,7 +7,7 @@ load installed
 project() {
 	small_root
 	program /bin/tool
-	text_file overlay/etc/'a b#c$d:e' one
+	text_file "overlay/etc/a b#c\$d:e" one
 	text_file guest/motd hello
 	printf 'program tool\nfile /motd motd 644 0 0\nfile /empty /dev/null 644 0 0\noptional file /late late 644 0 0\n' >guest/list
 	SOURCES=(--sysroot root --list-dir guest guest/list overlay)
@@ -43,7 +43,7 @@ follows_every_change() {
 	runs 1 "$1"
 	ln -sfn ../v2 guest/links/current
 	runs 1 "$1"
-	library $LIBS/liba.so
+	library "$LIBS"/liba.so
 	program /bin/tool "root$LIBS/liba.so" -Wl,-rpath,/opt
 	runs 1 "$1"
 	library /opt/liba.so

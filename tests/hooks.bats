@@ -354,7 +354,7 @@ echo \"\$@\" | tee $PWD/notified"
 
 @test "an overlay's modules are those of the kernel that the image is for" {
 	machine_with "overlay = $PWD/drivers.list" "option = --sysroot=$PWD/root"
-	KERNEL=9.9 MODULES=root/lib/modules/9.9
+	export KERNEL=9.9 MODULES=root/lib/modules/9.9
 	module driver
 	index_modules
 	echo 'module driver' >drivers.list

@@ -7,10 +7,10 @@ load installed
 
 @test "a program starts with its loader, its libraries and the symlinks on the way, and nothing else" {
 	small_root
-	library $LIBS/libb.so.1.2 -Wl,-soname,libb.so.1
+	library "$LIBS"/libb.so.1.2 -Wl,-soname,libb.so.1
 	ln -s libb.so.1.2 "root$LIBS/libb.so.1"
-	library $LIBS/liba.so "root$LIBS/libb.so.1"
-	library $LIBS/libunused.so
+	library "$LIBS"/liba.so "root$LIBS/libb.so.1"
+	library "$LIBS"/libunused.so
 	program /opt/real/tool "root$LIBS/liba.so"
 	mkdir root/etc/alternatives
 	ln -s /opt/real/tool root/etc/alternatives/tool
@@ -77,9 +77,9 @@ load installed
 	equal "$(cat warnings)" ""
 	unpack --program /opt/a/run --program /opt/b/run 2>warnings
 	contains "$(cat warnings)" "/opt/b/run gets /opt/a/libp.so instead of its own /opt/b/libp.so"
-	library $LIBS/libp.so
+	library "$LIBS"/libp.so
 	text_file root/etc/ld.so.conf /opt/a
-	program /bin/fixed root/opt/a/libp.so -Wl,-rpath,$LIBS
+	program /bin/fixed root/opt/a/libp.so -Wl,-rpath,"$LIBS"
 	program /bin/cached root/opt/a/libp.so
 	unpack --program fixed --program cached 2>warnings
 	contains "$(cat warnings)" "cached gets $LIBS/libp.so instead of /opt/a/libp.so, since the guest has no ld.so.cache"
@@ -90,7 +90,7 @@ load installed
 @test "an override holds under both of its names, where the sources split what the sysroot merges" {
 	small_root
 	library /mine/libq.so
-	library $LIBS/libq.so
+	library "$LIBS"/libq.so
 	program /usr/bin/tool "root$LIBS/libq.so"
 	mkdir -p overlay/lib/firmware "overlay$LIBS"
 	cp root/mine/libq.so "overlay$LIBS/"
@@ -167,8 +167,8 @@ load installed
 @test "a library of another class or machine is passed over, as is glibc-hwcaps" {
 	small_root
 	mkdir -p root/opt/{32,arm}
-	library $LIBS/liba.so
-	library $LIBS/glibc-hwcaps/x86-64-v2/liba.so
+	library "$LIBS"/liba.so
+	library "$LIBS"/glibc-hwcaps/x86-64-v2/liba.so
 	as --32 /dev/null -o empty.o
 	ld -m elf_i386 -shared empty.o -o root/opt/32/liba.so
 	cp "root$LIBS/liba.so" root/opt/arm/
@@ -220,7 +220,7 @@ load installed
 
 @test "the required entries of .note.dlopen are brought, and no others" {
 	small_root
-	for name in second required suggested; do library $LIBS/lib$name.so; done
+	for name in second required suggested; do library "$LIBS"/lib$name.so; done
 	cat >note.s <<-'EOF'
 		.section .note.GNU-stack
 		.section .note.dlopen,"a",@note
@@ -241,8 +241,8 @@ load installed
 
 @test "a library line brings what dlopen would load" {
 	small_root
-	library $LIBS/libb.so
-	library $LIBS/liba.so "root$LIBS/libb.so"
+	library "$LIBS"/libb.so
+	library "$LIBS"/liba.so "root$LIBS/libb.so"
 	library /opt/plugin.so
 	printf 'library liba.so /opt/plugin.so\noptional library libnone.so\n' >list
 	unpack list
@@ -254,8 +254,8 @@ load installed
 
 @test "what is missing is an error that gives the chain, and the old image stays" {
 	small_root
-	library $LIBS/libb.so
-	library $LIBS/liba.so "root$LIBS/libb.so"
+	library "$LIBS"/libb.so
+	library "$LIBS"/liba.so "root$LIBS/libb.so"
 	program /bin/tool "root$LIBS/liba.so"
 	script /bin/wrapper '#!/bin/tool'
 	printf '# first\noptional program none wrapper\n' >list
@@ -275,9 +275,9 @@ load installed
 @test "cycles of libraries, scripts and symlinks end" {
 	small_root
 	cp /usr/bin/env root/usr/bin/
-	library $LIBS/libb.so
-	library $LIBS/liba.so "root$LIBS/libb.so"
-	library $LIBS/libb.so "root$LIBS/liba.so"
+	library "$LIBS"/libb.so
+	library "$LIBS"/liba.so "root$LIBS/libb.so"
+	library "$LIBS"/libb.so "root$LIBS/liba.so"
 	program /bin/tool "root$LIBS/liba.so"
 	unpack --program tool
 	equal "$(files_in guest 'lib?.so')" "liba.so libb.so"
@@ -291,7 +291,7 @@ load installed
 
 @test "a damaged program or library is named" {
 	small_root
-	library $LIBS/liba.so
+	library "$LIBS"/liba.so
 	program /bin/tool "root$LIBS/liba.so"
 	cp "root$LIBS/liba.so" whole
 	head -c 3000 whole >"root$LIBS/liba.so"
@@ -332,7 +332,7 @@ load installed
 	rm root/{bin,lib}
 	mkdir -p root/bin root/lib/x86_64-linux-gnu
 	ln -s /usr/bin/tool root/bin/
-	ln -s $LIBS/{libc.so.6,ld-linux-x86-64.so.2} root/lib/x86_64-linux-gnu/
+	ln -s "$LIBS"/{libc.so.6,ld-linux-x86-64.so.2} root/lib/x86_64-linux-gnu/
 	ln -s usr/{bin,lib} merged/
 	unpack --program /bin/tool merged
 	starts /bin/tool ran
@@ -389,7 +389,7 @@ load installed
 	mounted --sysroot root list
 	is_current() { vcpio write --sysroot root list -q -o - | cmp - "$A"; }
 	is_current
-	library $LIBS/liba.so
+	library "$LIBS"/liba.so
 	program /bin/tool "root$LIBS/liba.so" -Wl,-rpath,/opt/early
 	contains "$(names_in "$A")" "${LIBS#/}/liba.so"
 	library /opt/early/liba.so

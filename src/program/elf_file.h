@@ -12,13 +12,23 @@ struct elf_input {
 	uint64_t size;
 };
 
-#define EACH_ELF_FUNCTION(DO)                                                                      \
-	DO(elf_version)                                                                            \
-	DO(elf_begin)                                                                              \
-	DO(elf_memory)                                                                             \
-	DO(elf_end) DO(elf_kind) DO(elf_getphdrnum) DO(elf_getdata_rawchunk) DO(elf_getshdrstrndx) \
-		DO(elf_nextscn) DO(elf_strptr) DO(gelf_getphdr) DO(gelf_getshdr) DO(gelf_getdyn)   \
-			DO(gelf_getnote)
+/* clang-format off */
+#define EACH_ELF_FUNCTION(DO) \
+	DO(elf_version) \
+	DO(elf_begin) \
+	DO(elf_memory) \
+	DO(elf_end) \
+	DO(elf_kind) \
+	DO(elf_getphdrnum) \
+	DO(elf_getdata_rawchunk) \
+	DO(elf_getshdrstrndx) \
+	DO(elf_nextscn) \
+	DO(elf_strptr) \
+	DO(gelf_getphdr) \
+	DO(gelf_getshdr) \
+	DO(gelf_getdyn) \
+	DO(gelf_getnote)
+/* clang-format on */
 #define ELF_MEMBER(name) FUNCTION(name);
 
 struct elf_file {

@@ -272,6 +272,7 @@ static int load_program(struct process *process, const struct binary *program,
 		       program->path);
 	if (r < 0)
 		return r;
+	assert(process->objects.count == 1 && process->objects.items);
 	process->program = process->objects.items[0];
 	return load_all(process);
 }

@@ -6,14 +6,22 @@
 #include "base/library.h"
 #include "source/installed/sysroot.h"
 
-#define EACH_KMOD_FUNCTION(DO)                                                                     \
-	DO(kmod_new)                                                                               \
-	DO(kmod_unref)                                                                             \
-	DO(kmod_set_log_priority) DO(kmod_list_next) DO(kmod_module_new_from_lookup)               \
-		DO(kmod_module_get_module) DO(kmod_module_unref) DO(kmod_module_unref_list)        \
-			DO(kmod_module_get_name) DO(kmod_module_get_path)                          \
-				DO(kmod_module_get_dependencies) DO(kmod_module_get_softdeps)      \
-					DO(kmod_module_apply_filter)
+/* clang-format off */
+#define EACH_KMOD_FUNCTION(DO) \
+	DO(kmod_new) \
+	DO(kmod_unref) \
+	DO(kmod_set_log_priority) \
+	DO(kmod_list_next) \
+	DO(kmod_module_new_from_lookup) \
+	DO(kmod_module_get_module) \
+	DO(kmod_module_unref) \
+	DO(kmod_module_unref_list) \
+	DO(kmod_module_get_name) \
+	DO(kmod_module_get_path) \
+	DO(kmod_module_get_dependencies) \
+	DO(kmod_module_get_softdeps) \
+	DO(kmod_module_apply_filter)
+/* clang-format on */
 #define KMOD_MEMBER(name) FUNCTION(name);
 
 struct kmod {
