@@ -129,6 +129,18 @@ crowd() {
 	(($(stat -c %Y mnt/b/initramfs.cpio) > b))
 }
 
+@test "in a crowd, the last close drops an archive, however recent its use" {
+	fleet
+	tar -C hosts/a -czf hosts/tar .
+	mounted --each hosts base.img common
+	exec {held}<mnt/tar/initramfs.cpio
+	crowd
+	fails 1 "" has_no_spool
+	exec {held}<&-
+	for _ in {1..8}; do has_no_spool || sleep 0.1; done
+	has_no_spool
+}
+
 @test "an open archive is not dropped, and a bound one comes back while it is the same" {
 	fleet
 	tar -C hosts/a -czf hosts/tar .

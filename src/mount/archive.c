@@ -224,8 +224,11 @@ static void archive_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *f
 
 static void archive_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 {
-	archive_close(server_of(req), id);
+	struct server *server = server_of(req);
+
+	archive_close(server, id);
 	reply_status(req, 0);
+	idle_note_close(server, host_of(server, id));
 }
 
 const struct node_operations archive_operations = {

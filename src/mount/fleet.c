@@ -51,7 +51,7 @@ static void fleet_lookup(fuse_req_t req, fuse_ino_t id, const char *name)
 	r = check_child(server, name);
 	if (r == 0)
 		r = host_find_or_add(server, name, &host);
-	if (r < 0)
+	if (r != 0)
 		reply_status(req, r);
 	else
 		folder_reply_entry(req, id_in_host(FUSE_ROOT_ID, host->number));

@@ -26,11 +26,34 @@ void idle_note_use(struct idle *idle, struct host *host)
 	LOCKED(&host->lock);
 
 	host->last_use = clock_now(CLOCK_MONOTONIC);
-	if (!host->is_in_use)
-		host->is_in_use = add_to_list(idle, host);
+	if (host->is_in_use)
+		return;
+	host->is_in_use = add_to_list(idle, host);
+	atomic_fetch_add(&idle->hosts_in_use, host->is_in_use);
 }
 
-/* Returns whether it has dropped the archive. What a request builds meanwhile is noted later. */
+static bool is_crowded(const struct idle *idle)
+{
+	return atomic_load(&idle->hosts_in_use) > CROWD;
+}
+
+/* What a request builds meanwhile is noted later. The caller holds the host's lock. */
+static void drop(struct server *server, struct host *host)
+{
+	archive_drop_all(server, host);
+	live_rest(host->live);
+}
+
+/* Among hundreds of busy threads, the one that makes the rounds would fall ever further behind. */
+void idle_note_close(struct server *server, struct host *host)
+{
+	LOCKED(&host->lock);
+
+	if (host->number > 0 && host->opens == 0 && is_crowded(&server->idle))
+		drop(server, host);
+}
+
+/* Returns whether it has dropped the archive. */
 static bool tend(struct server *server, struct host *host, int64_t idle_time)
 {
 	int64_t now = clock_now(CLOCK_MONOTONIC);
@@ -38,11 +61,10 @@ static bool tend(struct server *server, struct host *host, int64_t idle_time)
 	LOCKED(&host->lock);
 	bool is_idle = host->opens == 0 && now - host->last_use >= idle_time;
 
-	if (is_idle && host->number > 0) {
-		archive_drop_all(server, host);
-		live_rest(host->live);
-	}
+	if (is_idle && host->number > 0)
+		drop(server, host);
 	host->is_in_use = (has_snapshot || !is_idle) && add_to_list(&server->idle, host);
+	atomic_fetch_sub(&server->idle.hosts_in_use, !host->is_in_use);
 	return is_idle && host->number > 0;
 }
 
@@ -70,12 +92,13 @@ static void *make_rounds(void *context)
 	for (;;) {
 		AUTO(array) host_array hosts = { 0 };
 		bool has_dropped = false;
+		int64_t idle_time;
 
 		if (!wait_for_round(&server->idle, &hosts))
 			return NULL;
+		idle_time = is_crowded(&server->idle) ? IDLE_TIME_IN_A_CROWD : IDLE_TIME;
 		array_each(host, &hosts)
-			has_dropped |= tend(server, *host,
-					    hosts.count > CROWD ? IDLE_TIME_IN_A_CROWD : IDLE_TIME);
+			has_dropped |= tend(server, *host, idle_time);
 		if (has_dropped)
 			malloc_trim(0);
 	}

@@ -9,6 +9,7 @@ typedef ARRAY(struct host *) host_array;
 struct idle {
 	pthread_t thread;
 	bool has_thread;
+	atomic_size_t hosts_in_use; /* those below, and those that a round has taken */
 
 	pthread_mutex_t lock; /* of the rest; taken after a host's */
 	pthread_cond_t changed;
@@ -20,3 +21,5 @@ int idle_start(struct server *server, struct error *err);
 void idle_stop(struct idle *idle);
 /* To be called after a request that may have built something for the host. */
 void idle_note_use(struct idle *idle, struct host *host);
+/* To be called after a file was closed and the request answered. */
+void idle_note_close(struct server *server, struct host *host);
