@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from . import chart, installed, layering, naming, opening, reading, writing
+from . import chart, fleet, installed, layering, naming, opening, reading, writing
 from .disk import Disk
 from .measure import Bench
 
@@ -39,6 +39,7 @@ def main() -> None:
         "share": lambda bench, disk: opening.share(bench, disk, options.initrd),
         "tenfold": lambda bench, disk: opening.tenfold(bench, disk, options.initrd),
         "guest": lambda bench, disk: naming.guest(bench, disk, options.dracut_install),
+        "fleet": lambda bench, disk: fleet.fleet(bench, disk, options.initrd),
     }
     bench = Bench(options.rounds)
     print("| Work | Where | vcpio | Against | Ratio | Target | Note |\n" + "|---" * 7 + "|")

@@ -103,4 +103,6 @@ class Disk:
         return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
     def status(self) -> Any:
-        return json.loads((self.mnt / "status.json").read_text())
+        """Under --each, that of any one host."""
+        folder = self.mnt if (self.mnt / "status.json").exists() else next(self.mnt.iterdir())
+        return json.loads((folder / "status.json").read_text())

@@ -52,7 +52,7 @@ class Row:
         if self.faster is not None:
             return f"{self.faster:g}x: " + verdict(self.theirs / self.ours >= self.faster)
         if self.at_most is not None:
-            return f"{self.at_most:.2g}: " + verdict(self.ours / self.theirs <= self.at_most)
+            return f"{self.at_most:.3g}: " + verdict(self.ours / self.theirs <= self.at_most)
         return ""
 
     def __str__(self) -> str:

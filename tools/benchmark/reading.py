@@ -33,10 +33,19 @@ def sequential(bench: Bench, disk: Disk) -> None:
             again.append(read_through(disk.archive))
         return took
 
-    times = bench.race({"first": first, "plain": partial(read_through, plain)})
+    def empty() -> float:
+        run("empty", str(plain.stat().st_size), disk.mnt)
+        took = read_through(disk.archive)
+        run("umount", disk.mnt)
+        return took
+
+    times = bench.race({"first": first, "empty": empty, "plain": partial(read_through, plain)})
     plain.unlink()
     where, cached = f"{disk.name} modules", times["plain"]
-    bench.report(Row("first read", where, times["first"], "cached file", cached, at_most=4))
+    rival, note = "FUSE that reads nothing", f"a cached file {cached:.1f}"
+    bench.report(
+        Row("first read", where, times["first"], rival, times["empty"], at_most=1.25, note=note)
+    )
     bench.report(
         Row("second read", where, statistics.median(again), "cached file", cached, at_most=1.3)
     )

@@ -97,8 +97,9 @@ def warm(bench: Bench, disk: Disk) -> None:
                 }
             )
         ours, rival = times["vcpio"], times["3cpio"]
-        note = f"floor {times['floor']:.1f}; no io_uring {times['plain']:.1f}"
+        note = f"no io_uring {times['plain']:.1f}"
         bench.report(Row("`write`, warm", where, ours, "3cpio", rival, faster=2.2, note=note))
+        bench.report(Row("`write`, warm", where, ours, "its floor", times["floor"], at_most=1.25))
         bench.report(Row("`cp` into `out/`", where, times["out"], "3cpio", rival, faster=2.5))
         bench.report(Row("`vcpio cp`", where, times["cp"], "3cpio", rival, faster=2.5))
         bench.report(Row("`vcpio cp`", where, times["cp"], "`write`", ours, at_most=1))
