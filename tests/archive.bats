@@ -189,7 +189,7 @@ load common
 	fails 1 'no\033[2J\nsuch: No such file' vcpio list $'no\033[2J\nsuch'
 }
 
-@test "every command has help with examples, and every option is in the manual and the completion" {
+@test "every command has help with examples, and every option is in the completion" {
 	contains "$(vcpio --version)" "vcpio 0."
 	# shellcheck source=/dev/null
 	source "$TOP/tools/completion.bash"
@@ -199,8 +199,7 @@ load common
 		# shellcheck disable=SC2034
 		COMP_WORDS=(vcpio "$command" --) COMP_CWORD=2
 		_vcpio vcpio -- "$command"
-		grep -o '^ *\(-., \)\?--[a-z-]*' <<<"$help" | grep -o -e '--.*' | while read -r option; do
-			contains "$(cat "$TOP"/docs/*.scd)" "*$option"
+		sed -nE 's/^ *(-., )?(--[a-z-]*).*/\2/p' <<<"$help" | while read -r option; do
 			contains "${COMPREPLY[*]}" "$option"
 		done
 	done

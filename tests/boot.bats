@@ -127,7 +127,7 @@ sys.stdout.buffer.write(table)' "$1" >"$1/kernel/firmware/acpi/ssdt.aml"
 	cp "$BATS_TEST_DIRNAME/guest.sh" tree
 	guest_script tree/init <<<'sh /guest.sh'
 	guest_list "fuse crc32c_generic btrfs" "$SCRATCH"/bin/{race,stall} /bin/cp /sbin/kexec /usr/bin/{setpriv,zstd} /usr/sbin/filefrag >list
-	ldconfig -p | awk '$1 == "libzstd.so.1" { print "file", $NF, $NF, "644 0 0"; exit }' >>list
+	ldconfig -p | awk '$1 == "libzstd.so.1" && !seen++ { print "file", $NF, $NF, "644 0 0" }' >>list
 	echo "file /vmlinuz $(echo "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-*) 644 0 0" >>list
 	vcpio write tree list -o image
 	truncate -s 300M btrfs.img

@@ -17,6 +17,7 @@ setup() {
 	export ASAN_OPTIONS=$options:verify_asan_link_order=0 UBSAN_OPTIONS=$options:halt_on_error=1
 	export TSAN_OPTIONS=$options LC_ALL=C
 	unset SOURCE_DATE_EPOCH SUDO_UID SUDO_GID
+	set -o pipefail
 	cd "$XFS" || return
 }
 
@@ -30,6 +31,7 @@ teardown() {
 	unmount_below "$XFS" "$BTRFS" "$EXT4"
 	[[ ! -f $LOGS/daemon ]] || tail "$LOGS/daemon"
 	if cat "$LOGS"/sanitizer.* 2>/dev/null; then failed=1; fi
+	if cat "$LOGS/failures" 2>/dev/null; then failed=1; fi
 	is_root || chmod -R u+rwx "$XFS"
 	rm -rf --one-file-system "$XFS" "$BTRFS" "$EXT4" "$LOGS"
 	return "$failed"
@@ -44,15 +46,37 @@ needs_fuse() {
 	[[ -c /dev/fuse ]] || skip "needs /dev/fuse"
 }
 
+# The shell drops the status of "$(...)" and <(...), so that two crashes would compare equal. This
+# writes a failure down for teardown, unless the caller has set IS_JUDGED and checks the status itself.
+watched() {
+	local status=0
+	command "$@" || status=$?
+	[[ $status == 0 || -n ${IS_JUDGED:-} || " $* " != *vcpio\ * ]] ||
+		echo "unexpected status $status of: $*" >>"$LOGS/failures"
+	return "$status"
+}
+
+vcpio() { watched vcpio "$@"; }
+
+# exits STATUS COMMAND...: passes its output on, and holds inside "$(...)" too.
+exits() {
+	local status=0 IS_JUDGED=1
+	"${@:2}" || status=$?
+	[[ $status == "$1" ]] || {
+		echo "status $status and not $1 of: ${*:2}" >>"$LOGS/failures"
+		return 1
+	}
+}
+
 # A prefix that runs a command as an ordinary user, and one for a second user.
 AS_USER=(setpriv --reuid 65534 --regid 65534 --clear-groups)
 AS_OTHER=(setpriv --reuid 1 --regid 1 --clear-groups)
-as_user() { "${AS_USER[@]}" "$@"; }
-as_other() { "${AS_OTHER[@]}" "$@"; }
+as_user() { watched "${AS_USER[@]}" "$@"; }
+as_other() { watched "${AS_OTHER[@]}" "$@"; }
 
 # LeakSanitizer cannot work under ptrace.
 traced() {
-	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -f -o "$LOGS/trace" "$@"
+	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 watched strace -f -o "$LOGS/trace" "$@"
 }
 
 equal() {
@@ -68,7 +92,7 @@ contains() {
 
 # fails STATUS MESSAGE COMMAND...: vcpio's own errors must also be one line.
 fails() {
-	local expected=$1 message=$2 status=0 text
+	local expected=$1 message=$2 status=0 text IS_JUDGED=1
 	shift 2
 	text=$("$@" 2>&1 >/dev/null) || status=$?
 	contains "$text" "$message"
@@ -106,7 +130,7 @@ is_mounted() {
 # Starts a daemon in the foreground, so that teardown sees how it ends. The mount point is last.
 start() {
 	local point=${*: -1}
-	"$@" 2>>"$LOGS/daemon" 3>&- &
+	(exec "$@") 2>>"$LOGS/daemon" 3>&- &
 	DAEMON=$!
 	DAEMONS+=("$DAEMON")
 	eventually is_mounted "$point"
@@ -131,6 +155,28 @@ stop() {
 	wait "$DAEMON"
 	unset 'DAEMONS[-1]'
 	((${#DAEMONS[@]} == 0)) || DAEMON=${DAEMONS[-1]}
+}
+
+# serve DIR: through nginx, at $URL on the loopback address.
+serve() {
+	local port
+	port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+	URL=http://127.0.0.1:$port
+	cat >"$LOGS/nginx.conf" <<-END
+		daemon off; pid nginx.pid; worker_processes 4; events {}
+		http {
+			access_log off; sendfile on;
+			client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
+			server { listen 127.0.0.1:$port; root $PWD/$1; }
+		}
+	END
+	nginx -p "$LOGS" -e stderr -c nginx.conf 3>&- &
+	DAEMONS=($! "${DAEMONS[@]}")
+	eventually curl -s --noproxy '*' -o /dev/null "$URL/absent"
+}
+
+fetch() {
+	curl -sSf --noproxy '*' "$@"
 }
 
 state() {
@@ -223,8 +269,8 @@ uki() {
 early_version() {
 	vcpio list --json "$1" | jq -r --arg name "$2" '
 		(map(.compression != "none") | index(true)) as $packed |
-		.[:$packed] | map(select(.name == $name)) | .[] | "\(.offset + 1) \(.size)"' |
-		while read -r start size; do tail -c "+$start" "$1" | head -c "$size"; done
+		.[:$packed] | map(select(.name == $name)) | .[] | "\(.offset) \(.size)"' |
+		while read -r start size; do dd if="$1" iflag=skip_bytes,count_bytes skip="$start" count="$size" status=none; done
 }
 
 nothing_left_in() {

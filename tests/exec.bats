@@ -89,15 +89,15 @@ load common
 
 @test "signals reach the command, a stop stops both, and SIGKILL takes the command along" {
 	is_in_state() { [[ $(ps -o state= -p "$1") == "$2" ]]; }
-	vcpio exec sh -c 'trap "exit 5" TERM; echo $$ >pid; while sleep 0.05; do :; done' 3>&- &
+	env vcpio exec sh -c 'trap "exit 5" TERM; echo $$ >pid; while sleep 0.05; do :; done' 3>&- &
 	eventually test -s pid
 	kill -STOP "$(cat pid)"
 	eventually is_in_state $! T
 	kill -CONT $!
 	eventually is_in_state "$(cat pid)" S
 	kill -TERM $!
-	wait $! || equal $? 5
-	vcpio exec sh -c 'echo $$ >pid2; exec sleep 60' 3>&- &
+	exits 5 wait $!
+	env vcpio exec sh -c 'echo $$ >pid2; exec sleep 60' 3>&- &
 	eventually test -s pid2
 	kill -KILL $!
 	eventually is_in_state "$(cat pid2)" ""
@@ -132,7 +132,7 @@ load common
 
 @test "a reader sees the end of a stream that the command has closed" {
 	mkfifo go
-	vcpio exec sh -c 'exec >&- 2>&-; read -r line <go' 2>&1 | { timeout 20 cat; echo $? >status; echo >go; }
+	env vcpio exec sh -c 'exec >&- 2>&-; read -r line <go' 2>&1 | { timeout 20 cat; echo $? >status; echo >go; }
 	equal "$(cat status)" 0
 }
 
@@ -229,7 +229,7 @@ fcntl.ioctl(os.open('copy', os.O_WRONLY), 0x40049409, os.open('$A', os.O_RDONLY)
 	needs_root
 	fails 3 "another program intercepts system calls here, so copies will not share blocks" \
 		deny listener vcpio exec sh -c 'exit 3'
-	equal "$(vcpio exec env -i ASAN_OPTIONS="$ASAN_OPTIONS" "$(command -v vcpio)" exec /bin/echo in 2>&1)" in
+	equal "$(vcpio exec env -i ASAN_OPTIONS="$ASAN_OPTIONS" "$(type -P vcpio)" exec /bin/echo in 2>&1)" in
 	equal "$(vcpio exec "${AS_USER[@]}" vcpio exec echo in 2>&1)" in
 }
 

@@ -6,7 +6,7 @@ load common
 # Prints the folder of the first file without a name that the command writes to.
 spool_folder() {
 	traced -y -e trace=pwrite64 "$@" 2>/dev/null
-	sed -n 's|^[0-9 ]*pwrite64([0-9]*<\(.*\)/#[0-9]*>.*|\1|p' "$LOGS/trace" | head -n 1
+	sed -n 's|^[0-9 ]*pwrite64([0-9]*<\(.*\)/#[0-9]*>.*|\1|p' "$LOGS/trace" | sed -n 1p
 }
 
 @test "images of every compression become one archive that every reader lists" {

@@ -29,7 +29,7 @@ is_uncached() {
 }
 
 holds_open() {
-	find "/proc/$DAEMON/fd" -lname "$1" | grep -q .
+	find "/proc/$DAEMON/fd" -lname "$1" | grep .
 }
 
 has_no_spool() {

@@ -214,5 +214,5 @@ with tarfile.open("late", "w") as tar:
 		tar -cf - -C tree . | $compressor | vcpio write --force --exclude dropped - -o disk/out
 		bsdtar -xOf disk/out kept | cmp - tree/kept
 	done
-	tar -cf - -C tree . | TMPDIR=disk fails 1 "No space left on device; set TMPDIR" vcpio list -
+	TMPDIR=disk fails 1 "No space left on device; set TMPDIR" vcpio list - < <(tar -cf - -C tree .)
 }

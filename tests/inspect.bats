@@ -50,7 +50,7 @@ load common
 	finds() {
 		calls newc "${@:2}" >image
 		fails 1 "image: 1 problem" vcpio verify image
-		contains "$(vcpio verify image || true)" "$1"
+		contains "$(exits 1 vcpio verify image)" "$1"
 	}
 	finds "a/b is dropped: its folder does not exist" 100644:a/b 40755:a
 	finds "the entry at byte 0 is dropped: its name is empty or too long" 100644:a:x:1:1:4097
@@ -62,10 +62,10 @@ load common
 	calls newc 100644:a:old 100644:a:new 40755:d 40755:d::1:2:4096 >image
 	contains "$(vcpio verify image)" "the kernel unpacks it whole"
 	xz --check=crc64 image
-	contains "$(vcpio verify image.xz || true)" "the kernel reads xz only with --check=crc32"
+	contains "$(exits 1 vcpio verify image.xz)" "the kernel reads xz only with --check=crc32"
 	text_file tree/file content
 	vcpio write --crc tree -o - | sed s/content/CONTENT/ >image
-	contains "$(vcpio verify image || true)" "file has a wrong checksum"
+	contains "$(exits 1 vcpio verify image)" "file has a wrong checksum"
 }
 
 @test "verify names each entry that differs from the sources" {
@@ -78,7 +78,7 @@ load common
 	rm tree/bin/alias
 	touch tree/new
 	fails 1 "out: 6 problems" vcpio verify --mtime 0 out tree
-	equal "$(vcpio verify --mtime 0 out tree | sort)" "\
+	equal "$(exits 1 vcpio verify --mtime 0 out tree | sort)" "\
 bin/alias is not in the sources
 bin/tool differs in number of hard links
 data/1 differs in mode

@@ -177,7 +177,8 @@ drwxr-xr-x 2 0 0 usr/lib
 	vcpio write --align 0 tree -o raw
 	for name in zstd gzip xz lz4; do
 		vcpio write --compress $name:2 tree -o out
-		$name -dc <out | cmp - raw
+		# The lz4 program fails on the NULs that the kernel needs.
+		if [[ $name == lz4 ]]; then head -c -4 out; else cat out; fi | $name -dc | cmp - raw
 		XZ_OPT=--x86 GZIP=--rsyncable ZSTD_CLEVEL=9 taskset -c 0 vcpio write --compress $name:2 tree -o - | cmp - out
 		equal "$(vcpio write --json --compress $name:2 tree -o out | jq -c '[.unchanged, .size]')" "[true,$(stat -c %s out)]"
 		vcpio verify out tree
@@ -188,7 +189,7 @@ drwxr-xr-x 2 0 0 usr/lib
 	sample_tree
 	echo old >out
 	mkdir bin
-	fails 1 "--compress needs the program xz" env PATH="$PWD/bin" "$(command -v vcpio)" write --compress xz tree -o out
+	fails 1 "--compress needs the program xz" env PATH="$PWD/bin" "$(type -P vcpio)" write --compress xz tree -o out
 	for case in 'cat >/dev/null; exit 3:failed with status 3' 'kill -9 $$:was killed by signal 9' \
 		'exit 0:ended without compressing'; do
 		printf '#!/bin/sh\n%s\n' "${case%:*}" >bin/xz
@@ -204,7 +205,7 @@ drwxr-xr-x 2 0 0 usr/lib
 	head -c 3000 raw >image
 	fails 1 "image: at byte 3000: cut short inside an entry" vcpio write image -o out
 	for compressor in gzip zstd xz "lz4 -l"; do
-		$compressor <raw | head -c 9000 >image
+		head -c 9000 <($compressor <raw) >image
 		fails 1 "image: ${compressor% *} stream: cut short" vcpio write image -o out
 	done
 	lz4 <raw >image
@@ -268,7 +269,7 @@ drwxr-xr-x 2 0 0 usr/lib
 	for low in low low.cpio low.cpio.gz; do
 		for high in high high.cpio; do
 			vcpio write $low $high -o out
-			equal "$low $high $(early_version out "$UCODE" | head -n 1)" "$low $high new"
+			equal "$low $high $(early_version out "$UCODE" | sed -n 1p)" "$low $high new"
 			equal "$low $high $(vcpio verify out expected | grep -vc 'whole\|mtime\|hard links')" "$low $high 0"
 		done
 	done

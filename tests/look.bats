@@ -123,7 +123,7 @@ load common
 	touch -d @5 new/etc/motd
 	vcpio diff image new
 	fails 1 "" vcpio diff --times image new
-	contains "$(vcpio diff --times image new)" "changed etc/motd: mtime $(stat -c %Y old/etc/motd) -> 5"
+	contains "$(exits 1 vcpio diff --times image new)" "changed etc/motd: mtime $(stat -c %Y old/etc/motd) -> 5"
 	rm new/{bin/alias,data/0,data/1,device}
 	mkdir new/data/1
 	mknod new/device c 1 5
@@ -134,7 +134,7 @@ load common
 	echo more >>new/etc/motd
 	random_file new/data/4096 4096
 	fails 1 "" vcpio diff image new
-	diff <(vcpio diff image new | sed -E 's/[0-9a-f]{16}/DIGEST/g') - <<-'END'
+	diff <(exits 1 vcpio diff image new | sed -E 's/[0-9a-f]{16}/DIGEST/g') - <<-'END'
 		added   a\nb: file
 		removed bin/alias: file
 		changed bin/tool: nlink 2 -> 1
@@ -146,7 +146,7 @@ load common
 		changed etc/motd: size 6 -> 11, content DIGEST -> DIGEST, mode 0644 -> 0600
 		changed init: target bin/tool -> elsewhere
 	END
-	equal "$(vcpio diff --json image new | jq -c '.[0].old, (.[8] | [.name, .differs, .old.mode, .new.size])')" \
+	equal "$(exits 1 vcpio diff --json image new | jq -c '.[0].old, (.[8] | [.name, .differs, .old.mode, .new.size])')" \
 		$'null\n["etc/motd",["size","content","mode"],"0644",11]'
 	fails 2 "missing: No such file" vcpio diff image missing
 	head -c 100 image >short
@@ -157,7 +157,7 @@ load common
 	text_file tree/file text
 	vcpio write tree -o implied
 	echo "dir / 700 0 0" | vcpio write tree - -o private
-	equal "$(vcpio diff implied private)" "changed .: mode 0755 -> 0700"
+	equal "$(exits 1 vcpio diff implied private)" "changed .: mode 0755 -> 0700"
 	vcpio diff tree private
 }
 
@@ -196,15 +196,15 @@ load common
 	for name in old/{a,c} new/{a,b}; do text_file "$name" same; done
 	ln old/a old/b && ln old/c old/d
 	ln new/a new/c && ln new/b new/d
-	run -1 vcpio diff old new
+	IS_JUDGED=1 run -1 vcpio diff old new
 	equal "$(xargs <<<"$output")" "changed b: first_name a -> b changed c: first_name c -> a changed d: first_name c -> b"
-	run -1 vcpio diff --json old new
+	IS_JUDGED=1 run -1 vcpio diff --json old new
 	equal "$(jq -c '.[0] | [.differs, .old.first_name, .new.first_name]' <<<"$output")" '[["first_name"],"a","b"]'
 	random_file many/0 100000
 	for number in {1..50}; do ln many/0 "many/$number"; done
 	cp -a many same && cp -a many other && echo more >>other/0
 	for side in same:0 other:1; do
-		run -"${side#*:}" traced -e trace=pread64 vcpio diff many "${side%:*}"
+		IS_JUDGED=1 run -"${side#*:}" traced -e trace=pread64 vcpio diff many "${side%:*}"
 		(($(grep -c ' = 1000..$' "$LOGS/trace") == 2))
 	done
 }

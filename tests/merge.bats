@@ -95,7 +95,7 @@ first_archive() {
 	vcpio write low.cpio gone -o out
 	equal "$(grep -ac '^old' out) $(field "$UCODE" .type out)" "0 symlink"
 	vcpio write gone.cpio high -o out
-		equal "$(early_version out "$UCODE" | head -n 1) $(field "$UCODE" .type out)" "new file"
+		equal "$(early_version out "$UCODE" | sed -n 1p) $(field "$UCODE" .type out)" "new file"
 	# Other folders stay behind, where they are in nothing's way.
 	ln -s a gone/a && pack gone >gone.cpio
 	mkdir -p high/a/b && pack high >high.cpio
@@ -218,7 +218,7 @@ first_archive() {
 	fails 1 "/$table would still be loaded early" vcpio write linked gone -o out
 	calls newc 100644:kernel/firmware/acpi/other.aml:data | gzip >packed
 	pack high | gzip >folders
-	equal "$(vcpio list packed folders 2>/dev/null | head -n 4 | xargs)" "kernel kernel/firmware kernel/firmware/acpi kernel/firmware/acpi/other.aml"
+	equal "$(vcpio list packed folders 2>/dev/null | sed -n 1,4p | xargs)" "kernel kernel/firmware kernel/firmware/acpi kernel/firmware/acpi/other.aml"
 
 	contains "$(vcpio write packed high -o out 2>&1)" "other.aml is not found early, since it is compressed"
 	calls newc 100644:kernel/other:data | gzip >packed
@@ -311,19 +311,19 @@ first_archive() {
 	equal "$(vcpio verify out tree 2>&1)" "out: the kernel unpacks it whole, and it matches the sources"
 	echo 'dir / 700 0 0' >list
 	fails 1 "out: 1 problem" vcpio verify out tree list
-	equal "$(vcpio verify --json out tree list | jq -c .errors)" '[{"name":".","message":"the root differs in mode"}]'
+	equal "$(exits 1 vcpio verify --json out tree list | jq -c .errors)" '[{"name":".","message":"the root differs in mode"}]'
 }
 
 @test "verify knows what else the kernel drops, and what its own archive has" {
 	finds() {
-		calls newc 40755:. "${@:2}" >image
-		contains "$(vcpio verify --json image | jq -c "$1")" "$MESSAGE"
+		calls newc 40755:. "${@:3}" >image
+		contains "$(exits "$1" vcpio verify --json image | jq -c "$2")" "$MESSAGE"
 	}
 	MESSAGE="firmware is dropped: the name that it is a hard link to is gone" \
-		finds .errors 100644:kernel/firmware/acpi/a.aml:table:7:2 100644:firmware::7:2
-	MESSAGE="x/ is dropped: only the name of a folder may end in a slash" finds .errors 100644:x/:data
-	MESSAGE="[]" finds .errors 100644:dev/x:data
-	MESSAGE="dev is dropped by a usual kernel" finds .warnings 100644:dev:data
+		finds 1 .errors 100644:kernel/firmware/acpi/a.aml:table:7:2 100644:firmware::7:2
+	MESSAGE="x/ is dropped: only the name of a folder may end in a slash" finds 1 .errors 100644:x/:data
+	MESSAGE="[]" finds 0 .errors 100644:dev/x:data
+	MESSAGE="dev is dropped by a usual kernel" finds 0 .warnings 100644:dev:data
 	gzip </dev/null >empty.gz
 	text_file tree/file text
 	fails 1 "empty.gz: begins with a compressed stream that holds no archive" vcpio write empty.gz tree -o out

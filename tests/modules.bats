@@ -77,7 +77,7 @@ loads() {
 	index_modules
 	fails 1 "--kver $KERNEL" vcpio list --sysroot root --module top
 	fails 1 "none is not a module or an alias in $PWD/$MODULES" "${list[@]}" --module none
-	"${list[@]}" - <<<'optional module none top' | grep -q top.ko
+	"${list[@]}" - <<<'optional module none top' | grep top.ko
 	echo text >"$MODULES/kernel/base.ko"
 	fails 1 "top needs base, which is damaged, or no module" "${list[@]}" --module top
 	rm "$MODULES/kernel/base.ko"
@@ -88,8 +88,8 @@ loads() {
 @test "--kmoddir takes the version from its name, and a module for another is warned of" {
 	module top
 	index_modules
-	vcpio list --kmoddir "$MODULES" --module top | grep -q "lib/modules/$KERNEL/kernel/top.ko"
-	vcpio list --kmoddir "$MODULES" --kver 7.0 --module top 2>warnings | grep -q lib/modules/7.0/kernel/top.ko
+	vcpio list --kmoddir "$MODULES" --module top | grep "lib/modules/$KERNEL/kernel/top.ko"
+	vcpio list --kmoddir "$MODULES" --kver 7.0 --module top 2>warnings | grep lib/modules/7.0/kernel/top.ko
 	contains "$(cat warnings)" "top.ko is for Linux $KERNEL, but goes into /lib/modules/7.0"
 }
 
@@ -164,9 +164,9 @@ loads() {
 	bsdtar -xOf "$A" '*/top.ko' | cmp - "$MODULES/kernel/top.ko"
 	module top depends=base
 	contains "$(names_in "$A")" kernel/base.ko
-	vcpio list --kmoddir "$MODULES" --module top 2>&1 >/dev/null | grep -q 'top needs base, but the index.*run depmod again'
+	vcpio list --kmoddir "$MODULES" --module top 2>&1 >/dev/null | grep 'top needs base, but the index.*run depmod again'
 	index_modules
-	bsdtar -xOf "$A" '*/modules.dep' | grep -qx 'kernel/top.ko: kernel/base.ko'
+	bsdtar -xOf "$A" '*/modules.dep' | grep -x 'kernel/top.ko: kernel/base.ko'
 }
 
 # bats test_tags=guest

@@ -163,19 +163,9 @@ load common
 @test "nginx serves it whole and by range, and its validator changes with it" {
 	sample_tree
 	mounted tree
-	port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
-	cat >nginx.conf <<-END
-		daemon off; pid nginx.pid; events {}
-		http {
-			access_log off; sendfile on;
-			client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
-			server { listen 127.0.0.1:$port; root $PWD/mnt; }
-		}
-	END
-	nginx -p "$PWD" -e stderr -c nginx.conf 3>&- &
-	DAEMONS=($! "${DAEMONS[@]}")
-	get() { curl -sf --noproxy '*' "$@" "http://127.0.0.1:$port/initramfs.cpio"; }
-	eventually get --etag-save etag -o whole
+	serve mnt
+	get() { fetch "$@" "$URL/initramfs.cpio"; }
+	get --etag-save etag -o whole
 	holds whole tree
 	get -r 5000-104999 | cmp - <(tail -c +5001 whole | head -c 100000)
 	equal "$(get --etag-compare etag -w '%{http_code}')" 304

@@ -372,7 +372,7 @@ load installed
 	equal "$(field opt/tool .location --sysroot root --program /opt/tool)" "$PWD/root/opt/tool"
 	equal "$(field opt .location --sysroot root --program /opt/tool) $(field opt/tool .location image)" "null null"
 	equal "$(field opt/tool .location image root)" "$PWD/root/opt/tool"
-	vcpio verify --sysroot root --program /opt/tool image 2>/dev/null | grep -q 'matches the sources'
+	vcpio verify --sysroot root --program /opt/tool image 2>/dev/null | grep 'matches the sources'
 	for private in root/opt root/opt/tool; do
 		rm image
 		chmod 700 $private

@@ -131,7 +131,7 @@ at_each_call() {
 		for ((step = 1; ; step++)); do
 			start_at_pair_2
 			BEFORE=$(cd disk/boot && find . -type f | sort | xargs md5sum) STATUS=0
-			SAID=$(stage_pair 3 traced -e "trace=$call" -e "inject=$call:$2:when=$step" 2>&1) || STATUS=$?
+			SAID=$(IS_JUDGED=1 stage_pair 3 traced -e "trace=$call" -e "inject=$call:$2:when=$step" 2>&1) || STATUS=$?
 			((STATUS != 0)) || break
 			echo "at $call $step"
 			"$3"

@@ -40,14 +40,14 @@ is_frozen() {
 	own_disk xfs
 	sample_tree
 	vcpio stage tree -o disk/initrd
-	for victim in stage guard; do
+	for victim in stage:137 guard:1; do
 		rm -f "$LOGS/trace"
-		traced -P "$PWD/disk" -e trace=ioctl -e inject=ioctl:delay_exit=1s:when=1 \
+		exits "${victim#*:}" traced -P "$PWD/disk" -e trace=ioctl -e inject=ioctl:delay_exit=1s:when=1 \
 			vcpio stage tree -o disk/initrd 3>&- &
 		eventually grep -qs 'FIFREEZE.* = 0' "$LOGS/trace"
 		guard=$(awk '/FIFREEZE/ { print $1 }' "$LOGS/trace")
 		is_frozen
-		if [[ $victim == guard ]]; then kill -9 "$guard"; else kill -9 "$(ps -o ppid= -p "$guard")"; fi
+		if [[ $victim == guard:* ]]; then kill -9 "$guard"; else kill -9 "$(ps -o ppid= -p "$guard")"; fi
 		wait $! || true
 		if is_frozen; then fsfreeze --unfreeze disk && false; fi
 		touch disk/writable

@@ -285,3 +285,21 @@ reasons() {
 	(cd top && find lib | sort | vcpio dracut-cpio --data-align 65536 ../top.img)
 	equal "$(vcpio write --json base top.img -o out | jq .entries) $(vcpio list out | wc -l)" "6 6"
 }
+
+# bats test_tags=race
+@test "several workers make one copy, by clone and by byte, and all stop when one fails" {
+	for file in {1..200}; do random_file "tree/$file" $((40000 + file)); done
+	mounted tree
+	for out in out "$EXT4/out"; do
+		vcpio write tree -o "$out"
+		holds "$out" tree
+		vcpio cp "$A" "$out.copy"
+		cmp "$out" "$out.copy"
+	done
+	traced -e trace=openat,openat2 vcpio write --force tree -o out
+	(($(nproc) == 1 || $(awk '/openat.*[/"][0-9]+"/ { print $1 }' "$LOGS/trace" | sort -u | wc -l) > 1))
+	mkdir small
+	mount -t tmpfs -o size=5M none small
+	fails 1 "No space left on device" vcpio write tree -o small/out
+	equal "$(ls -A small)" ""
+}

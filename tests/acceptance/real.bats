@@ -122,7 +122,7 @@ bootstrap() {
 	command -v micromamba || skip "needs micromamba"
 	micromamba create -q -y -p "$EXT4/conda" -c conda-forge coreutils
 	local PATH=$EXT4/conda/bin:$PATH
-	echo "# $(cp --version | head -n 1)" >&3
+	echo "# $(cp --version | sed -n 1p)" >&3
 	sample_tree
 	mkdir boot
 	mounted --outdir boot tree
