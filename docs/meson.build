@@ -1,7 +1,33 @@
 docdir = get_option('datadir') / 'doc/vcpio'
 scdoc = find_program('scdoc')
 
-foreach page : ['vcpio.1', 'vcpio-list.5', 'vcpio-initrd.conf.5', 'vcpio-programs.7']
+pages = [
+  'vcpio-cat.1',
+  'vcpio-changes.7',
+  'vcpio-cp.1',
+  'vcpio-diff.1',
+  'vcpio-dracut-cpio.1',
+  'vcpio-entries.7',
+  'vcpio-exec.1',
+  'vcpio-explain.1',
+  'vcpio-extract.1',
+  'vcpio-flatten.7',
+  'vcpio-fleet.7',
+  'vcpio-gen_init_cpio.1',
+  'vcpio-initrd.conf.5',
+  'vcpio-list.1',
+  'vcpio-list.5',
+  'vcpio-mount.1',
+  'vcpio-programs.7',
+  'vcpio-reflink.7',
+  'vcpio-sources.7',
+  'vcpio-stage.1',
+  'vcpio-verify.1',
+  'vcpio-write.1',
+  'vcpio.1',
+]
+
+foreach page : pages
   custom_target(
     input: page + '.scd',
     output: page,

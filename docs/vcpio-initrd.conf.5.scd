@@ -22,8 +22,8 @@ image. They do nothing until this file tells them to. With dracut, which has no
 *update-initramfs* in Debian 12, run *dpkg-reconfigure dracut* after a change.
 
 Each line is _KEY_ *=* _VALUE_. A value may be quoted, and *#* after a space starts a comment.
-*${KVER}* is the kernel's version, here and in the locations of lists; nothing else is expanded,
-and nothing is run. A line that cannot be understood fails the hook, with its number. The value of an
+*${KVER}* is the kernel's version, here and in the locations of lists; nothing else is expanded, and
+nothing is run. A line that cannot be understood fails the hook, with its number. The value of an
 *option* is judged only when *vcpio stage* gets it.
 
 *share* = *yes*|*no*
@@ -34,8 +34,8 @@ and nothing is run. A line that cannot be understood fails the hook, with its nu
 	later ones override earlier ones.
 
 *option* = *--*_NAME_[*=*_VALUE_]
-	One option of *vcpio stage*, for every image that the hooks stage: *--exclude* and *--owner* reach
-	into the generator's image too, when that is shared or gets overlays. It may be repeated.
+	One option of *vcpio stage*, for every image that the hooks stage: *--exclude* and *--owner*
+	reach into the generator's image too, when that is shared or gets overlays. It may be repeated.
 
 *source* = _PATH_, *output* = _PATH_
 	Build an image of your own; see *AN IMAGE OF YOUR OWN*.
@@ -48,9 +48,9 @@ It is not compressed, so *ls* and *du* show about four times the old size. *vcpi
 shows what it really takes. The "old file" in the hook's line is the generator's image. Btrfs may be
 compressed, and /boot may be another subvolume.
 
-Sharing has three costs. GRUB reads four times the bytes, and pays for each extent, so the boot takes
-longer. When a library is upgraded, its old blocks become the image's own until the image is made
-again. A backup of /boot that goes to another filesystem has the full size.
+Sharing has three costs. GRUB reads four times the bytes, and pays for each extent, so the boot
+takes longer. When a library is upgraded, its old blocks become the image's own until the image is
+made again. A backup of /boot that goes to another filesystem has the full size.
 
 The hook shares only where that helps. In these cases the generator's image stays as it is, one
 line says why, and the hook succeeds:
@@ -69,11 +69,11 @@ line says why, and the hook succeeds:
 option = --freeze=never
 ```
 
-If /boot is on a root filesystem that is XFS, nothing is shared and no overlay can be added until you
-make this choice. GRUB does not read the XFS journal, so after a crash it can miss a file that was written
-just before. *--freeze=never* leaves that risk as it is with *update-initramfs* alone, and suits most
-machines. *--freeze=always* ends it, but stalls every writer for a moment, and can deadlock if swap or
-a loop device is on that filesystem.
+If /boot is on a root filesystem that is XFS, nothing is shared and no overlay can be added until
+you make this choice. GRUB does not read the XFS journal, so after a crash it can miss a file that
+was written just before. *--freeze=never* leaves that risk as it is with *update-initramfs* alone,
+and suits most machines. *--freeze=always* ends it, but stalls every writer for a moment, and can
+deadlock if swap or a loop device is on that filesystem.
 
 # OVERLAYS
 
@@ -81,28 +81,28 @@ a loop device is on that filesystem.
 overlay = /etc/vcpio/overlay
 ```
 
-With this line, _/etc/vcpio/overlay/etc/motd_ becomes _/etc/motd_ in the image. The overlays are added
-in the same step as sharing, and running the hook again does not add them twice. A file that you take
-out of an overlay stays in the image until the generator has run again.
+With this line, _/etc/vcpio/overlay/etc/motd_ becomes _/etc/motd_ in the image. The overlays are
+added in the same step as sharing, and running the hook again does not add them twice. A file that
+you take out of an overlay stays in the image until the generator has run again.
 
-Files and folders keep the owner and mode that they have in the overlay, so its _etc_ sets those of the
-image's _/etc_. If any of them is private, the image gets mode 0600.
+Files and folders keep the owner and mode that they have in the overlay, so its _etc_ sets those of
+the image's _/etc_. If any of them is private, the image gets mode 0600.
 
 ```
 # echo 'module dm-crypt' >/etc/vcpio/drivers.list
 # echo 'overlay = /etc/vcpio/drivers.list' >>/etc/vcpio/initrd.conf
 ```
 
-A list can add installed programs and modules by name, as *vcpio-programs*(7) describes. The modules are
-those of the kernel that the image is for. A module that is merely a file in an overlay is not in the
-indexes, and has to be loaded with *insmod*.
+A list can add installed programs and modules by name, as *vcpio-programs*(7) describes. The modules
+are those of the kernel that the image is for. A module that is merely a file in an overlay is not
+in the indexes, and has to be loaded with *insmod*.
 
-Where the image is not shared, it is compressed again together with its overlays, as one archive. That
-uses the generator's compression if it is zstd, xz or lz4, and otherwise gzip;
-*option = --compress=*_NAME_ chooses another. /boot needs room for that image beside the generator's.
+Where the image is not shared, it is compressed again together with its overlays, as one archive.
+That uses the generator's compression if it is zstd, xz or lz4, and otherwise gzip; *option = --compress=*_NAME_
+chooses another. /boot needs room for that image beside the generator's.
 
-An overlay may hold a driver that the machine needs. So if one cannot be added, the generator's image
-stays as it is and the hook fails. Before you reboot, mend the cause and run *dpkg --configure -a*,
+An overlay may hold a driver that the machine needs. So if one cannot be added, the generator's
+image stays as it is and the hook fails. Before you reboot, mend the cause and run *dpkg --configure -a*,
 and then make the image again. systemd-boot keeps its copy of the earlier image meanwhile, but
 flash-kernel and raspi-firmware take the one without the overlays.
 
@@ -112,14 +112,14 @@ folder of _/scripts_. Put boot scripts into _/etc/initramfs-tools/scripts_, and 
 
 # BACKUPS
 
-With *option = --backup*, *update-initramfs -u* keeps the image of the run before as _IMAGE.old_. The
-generator's own image, which nothing has booted, does not become the backup, and nor does one whose
-overlays could not be added. When a kernel is reinstalled, the earlier image is gone before the hook
-runs, so _IMAGE.old_ stays as it is. dracut never keeps the earlier image, so with it there are no new
-backups. _IMAGE.old_ is removed with its kernel.
+With *option = --backup*, *update-initramfs -u* keeps the image of the run before as _IMAGE.old_.
+The generator's own image, which nothing has booted, does not become the backup, and nor does one
+whose overlays could not be added. When a kernel is reinstalled, the earlier image is gone before
+the hook runs, so _IMAGE.old_ stays as it is. dracut never keeps the earlier image, so with it there
+are no new backups. _IMAGE.old_ is removed with its kernel.
 
-An *output* that is not made from the generator's image is the exception: when a kernel is installed, its
-backup is whatever it replaces.
+An *output* that is not made from the generator's image is the exception: when a kernel is
+installed, its backup is whatever it replaces.
 
 # AN IMAGE OF YOUR OWN
 
@@ -131,37 +131,38 @@ output = /boot/initrd.img-${KVER}
 ```
 
 The *source* lines are the layers of an image, and Debian's hooks stage it as *output* whenever a
-kernel is installed. A source that is missing fails the hook, and so leaves the kernel's package half
-configured: put *${KVER}* only into the names of files that exist by then.
+kernel is installed. A source that is missing fails the hook, and so leaves the kernel's package
+half configured: put *${KVER}* only into the names of files that exist by then.
 
 If the generator's image is a source or is the output, the hooks also stage it after
 *update-initramfs -u*. An output without *${KVER}* in its name then follows only the kernel whose
 modules it has.
 
 GRUB and systemd-boot boot _/boot/initrd.img-${KVER}_. The hook warns of any other output, unless it
-finds its name in a boot loader's configuration, or there is an *--entry* option. An output that has the
-kernel's version in its path is removed with the kernel.
+finds its name in a boot loader's configuration, or there is an *--entry* option. An output that has
+the kernel's version in its path is removed with the kernel.
 
-*share* and *overlay* always apply to _/boot/initrd.img-${KVER}_. In the example that is the output, so
-the sources are staged first, and the result then gets the overlays. With *output = /boot/mine-${KVER}*,
-Debian's image would get the overlays first, and then serve as the source. It is not shared if that
-output is on another filesystem, where it would take four times the room.
+*share* and *overlay* always apply to _/boot/initrd.img-${KVER}_. In the example that is the output,
+so the sources are staged first, and the result then gets the overlays. With *output =
+/boot/mine-${KVER}*, Debian's image would get the overlays first, and then serve as the source. It
+is not shared if that output is on another filesystem, where it would take four times the room.
 
 # KERNEL-INSTALL
 
 *share* and *overlay* apply to whatever the generator of *kernel-install*(8) has staged as
 _microcode\*_ and _initrd\*_. To build the image from the *source* lines instead, set
-*initrd_generator=vcpio* in _/etc/kernel/install.conf_. Debian's own image is then left out unless it is
-a source, and what other plugins have staged becomes the first layers.
+*initrd_generator=vcpio* in _/etc/kernel/install.conf_. Debian's own image is then left out unless
+it is a source, and what other plugins have staged becomes the first layers.
 
-With *layout=bls* the result is _initrd_ in the entry's folder, and is the entry's only initrd. It is
-written straight there, so a private image stays private. With *layout=uki* it is staged before ukify
-runs, and cannot be shared; a UKI that dracut makes by itself can take no overlay, and fails the hook.
-With any other layout it is staged for a later plugin to install.
+With *layout=bls* the result is _initrd_ in the entry's folder, and is the entry's only initrd. It
+is written straight there, so a private image stays private. With *layout=uki* it is staged before
+ukify runs, and cannot be shared; a UKI that dracut makes by itself can take no overlay, and fails
+the hook. With any other layout it is staged for a later plugin to install.
 
-If an overlay cannot be added, *kernel-install* stops, and the entry stays as it was. An initrd that is
-named on its command line is used as it is. But *update-initramfs* names Debian's image there, so if that is a
-source of *initrd_generator=vcpio*, the entry gets the result under that name. A UKI then holds both.
+If an overlay cannot be added, *kernel-install* stops, and the entry stays as it was. An initrd that
+is named on its command line is used as it is. But *update-initramfs* names Debian's image there, so
+if that is a source of *initrd_generator=vcpio*, the entry gets the result under that name. A UKI
+then holds both.
 
 # FILES
 
@@ -170,18 +171,19 @@ _/etc/initramfs/post-update.d/00-vcpio_
 	acts on images with the names that a boot loader looks for, such as _initrd.img-${KVER}_.
 
 _/etc/kernel/postinst.d/vcpio_, _/etc/kernel/postrm.d/vcpio_
-	Run when a kernel is installed or removed. When the first has changed an image, it runs the other
-	hooks in _post-update.d_.
+	Run when a kernel is installed or removed. When the first has changed an image, it runs the
+	other hooks in _post-update.d_.
 
 _59-vcpio-uki.install_, _87-vcpio.install_, _91-vcpio-late.install_
 	The plugins of *kernel-install*.
 
-Debian 12's dracut runs no hook. vcpio's package makes up for that when dpkg has triggered dracut. If you
-run *dracut* yourself, run */etc/kernel/postinst.d/vcpio* _KVER_ after it.
+Debian 12's dracut runs no hook. vcpio's package makes up for that when dpkg has triggered dracut.
+If you run *dracut* yourself, run */etc/kernel/postinst.d/vcpio* _KVER_ after it.
 
-The package makes a commented _initrd.conf_ where there is none, never changes it, and removes it when it
-is purged. The images need nothing of vcpio to boot. But once it is removed, new ones lack the overlays.
+The package makes a commented _initrd.conf_ where there is none, never changes it, and removes it
+when it is purged. The images need nothing of vcpio to boot. But once it is removed, new ones lack
+the overlays.
 
 # SEE ALSO
 
-*vcpio*(1), *vcpio-list*(5)
+*vcpio*(1), *vcpio-stage*(1), *vcpio-flatten*(7), *vcpio-list*(5)

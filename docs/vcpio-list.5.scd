@@ -6,8 +6,19 @@ vcpio-list - lists of the entries of an initramfs
 
 # DESCRIPTION
 
-A list is a source for *vcpio*(1), in the syntax of the kernel's gen_init_cpio, with an entry to
-a line:
+```
+$ echo 'nod /dev/console 0600 0 0 c 5 1' >my.list
+$ echo 'file /etc/issue tree/etc/motd 0644 0 0' >>my.list
+$ vcpio list my.list
+dev
+dev/console
+etc
+etc/issue
+```
+
+A list is a source for *vcpio*(1). It is a text file in the syntax of the kernel's gen_init_cpio,
+and each line adds an entry. You need no privilege to give a device or an owner in it. These are the
+kinds of line:
 
 ```
 file  NAME LOCATION MODE UID GID [NAME...]
@@ -43,15 +54,15 @@ _MODE_
 	Octal, up to 7777.
 
 *tree*
-	Grafts a directory at _NAME_, which may be _/_. Without _UID_ and _GID_, *--owner* applies.
-	Other lines override what a graft brings, but cannot replace a folder of it that is not empty;
-	put such a line into a later list.
+	Adds a whole folder at _NAME_, which may be _/_. Without _UID_ and _GID_, *--owner* applies.
+	Other lines override what it brings, but cannot replace a folder of it that is not empty.
+	Put such a line into a later list.
 
 *program*, *library*, *module*, *firmware*
 	Add what is installed under each _NAME_, and all that it needs; see *vcpio-programs*(7). A
-	relative path of a program or library starts where a _LOCATION_ does or, with *--sysroot*, at the
-	top of that. A *${VAR}* must be set,
-	and unless it is quoted it may hold several names, or none.
+	relative path of a program or library starts where a _LOCATION_ does or, with *--sysroot*, at
+	the top of that. A *${VAR}* must be set, and unless it is quoted it may hold several names, or
+	none.
 
 *optional*
 	Before any other line, skips a _LOCATION_ or an installed _NAME_ that does not exist.
@@ -74,7 +85,7 @@ a file of no bytes at all, which is more often a failed download than an empty l
 order of lines, adds no parents, skips indented and unknown lines, and takes a trailing comment on
 a *file* line for hard links.
 
-# EXAMPLE
+# A LONGER EXAMPLE
 
 ```
 tree  / rootfs 0 0
@@ -87,4 +98,4 @@ file  "/etc/my note" notes.txt 0644 0 0  # any name can be quoted
 
 # SEE ALSO
 
-*vcpio*(1), *vcpio-programs*(7)
+*vcpio*(1), *vcpio-sources*(7), *vcpio-programs*(7)

@@ -165,7 +165,7 @@ serve() {
 	cat >"$LOGS/nginx.conf" <<-END
 		daemon off; pid nginx.pid; worker_processes 4; events {}
 		http {
-			access_log off; sendfile on;
+			access_log off; log_not_found off; sendfile on;
 			client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
 			server { listen 127.0.0.1:$port; root $PWD/$1; }
 		}
@@ -308,10 +308,10 @@ guest_list() {
 		awk '$1 == "insmod" && !seen[$2]++ { printf "file /modules/%02d.ko %s 644 0 0\n", NR, $2 }'
 }
 
-# recipe_text TITLE: its commands, or its build file, in docs/recipes.md.
+# recipe_text TITLE [FILE]: its commands, or its build file, in docs/recipes.md.
 recipe_text() {
 	awk -v title="## $1" '/^## / { here = $0 == title } /^```/ { code = /sh|make|ninja/; next } here && code' \
-		"$TOP/docs/recipes.md" | grep ''
+		"$TOP/${2:-docs/recipes.md}" | grep ''
 }
 
 recipe() {

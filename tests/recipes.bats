@@ -16,7 +16,7 @@ load common
 @test "the README's first example boots to a shell" {
 	needs_fuse
 	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
-	awk '/^```/ { fences++; next } fences == 1' "$TOP/README.md" >first.sh
+	recipe_text "Boot a guest" README.md | sed 's| /vmlinuz| vmlinuz|' >first.sh
 	# shellcheck disable=SC2094
 	{
 		for _ in {1..10}; do eventually grep -qs '# $' console 2>/dev/null && break; done

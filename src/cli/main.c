@@ -24,7 +24,8 @@ static const struct command {
 		      "  vcpio mount tree mnt && cp --reflink=always mnt/reflink/initramfs.cpio "
 		      "/boot/initrd.new\n"
 		      "  vcpio mount --program bash --program modprobe --module xfs overlay mnt\n"
-		      "  vcpio mount --pin /boot/initrd.img overlay devices.list mnt\n",
+		      "  vcpio mount --pin /boot/initrd.img overlay devices.list mnt\n"
+		      "  vcpio mount --pin --each /srv/hosts base.img common /srv/netboot\n",
 	  .scope = FOR_MOUNT,
 	  .least = 1,
 	  .most = SIZE_MAX,
@@ -152,7 +153,7 @@ static int put_help(const struct command *command)
 	printf("Usage: vcpio %s [OPTION...] %s\n  %s\n\nOptions:\n", command->name,
 	       command->operands, command->summary);
 	options_put_help(stdout, command->scope);
-	printf("\nExamples:\n%s", command->examples);
+	printf("\nExamples:\n%s\nSee the manual vcpio-%s(1).\n", command->examples, command->name);
 	return exit_with(0, NULL);
 }
 

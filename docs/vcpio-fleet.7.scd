@@ -1,0 +1,94 @@
+vcpio-fleet(7)
+
+# NAME
+
+vcpio-fleet - serve an archive for each of many hosts from one mount
+
+# SYNOPSIS
+
+*vcpio mount --each* _DIR_ [_OPTION_...] [_SOURCE_...] _MOUNTPOINT_
+
+# DESCRIPTION
+
+```
+$ mkdir -p hosts/web1/etc hosts/db1/etc
+$ echo web1 >hosts/web1/etc/hostname
+$ echo db1 >hosts/db1/etc/hostname
+$ vcpio mount --pin --each hosts initrd.img overlay mnt
+$ ls mnt
+db1
+web1
+$ vcpio cat mnt/db1/initramfs.cpio etc/hostname
+db1
+```
+
+Each child of _DIR_ is a *host*, and gets a folder of the same name in the mount. The host's archive
+is made of the *common* sources on the command line, with the child as its last layer. It has the
+same bytes that *vcpio write* makes of those sources. The host's folder has all that a single mount
+has, including _reflink/_ and _status.json_.
+
+A child can be any kind of source, or a symlink to one. Its whole name counts, so _hosts/db2.tar_
+becomes _mnt/db2.tar/initramfs.cpio_. You may leave out the common sources.
+
+To serve the archives, make the mount point a part of a web server's root, and give *--pin* so that
+a slow client can finish the version that it began. _recipes.md_ has the lines for nginx and fstab.
+
+## Adding, changing and removing hosts
+
+```
+$ mkdir -p hosts/.web2/etc && echo web2 >hosts/.web2/etc/hostname
+$ mv hosts/.web2 hosts/web2
+$ rm -r hosts/db1
+$ ls mnt
+web1
+web2
+$ fusermount3 -u mnt
+```
+
+Hosts come and go with the children. A name that begins with a dot is ignored, so you can prepare a
+host under such a name and then rename it. If _DIR_ is a symlink, you can also point it at another
+folder to change all hosts at once.
+
+An edit to a common source reaches every host. An edit to a child changes only that host's archive.
+The other archives keep their size and mtime, and with those the ETag that a web server gives them.
+
+If a child is broken or slow, only its own archive fails or waits. The reason for a failure is in
+that host's _status.json_. A broken common source fails all archives until it is mended.
+
+## Who may read the archives
+
+A private file in a child, such as a host key, gives only that host's archive mode 0600. A web
+server then cannot read it. *--mode 644* opens all archives to every user of the machine, and to
+everyone whom the web server answers.
+
+If other users may not list _DIR_, they may not list the mount point either. They can still reach a
+host by its name.
+
+## Memory and time
+
+The common sources are loaded and watched once. A host's archive is built when it is first looked
+up, and its child is scanned at each lookup. So the keys *refresh*, *watching* and *full_scans* in
+_status.json_ are about the common sources.
+
+An archive that is not open is dropped after ten idle seconds, along with its cached pages. While
+more than 64 hosts are in use, it is dropped when it is closed, or after one second. When it is
+built again, it keeps its mtime if it is unchanged, and otherwise gets a later one. For that the
+mount remembers every name that it has served, in a few kilobytes each, and it serves at most
+1,000,000 names. A new mount gives all archives a new mtime.
+
+A child that is compressed or is a tar is unpacked again for each build, so folders are the
+cheapest. With *--pin*, each fetch reads its own snapshot from the disk. Keep the sources on one XFS
+or Btrfs filesystem, or else each snapshot is a full copy while it is open.
+
+## Restrictions
+
+_DIR_ must not be inside a common source unless you *--exclude* it, since every host would get the
+files of all. It must not be below the mount point, and *--refresh never* cannot be used with
+*--each*.
+
+With *--outdir*, each host's _out_ is a symlink to the same folder. A bind mount of one archive file
+fails with ESTALE if the archive was dropped and has changed since.
+
+# SEE ALSO
+
+*vcpio*(1), *vcpio-mount*(1), *vcpio-changes*(7)

@@ -1,0 +1,201 @@
+vcpio-sources(7)
+
+# NAME
+
+vcpio-sources - what an archive is made of, and how its layers combine
+
+# DESCRIPTION
+
+```
+$ echo 'nod /dev/ttyS0 0600 0 0 c 4 64' >devices.list
+$ vcpio write -q initrd.img overlay devices.list -o initrd
+$ vcpio cat initrd etc/motd
+welcome
+```
+
+This archive has three sources: an existing image, a folder and a list. The image and the folder
+both have _etc/motd_, and the later source wins. *vcpio*(1) makes the files that the examples use,
+and explains the words.
+
+# KINDS OF SOURCE
+
+vcpio tells the kind of a source from its type and content, and not from its name.
+
+A folder
+	The archive gets everything below the folder. vcpio leaves out its own files: the output, the
+	*--outdir*, the mount point, any other vcpio mount, and the folder in which a mount keeps the
+	file of _reflink/_.
+
+A list
+	A text file with a line for each entry, as *vcpio-list*(5) describes. It can give devices and
+	owners without needing root.
+
+An initramfs
+	The image can have any number of segments, each of them raw or compressed with gzip, zstd, xz,
+	lzma, lz4, bzip2 or lzo. Its bytes are passed on as they are, so *--exclude*, *--owner* and
+	*--mtime* do not reach into it unless you give *--flatten*.
+
+	The image may itself be a mounted archive, and the result then shares blocks with that mount's
+	sources. A mount holds such a source open, so unmount the upper mount first.
+
+A unified kernel image (UKI)
+	Its _.ucode_ section and then its _.initrd_ section count as one initramfs. If it has several
+	profiles, the first is used. The output is a bare initramfs and never a UKI, so vcpio refuses to
+	write over the UKI that it was made from.
+
+A tar
+	It can be plain, or compressed in any of the ways above. Its numeric owners, devices, hard links
+	and root are kept, and none of that needs privilege. If two entries have the same name, the
+	later one counts. vcpio refuses a name with *..* in it, and refuses to write the output over the
+	tar. Reading a tar needs libarchive.
+
+	A tar aligns its files to only 512 bytes, so few of them can share blocks with it. The whiteouts
+	in a container's layer are ordinary files to vcpio, so give it the whole filesystem, as *docker
+	export* does.
+
+If you give another format, the error names it and says what to do. Among those are binary cpio, a
+U-Boot image, squashfs, an ext2 initrd, a kernel and zip.
+
+## Pipes
+
+```
+$ tar -C tree -c . | vcpio list -
+.
+bin
+bin/sh
+etc
+etc/motd
+init
+```
+
+The source *-* is standard input, and you can give it once. Like any other pipe, or a file that no
+path names, it is read only once. An image or a tar that comes this way is first copied into a
+spool. Nothing tells vcpio who may read such data, so the archive gets mode 0600 unless you give
+*--mode*.
+
+A source, or a location in a list, may lead through _/dev/stdin_, _/dev/fd/N_ or _/proc/self/cwd_.
+Each of these stands for the path that its file had when vcpio started, and a mount follows that
+path. A folder or a location that has no such path is refused.
+
+# HOW LAYERS COMBINE
+
+```
+$ mkdir -p base/usr/lib extra/lib && ln -s usr/lib base/lib
+$ touch extra/lib/x
+$ vcpio list base extra
+lib
+usr
+usr/lib
+usr/lib/x
+```
+
+A folder that is laid over a symlink goes through the link. Here _lib/x_ lands in _usr/lib_, and
+_lib_ stays a symlink. If the link's target is missing, vcpio makes it. If the target is not a
+folder, the new folder replaces it.
+
+When a layer overrides one name of a hard-linked file, the file's other names keep the old contents.
+
+A file or a symlink that is laid over a folder replaces the folder, with a warning if that was not
+empty. The kernel cannot do this if an image has put anything into the folder, or needs the folder
+on the way to its own entries. In that case you get an error, unless you give *--flatten*.
+
+Within one image, the entries follow the kernel's rules. vcpio warns of an entry that the kernel
+would drop because its folder does not exist.
+
+Early files move to the front, where the kernel looks for them. They get an archive of their own
+there, and the last source's version of each is used. When one is taken out of a raw segment, the
+files behind it in that segment shift and are no longer aligned, so they cannot share blocks. An
+early file inside a compressed segment cannot be moved. One whose name begins with _./_ is not moved
+either, since the kernel does not take it for an early file.
+
+If images end in a bootconfig, which holds options for the kernel, the last of these stays at the
+very end.
+
+Whenever vcpio cannot honour two sources together, it fails with an error that names both.
+
+## The root folder
+
+```
+$ echo 'dir / 0700 0 0' | vcpio list -l tree - | grep ' \\.$'
+drwx------   2     0     0          0         112 .
+```
+
+The mode and owner of _/_ come from the last source that states them. That is a list with a line
+*dir /*, or an image or a tar with an entry _._ in it. A source folder does not state them, since
+its own mode only says how it is kept on this machine. If no source does, the root has mode 0755 and
+owner 0:0.
+
+The kernel makes _/dev_, _/dev/console_ and _/root_ before it unpacks an image. A source may
+describe them anew. It cannot put anything but a folder in the place of _/dev_, and vcpio warns if
+it tries.
+
+# OPTIONS
+
+These options apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*. The pages of
+*cat*, *extract* and *diff* say which of them those commands take.
+
+*--program* _NAME_, *--module* _NAME_
+	Add an installed program or kernel module, and all that it needs, as the first layer. Both may
+	be repeated, and with either of them the command needs no other source. See *vcpio-programs*(7).
+
+*--sysroot* _DIR_, *--kver* _VERSION_, *--kmoddir* _DIR_
+	*--sysroot* looks for programs and modules inside _DIR_. *--kver* takes the modules of that
+	kernel instead of the running one, and *--kmoddir* takes them from _DIR_.
+
+*--list-dir* _DIR_
+	Relative locations in lists start in _DIR_ instead of the working directory.
+
+*--flatten*, *--share-with* _DIR_
+	Merge the images among the sources into one archive. See *vcpio-flatten*(7).
+
+*--exclude* _GLOB_
+	Leave out each name that matches, and everything below it. A pattern without a slash matches a
+	name at any depth. A pattern with a slash matches the whole name in the archive, and its *\**
+	also matches slashes. A pattern that ends in a slash matches only folders. vcpio warns of a
+	pattern that matches nothing.
+
+	Names are matched as their source gives them, before symlinks are followed. So in the example
+	above, you would exclude *lib/x* and not *usr/lib/x*.
+
+*--owner* _UID_:_GID_|*keep*
+	Set the owner of every entry that comes from a folder. By default the entries keep their owners,
+	except that your own uid and gid become 0, and *keep* turns that exception off. _UID_:_GID_ also
+	applies to a tar and to a flattened image, which otherwise keep their owners.
+
+*--mtime* _EPOCH_
+	Give every entry this mtime. Without this option, *SOURCE_DATE_EPOCH* sets the latest mtime.
+
+*--align* _BYTES_
+	Start every file of at least this size on a multiple of it. _BYTES_ is a power of two up to 64K,
+	or 0 for no alignment. The default is 4096, or 0 with *--compress*. If your filesystem has
+	larger blocks, give their size. The files below that size are then still aligned to 4096.
+
+*--no-hardlinks*
+	Give each name of a hard-linked file its own copy of the data.
+
+*--one-file-system*
+	Keep the mount points in a source folder, but leave out what is mounted on them.
+
+*--crc*
+	Write format 070702, which has a checksum for each file, so every file is read beforehand. Linux
+	5.10 panics on this format, and vcpio warns of that.
+
+# WHO MAY READ THE ARCHIVE
+
+```
+$ chmod 600 overlay/etc/motd
+$ vcpio write -q tree overlay -o private && stat -c %a private
+600
+```
+
+An archive must not give away a file that its source keeps private. So it gets mode 0600 if the mode
+or ACL of any source file, or of a folder above one, denies anyone. Otherwise it gets 0644 less the
+umask. *mount*, *write*, *cp* and *stage* take *--mode* _OCTAL_ to set another mode.
+
+By default a file that replaces another is never open to more users than the old one was, and it
+keeps the old file's group and ACL. If the group cannot be kept, the mode is narrowed so that nobody
+gains by that. A folder's default ACL applies to a new file, but not to a replacement.
+
+# SEE ALSO
+
+*vcpio*(1), *vcpio-list*(5), *vcpio-programs*(7), *vcpio-flatten*(7)
