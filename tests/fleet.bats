@@ -28,12 +28,9 @@ is_uncached() {
 	equal "$(fincore -nbo RES "$@" | sort -u | xargs)" 0 2>/dev/null
 }
 
-holds_open() {
-	find "/proc/$DAEMON/fd" -lname "$1" | grep .
-}
-
+# A descriptor may go while they are read.
 has_no_spool() {
-	! holds_open '*(deleted)'
+	kill -0 "$DAEMON" && [[ $(readlink "/proc/$DAEMON"/fd/*) != *'(deleted)'* ]]
 }
 
 # With more than 64 archives built, one second counts as idle.
@@ -129,6 +126,68 @@ crowd() {
 	(($(stat -c %Y mnt/b/initramfs.cpio) > b))
 }
 
+@test "a tar or a base that changes while its host is dropped gives a later mtime" {
+	later() {
+		before=$(stat -c %Y mnt/tar/initramfs.cpio)
+		crowd
+		eventually has_no_spool
+		"$@"
+		(($(stat -c %Y mnt/tar/initramfs.cpio) > before))
+		is_right tar --mtime 0
+	}
+	repack() { pack base >base.img; }
+	fleet
+	repack
+	tar -C hosts/a -czf hosts/tar .
+	mounted --mtime 0 --each hosts base.img common
+	later tar -C hosts/b -czf hosts/tar .
+	echo HELLO >base/etc/motd
+	later repack
+}
+
+@test "in a crowd, a close does not drop what another client has just looked up" {
+	fleet
+	mounted --each hosts base.img common
+	crowd
+	exec {held}<mnt/a/initramfs.cpio
+	python3 - "$held" <<-'END' &
+		import os, sys, time
+		os.close(int(sys.argv[1]))
+		looked_up = os.open("mnt/a/initramfs.cpio", os.O_PATH)
+		open("ready", "w").close()
+		while not os.path.exists("closed"): time.sleep(0.005)
+		os.close(os.open(f"/proc/self/fd/{looked_up}", os.O_RDONLY))
+	END
+	eventually test -e ready
+	exec {held}<&-
+	echo edited >hosts/a/etc/hostname
+	touch closed
+	wait $!
+}
+
+@test "a few large archives are a crowd too" {
+	fleet
+	seq -f 'dir /%g 755 0 0' 90000 >list
+	for host in 1 2 3; do tar -C hosts/a -czf hosts/$host .; done
+	mounted --each hosts list
+	exec {one}<mnt/1/initramfs.cpio {two}<mnt/2/initramfs.cpio {three}<mnt/3/initramfs.cpio
+	exec {one}<&- {two}<&- {three}<&-
+	for _ in {1..50}; do has_no_spool || sleep 0.1; done
+	has_no_spool
+}
+
+@test "a failed read of a host's own file costs no scan of the common sources" {
+	fleet
+	mounted --each hosts base.img common
+	scans=$(state_of b .full_scans)
+	exec {held}<mnt/a/initramfs.cpio
+	echo edited >hosts/a/etc/hostname
+	fails 1 "Input/output error" cat <&"$held"
+	exec {held}<&-
+	is_right a
+	equal "$(state_of b .full_scans)" "$scans"
+}
+
 @test "in a crowd, the last close drops an archive, however recent its use" {
 	fleet
 	tar -C hosts/a -czf hosts/tar .
@@ -166,6 +225,9 @@ crowd() {
 	ln -s nowhere hosts/dangling
 	mounted --each hosts base.img common
 	for host in bad fifo dangling; do fails 1 "Input/output error" cat mnt/$host/initramfs.cpio; done
+	for command in list verify; do
+		fails 1 "mnt/bad/status.json says why" vcpio $command mnt/bad/initramfs.cpio
+	done
 	contains "$(state_of bad .error)" "hosts/bad:1: $PWD/missing: No such file"
 	contains "$(cat "$LOGS/daemon")" "the archive of fifo cannot be opened: $PWD/hosts/fifo: is not a directory"
 	is_right a
@@ -179,22 +241,31 @@ crowd() {
 	is_right a
 }
 
-@test "a child that hangs holds up no other" {
+# bats test_tags=race
+@test "a child that hangs holds up no other, however many ask for it" {
 	fleet
 	mkdir slow
 	start vcpio mount -f hosts/a slow
 	slow=$DAEMON
 	ln -s ../slow/initramfs.cpio hosts/slow
 	mounted --each hosts base.img common
+	# The kernel itself makes callers wait behind the first lookup of a name.
+	stat mnt/slow/{initramfs.cpio,status.json} >/dev/null
 	kill -STOP "$slow"
+	# A caller who waits for FUSE cannot be killed, so only this can end a test that fails.
+	sh -c "for _ in \$(seq 600); do [ -e over ] || sleep 0.1; done; kill -CONT $slow" 3>&- &
 	cat mnt/slow/initramfs.cpio >late 3>&- &
+	first=$!
 	sleep 0.3
-	status=0
-	timeout 10 sh -c 'ls -l mnt && cat mnt/b/initramfs.cpio' >/dev/null || status=$?
-	size=$(stat -c %s late)
-	kill -CONT "$slow"
-	wait $!
-	equal "$status $size" "0 0"
+	seq 300 | xargs -P 300 -I{} cat mnt/slow/initramfs.cpio >/dev/null 2>refused || true
+	ls -l mnt >/dev/null
+	is_right b
+	reason=$(state_of slow .error) size=$(stat -c %s late)
+	touch over
+	wait "$first"
+	equal "$size $(grep -o 'Input/output error' refused | wc -l)" "0 300"
+	equal "$reason" "$PWD/hosts/slow: has been loading for more than 5 seconds"
+	equal "$(grep -c 'has been loading' "$LOGS/daemon")" 1
 	vcpio write -q base.img common hosts/slow -o expected
 	cmp expected late
 	stop
@@ -262,5 +333,39 @@ crowd() {
 	fails 1 "would hide the folder of --each" vcpio mount --each mnt/hosts tree mnt
 	fails 1 "tree/hosts: is inside a common source" vcpio mount --each tree/hosts tree mnt
 	fails 2 "cannot go with --refresh never" vcpio mount --each tree/hosts --refresh never mnt
+	fails 1 "/proc: cannot hold snapshots" vcpio mount --each tree/hosts --pin-dir /proc mnt
 	mounted --each tree/hosts --exclude hosts tree
+}
+
+@test "a folder of hosts that moves into a common source fails them all" {
+	fleet
+	ln -s hosts link
+	mounted --each link common
+	cp -a hosts common/next
+	ln -sfn common/next link
+	fails 1 "Input/output error" cat mnt/a/initramfs.cpio
+	contains "$(state_of a .error)" "link: is inside a common source"
+	ln -sfn hosts link
+	cat mnt/a/initramfs.cpio
+}
+
+@test "snapshots that cannot share are warned of once, and not for each host" {
+	for host in a b c; do random_file hosts/$host/own 50000; done
+	mounted --each hosts --pin-dir "$EXT4"
+	cat mnt/{a,b,c}/{,reflink/}initramfs.cpio >/dev/null
+	equal "$(grep -c 'copied in full' "$LOGS/daemon") $(grep -c 'reflink/ leads' "$LOGS/daemon")" "1 1"
+}
+
+# bats test_tags=shares
+@test "the next mount removes the snapshots that a killed one has left beside the children" {
+	random_file hosts/a/own 50000
+	mounted --each hosts
+	left=$(realpath mnt/a/reflink/initramfs.cpio)
+	kill -9 "$DAEMON"
+	exits 137 wait "$DAEMON"
+	unset 'DAEMONS[-1]'
+	umount mnt
+	[[ -f $left ]]
+	mounted --each hosts
+	[[ ! -e $left ]]
 }

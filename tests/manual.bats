@@ -22,7 +22,7 @@ replay() {
 
 # Sizes depend on the version of busybox, and paths on where the test runs.
 in_general() {
-	sed -E -e "s|$PWD|/home/me|g" -e 's/[0-9.]+ ([KM]iB|B)\b/SIZE/g; s/\b[1-9][0-9]{4,}\b/SIZE/g; s/ +/ /g'
+	sed -E -e "s|$PWD|/home/me|g" -e 's/\b[1-9][0-9.]* ([KM]iB|B)\b/SIZE/g; s/\b[1-9][0-9]{4,}\b/SIZE/g; s/ +/ /g'
 }
 
 # is_true TRANSCRIPT
@@ -59,7 +59,7 @@ is_true() {
 		[[ $command != stage ]] || page+=$(cat "$TOP/docs/vcpio-sources.7.scd")
 		[[ $command != gen_init_cpio ]] || continue
 		for option in $(vcpio "$command" --help | sed -nE 's/^ *(-., )?(--[a-z-]+).*/\2/p' | sed /--help/d); do
-			[[ $page == *"*$option"* ]] || equal "$command $option" documented
+			[[ $page == *"*$option"[!a-z-]* ]] || equal "$command $option" documented
 		done
 	done
 	grep -ohE '\*vcpio[a-z_.-]*\*\([0-9]\)' "$TOP"/docs/*.scd | tr -d '*)' | tr '(' . | sort -u >references

@@ -143,7 +143,7 @@ load common
 	copier=$!
 	eventually test -s "$EXT4/copy"
 	kill -9 "$DAEMON"
-	DAEMONS=()
+	unset 'DAEMONS[-1]'
 	for pid in $reader $copier; do
 		status=0
 		timeout 10 tail --pid "$pid" -s 0.02 -f /dev/null

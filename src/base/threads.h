@@ -24,7 +24,8 @@ static inline pthread_mutex_t *lock_acquire(pthread_mutex_t *mutex)
 
 static inline void lock_cleanup(pthread_mutex_t **mutex)
 {
-	pthread_mutex_unlock(*mutex);
+	if (*mutex)
+		pthread_mutex_unlock(*mutex);
 }
 
 /* Holds the mutex until the end of the scope. */

@@ -8,6 +8,9 @@
 
 #include "image/image.h"
 
+/* Beside a mounted archive. It says why that cannot be opened. */
+#define STATUS_NAME "status.json"
+
 #define MANIFEST_MAGIC 0x76637069 /* "vcpi" */
 #define MANIFEST_VERSION 1
 

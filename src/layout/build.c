@@ -29,23 +29,26 @@ static void note_containers(struct plan *plan)
 				MAX(plan->newest_ctime, layer->container->file.source.stamp.ctime);
 }
 
-int plan_build(const struct build_request *request, struct plan **result, struct error *err)
+int plan_load_sources(const struct build_request *request, struct stack **result, struct error *err)
 {
-	const struct rules *rules = &request->recipe->rules;
-	AUTO(plan) struct plan *plan = NULL;
-	AUTO(tree) struct tree *tree = NULL;
 	struct load_request load = { .recipe = request->recipe,
 				     .previous =
 					     request->previous ? request->previous->stack : NULL,
 				     .watcher = request->watcher,
 				     .last = request->last,
 				     .common = request->common ? request->common->stack : NULL };
-	struct stack *stack;
-	int r = stack_load(&load, &stack, err);
 
-	if (r < 0)
-		return r;
-	plan = plan_new(stack);
+	return stack_load(&load, result, err);
+}
+
+int plan_build_from(const struct build_request *request, struct stack *stack, struct plan **result,
+		    struct error *err)
+{
+	const struct rules *rules = &request->recipe->rules;
+	AUTO(plan) struct plan *plan = plan_new(stack);
+	AUTO(tree) struct tree *tree = NULL;
+	int r;
+
 	if (plan && request->common)
 		plan->common = plan_hold(request->common);
 	r = plan ? tree_merge(stack, rules, &tree, err) : error_memory(err);
@@ -63,4 +66,12 @@ int plan_build(const struct build_request *request, struct plan **result, struct
 	rules_remark_on_excludes(rules, &stack->remarks);
 	*result = TAKE(plan);
 	return 0;
+}
+
+int plan_build(const struct build_request *request, struct plan **result, struct error *err)
+{
+	struct stack *stack;
+	int r = plan_load_sources(request, &stack, err);
+
+	return r < 0 ? r : plan_build_from(request, stack, result, err);
 }

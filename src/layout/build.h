@@ -24,6 +24,12 @@ struct build_request {
 
 int plan_build(const struct build_request *request, struct plan **result, struct error *err);
 
+/* Its two halves. The second takes the stack. */
+int plan_load_sources(const struct build_request *request, struct stack **result,
+		      struct error *err);
+int plan_build_from(const struct build_request *request, struct stack *stack, struct plan **result,
+		    struct error *err);
+
 /* Two of its steps, which touch no file. */
 
 /* Fills an empty plan with the segments that make the kernel arrive at the tree. */

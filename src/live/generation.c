@@ -1,7 +1,6 @@
 #include "live/generation.h"
 
 #include "base/threads.h"
-#include "live/snapshot_place.h"
 
 /* rsync and HTTP compare whole seconds, and padding often keeps the size the same. */
 struct version version_after(struct version version)
@@ -49,24 +48,24 @@ void generation_release(struct generation *generation)
 	free(generation);
 }
 
-static int take_snapshot(const struct layout *layout, const char *folder,
+static int take_snapshot(const struct layout *layout, const char *folder, struct pin_rules *rules,
 			 const struct copy_options *options, struct error *err)
 {
 	struct snapshot_place place;
+	int r = folder ? 0 : snapshot_place_for_pins(layout, rules, &place, err);
 
-	if (!folder)
-		snapshot_place_find(layout, &(struct place_request){ .use = SNAPSHOT_FOR_PIN },
-				    &place);
-	return snapshot_take(&layout->image, folder ?: place.path, SNAPSHOT_FOR_PIN, options, err);
+	return r < 0 ? r
+		     : snapshot_take(&layout->image, folder ?: place.path, SNAPSHOT_FOR_PIN,
+				     options, err);
 }
 
-int generation_pin(struct generation *generation, const char *folder,
+int generation_pin(struct generation *generation, const char *folder, struct pin_rules *rules,
 		   const struct copy_options *options, struct error *err)
 {
 	LOCKED(&generation->lock);
 
 	if (generation->pins == 0) {
-		int fd = take_snapshot(generation->layout, folder, options, err);
+		int fd = take_snapshot(generation->layout, folder, rules, options, err);
 
 		if (fd < 0)
 			return fd;

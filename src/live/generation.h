@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "copy/copy.h"
-#include "layout/layout.h"
+#include "live/snapshot_place.h"
 
 /* What tells one generation of an archive from another. A zeroed one comes before the first. */
 struct version {
@@ -31,8 +31,8 @@ struct generation *generation_hold(struct generation *generation);
 void generation_release(struct generation *generation);
 DEFINE_AUTO(generation, generation_release)
 
-/* The first pin makes a snapshot in `folder` or, given NULL, in the best place. The last unpin
+/* The first pin makes a snapshot in `folder` or, given NULL, where the rules say. The last unpin
  * drops it. */
-int generation_pin(struct generation *generation, const char *folder,
+int generation_pin(struct generation *generation, const char *folder, struct pin_rules *rules,
 		   const struct copy_options *options, struct error *err);
 void generation_unpin(struct generation *generation);

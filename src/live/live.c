@@ -2,17 +2,25 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/threads.h"
 #include "layout/build.h"
 #include "layout/warnings.h"
 #include "live/watch.h"
+
+/* Callers who wait for a last source that hangs would use up the threads that serve the others. */
+#define PATIENCE_SECONDS 5
+#define PATIENCE_STEP (100 * MILLISECOND)
+#define STUCK_TEXT "%s: has been loading for more than %d seconds"
 
 struct live {
 	struct live_options options;
 	struct live *common;
 	const struct source *last;
 	atomic_uint_fast64_t refreshes_begun;
-	atomic_uint_fast64_t distrusted; /* the number of a generation, or 0 */
+	atomic_uint_fast64_t distrusted;   /* the number of a generation, or 0 */
+	atomic_int_fast64_t loading_since; /* when the load of `last` began, or 0 */
+	atomic_bool has_told_of_being_stuck;
 
 	pthread_mutex_t lock; /* of the rest */
 	struct watch *watch;
@@ -52,6 +60,37 @@ static int hold_latest_plan(struct live *live, struct plan **plan, struct error 
 	return 0;
 }
 
+static int refuse_folder(void *each, const struct contents *contents)
+{
+	return strcmp(contents->self.location, each) == 0 ? -EINVAL : 0;
+}
+
+static int check_apart(const char *each, const struct plan *common, struct error *err)
+{
+	char real[PATH_MAX];
+
+	if (each && common && realpath(each, real) &&
+	    stack_each_contents(common->stack, refuse_folder, real) < 0)
+		return error_set(err, -EINVAL,
+				 "%s: is inside a common source, so every host would get the files "
+				 "of all; move it, or leave it out with --exclude",
+				 each);
+	return 0;
+}
+
+static int build_plan(struct live *live, const struct build_request *request, struct plan **plan,
+		      struct error *err)
+{
+	struct stack *stack;
+	int r;
+
+	atomic_store(&live->loading_since, live->last ? clock_now(CLOCK_MONOTONIC) : 0);
+	r = plan_load_sources(request, &stack, err);
+	atomic_store(&live->loading_since, 0);
+	atomic_store(&live->has_told_of_being_stuck, false);
+	return r < 0 ? r : plan_build_from(request, stack, plan, err);
+}
+
 static int load_plan(struct live *live, struct plan *common, struct error *err)
 {
 	enum watch_verdict verdict;
@@ -65,7 +104,7 @@ static int load_plan(struct live *live, struct plan *common, struct error *err)
 						 .watcher = watcher,
 						 .last = live->last,
 						 .common = common };
-		int r = plan_build(&request, &plan, err);
+		int r = build_plan(live, &request, &plan, err);
 
 		live->scans += !watcher || watcher->distrusts_all;
 		if (r < 0)
@@ -115,6 +154,8 @@ static int reload(struct live *live, struct error *err)
 	int r = live->common ? hold_latest_plan(live->common, &common, err) : 0;
 
 	if (r == 0)
+		r = check_apart(live->options.each, common, err);
+	if (r == 0)
 		r = load_plan(live, common, err);
 	if (r < 0)
 		return r;
@@ -138,6 +179,8 @@ int live_new(const struct live_options *options, struct live **result, struct er
 		return error_memory(err);
 	r = reload(live, err);
 	if (r == 0)
+		r = check_apart(options->each, live->latest, err);
+	if (r == 0)
 		*result = TAKE(live);
 	return r;
 }
@@ -157,16 +200,8 @@ struct live *live_new_over(const struct live_options *options, struct live *comm
 	return live;
 }
 
-static bool may_have_changed(struct live *live)
+static bool may_have_changed(struct live *live, bool is_distrusted)
 {
-	uint64_t distrusted = atomic_exchange(&live->distrusted, 0);
-	bool is_distrusted = distrusted != 0 && distrusted == live->version.number;
-
-	if (is_distrusted && live->common) {
-		AUTO(generation) struct generation *common = live_latest(live->common);
-
-		live_distrust(live->common, common);
-	}
 	if (!live->watch)
 		return live->options.refresh == REFRESH_SCAN;
 	watch_watcher(live->watch)->distrusts_all |= is_distrusted;
@@ -186,27 +221,68 @@ static void note_outcome(struct live *live, struct error *err)
 	error_keep_first(&live->error, err);
 }
 
+static void distrust_common(struct live *live)
+{
+	AUTO(generation) struct generation *common = live_latest(live->common);
+
+	live_distrust(live->common, common);
+}
+
 /* A refresh that began after a caller came has seen all that the caller may expect. */
 static void refresh(struct live *live, uint64_t begun_before)
 {
 	bool has_answer = live->current || live->error.code != 0;
+	uint64_t number = live->version.number;
 	struct error err = { 0 };
+	bool is_distrusted;
 
 	if (has_answer && atomic_load(&live->refreshes_begun) != begun_before)
 		return;
 	atomic_fetch_add(&live->refreshes_begun, 1);
-	if (!may_have_changed(live))
+	is_distrusted = atomic_exchange(&live->distrusted, 0) == number && number > 0;
+	if (!may_have_changed(live, is_distrusted))
 		return;
-	reload(live, &err);
+	/* All hosts wait for a scan of the common sources, so they are suspected last. */
+	if (reload(live, &err) == 0 && is_distrusted && live->common &&
+	    live->version.number == number) {
+		distrust_common(live);
+		reload(live, &err);
+	}
 	note_outcome(live, &err);
+}
+
+static bool is_stuck(const struct live *live)
+{
+	int64_t since = atomic_load(&live->loading_since);
+
+	return since != 0 && clock_now(CLOCK_MONOTONIC) - since > PATIENCE_SECONDS * SECOND;
+}
+
+/* Takes the lock and refreshes, or returns NULL. */
+static pthread_mutex_t *lock_and_refresh(struct live *live)
+{
+	uint64_t begun_before = atomic_load(&live->refreshes_begun);
+
+	while (!is_stuck(live)) {
+		struct timespec until = clock_timespec(clock_now(CLOCK_REALTIME) + PATIENCE_STEP);
+
+		if ((live->last ? pthread_mutex_timedlock(&live->lock, &until)
+				: pthread_mutex_lock(&live->lock)) == 0) {
+			refresh(live, begun_before);
+			return &live->lock;
+		}
+	}
+	if (!atomic_exchange(&live->has_told_of_being_stuck, true))
+		live->options.warn(STUCK_TEXT, live->last->path, PATIENCE_SECONDS);
+	return NULL;
 }
 
 int live_current(struct live *live, struct generation **result)
 {
-	uint64_t begun_before = atomic_load(&live->refreshes_begun);
-	LOCKED(&live->lock);
+	AUTO(lock) pthread_mutex_t *lock = lock_and_refresh(live);
 
-	refresh(live, begun_before);
+	if (!lock)
+		return -ETIMEDOUT;
 	if (live->error.code == 0)
 		*result = generation_hold(live->current);
 	return live->error.code;
@@ -256,17 +332,21 @@ static void describe_common(struct live *common, struct live_status *status)
 
 void live_status(struct live *live, struct live_status *status)
 {
-	uint64_t begun_before = atomic_load(&live->refreshes_begun);
-	LOCKED(&live->lock);
+	AUTO(lock) pthread_mutex_t *lock = lock_and_refresh(live);
 
-	refresh(live, begun_before);
-	*status = (struct live_status){ .generation = live->version.number,
-					.entries = live->entries,
-					.size = live->size,
-					.settled = live->settled };
+	*status = (struct live_status){ .refresh = REFRESH_SCAN };
 	if (live->common)
 		describe_common(live->common, status);
-	else
+	if (!lock) {
+		error_record(&status->error, -ETIMEDOUT, false, STUCK_TEXT, live->last->path,
+			     PATIENCE_SECONDS);
+		return;
+	}
+	status->generation = live->version.number;
+	status->entries = live->entries;
+	status->size = live->size;
+	status->settled = live->settled;
+	if (!live->common)
 		describe_refresh(live, status);
 	if (live->error.code != 0)
 		error_record(&status->error, live->error.code, false, "%s",

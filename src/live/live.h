@@ -14,6 +14,8 @@ struct live_options {
 	const struct recipe *recipe; /* borrowed */
 	struct layout_options layout;
 	enum refresh refresh;
+	const char
+		*each; /* the folder of the last sources, which no common one may hold; or NULL */
 	warn_fn warn;
 };
 
@@ -39,7 +41,10 @@ struct live *live_new_over(const struct live_options *options, struct live *comm
 void live_free(struct live *live);
 DEFINE_AUTO(live, live_free)
 
-/* Holds a generation with every change that ended before this call. Failures go to `warn`. */
+/*
+ * Holds a generation with every change that ended before this call. Failures go to `warn`. Fails
+ * instead of waiting for another caller who is stuck in the last source.
+ */
 int live_current(struct live *live, struct generation **result);
 /* For one from live_new(): holds the last good generation, without looking for changes. */
 struct generation *live_latest(struct live *live);

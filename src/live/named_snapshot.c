@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/threads.h"
 #include "live/snapshot_folder.h"
 #include "live/snapshot_place.h"
@@ -27,7 +28,6 @@ struct named_snapshot {
 	char *obstacle;      /* why the last trial came to nothing, or NULL */
 	uint64_t tried;      /* for which generation, */
 	int64_t retrial;     /* and until when that stands */
-	bool has_told_of_copying;
 };
 
 /* One caller's turn. */
@@ -106,20 +106,23 @@ static void describe_obstacle(const struct named_snapshot *named, const char *pl
 static bool note_trial(struct named_snapshot *named, const struct generation *generation,
 		       const char *place, const struct snapshot_trial *trial)
 {
+	struct snapshots_told *told = named->options->told;
 	char text[PATH_MAX + 256] = "";
+	uint64_t hash;
 	bool copies_much = trial_shares(trial) && trial->survey.refused >= MIB;
 
 	if (!trial_shares(trial) && !trial_met_full_disk(trial))
 		describe_obstacle(named, place, trial, text, sizeof(text));
-	if (*text && strcmp(text, named->obstacle ?: "") != 0)
+	hash = *text ? hash_string(text, 0) : 0;
+	if (strcmp(text, named->obstacle ?: "") != 0 &&
+	    atomic_exchange(&told->obstacle, hash) != hash && *text)
 		named->options->warn(
 			"reflink/ leads to the virtual archive, whose copies share no blocks: %s",
 			text);
-	if (copies_much && !named->has_told_of_copying)
+	if (copies_much && !atomic_exchange(&told->copying, true))
 		named->options->warn("each snapshot for reflink/ has its own copy of %s, which lie "
 				     "on another filesystem",
 				     text_of_size(trial->survey.refused).text);
-	named->has_told_of_copying |= copies_much;
 	free(named->obstacle);
 	named->obstacle = *text ? strdup(text) : NULL;
 	named->tried = generation->number;

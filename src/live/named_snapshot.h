@@ -7,7 +7,13 @@
 #include "live/live.h"
 #include "publish/permissions.h"
 
-/* The strings are borrowed. */
+/* What any archive of the mount has warned of, so that a thousand hosts do not repeat it. */
+struct snapshots_told {
+	atomic_uint_fast64_t obstacle; /* a hash of the last one, or 0 */
+	atomic_bool copying;
+};
+
+/* The pointers are borrowed. */
 struct named_snapshot_options {
 	const char *name;
 	const char *place; /* canonical, or NULL to choose one */
@@ -16,6 +22,7 @@ struct named_snapshot_options {
 	struct mode_rule mode;
 	gid_t gid;
 	warn_fn warn;
+	struct snapshots_told *told;
 };
 
 struct named_snapshot;

@@ -5,6 +5,7 @@
 
 #include "file/access.h"
 #include "live/snapshot_folder.h"
+#include "source/spool.h"
 
 #define LAST_RESORT "/var/tmp"
 
@@ -124,23 +125,32 @@ void snapshot_place_sweep(const struct stack *stack, const char *given)
 		snapshot_folder_sweep(last);
 }
 
-int snapshot_place_for_pins(const struct layout *layout, const char *given, warn_fn warn,
-			    char **folder, struct error *err)
+static int refuse_for_pins(const char *folder, int code, struct error *err)
 {
-	struct place_request request = { .use = SNAPSHOT_FOR_PIN, .given = given };
-	struct snapshot_place place;
+	return error_cause(err, code, "%s: cannot hold snapshots; choose another --pin-dir",
+			   folder);
+}
 
-	snapshot_place_find(layout, &request, &place);
-	if (is_in_a_source(layout->plan->stack, place.path))
+int snapshot_place_for_pins(const struct layout *layout, struct pin_rules *rules,
+			    struct snapshot_place *place, struct error *err)
+{
+	struct place_request request = { .use = SNAPSHOT_FOR_PIN, .given = rules->given };
+
+	snapshot_place_find(layout, &request, place);
+	if (is_in_a_source(layout->plan->stack, place->path))
 		return error_set(err, -EINVAL, "%s: is inside a source; choose another --pin-dir",
-				 place.path);
-	if (place.trial.error < 0)
-		return error_cause(err, place.trial.error,
-				   "%s: cannot hold snapshots; choose another --pin-dir",
-				   place.path);
-	if (!trial_shares(&place.trial))
-		warn("each open generation is copied in full to %s: %s", place.path,
-		     reason_text(place.trial.survey.reason));
-	*folder = strdup(place.path);
-	return *folder ? 0 : error_memory(err);
+				 place->path);
+	if (place->trial.error < 0)
+		return refuse_for_pins(place->path, place->trial.error, err);
+	if (!trial_shares(&place->trial) && !atomic_exchange(&rules->has_warned, true))
+		rules->warn("each open generation is copied in full to %s: %s", place->path,
+			    reason_text(place->trial.survey.reason));
+	return 0;
+}
+
+int snapshot_place_check_given(const char *given, struct error *err)
+{
+	AUTO_CLOSE int fd = unnamed_create(given);
+
+	return fd < 0 ? refuse_for_pins(given, fd, err) : 0;
 }

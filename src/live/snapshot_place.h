@@ -20,6 +20,16 @@ void snapshot_place_find(const struct layout *layout, const struct place_request
 			 struct snapshot_place *place);
 /* Removes what killed mounts have left in any of the places, and writes nothing else. */
 void snapshot_place_sweep(const struct stack *stack, const char *given);
-/* For --pin: fails if the place is of no use, and warns if snapshots there will be copies. */
-int snapshot_place_for_pins(const struct layout *layout, const char *given, warn_fn warn,
-			    char **folder, struct error *err);
+
+/* What the archives of one mount share. */
+struct pin_rules {
+	const char *given; /* as above */
+	warn_fn warn;
+	atomic_bool has_warned;
+};
+
+/* For --pin: fails if the place is of no use, and warns once if snapshots will be copies. */
+int snapshot_place_for_pins(const struct layout *layout, struct pin_rules *rules,
+			    struct snapshot_place *place, struct error *err);
+/* What can be told of a --pin-dir before there is any archive. */
+int snapshot_place_check_given(const char *given, struct error *err);

@@ -27,6 +27,9 @@ static int remember(struct host *host, struct generation *generation)
 	LOCKED(&host->lock);
 
 	known = table_find(&host->archives, id, NULL, NULL);
+	/* When the kernel finds that a name has a new node, it asks once more. */
+	host->awaited += known || host->archives.count == 0;
+	host->entries = generation->layout->image.entries;
 	if (!known) {
 		known = calloc(1, sizeof(*known));
 		if (!known || table_add(&host->archives, id, known) < 0) {
@@ -82,6 +85,7 @@ void archive_drop_all(struct server *server, struct host *host)
 			fuse_lowlevel_notify_inval_inode(server->session, slot->hash, 0, 0);
 		generation_release(TAKE(known->generation));
 	}
+	host->awaited = 0;
 }
 
 struct generation *archive_find(struct host *host, fuse_ino_t id)
@@ -182,9 +186,9 @@ static int pin(fuse_req_t req, struct host *host, struct generation *generation)
 	struct copy_options options = requester_snapshot_options(req, true);
 	struct server *server = server_of(req);
 	/* Another host may have most of its data on another filesystem than the common sources. */
-	const char *folder = host->number > 0 ? server->options->pin_folder : server->pin_folder;
+	const char *folder = host->number > 0 ? NULL : server->pin_place.path;
 	struct error err = { 0 };
-	int r = generation_pin(generation, folder, &options, &err);
+	int r = generation_pin(generation, folder, &server->pin_rules, &options, &err);
 
 	if (r < 0) {
 		int code = host_note_failure(server, host, generation, &err);
@@ -203,6 +207,13 @@ static void archive_close(struct server *server, fuse_ino_t id)
 	end_use(server, host);
 }
 
+static void count_arrival(struct host *host)
+{
+	LOCKED(&host->lock);
+
+	host->awaited -= host->awaited > 0;
+}
+
 static void archive_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 {
 	struct server *server = server_of(req);
@@ -216,6 +227,7 @@ static void archive_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *f
 		reply_status(req, r);
 		return;
 	}
+	count_arrival(host);
 	file->keep_cache = true;
 	file->noflush = true;
 	if (fuse_reply_open(req, file) < 0)

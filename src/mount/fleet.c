@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "file/access.h"
+#include "live/snapshot_folder.h"
 
 /* A listing makes no hosts, and so has no numbers for them. libfuse uses this one likewise. */
 #define INO_UNKNOWN 0xffffffff
@@ -14,7 +15,7 @@
 
 static int open_each(const struct server *server, int flags, struct stat *st)
 {
-	AUTO_CLOSE int fd = open(server->options->each, flags | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int fd = open(server->options->live.each, flags | O_DIRECTORY | O_CLOEXEC);
 
 	return fd < 0 || fstat(fd, st) < 0 ? negative_errno() : fd_take(&fd);
 }
@@ -72,11 +73,11 @@ static int check_may_list(fuse_req_t req)
 	uid_t caller = fuse_req_ctx(req)->uid;
 	struct stat st;
 	struct access_target target = {
-		.folder = AT_FDCWD, .location = "", .name = server->options->each, .st = &st
+		.folder = AT_FDCWD, .location = "", .name = server->options->live.each, .st = &st
 	};
 	char real[PATH_MAX];
 
-	if (!realpath(server->options->each, real) || stat(real, &st) < 0)
+	if (!realpath(server->options->live.each, real) || stat(real, &st) < 0)
 		return negative_errno();
 	target.name = real;
 	return caller == 0 || caller == server->uid ||
@@ -146,19 +147,14 @@ const struct node_operations fleet_operations = {
 	.requests = { .lookup = fleet_lookup, .opendir = fleet_open, .readdir = fleet_read },
 };
 
-static int refuse_folder(void *each, const struct contents *contents)
+void fleet_sweep(const struct mount_options *options)
 {
-	return strcmp(contents->self.location, each) == 0 ? -EINVAL : 0;
-}
+	char folder[PATH_MAX];
 
-int fleet_check(const struct mount_options *options, const struct stack *common, struct error *err)
-{
-	char real[PATH_MAX];
-
-	if (realpath(options->each, real) && stack_each_contents(common, refuse_folder, real) < 0)
-		return error_set(err, -EINVAL,
-				 "%s: is inside a common source, so every host would get the files "
-				 "of all; move it, or leave it out with --exclude",
-				 options->each);
-	return 0;
+	if (!realpath(options->live.each, folder))
+		return;
+	for (char *end = strchr(folder, 0); end; end = strrchr(folder, '/')) {
+		*end = 0;
+		snapshot_folder_sweep(*folder ? folder : "/");
+	}
 }

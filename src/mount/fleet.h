@@ -2,5 +2,5 @@
 
 #include "mount/server.h"
 
-/* Fails if the folder of --each cannot go with these common sources. */
-int fleet_check(const struct mount_options *options, const struct stack *common, struct error *err);
+/* Removes the snapshots that a killed mount has left above the children. */
+void fleet_sweep(const struct mount_options *options);

@@ -59,7 +59,7 @@ static int add_child(struct server *server, const char *name)
 
 	if (!host)
 		return -ENOMEM;
-	host->child.label = host->child.path = path_join(server->options->each, name);
+	host->child.label = host->child.path = path_join(server->options->live.each, name);
 	if (host->child.path)
 		host->live = live_new_over(&server->options->live, hosts->all.items[0]->live,
 					   &host->child);
@@ -82,7 +82,15 @@ int host_find_or_add(struct server *server, const char *name, struct host **resu
 	*result = table_find(&hosts->by_name, hash_string(name, 0), has_name, name);
 	if (*result)
 		return 0;
-	r = hosts->all.count > HOSTS_MAX ? -ENFILE : add_child(server, name);
+	if (hosts->all.count > HOSTS_MAX) {
+		if (!hosts->has_told_of_limit)
+			server->options->live.warn("this mount has served %d names, and takes no "
+						   "new ones; mount it again",
+						   HOSTS_MAX);
+		hosts->has_told_of_limit = true;
+		return -ENFILE;
+	}
+	r = add_child(server, name);
 	*result = *array_last(&hosts->all);
 	return r;
 }

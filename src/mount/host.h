@@ -17,8 +17,11 @@ struct host {
 	pthread_mutex_t lock;  /* of the rest; never held while a source is looked at */
 	struct table archives; /* the generations that the kernel knows, by node id */
 	size_t opens;          /* of those */
+	size_t awaited;        /* lookups that no open has followed yet */
+	uint64_t entries;      /* at the last lookup */
 	int64_t last_use;
 	bool is_in_use; /* idle.c has it on its list */
+	size_t weight;  /* its part of that list's */
 	struct error last_failure;
 };
 
@@ -27,6 +30,7 @@ struct hosts {
 	pthread_mutex_t lock;
 	ARRAY(struct host *) all; /* by their numbers */
 	struct table by_name;
+	bool has_told_of_limit;
 };
 
 /* Loads the sources on the command line, and makes host 0 of them. */

@@ -9,6 +9,7 @@
 #define IDLE_TIME (10 * SECOND)
 /* When a whole fleet boots, each archive is fetched once, and their pages add up. */
 #define CROWD 64
+#define ENTRIES_LIKE_A_HOST 4000 /* a larger archive counts as several */
 #define IDLE_TIME_IN_A_CROWD SECOND
 
 /* Without memory, the next use tries again. */
@@ -21,20 +22,27 @@ static bool add_to_list(struct idle *idle, struct host *host)
 	return array_push(&idle->in_use, host) == 0;
 }
 
+static void weigh(struct idle *idle, struct host *host)
+{
+	size_t weight =
+		host->is_in_use ? 1 + MIN(host->entries / ENTRIES_LIKE_A_HOST, CROWD - 1) : 0;
+
+	atomic_fetch_add(&idle->weight, weight - host->weight);
+	host->weight = weight;
+}
+
 void idle_note_use(struct idle *idle, struct host *host)
 {
 	LOCKED(&host->lock);
 
 	host->last_use = clock_now(CLOCK_MONOTONIC);
-	if (host->is_in_use)
-		return;
-	host->is_in_use = add_to_list(idle, host);
-	atomic_fetch_add(&idle->hosts_in_use, host->is_in_use);
+	host->is_in_use = host->is_in_use || add_to_list(idle, host);
+	weigh(idle, host);
 }
 
 static bool is_crowded(const struct idle *idle)
 {
-	return atomic_load(&idle->hosts_in_use) > CROWD;
+	return atomic_load(&idle->weight) > CROWD;
 }
 
 /* What a request builds meanwhile is noted later. The caller holds the host's lock. */
@@ -49,7 +57,7 @@ void idle_note_close(struct server *server, struct host *host)
 {
 	LOCKED(&host->lock);
 
-	if (host->number > 0 && host->opens == 0 && is_crowded(&server->idle))
+	if (host->number > 0 && host->opens == 0 && host->awaited == 0 && is_crowded(&server->idle))
 		drop(server, host);
 }
 
@@ -64,7 +72,7 @@ static bool tend(struct server *server, struct host *host, int64_t idle_time)
 	if (is_idle && host->number > 0)
 		drop(server, host);
 	host->is_in_use = (has_snapshot || !is_idle) && add_to_list(&server->idle, host);
-	atomic_fetch_sub(&server->idle.hosts_in_use, !host->is_in_use);
+	weigh(&server->idle, host);
 	return is_idle && host->number > 0;
 }
 

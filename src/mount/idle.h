@@ -9,7 +9,7 @@ typedef ARRAY(struct host *) host_array;
 struct idle {
 	pthread_t thread;
 	bool has_thread;
-	atomic_size_t hosts_in_use; /* those below, and those that a round has taken */
+	atomic_size_t weight; /* of the hosts below, and of those that a round has taken */
 
 	pthread_mutex_t lock; /* of the rest; taken after a host's */
 	pthread_cond_t changed;

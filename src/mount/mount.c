@@ -17,7 +17,7 @@ bool mount_is_descriptor(const char *mountpoint)
 	return text_starts_with(mountpoint, "/dev/fd/");
 }
 
-static struct named_snapshot_options snapshot_options_of(const struct server *server)
+static struct named_snapshot_options snapshot_options_of(struct server *server)
 {
 	const struct mount_options *options = server->options;
 
@@ -29,6 +29,7 @@ static struct named_snapshot_options snapshot_options_of(const struct server *se
 		.mode = options->mode,
 		.gid = server->gid,
 		.warn = options->live.warn,
+		.told = &server->told_of_snapshots,
 	};
 }
 
@@ -37,11 +38,10 @@ static int examine_first(struct server *server, struct host *host, struct error 
 {
 	const struct mount_options *options = server->options;
 	AUTO(generation) struct generation *first = live_latest(host->live);
-	int r = options->each ? fleet_check(options, first->layout->plan->stack, err) : 0;
+	int r = options->pins ? snapshot_place_for_pins(first->layout, &server->pin_rules,
+							&server->pin_place, err)
+			      : 0;
 
-	if (r == 0 && options->pins)
-		r = snapshot_place_for_pins(first->layout, options->pin_folder, options->live.warn,
-					    &server->pin_folder, err);
 	if (r == 0 && host->snapshot)
 		named_snapshot_prepare(host->snapshot);
 	return r;
@@ -66,7 +66,12 @@ static int prepare_hosts(struct server *server, struct error *err)
 	if (r < 0)
 		return r;
 	first = host_of(server, FUSE_ROOT_ID);
-	r = first->live ? examine_first(server, first, err) : 0;
+	if (first->live)
+		r = examine_first(server, first, err);
+	else if (server->options->pin_folder)
+		r = snapshot_place_check_given(server->options->pin_folder, err);
+	if (server->options->live.each)
+		fleet_sweep(server->options);
 	names_init(&server->names, server->options, is_out_a_link(server, first));
 	return r;
 }
@@ -93,7 +98,6 @@ static void server_cleanup(struct server *server)
 	hosts_cleanup(&server->hosts);
 	status_close_all(server);
 	out_tree_free(server->out);
-	free(server->pin_folder);
 }
 
 int mount_run(const struct mount_options *options, struct error *err)
@@ -104,6 +108,7 @@ int mount_run(const struct mount_options *options, struct error *err)
 		/* As the kernel has them, whatever fakeroot says. */
 		.uid = getauxval(AT_EUID),
 		.gid = getauxval(AT_EGID),
+		.pin_rules = { .given = options->pin_folder, .warn = options->live.warn },
 		.started = time(NULL),
 		.hosts.lock = PTHREAD_MUTEX_INITIALIZER,
 		.idle = { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER },

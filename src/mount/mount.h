@@ -1,11 +1,11 @@
 /* Presenting a live archive as a FUSE filesystem. */
 #pragma once
 
+#include "image/manifest.h"
 #include "live/live.h"
 #include "publish/permissions.h"
 
 #define ARCHIVE_NAME "initramfs.cpio"
-#define STATUS_NAME "status.json"
 #define OUT_NAME "out"
 #define FLEET_OUT_NAME ".out" /* a folder can have only one parent, so each host has a link */
 #define REFLINK_NAME "reflink"
@@ -14,7 +14,6 @@ struct mount_options {
 	struct live_options live;
 	const char *mountpoint; /* canonical, or /dev/fd/N */
 	const char *source;     /* for the mount table */
-	const char *each;       /* absolute, or NULL */
 	const char *name;
 	const char *outdir; /* canonical, or NULL */
 	bool pins;

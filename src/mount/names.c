@@ -50,7 +50,7 @@ void names_init(struct names *names, const struct mount_options *options, bool o
 	add(names, STATUS_NAME, KIND_STATUS, INO_STATUS, S_IFREG);
 	if (options->outdir && out_is_link)
 		add(names, OUT_NAME, KIND_LINK, INO_OUT, S_IFLNK)->target = options->outdir;
-	else if (options->outdir && options->each)
+	else if (options->outdir && options->live.each)
 		add(names, OUT_NAME, KIND_LINK, INO_OUT, S_IFLNK)->target = "../" FLEET_OUT_NAME;
 	else if (options->outdir)
 		add(names, OUT_NAME, KIND_OUT, INO_OUT, S_IFDIR);

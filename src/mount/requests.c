@@ -19,7 +19,8 @@ const struct node_operations *operations_of(const struct server *server, fuse_in
 		[KIND_SNAPSHOT_LINK] = &snapshot_link_operations,
 	};
 
-	return id == FUSE_ROOT_ID && server->options->each ? &fleet_operations : kinds[kind_of(id)];
+	return id == FUSE_ROOT_ID && server->options->live.each ? &fleet_operations
+								: kinds[kind_of(id)];
 }
 
 static const struct node_operations *operations_for(fuse_req_t req, fuse_ino_t id)

@@ -12,8 +12,10 @@ struct server {
 	struct hosts hosts;
 	struct idle idle;
 	struct out_tree *out; /* NULL without --outdir */
-	char *pin_folder;     /* of host 0, or NULL */
+	struct pin_rules pin_rules;
+	struct snapshot_place pin_place; /* of host 0 */
 	struct named_snapshot_options snapshot_options;
+	struct snapshots_told told_of_snapshots;
 	uid_t uid;
 	gid_t gid;
 	time_t started;

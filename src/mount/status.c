@@ -111,13 +111,17 @@ static void status_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi
 		status_close(server, file->fh);
 }
 
+/* Answers from a copy, since the file can be released before the reply's call has returned. */
 static void status_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 			struct fuse_file_info *file)
 {
 	const char *text = find(server_of(req), file->fh);
-	size_t length = strlen(text), start = MIN((uint64_t)offset, length);
+	AUTO_FREE char *part = strndup(text + strnlen(text, offset), size);
 
-	fuse_reply_buf(req, text + start, MIN(size, length - start));
+	if (part)
+		fuse_reply_buf(req, part, strlen(part));
+	else
+		reply_status(req, -ENOMEM);
 }
 
 static void status_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)

@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include "base/mounts.h"
+#include "base/path.h"
 #include "base/threads.h"
 #include "file/resolve.h"
 
@@ -177,6 +178,16 @@ static int attach(struct visit *visit, struct remote **result, struct error *err
 	return 0;
 }
 
+int remote_explain_failure(const char *path, int code, struct error *err)
+{
+	AUTO_FREE char *folder = code == -EIO ? path_folder(path) : NULL;
+	AUTO_FREE char *status = folder ? path_join(folder, STATUS_NAME) : NULL;
+
+	if (status && access(status, F_OK) == 0)
+		return error_set(err, code, "%s: %s; %s says why", path, strerror(-code), status);
+	return error_cause(err, code, "%s", path);
+}
+
 int remote_open(const char *path, struct remote **result, struct error *err)
 {
 	struct visit visit = { .path = path, .fd = -1 };
@@ -188,7 +199,7 @@ int remote_open(const char *path, struct remote **result, struct error *err)
 	if (r == -EACCES && user_behind_sudo(&user))
 		r = user_run(&user, open_and_identify, &visit);
 	if (r < 0)
-		r = error_cause(err, r, "%s", path);
+		r = remote_explain_failure(path, r, err);
 	else if (visit.is_on_vcpio)
 		r = attach(&visit, result, err);
 	fd_cleanup(&visit.fd);

@@ -28,6 +28,8 @@ struct remote {
 int remote_open(const char *path, struct remote **result, struct error *err);
 /* `fd` is open for reading in process `viewer`, whose mount table may differ. It is duplicated. */
 int remote_adopt(int fd, pid_t viewer, struct remote **result, struct error *err);
+/* Records that the path gave this errno, and points to the status of a broken mount. */
+int remote_explain_failure(const char *path, int code, struct error *err);
 /* Why the mount is simply read, or NULL. */
 const char *remote_obstacle(struct remote *remote);
 void remote_free(struct remote *remote);

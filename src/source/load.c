@@ -106,6 +106,8 @@ static int find_by_path(struct loader *loader, const struct source *source, stru
 		error_cleanup(loader->err);
 		return 0;
 	}
+	if (r == -EIO)
+		return remote_explain_failure(path, r, loader->err);
 	return r < 0 ? r : find_file(loader, source, found);
 }
 

@@ -159,7 +159,7 @@ bool node_equal(const struct node *a, const struct node *b)
 			  strcmp(a->name, b->name) == 0 && same_location(a, b));
 }
 
-/* The names on one line of a list share its `location`; two lines never make one file. */
+/* Covers what node_equal() does, as far as that reaches the archive's bytes. */
 uint64_t node_digest(const struct node *node, uint64_t seed)
 {
 	const uint64_t numbers[] = {
@@ -175,6 +175,7 @@ uint64_t node_digest(const struct node *node, uint64_t seed)
 		       : digest;
 }
 
+/* The names on one line of a list share its `location`; two lines never make one file. */
 bool node_is_same_file(const struct node *a, const struct node *b)
 {
 	return stamp_equal(&a->stamp, &b->stamp) && a->mode == b->mode && a->uid == b->uid &&

@@ -70,8 +70,8 @@ static int resolve_snapshot_place(struct settings *settings, const char *option,
 static int settle_each(struct settings *settings, struct error *err)
 {
 	struct mount_options *mount = &settings->mount;
-	AUTO_FREE char *absolute = path_absolute(settings->recipe.cwd, mount->each);
-	const char *real = mount->each;
+	AUTO_FREE char *absolute = path_absolute(settings->recipe.cwd, mount->live.each);
+	const char *real = mount->live.each;
 	int r = places_resolve_folder(settings, &real, err);
 
 	if (r < 0)
@@ -81,9 +81,9 @@ static int settle_each(struct settings *settings, struct error *err)
 				 "%s: would hide the folder of --each; mount elsewhere",
 				 mount->mountpoint);
 	if (faccessat(AT_FDCWD, real, R_OK | X_OK, AT_EACCESS) < 0)
-		return error_errno(err, "--each: %s", mount->each);
-	mount->each = absolute ? arena_string(&settings->strings, absolute) : NULL;
-	return mount->each ? 0 : error_memory(err);
+		return error_errno(err, "--each: %s", mount->live.each);
+	mount->live.each = absolute ? arena_string(&settings->strings, absolute) : NULL;
+	return mount->live.each ? 0 : error_memory(err);
 }
 
 static int add_folders(struct settings *settings, struct error *err)
@@ -100,7 +100,7 @@ static int add_folders(struct settings *settings, struct error *err)
 		return error_set(err, -EBUSY,
 				 "%s: is a vcpio mount already; run fusermount3 -u on it first",
 				 mount->mountpoint);
-	if (r == 0 && mount->each)
+	if (r == 0 && mount->live.each)
 		r = settle_each(settings, err);
 	if (r == 0 && mount->outdir)
 		r = add_folder(settings, &mount->outdir, err);
@@ -141,6 +141,7 @@ static int prepare(struct settings *settings, struct error *err)
 	mount->live = (struct live_options){ .recipe = recipe,
 					     .layout = settings->layout,
 					     .refresh = mount->live.refresh,
+					     .each = mount->live.each,
 					     .warn = say_warning };
 	return add_folders(settings, err);
 }
@@ -202,12 +203,12 @@ static int close_inherited(const struct settings *settings, int parent)
 static int check_usage(const struct settings *settings)
 {
 	const struct mount_options *mount = &settings->mount;
-	bool has_other_source =
-		settings->more_sources.count > 0 || settings->recipe.wants.count > 0 || mount->each;
+	bool has_other_source = settings->more_sources.count > 0 ||
+				settings->recipe.wants.count > 0 || mount->live.each;
 
 	if (settings->operands.count < (has_other_source ? 1 : 2))
 		return exit_usage("mount", "expected SOURCE... MOUNTPOINT");
-	if (mount->each && mount->live.refresh == REFRESH_NEVER)
+	if (mount->live.each && mount->live.refresh == REFRESH_NEVER)
 		return exit_usage("mount", "--each builds archives when they are asked for, and so "
 					   "cannot go with --refresh never");
 	if (!mount->as_link && !mount->reflink_folder)
