@@ -18,7 +18,9 @@ $ jq .generation mnt/status.json
 When you open or stat the archive by its name, you see every change that ended before that moment.
 Each change makes a new generation. Its mtime is at least a second later than that of the last one,
 so that make and web servers notice it. Many changes within a second therefore push the mtime into
-the future.
+the future. A new mount knows nothing of an earlier one, and starts at the present time. If a cache
+keeps your archives by their ETag, wait until the clock has passed the last mtime before you mount
+again, or else an ETag can come twice.
 
 A file that is open keeps its generation. A read gives that generation's bytes, or it fails with EIO
 if the source no longer has them. With *--pin* it does not fail. A bind mount of the file itself

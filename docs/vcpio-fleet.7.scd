@@ -22,13 +22,17 @@ $ vcpio cat mnt/db1/initramfs.cpio etc/hostname
 db1
 ```
 
-Each child of _DIR_ is a *host*, and gets a folder of the same name in the mount. The host's archive
-is made of the *common* sources on the command line, with the child as its last layer. It has the
-same bytes that *vcpio write* makes of those sources. The host's folder has all that a single mount
-has, including _reflink/_ and _status.json_.
+The example starts from the files that *vcpio*(1) makes. Each name in _DIR_ is a *child*. It stands
+for one *host*, and gets a folder of the same name in the mount. The host's archive is made of the
+*common* sources on the command line, with the child as its last layer. It has the same bytes that
+*vcpio write* makes of those sources. The host's folder has all that a single mount has, including
+_reflink/_ and _status.json_.
 
 A child can be any kind of source, or a symlink to one. Its whole name counts, so _hosts/db2.tar_
-becomes _mnt/db2.tar/initramfs.cpio_. You may leave out the common sources.
+becomes _mnt/db2.tar/initramfs.cpio_. You may leave out the common sources. If a child is a list
+with relative locations, give *--list-dir*, or else they start in the folder where the mount was
+made. Files keep their owners, so under root's mount a child's files should belong to root, or you
+should give *--owner 0:0*.
 
 To serve the archives, make the mount point a part of a web server's root, and give *--pin* so that
 a slow client can finish the version that it began. _recipes.md_ has the lines for nginx and fstab.
@@ -52,8 +56,16 @@ folder to change all hosts at once.
 An edit to a common source reaches every host. An edit to a child changes only that host's archive.
 The other archives keep their size and mtime, and with those the ETag that a web server gives them.
 
-If a child is broken or slow, only its own archive fails or waits. The reason for a failure is in
-that host's _status.json_. A broken common source fails all archives until it is mended.
+If a child is broken or slow, only its own archive fails or waits. The user who made the mount can
+read the reason in that host's _status.json_, and it is logged too. nginx answers 500 for such a
+host, or 404 if it uses *try_files* as Debian's default site does. A broken common source fails all
+archives until it is mended.
+
+A child can also hang, for example on a network filesystem. The first request for it goes on
+waiting. Once the child has been loading for five seconds, further requests fail, unless the host
+has never been opened: then the kernel makes them wait behind the first. The mount goes on serving
+the other hosts, but each request that waits keeps one of nginx's workers from them. So keep the
+children on a local disk.
 
 ## Who may read the archives
 
@@ -61,20 +73,24 @@ A private file in a child, such as a host key, gives only that host's archive mo
 server then cannot read it. *--mode 644* opens all archives to every user of the machine, and to
 everyone whom the web server answers.
 
-If other users may not list _DIR_, they may not list the mount point either. They can still reach a
-host by its name.
+If other users may not list _DIR_, they may not list the mount point either. With mode 0711 they can
+still reach a host by its name. If they may not even enter _DIR_, all archives are private.
 
 ## Memory and time
 
-The common sources are loaded and watched once. A host's archive is built when it is first looked
-up, and its child is scanned at each lookup. So the keys *refresh*, *watching* and *full_scans* in
-_status.json_ are about the common sources.
+The common sources are loaded and watched once. A host's archive is built when it is first opened.
+Each later open or stat scans the child again and merges it with the common sources, so it takes
+longer the more entries those have. *--crc* and *--share-with* also read the data of a common image
+each time. It is better to apply *--share-with* to the base beforehand, with *vcpio write*.
 
-An archive that is not open is dropped after ten idle seconds, along with its cached pages. While
-more than 64 hosts are in use, it is dropped when it is closed, or after one second. When it is
-built again, it keeps its mtime if it is unchanged, and otherwise gets a later one. For that the
-mount remembers every name that it has served, in a few kilobytes each, and it serves at most
-1,000,000 names. A new mount gives all archives a new mtime.
+The mount frees the memory and the cached pages of an archive that has not been used for ten
+seconds. The host stays, and its archive is built again when it is needed. While more than 64 hosts
+are in use, an archive is freed as soon as its last reader closes it, and one that nobody has opened
+is freed after a second. A large archive counts as several hosts, one for every 4000 entries.
+
+An archive that is built again keeps its mtime if it is unchanged, and otherwise gets a later one.
+For that the mount remembers every name that it has served, and it serves at most 1,000,000 names. A
+new mount starts all archives at the present time, which *vcpio-changes*(7) says more about.
 
 A child that is compressed or is a tar is unpacked again for each build, so folders are the
 cheapest. With *--pin*, each fetch reads its own snapshot from the disk. Keep the sources on one XFS
@@ -83,11 +99,15 @@ or Btrfs filesystem, or else each snapshot is a full copy while it is open.
 ## Restrictions
 
 _DIR_ must not be inside a common source unless you *--exclude* it, since every host would get the
-files of all. It must not be below the mount point, and *--refresh never* cannot be used with
-*--each*.
+files of all. If it gets there later, all archives fail. It must not be below the mount point, and
+*--refresh never* cannot be used with *--each*.
 
-With *--outdir*, each host's _out_ is a symlink to the same folder. A bind mount of one archive file
-fails with ESTALE if the archive was dropped and has changed since.
+The warning that an *--exclude* matches nothing comes at the start, so it is only about the common
+sources.
+
+All hosts share the one folder that *--outdir* names. See *vcpio-reflink*(7) for that option.
+
+A bind mount of one archive file fails with ESTALE if the archive was freed and has changed since.
 
 # SEE ALSO
 

@@ -34,8 +34,9 @@ nothing is run. A line that cannot be understood fails the hook, with its number
 	later ones override earlier ones.
 
 *option* = *--*_NAME_[*=*_VALUE_]
-	One option of *vcpio stage*, for every image that the hooks stage: *--exclude* and *--owner*
-	reach into the generator's image too, when that is shared or gets overlays. It may be repeated.
+	The hooks save each image by running *vcpio stage*, and this gives that command one more option.
+	*--exclude* and *--owner* reach into the generator's image too, when that is shared or gets
+	overlays. It may be repeated.
 
 *source* = _PATH_, *output* = _PATH_
 	Build an image of your own; see *AN IMAGE OF YOUR OWN*.
@@ -118,8 +119,8 @@ whose overlays could not be added. When a kernel is reinstalled, the earlier ima
 the hook runs, so _IMAGE.old_ stays as it is. dracut never keeps the earlier image, so with it there
 are no new backups. _IMAGE.old_ is removed with its kernel.
 
-An *output* that is not made from the generator's image is the exception: when a kernel is
-installed, its backup is whatever it replaces.
+It is simpler for an image of your own that is not made from the generator's. When a kernel is
+installed, the file that your *output* replaces becomes the backup.
 
 # AN IMAGE OF YOUR OWN
 
@@ -159,10 +160,12 @@ is written straight there, so a private image stays private. With *layout=uki* i
 ukify runs, and cannot be shared; a UKI that dracut makes by itself can take no overlay, and fails
 the hook. With any other layout it is staged for a later plugin to install.
 
-If an overlay cannot be added, *kernel-install* stops, and the entry stays as it was. An initrd that
-is named on its command line is used as it is. But *update-initramfs* names Debian's image there, so
-if that is a source of *initrd_generator=vcpio*, the entry gets the result under that name. A UKI
-then holds both.
+If an overlay cannot be added, *kernel-install* stops, and the entry stays as it was.
+
+If you name an initrd on the command line of *kernel-install*, it is used as it is, with one
+exception. *update-initramfs* runs *kernel-install* with the name of Debian's image. If you have set
+*initrd_generator=vcpio* and that image is one of your sources, the entry gets your image in its
+place, under the same name. A UKI gets both images.
 
 # FILES
 

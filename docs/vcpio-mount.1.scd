@@ -35,8 +35,8 @@ _reflink/_
 	*vcpio-reflink*(7).
 
 _status.json_
-	This tells the state of the mount. If the archive gives "Input/output error", the key *error* or
-	*last_read_error* says why.
+	This tells the state of the mount, and only the user who made the mount can read it. If the
+	archive gives "Input/output error", the key *error* or *last_read_error* says why.
 
 To end the mount, run *fusermount3 -u* or *umount*(8), or send SIGTERM to the daemon.
 
@@ -113,9 +113,9 @@ a layer, or one of the usual mount options. Write a comma in a value as *\\,*.
 
 Only root can apply *nosymfollow*, and _reflink/_ cannot be used with it.
 
-With *drop_privileges*, the mount is made before vcpio starts, so it is nosuid and nodev only if the
-options say so. The installed _/usr/sbin/mount.fuse.vcpio_ adds those two, and vcpio warns if they
-are missing.
+With the option *drop_privileges* of *mount.fuse3*(8), vcpio runs without capabilities. The mount is
+then made before vcpio starts, so it is nosuid and nodev only if the options say so. The installed
+_/usr/sbin/mount.fuse.vcpio_ adds those two, and vcpio warns if they are missing.
 
 # SEE ALSO
 

@@ -179,8 +179,9 @@ the archive depends on. _recipes.md_ has a Makefile and a ninja file that use it
 # LIMITS
 
 A chain of more than 256 modules, a program that takes more than a million lookups to find its
-libraries, and an index or a configuration file over 64 MiB are refused. Programs need libelf and
-modules need libkmod, and the error names a library that is missing.
+libraries, and an index or a configuration file over 64 MiB are refused. On the machine where vcpio
+runs, it needs libelf to add programs and libkmod to add modules. If one of them is missing, the
+error names it.
 
 # SEE ALSO
 

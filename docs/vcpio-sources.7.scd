@@ -45,9 +45,9 @@ A unified kernel image (UKI)
 
 A tar
 	It can be plain, or compressed in any of the ways above. Its numeric owners, devices, hard links
-	and root are kept, and none of that needs privilege. If two entries have the same name, the
-	later one counts. vcpio refuses a name with *..* in it, and refuses to write the output over the
-	tar. Reading a tar needs libarchive.
+	and root folder are kept, and none of that needs privilege. If two entries have the same name,
+	the later one counts. vcpio refuses a name with *..* in it, and refuses to write the output over
+	the tar. Reading a tar needs libarchive.
 
 	A tar aligns its files to only 512 bytes, so few of them can share blocks with it. The whiteouts
 	in a container's layer are ordinary files to vcpio, so give it the whole filesystem, as *docker
@@ -189,8 +189,9 @@ $ vcpio write -q tree overlay -o private && stat -c %a private
 ```
 
 An archive must not give away a file that its source keeps private. So it gets mode 0600 if the mode
-or ACL of any source file, or of a folder above one, denies anyone. Otherwise it gets 0644 less the
-umask. *mount*, *write*, *cp* and *stage* take *--mode* _OCTAL_ to set another mode.
+or ACL of any source file, or of a folder above one, keeps anyone from reading it. Otherwise it gets
+0644 less the umask. *mount*, *write*, *cp* and *stage* take *--mode* _OCTAL_ to set another mode.
+To see which files make a folder private, run *find* _FOLDER_ *! -perm -o=r*.
 
 By default a file that replaces another is never open to more users than the old one was, and it
 keeps the old file's group and ACL. If the group cannot be kept, the mode is narrowed so that nobody

@@ -21,8 +21,8 @@ new.
 # A FIRST EXAMPLE
 
 These commands make a small system out of the package busybox-static, a folder of changes to it, and
-a compressed image. The examples on all other pages start from these files. They were run as root on
-XFS.
+a compressed image. Any static program will do in the place of busybox. The examples on all other
+pages start from these files. They were run as root on XFS.
 
 ```
 $ mkdir -p tree/bin tree/etc overlay/etc mnt boot
@@ -102,6 +102,10 @@ These pages are about more than one command:
 	over each other in order, so each is a layer of the archive, and a later one overrides an
 	earlier one.
 
+*private*
+	A source is private if some user may not read it, or a file in it. An archive that is made of it
+	is then private too, and gets mode 0600.
+
 *entry*
 	One name in an archive, such as a file, a folder, a symlink or a device.
 
@@ -141,6 +145,9 @@ vcpio writes the newc format, which the kernel, GNU cpio, bsdtar and busybox all
 cannot extract aligned archives, because it refuses a name that is padded with NULs. Use *vcpio
 extract*, or build the archive with *--align 0*.
 
+Debian 12's *lsinitramfs* fails on an image in which a raw layer follows a compressed one, although
+the kernel unpacks it. Use *vcpio list* and *vcpio verify* for such an image.
+
 The format has no extended attributes, so they are lost. vcpio warns if a file loses its
 capabilities that way, though *mount* looks for those only on executable files. An mtime outside the
 years 1970 to 2106 is clamped, with a warning.
@@ -153,6 +160,22 @@ Anything past these limits is refused.
 :[ under 4 GiB; Linux 6.1 unpacks only under 2 GiB, and vcpio warns
 |  Name, symlink target
 :  4095 bytes, with 255 to a component, and so 2048 levels
+|  Path of a source or location
+:  4095 bytes, with every folder above it searchable
+|  Entries
+:  4,000,000, with 768 MiB of names when layered
+|  List
+:  256 MiB, and 64 KiB a line
+|  Image
+:  4096 segments, 16 GiB unpacked, 256 MiB of names
+|  Tar
+:  16 GiB unpacked, 256 MiB of names
+|  Image or tar through a pipe
+:  16 GiB
+|  Compression
+:  a zstd window of 128 MiB; 256 MiB of memory for xz and lzma
+|  Symlinks in one name
+:  40
 
 # ENVIRONMENT
 
