@@ -49,7 +49,7 @@ crowd() {
 	mounted --each hosts base.img common
 	equal "$(find mnt -mindepth 1 -maxdepth 1 -type d -printf '%P\n' | sort | paste -sd,)" "a,b,c.list,d.tgz,e f.cpio,link"
 	for host in mnt/*; do is_right "${host#mnt/}"; done
-	equal "$(bsdtar -xOf <(tail -c "+$(($(stat -c %s base.img) / 4 * 4 + 5))" mnt/b/initramfs.cpio) etc/hostname)" b
+	equal "$(bsdtar -xOf <(tail -c "+$((($(stat -c %s base.img) + 3) / 4 * 4 + 1))" mnt/b/initramfs.cpio) etc/hostname)" b
 	equal "$(find mnt/a -mindepth 1 -printf '%P\n' | sort | xargs)" "initramfs.cpio reflink status.json"
 	equal "$(stat -c %i mnt/* mnt/*/initramfs.cpio | sort -u | wc -l)" 12
 	fails 1 "No such file" stat mnt/.hidden
