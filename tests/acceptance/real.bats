@@ -140,8 +140,10 @@ in_clean_debian() {
 	bootstrap "$1" "$root" --variant=apt --include=git,mount
 	git clone -q --bare "$TOP" "$root/srv/vcpio.git"
 	cp "$SCRATCH/bin/blocks" "$root/srv"
+	# The tree is moved to the namespace's root, because the kernel refuses user namespaces in a mere chroot.
 	unshare --mount sh -ec 'mount --bind "$0" "$0"; for d in proc sys dev; do mount --rbind /$d "$0/$d"; done
-		exec chroot "$0" env -u VCPIO_PRIVATE_MOUNTS PATH=/usr/sbin:/usr/bin bash -ec "$1"' "$root" "$2" 3>&-
+		cd "$0"; mount --move . /
+		exec chroot . env -u VCPIO_PRIVATE_MOUNTS PATH=/usr/sbin:/usr/bin bash -ec "$1"' "$root" "$2" 3>&-
 }
 
 INSTALL_AND_USE='
