@@ -182,6 +182,7 @@ core_sources = files(
   'source/installed/plug_ins.c',
   'source/installed/programs.c',
   'source/installed/sysroot.c',
+  'source/list/lines.c',
   'source/list/load.c',
   'source/list/parse.c',
   'source/list/words.c',

@@ -6,10 +6,10 @@
 
 #include "base/text.h"
 #include "cpio/newc.h"
+#include "source/list/lines.h"
 #include "source/list/words.h"
 #include "source/name.h"
 
-#define UTF8_BOM "\xef\xbb\xbf"
 /* What the kernel's device numbers can hold. */
 #define MAJOR_MAX 0xfff
 #define MINOR_MAX 0xfffff
@@ -316,11 +316,13 @@ static int parse_native(struct parser *parser)
 	return parse_entry(parser, keyword);
 }
 
-static int parse_line(struct parser *parser, char *line)
+static int parse_line(void *context, char *line, unsigned number)
 {
+	struct parser *parser = context;
 	const char *problem = list_split(line, parser->text->syntax, &parser->words);
 	const struct keyword *keyword;
 
+	parser->item = (struct list_item){ .line = number };
 	if (problem)
 		return error_set(parser->err, -EINVAL, "%s", problem);
 	if (parser->words.count == 0 || (!parser->native && *line == '#'))
@@ -335,76 +337,18 @@ static int parse_line(struct parser *parser, char *line)
 	return 0;
 }
 
-static bool is_utf16(const struct list_text *text)
-{
-	const char *bytes = text->bytes;
-
-	return text->size >= 4 &&
-	       (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0 ||
-		(bytes[0] && !bytes[1] && bytes[2] && !bytes[3]) ||
-		(!bytes[0] && bytes[1] && !bytes[2] && bytes[3]));
-}
-
-static int refuse_binary(struct parser *parser)
-{
-	error_cleanup(parser->err);
-	return error_set(parser->err, -EINVAL,
-			 "holds a NUL byte; this is no list, initramfs, tar or UKI");
-}
-
-/* Copies the line at *from, and moves *from to the next. Native lines end in LF, CRLF or CR. */
-static int take_line(struct parser *parser, const char **from, char line[LIST_LINE_MAX + 1])
-{
-	const char *end = parser->text->bytes + parser->text->size, *at = *from;
-	size_t length = 0;
-
-	for (; at < end && *at != '\n' && !(parser->native && *at == '\r'); at++) {
-		if (*at == '\0')
-			return refuse_binary(parser);
-		if (length == LIST_LINE_MAX)
-			return error_set(parser->err, -E2BIG, "the line is longer than 64 KiB");
-		line[length++] = *at;
-	}
-	line[length] = '\0';
-	*from = at + (at < end) + (end - at >= 2 && memcmp(at, "\r\n", 2) == 0);
-	return 0;
-}
-
-static int parse_lines(struct parser *parser, char *line)
-{
-	const struct list_text *text = parser->text;
-	const char *from = text->bytes;
-
-	for (unsigned number = 1; from < text->bytes + text->size; number++) {
-		int r = take_line(parser, &from, line);
-		/* On any line, since lists get joined with cat. */
-		bool has_bom = r == 0 && parser->native && text_starts_with(line, UTF8_BOM);
-
-		parser->item = (struct list_item){ .line = number };
-		if (r == 0)
-			r = parse_line(parser, line + (has_bom ? strlen(UTF8_BOM) : 0));
-		if (r < 0 && number == 1 && memchr(text->bytes, '\0', text->size))
-			r = refuse_binary(parser);
-		if (r < 0)
-			return error_context(parser->err, r, "%s:%u", text->label, number);
-	}
-	return 0;
-}
-
 int list_parse(const struct list_text *text, struct list *list, struct error *err)
 {
 	struct parser parser = {
 		.text = text, .list = list, .err = err, .native = text->syntax == LIST_NATIVE
 	};
-	AUTO_FREE char *line = malloc(LIST_LINE_MAX + 1), *name = malloc(LIST_LINE_MAX + 1);
+	AUTO_FREE char *name = malloc(LIST_LINE_MAX + 1);
 	int r;
 
-	if (is_utf16(text))
-		return error_set(err, -EINVAL, "%s: is UTF-16; save it as UTF-8", text->label);
 	parser.name = name;
-	if (!line || !name || array_reserve(&parser.words, LIST_LINE_MAX / 2 + 1) < 0)
+	if (!name || array_reserve(&parser.words, LIST_LINE_MAX / 2 + 1) < 0)
 		return error_memory(err);
-	r = parse_lines(&parser, line);
+	r = list_each_line(text, parse_line, &parser, err);
 	free(parser.words.items);
 	return r;
 }

@@ -1,4 +1,4 @@
-/* The lowest level of a list: a line into words, and a word into a name or a location. */
+/* A line of a list into words, and a word into a name or a location. */
 #pragma once
 
 #include "source/list/parse.h"
