@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "base/hash.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "base/proc.h"
+#include "base/table.h"
 
 /* The fields of a line of mountinfo, before and after its " - ". */
 enum {

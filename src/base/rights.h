@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/array.h"
+#include "base/scope.h"
 
 /* In the order of /proc/PID/status. */
 enum id_kind {
@@ -35,3 +36,23 @@ bool rights_equal(const struct rights *a, const struct rights *b);
  * it starts; or a negative errno, without the call, if that cannot be done.
  */
 int rights_run(const struct rights *rights, int (*run)(void *), void *context);
+
+/* Acting with another user's rights, for root under sudo. */
+
+#define USER_GROUPS_MAX 1024
+
+struct user {
+	uid_t uid;
+	gid_t gid;
+	int group_count;
+	gid_t groups[USER_GROUPS_MAX];
+};
+
+/* Whether this is root acting for an ordinary user through sudo; if so, for whom. */
+bool user_behind_sudo(struct user *user);
+
+/*
+ * Returns run(context), called as `user` or, given NULL, as the caller. FUSE compares the real,
+ * effective and saved ids, so the call is made on a thread that gives root up for good.
+ */
+int user_run(const struct user *user, int (*run)(void *), void *context);

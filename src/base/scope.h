@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -81,4 +82,11 @@ static inline uint64_t round_down(uint64_t value, uint64_t unit)
 static inline uint64_t round_up(uint64_t value, uint64_t unit)
 {
 	return round_down(value + unit - 1, unit);
+}
+
+/* Looking at runs of bytes. */
+
+static inline bool bytes_are_zero(const char *bytes, size_t size)
+{
+	return size == 0 || (bytes[0] == '\0' && memcmp(bytes, bytes + 1, size - 1) == 0);
 }

@@ -1,8 +1,20 @@
 #include "base/table.h"
 
 #include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
-#include "base/hash.h"
+/* Compiled in, so that there is no library to depend on at run time. */
+
+uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
+{
+	return XXH3_64bits_withSeed(bytes, size, seed);
+}
+
+uint64_t hash_string(const char *string, uint64_t seed)
+{
+	return hash_bytes(string, strlen(string), seed);
+}
 
 #define CAPACITY_MIN 16
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL

@@ -1,7 +1,12 @@
-/* A hash table of borrowed, non-NULL pointers. A zeroed table is empty. Not thread-safe. */
+/* Fast hashes (XXH3) for tables and for noticing accidental differences. */
 #pragma once
 
 #include "base/scope.h"
+
+uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
+uint64_t hash_string(const char *string, uint64_t seed);
+
+/* A hash table of borrowed, non-NULL pointers. A zeroed table is empty. Not thread-safe. */
 
 struct table_slot {
 	uint64_t hash;

@@ -4,9 +4,9 @@
 
 #include "cli/message.h"
 #include "cli/places.h"
-#include "file/resolve.h"
-#include "layout/warnings.h"
-#include "source/uki.h"
+#include "format/pe.h"
+#include "image/resolve.h"
+#include "plan/warnings.h"
 
 void remote_explain(const struct remote *remote)
 {

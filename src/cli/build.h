@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/settings.h"
-#include "remote/archive.h"
+#include "image/archive.h"
 
 /* Must not be moved. */
 struct build {

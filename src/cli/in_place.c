@@ -1,6 +1,6 @@
 #include "cli/in_place.h"
 
-#include "inspect/verify.h"
+#include "tree/read.h"
 
 static bool is_target(const struct container *container, const struct target *target)
 {

@@ -3,13 +3,13 @@
 #include <signal.h>
 #include <string.h>
 
-#include "cli/depfile.h"
 #include "cli/in_place.h"
 #include "cli/message.h"
 #include "cli/places.h"
 #include "cli/progress.h"
-#include "layout/warnings.h"
-#include "publish/temporary.h"
+#include "job/depfile.h"
+#include "plan/warnings.h"
+#include "save/temporary.h"
 #include "source/load.h"
 
 static bool is_standard_output(const char *path)

@@ -1,10 +1,10 @@
 /* What the command line asks for. */
 #pragma once
 
-#include "boot/stage.h"
-#include "extract/extract.h"
-#include "layout/build.h"
+#include "job/extract.h"
 #include "mount/mount.h"
+#include "plan/build.h"
+#include "save/stage.h"
 
 struct settings {
 	const char *command;

@@ -3,7 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/text.h"
-#include "cpio/newc.h"
+#include "format/newc.h"
 
 static const struct type types[] = {
 	{ .mode = S_IFREG, .letter = '-', .word = "file" },

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "copy/report.h"
-#include "file/extents.h"
+#include "image/extents.h"
 #include "image/image.h"
 
 /* Whole blocks of a source. */

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "base/user.h"
-#include "file/source_file.h"
+#include "base/array.h"
+#include "base/rights.h"
+#include "image/source_file.h"
 
 enum slice_kind {
 	SLICE_MEMORY,
@@ -105,3 +106,21 @@ struct backed_image {
 	uint64_t spare_offset; /* of that copy */
 };
 struct backed_image backed_image_of(const struct image *inner, const struct source_file *spare);
+
+/* An image made of ranges of others, which it borrows, with zeros between them. */
+
+struct piece {
+	uint64_t at; /* in the joined image */
+	const struct image *image;
+	uint64_t offset, size;
+};
+
+/* Zeroed to begin with. */
+struct joined_image {
+	struct image image;
+	ARRAY(struct piece) pieces;
+};
+
+/* At or beyond its end. Returns 0 or -ENOMEM. */
+int joined_image_add(struct joined_image *joined, struct piece piece);
+void joined_image_cleanup(struct joined_image *joined);

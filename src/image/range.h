@@ -17,3 +17,8 @@ int range_compare(struct range a, struct range b, bool *is_equal, struct error *
 
 /* The file in which it begins, without the path; zeroed if it begins in none. */
 struct source_file range_first_file(struct range range);
+
+/* An image has a hole wherever one of its files has. */
+
+/* Moves *offset as SEEK_DATA or SEEK_HOLE would; -ENXIO if no data is left. */
+int image_seek(const struct image *image, uint64_t *offset, int whence, struct error *err);

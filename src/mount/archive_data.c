@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "image/holes.h"
 #include "image/manifest.h"
+#include "image/range.h"
 #include "mount/archive.h"
 
 struct copy_call {

@@ -6,8 +6,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "file/access.h"
-#include "live/snapshot_folder.h"
+#include "image/access.h"
+#include "mount/live/snapshot_folder.h"
 
 /* A listing makes no hosts, and so has no numbers for them. libfuse uses this one likewise. */
 #define INO_UNKNOWN 0xffffffff

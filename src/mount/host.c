@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "base/hash.h"
+#include "base/table.h"
 #include "base/threads.h"
 #include "mount/archive.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "live/named_snapshot.h"
+#include "mount/live/named_snapshot.h"
 #include "mount/node.h"
 
 struct host {

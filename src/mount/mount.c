@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 
 #include "base/text.h"
-#include "live/snapshot_place.h"
 #include "mount/fleet.h"
+#include "mount/live/snapshot_place.h"
 #include "mount/out/inodes.h"
 #include "mount/session.h"
 

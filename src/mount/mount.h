@@ -2,8 +2,8 @@
 #pragma once
 
 #include "image/manifest.h"
-#include "live/live.h"
-#include "publish/permissions.h"
+#include "mount/live/live.h"
+#include "save/permissions.h"
 
 #define ARCHIVE_NAME "initramfs.cpio"
 #define OUT_NAME "out"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/proc.h"
-#include "file/access.h"
+#include "image/access.h"
 #include "mount/server.h"
 
 /* Returns 1 or 0, or a negative errno if its groups cannot be found out. */

@@ -1,6 +1,6 @@
 #include "source/container.h"
 
-#include "cpio/newc.h"
+#include "format/newc.h"
 
 void container_release(struct container *container)
 {

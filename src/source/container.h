@@ -6,8 +6,8 @@
 
 #include <stdatomic.h>
 
-#include "remote/remote.h"
-#include "source/sniff.h"
+#include "format/sniff.h"
+#include "image/remote.h"
 #include "source/store.h"
 
 #define CONTAINER_NAMES_MAX (256 * MIB)

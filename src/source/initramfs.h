@@ -1,7 +1,7 @@
 /* An existing initramfs as a source: the index of its members. */
 #pragma once
 
-#include "cpio/walk.h"
+#include "format/walk.h"
 #include "source/container.h"
 #include "source/node.h"
 

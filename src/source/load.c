@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/hash.h"
+#include "base/table.h"
 #include "source/kind.h"
 
 static load_fn *const loaders[] = {

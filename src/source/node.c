@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include "base/hash.h"
-#include "cpio/newc.h"
+#include "base/path.h"
+#include "base/table.h"
+#include "format/newc.h"
 
 static uint32_t id_under(enum owner_rule rule, uint32_t given, uint32_t id)
 {
@@ -187,4 +188,24 @@ uint64_t node_hash_file(const struct node *node)
 {
 	return hash_bytes(&node->stamp, sizeof(node->stamp),
 			  node->flags & NODE_IN_FOLDER ? 0 : (uintptr_t)node->location);
+}
+
+const char *name_normalise(char *name)
+{
+	if (*name == '\0')
+		return "the name is empty";
+	path_tidy(name, name);
+	for (const char *part = name; *part; part += *part == '/') {
+		size_t length = strcspn(part, "/");
+
+		if (length == 2 && memcmp(part, "..", 2) == 0)
+			return "a name may not contain ..";
+		if (length > NAME_MAX)
+			return "part of the name is longer than 255 bytes; the kernel would drop "
+			       "it";
+		part += length;
+	}
+	if (strlen(name) > NEWC_NAME_MAX)
+		return "the name is longer than 4095 bytes; the kernel would drop it";
+	return strcmp(name, NEWC_TRAILER) == 0 ? "this name ends a cpio archive" : NULL;
 }

@@ -87,3 +87,9 @@ uint64_t node_digest(const struct node *node, uint64_t seed);
 /* For a table of nodes that are NODE_LINKED: whether both are names of one file. */
 bool node_is_same_file(const struct node *a, const struct node *b);
 uint64_t node_hash_file(const struct node *node);
+
+/* The names that a source may give to entries. */
+
+/* Drops leading, doubled and trailing slashes and "." components, in place. Returns NULL, or what
+ * is wrong. */
+const char *name_normalise(char *name);

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/bytes.h"
 #include "base/io.h"
-#include "file/resolve.h"
+#include "base/scope.h"
+#include "format/sniff.h"
+#include "image/resolve.h"
 #include "source/list/parse.h"
-#include "source/sniff.h"
 
 #define PIPE_STEP MIB
 

@@ -1,7 +1,7 @@
 /* What to build an archive from. */
 #pragma once
 
-#include "file/inherited.h"
+#include "image/resolve.h"
 #include "source/node.h"
 #include "source/spool.h"
 #include "source/want.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cpio/newc.h"
+#include "format/newc.h"
 
 bool glob_matches(const char *glob, const char *path, bool is_folder)
 {

@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "base/path.h"
-#include "file/filesystem.h"
+#include "image/filesystem.h"
 #include "source/remarks.h"
 
 enum owner_rule {

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "base/bytes.h"
 #include "base/io.h"
+#include "base/scope.h"
 #include "base/text.h"
 
 #define LAST_RESORT "/var/tmp"

@@ -1,9 +1,9 @@
 /* The sources as they were read: a layer for each, and all that their nodes point into. */
 #pragma once
 
+#include "deps/needs.h"
 #include "source/folder/scan.h"
 #include "source/initramfs.h"
-#include "source/installed/needs.h"
 #include "source/remarks.h"
 #include "source/tracked.h"
 

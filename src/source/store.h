@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "image/joined.h"
+#include "image/image.h"
 #include "source/spool.h"
 #include "source/twin.h"
 

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "file/access.h"
-#include "file/resolve.h"
+#include "image/access.h"
+#include "image/resolve.h"
 #include "source/folder/contents.h"
 
 static struct tracked_path tracked_path_of(const char *path, const struct stat *st, bool is_above)

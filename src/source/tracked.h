@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "file/inherited.h"
+#include "image/resolve.h"
 #include "source/node.h"
 
 struct tracked_path {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "file/source_file.h"
+#include "image/source_file.h"
 #include "source/rules.h"
 
 /* A file that may be one. Must not be moved. */

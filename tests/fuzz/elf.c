@@ -1,8 +1,8 @@
 /* The input is a program, its loader, and every library that either asks for. */
 #include <string.h>
 
+#include "deps/start.h"
 #include "fuzz.h"
-#include "program/start.h"
 
 struct one_file {
 	struct system system;

@@ -1,7 +1,7 @@
 #include "image/image.h"
 #include "fuzz.h"
-#include "inspect/breakdown.h"
-#include "inspect/verify.h"
+#include "job/breakdown.h"
+#include "tree/read.h"
 
 static void tell(void *context, const struct finding *finding)
 {

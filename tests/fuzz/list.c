@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cpio/newc.h"
+#include "format/newc.h"
 #include "fuzz.h"
 
 static void parse(const uint8_t *bytes, size_t size, enum list_syntax syntax)

@@ -5,8 +5,8 @@
 
 #include "base/io.h"
 #include "fuzz.h"
-#include "inspect/diff.h"
-#include "layout/build.h"
+#include "plan/build.h"
+#include "tree/compare.h"
 
 static void fail_on_difference(void *context, const struct difference *difference)
 {

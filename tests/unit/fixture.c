@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/io.h"
-#include "layout/build.h"
+#include "plan/build.h"
 #include "unit.h"
 
 static char folder[PATH_MAX];

@@ -5,7 +5,7 @@
 
 #include "base/io.h"
 #include "copy/copy.h"
-#include "layout/parts.h"
+#include "plan/plan.h"
 #include "unit.h"
 
 #define SEEDS 30

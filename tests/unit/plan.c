@@ -2,9 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "merge/builtin.h"
-#include "merge/unpack.h"
 #include "stacks.h"
+#include "tree/unpack.h"
 
 #define SEEDS 10
 #define STACKS_A_SEED 30

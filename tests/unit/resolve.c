@@ -1,4 +1,4 @@
-#include "file/resolve.h"
+#include "image/resolve.h"
 
 #include <string.h>
 

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/hash.h"
 #include "base/io.h"
-#include "merge/builtin.h"
+#include "base/table.h"
+#include "tree/unpack.h"
 
 int merged_init(struct merged *merged, const char *const *sources)
 {

@@ -1,7 +1,7 @@
 /* Stacks of sources for the tests of merging and planning. */
 #pragma once
 
-#include "layout/build.h"
+#include "plan/build.h"
 #include "unit.h"
 
 /* Must not be moved. */

@@ -2,7 +2,7 @@
 
 #include <check.h>
 
-#include "layout/layout.h"
+#include "plan/layout.h"
 #include "source/recipe.h"
 
 void add_base_tests(TCase *tests);

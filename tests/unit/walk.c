@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "boot/tail.h"
+#include "plan/streams.h"
 #include "unit.h"
 
 static int count_member(void *count, const struct cpio_member *member, struct error *err)

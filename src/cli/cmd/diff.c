@@ -1,4 +1,4 @@
-#include "inspect/diff.h"
+#include "tree/compare.h"
 
 #include <inttypes.h>
 #include <sys/sysmacros.h>

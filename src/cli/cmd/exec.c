@@ -1,4 +1,4 @@
-#include "exec/exec.h"
+#include "cli/exec/exec.h"
 
 #include <string.h>
 #include <sys/resource.h>

@@ -8,7 +8,7 @@
 #include "cli/progress.h"
 #include "cli/saving.h"
 #include "copy/survey.h"
-#include "inspect/breakdown.h"
+#include "job/breakdown.h"
 
 #define BAR_WIDTH 20
 

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/places.h"
-#include "file/resolve.h"
+#include "image/resolve.h"
 
 static bool is_source(const struct recipe *recipe, const char *path)
 {

@@ -1,7 +1,7 @@
 #include "base/text.h"
-#include "boot/tail.h"
 #include "cli/commands.h"
 #include "cli/saving.h"
+#include "plan/streams.h"
 
 static int save(const struct image *image, const struct target *target, void *context,
 		struct error *err)

@@ -1,10 +1,10 @@
-#include "inspect/verify.h"
+#include "tree/read.h"
 
 #include "base/text.h"
 #include "cli/build.h"
 #include "cli/commands.h"
 #include "cli/places.h"
-#include "file/resolve.h"
+#include "image/resolve.h"
 
 /* Errors are printed as they come, so the warnings have to wait. */
 struct json_report {

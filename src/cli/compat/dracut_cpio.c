@@ -4,8 +4,8 @@
 
 #include "base/io.h"
 #include "cli/commands.h"
-#include "cli/compat/as_given.h"
 #include "cli/saving.h"
+#include "plan/given.h"
 
 static const char usage[] =
 	"Usage: dracut-cpio [OPTION...] OUTPUT\n"

@@ -5,8 +5,8 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/compat/as_given.h"
 #include "cli/saving.h"
+#include "plan/given.h"
 
 #define EXIT_BAD_LIST 255
 

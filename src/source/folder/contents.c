@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/mounts.h"
-#include "cpio/newc.h"
-#include "file/access.h"
+#include "format/newc.h"
+#include "image/access.h"
 
 /* What contents_load() works with. */
 struct reader {

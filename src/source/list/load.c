@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "file/resolve.h"
+#include "image/resolve.h"
 #include "source/kind.h"
 
 static bool is_null_device(const struct stat *st)

@@ -5,10 +5,10 @@
 #include <sys/sysmacros.h>
 
 #include "base/text.h"
-#include "cpio/newc.h"
+#include "format/newc.h"
 #include "source/list/lines.h"
 #include "source/list/words.h"
-#include "source/name.h"
+#include "source/node.h"
 
 /* What the kernel's device numbers can hold. */
 #define MAJOR_MAX 0xfff

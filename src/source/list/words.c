@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "cpio/newc.h"
+#include "format/newc.h"
 
 #define BLANKS " \t\r\v\f"
 

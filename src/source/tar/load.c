@@ -1,10 +1,10 @@
 /* A tar as a source. Of several entries with one name the last counts, as when it is unpacked. */
 #include <string.h>
 
-#include "base/hash.h"
-#include "cpio/newc.h"
+#include "base/table.h"
+#include "format/newc.h"
 #include "source/kind.h"
-#include "source/name.h"
+#include "source/node.h"
 #include "source/tar/reader.h"
 
 #define READ_STEP (64 * KIB)

@@ -4,7 +4,121 @@
 #include <archive_entry.h>
 #include <string.h>
 
-#include "source/tar/input.h"
+#include "base/scope.h"
+#include "format/stream.h"
+
+/*
+ * The bytes of a tar, unpacked if need be. libarchive could do that too, but it checks no gzip
+ * checksum, and runs other programs for some formats.
+ */
+
+/* Must not be moved. */
+struct tar_input {
+	struct cpio_input file;
+	struct stream packed, unpacked;
+	struct stream *plain; /* one of those */
+	uint64_t before;      /* what the earlier streams have unpacked to */
+	uint64_t content_end; /* behind the last byte so far that is not NUL */
+};
+
+int tar_input_open(struct tar_input *input, const struct cpio_input *file, bool is_compressed,
+		   struct error *err);
+void tar_input_cleanup(struct tar_input *input);
+
+/* Consumes the next bytes, which last until the next call. *size is 0 at the end. */
+int tar_input_next(struct tar_input *input, const void **bytes, size_t *size, struct error *err);
+/* Skips what it can without reading, and returns how much that was. */
+uint64_t tar_input_skip(struct tar_input *input, uint64_t count);
+/* Goes through what is left, which also checks the checksum of a compressed stream. */
+int tar_input_finish(struct tar_input *input, struct error *err);
+
+/* A header or two, where the data behind them is going to be skipped. */
+#define PLAIN_STEP (4 * KIB)
+
+int tar_input_open(struct tar_input *input, const struct cpio_input *file, bool is_compressed,
+		   struct error *err)
+{
+	input->file = *file;
+	input->plain = is_compressed ? &input->unpacked : &input->packed;
+	input->unpacked.ends = true;
+	return stream_open(&input->packed, &input->file, file->size, err);
+}
+
+void tar_input_cleanup(struct tar_input *input)
+{
+	stream_cleanup(&input->unpacked);
+	stream_cleanup(&input->packed);
+}
+
+/* Parallel compressors write many streams. */
+static int unpack_more(struct tar_input *input, struct error *err)
+{
+	struct stream *packed = &input->packed, *unpacked = &input->unpacked;
+	int r = stream_fill(unpacked, 1, err);
+
+	while (r == 0 && unpacked->available == 0) {
+		const struct codec *codec;
+
+		r = stream_skip_nuls(packed, err);
+		if (r == 0)
+			r = stream_fill(packed, CODEC_MAGIC_MAX, err);
+		if (r < 0 || packed->available == 0)
+			return r;
+		codec = codec_detect(packed->bytes, packed->available);
+		if (!codec)
+			return error_set(
+				err, -EBADMSG,
+				"something that is not compressed follows the compressed tar");
+		input->before += unpacked->position;
+		stream_cleanup(unpacked);
+		r = stream_open_unpacked(unpacked, packed, codec,
+					 STREAM_UNPACKED_MAX - input->before, err);
+		if (r == 0)
+			r = stream_fill(unpacked, 1, err);
+	}
+	return r;
+}
+
+int tar_input_next(struct tar_input *input, const void **bytes, size_t *size, struct error *err)
+{
+	struct stream *plain = input->plain;
+	int r = plain == &input->packed ? stream_fill(plain, PLAIN_STEP, err)
+					: unpack_more(input, err);
+
+	*bytes = plain->bytes;
+	*size = r < 0 ? 0 : plain->available;
+	if (*size == 0)
+		return r;
+	for (size_t end = bytes_are_zero(plain->bytes, *size) ? 0 : *size; end > 0; end--) {
+		if (plain->bytes[end - 1] != '\0') {
+			input->content_end = input->before + plain->position + end;
+			break;
+		}
+	}
+	stream_consume(plain, *size);
+	return 0;
+}
+
+uint64_t tar_input_skip(struct tar_input *input, uint64_t count)
+{
+	AUTO(error) struct error ignored = { 0 };
+	uint64_t before = input->plain->position;
+
+	if (input->plain == &input->packed)
+		stream_skip(input->plain, count, &ignored);
+	return input->plain->position - before;
+}
+
+int tar_input_finish(struct tar_input *input, struct error *err)
+{
+	size_t size = 1;
+	const void *bytes;
+	int r = 0;
+
+	while (r == 0 && size > 0)
+		r = tar_input_next(input, &bytes, &size, err);
+	return r;
+}
 
 #define TAR_BLOCK 512
 

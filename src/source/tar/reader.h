@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "cpio/stream.h"
+#include "format/stream.h"
 
 /* Its strings last until the next entry. */
 struct tar_entry {

@@ -1,0 +1,232 @@
+#include <poll.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/io.h"
+#include "base/threads.h"
+#include "cli/exec/exec.h"
+#include "cli/exec/serve.h"
+
+struct supervisor {
+	pid_t front_pid;
+	pid_t command; /* 0 once it has ended */
+	int front, listener, children;
+};
+
+/* A message that carries one descriptor. */
+struct parcel {
+	struct msghdr message;
+	struct iovec vector;
+	char byte;
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static struct cmsghdr *parcel_init(struct parcel *parcel)
+{
+	*parcel = (struct parcel){
+		.message = { .msg_iov = &parcel->vector,
+			     .msg_iovlen = 1,
+			     .msg_control = parcel->control,
+			     .msg_controllen = sizeof(parcel->control) },
+		.vector = { .iov_base = &parcel->byte, .iov_len = 1 },
+	};
+	return (struct cmsghdr *)parcel->control;
+}
+
+static bool send_fd(int socket, int fd)
+{
+	struct parcel parcel;
+	struct cmsghdr *header = parcel_init(&parcel);
+
+	*header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
+				    .cmsg_level = SOL_SOCKET,
+				    .cmsg_type = SCM_RIGHTS };
+	memcpy(CMSG_DATA(header), &fd, sizeof(fd));
+	return sendmsg(socket, &parcel.message, MSG_NOSIGNAL) == 1;
+}
+
+static int receive_fd(int socket)
+{
+	struct parcel parcel;
+	struct cmsghdr *header = parcel_init(&parcel);
+	int fd = -1;
+
+	if (recvmsg(socket, &parcel.message, MSG_CMSG_CLOEXEC) == 1 &&
+	    header->cmsg_type == SCM_RIGHTS)
+		memcpy(&fd, CMSG_DATA(header), sizeof(fd));
+	return fd;
+}
+
+/* Inside another `vcpio exec`, the outer supervisor serves the calls. */
+static _Noreturn void become_command(const struct exec_request *request, int socket,
+				     const sigset_t *mask, const struct sigaction *on_child)
+{
+	int listener = filter_install();
+
+	if (listener >= 0 && !send_fd(socket, listener))
+		_exit(request->failed(request->argv[0], negative_errno()));
+	if (listener == -EBUSY && !filter_is_ours())
+		request->warn("another program intercepts system calls here, so copies will not "
+			      "share blocks");
+	if (listener < 0 && listener != -EBUSY)
+		request->warn("seccomp is not available (%s), so copies will not share blocks",
+			      strerror(-listener));
+	sigaction(SIGCHLD, on_child, NULL);
+	sigprocmask(SIG_SETMASK, mask, NULL);
+	execvp(request->argv[0], request->argv);
+	_exit(request->failed(request->argv[0], negative_errno()));
+}
+
+static int start_command(struct supervisor *supervisor, const struct exec_request *request,
+			 const sigset_t *mask)
+{
+	struct sigaction on_child;
+	int ends[2];
+
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &on_child);
+	prctl(PR_SET_CHILD_SUBREAPER, 1); /* to stay the ancestor of orphans */
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
+	    (supervisor->command = fork()) < 0)
+		return negative_errno();
+	if (supervisor->command == 0)
+		become_command(request, ends[1], mask, &on_child);
+	setsid();
+	io_detach(supervisor->front, ends[0]);
+	supervisor->listener = receive_fd(ends[0]);
+	close(ends[0]);
+	return 0;
+}
+
+static void *serve_and_free(void *caller)
+{
+	serve_call(caller);
+	caller_cleanup(caller);
+	free(caller);
+	return NULL;
+}
+
+/* Each on a thread of its own, so that a long copy holds up no other call. */
+static int take_call(int listener)
+{
+	struct caller caller = { .listener = listener, .pidfd = -1, .memory = -1 };
+	struct caller *kept;
+	pthread_t thread;
+
+	/* With ENOENT, a signal has taken the caller away. */
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &caller.call) < 0)
+		return errno == ENOENT || errno == EINTR ? 0 : negative_errno();
+	kept = malloc(sizeof(*kept));
+	if (!kept) {
+		caller_let_through(&caller);
+		return 0;
+	}
+	*kept = caller;
+	if (thread_start(&thread, serve_and_free, kept) == 0)
+		pthread_detach(thread);
+	else
+		serve_and_free(kept);
+	return 0;
+}
+
+/* The shell watches the front, which therefore stops and continues with the command. */
+static void mirror(struct supervisor *supervisor, int status)
+{
+	if (getppid() == supervisor->front_pid)
+		kill(supervisor->front_pid, WIFSTOPPED(status) ? SIGSTOP : SIGCONT);
+	if (!WIFSTOPPED(status) && !WIFCONTINUED(status)) {
+		send(supervisor->front, &status, sizeof(status), MSG_NOSIGNAL);
+		supervisor->command = 0;
+	}
+}
+
+static int reap(struct supervisor *supervisor)
+{
+	struct signalfd_siginfo info;
+	int status;
+	pid_t pid;
+
+	while (read(supervisor->children, &info, sizeof(info)) > 0)
+		continue;
+	if (errno != EAGAIN && errno != EINTR)
+		return negative_errno();
+	while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0)
+		if (pid == supervisor->command)
+			mirror(supervisor, status);
+	return 0;
+}
+
+/* If the front has gone before the command, it was killed, and the command was meant. */
+static void take_signal(struct supervisor *supervisor)
+{
+	int number;
+
+	if (recv(supervisor->front, &number, sizeof(number), 0) != sizeof(number)) {
+		number = SIGKILL;
+		fd_cleanup(&supervisor->front);
+	}
+	if (supervisor->command > 0)
+		kill(supervisor->command, number);
+}
+
+/* The front is heard out too: closing on a signal that it has sent would lose it the status. */
+static int supervise(struct supervisor *supervisor)
+{
+	bool is_filtering = supervisor->listener >= 0;
+	int r = 0;
+
+	while (r == 0 && (supervisor->command > 0 || is_filtering || supervisor->front >= 0)) {
+		struct pollfd fds[] = {
+			{ .fd = is_filtering ? supervisor->listener : -1, .events = POLLIN },
+			{ .fd = supervisor->children, .events = POLLIN },
+			{ .fd = supervisor->front, .events = POLLIN },
+		};
+
+		if (TEMP_FAILURE_RETRY(poll(fds, COUNT_OF(fds), -1)) < 0)
+			return negative_errno();
+		if (fds[0].revents & POLLIN)
+			r = take_call(supervisor->listener);
+		else if (fds[0].revents & POLLHUP)
+			is_filtering = false;
+		if (r == 0 && fds[1].revents)
+			r = reap(supervisor);
+		if (fds[2].revents)
+			take_signal(supervisor);
+	}
+	return r;
+}
+
+/* The front reports the cause and goes, and the command is then killed as for any front. */
+static _Noreturn void give_up(struct supervisor *supervisor, int code)
+{
+	if (supervisor->command > 0) {
+		send(supervisor->front, &code, sizeof(code), MSG_NOSIGNAL);
+		if (getppid() == supervisor->front_pid)
+			kill(supervisor->front_pid, SIGCONT);
+	}
+	while (supervisor->front >= 0)
+		take_signal(supervisor);
+	_exit(EXIT_FAILURE);
+}
+
+void supervisor_run(const struct exec_request *request, int front, const sigset_t *mask)
+{
+	struct supervisor supervisor = { .front_pid = getppid(), .front = front };
+	int r = start_command(&supervisor, request, mask);
+	sigset_t children;
+
+	if (r < 0) {
+		request->warn("cannot start %s: %s", request->argv[0], strerror(-r));
+		_exit(EXIT_FAILURE);
+	}
+	sigemptyset(&children);
+	sigaddset(&children, SIGCHLD);
+	supervisor.children = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
+	r = supervisor.children < 0 || chdir("/") < 0 ? negative_errno() : supervise(&supervisor);
+	if (r < 0)
+		give_up(&supervisor, r);
+	_exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,65 @@
+#include "format/codec/codec.h"
+
+#include <string.h>
+
+#include "format/newc.h"
+
+const struct codec *codec_detect(const char *bytes, size_t size)
+{
+	static const struct codec *const codecs[] = {
+		&codec_gzip,  &codec_zstd, &codec_xz,        &codec_lzma,           &codec_lz4,
+		&codec_bzip2, &codec_lzo,  &codec_lz4_frame, &codec_zstd_skippable,
+	};
+
+	for (size_t i = 0; i < COUNT_OF(codecs); i++)
+		if (size >= codecs[i]->magic_size &&
+		    memcmp(bytes, codecs[i]->magic, codecs[i]->magic_size) == 0)
+			return codecs[i];
+	return NULL;
+}
+
+void flow_advance(struct flow *flow, size_t read, size_t written)
+{
+	flow->in += read;
+	flow->in_size -= read;
+	flow->out += written;
+	flow->out_size -= written;
+}
+
+bool flow_gather(struct flow *flow, char *buffer, size_t *gathered, size_t wanted)
+{
+	size_t count = MIN(flow->in_size, wanted - MIN(wanted, *gathered));
+
+	memcpy(buffer + *gathered, flow->in, count);
+	flow_advance(flow, count, 0);
+	*gathered += count;
+	return *gathered >= wanted;
+}
+
+bool flow_deliver(struct flow *flow, const char *buffer, size_t *delivered, size_t size)
+{
+	size_t count = MIN(flow->out_size, size - *delivered);
+
+	memcpy(flow->out, buffer + *delivered, count);
+	flow_advance(flow, 0, count);
+	*delivered += count;
+	return count > 0;
+}
+
+/* Nothing marks the end of lz4 but a block of size 0, and a boot loader may append to the image. */
+#define LZ4_CLOSING_NULS 4
+
+uint64_t framing_tail(const struct segment_end *end)
+{
+	return end->codec == &codec_lz4 ? LZ4_CLOSING_NULS - MIN(end->nuls, LZ4_CLOSING_NULS) : 0;
+}
+
+uint64_t framing_gap(const struct segment_end *end, const struct codec *next)
+{
+	/* lz4 takes a stream that follows at once for more of the same, whose headers must stay
+	 * aligned. */
+	bool joins = next == end->codec && end->nuls == 0 && !end->is_uneven;
+	uint64_t gap = joins ? 0 : framing_tail(end);
+
+	return end->codec && next ? gap : round_up(end->offset + gap, NEWC_ALIGN) - end->offset;
+}

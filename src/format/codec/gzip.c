@@ -1,0 +1,84 @@
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "format/codec/codec.h"
+
+#define GZIP_FRAMING 16
+
+#define FLAGS_AT 3
+#define HAS_HEADER_CRC 0x02
+#define HAS_EXTRA_FIELD 0x04
+#define HAS_COMMENT 0x10
+
+struct gzip {
+	z_stream stream;
+	bool started;
+	FUNCTION(inflateInit2_);
+	FUNCTION(inflate);
+	FUNCTION(inflateEnd);
+};
+
+static int gzip_start(void *state, struct error *err)
+{
+	struct gzip *gzip = state;
+	const struct symbol symbols[] = {
+		SYMBOL(gzip, inflateInit2_),
+		SYMBOL(gzip, inflate),
+		SYMBOL(gzip, inflateEnd),
+	};
+	int r = library_load("libz.so.1", symbols, COUNT_OF(symbols), err);
+
+	if (r < 0)
+		return r;
+	gzip->started = gzip->inflateInit2_(&gzip->stream, GZIP_FRAMING + MAX_WBITS, ZLIB_VERSION,
+					    sizeof(z_stream)) == Z_OK;
+	return gzip->started ? 0 : error_memory(err);
+}
+
+/* Of the header's optional parts the kernel skips only the name, and inflates the others. */
+static const char *header_flaw(unsigned flags)
+{
+	if (flags & HAS_EXTRA_FIELD)
+		return "the kernel reads no gzip header with an extra field, such as bgzip's";
+	if (flags & HAS_COMMENT)
+		return "the kernel reads no gzip header with a comment";
+	return flags & HAS_HEADER_CRC ? "the kernel reads no gzip header with a header CRC" : NULL;
+}
+
+static const char *gzip_step(void *state, struct flow *flow)
+{
+	struct gzip *gzip = state;
+	z_stream *stream = &gzip->stream;
+	int status;
+
+	if (stream->total_in == 0 && flow->in_size > FLAGS_AT)
+		flow->traits->flaw = header_flaw((unsigned char)flow->in[FLAGS_AT]);
+	stream->next_in = (const Bytef *)flow->in;
+	stream->avail_in = flow->in_size;
+	stream->next_out = (Bytef *)flow->out;
+	stream->avail_out = flow->out_size;
+	status = gzip->inflate(stream, Z_NO_FLUSH);
+	flow_advance(flow, flow->in_size - stream->avail_in, flow->out_size - stream->avail_out);
+	flow->finished = status == Z_STREAM_END;
+	if (status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR)
+		return NULL;
+	return stream->msg ? stream->msg : "damaged data";
+}
+
+static void gzip_finish(void *state)
+{
+	struct gzip *gzip = state;
+
+	if (gzip->started)
+		gzip->inflateEnd(&gzip->stream);
+}
+
+const struct codec codec_gzip = {
+	.name = "gzip",
+	.magic = "\x1f\x8b",
+	.magic_size = 2,
+	.state_size = sizeof(struct gzip),
+	.start = gzip_start,
+	.step = gzip_step,
+	.finish = gzip_finish,
+};

@@ -1,0 +1,142 @@
+#include <endian.h>
+#include <lz4.h>
+#include <lz4frame.h>
+#include <string.h>
+
+#include "format/codec/codec.h"
+
+/*
+ * The legacy lz4 format: a magic number, then blocks that each follow their size. Nothing marks
+ * the end, so the kernel reads on until a size of zero or the end of the image.
+ */
+
+#define MAGIC 0x184c2102
+#define BLOCK_SIZE (8 << 20)
+#define PACKED_MAX LZ4_COMPRESSBOUND(BLOCK_SIZE)
+
+struct lz4 {
+	FUNCTION(LZ4_decompress_safe);
+	size_t packed_size, gathered; /* of the block on its way in */
+	size_t plain_size, delivered; /* of the block on its way out */
+	char packed[PACKED_MAX];
+	char plain[BLOCK_SIZE];
+};
+
+static int lz4_start(void *state, struct error *err)
+{
+	const struct symbol symbol = SYMBOL((struct lz4 *)state, LZ4_decompress_safe);
+
+	return library_load("liblz4.so.1", &symbol, 1, err);
+}
+
+static const char *read_size(struct lz4 *lz4, struct flow *flow)
+{
+	uint32_t size = 0;
+
+	if (flow->in_size >= sizeof(size))
+		memcpy(&size, flow->in, sizeof(size));
+	size = le32toh(size);
+	flow->finished = size == 0;
+	if (flow->finished)
+		return NULL;
+	if (size != MAGIC && size > PACKED_MAX)
+		return "damaged, or not followed by the four NULs that end it for the kernel";
+	lz4->packed_size = size == MAGIC ? 0 : size;
+	flow_advance(flow, sizeof(size), 0);
+	return NULL;
+}
+
+static const char *gather(struct lz4 *lz4, struct flow *flow)
+{
+	int size;
+
+	if (!flow_gather(flow, lz4->packed, &lz4->gathered, lz4->packed_size))
+		return NULL;
+	size = lz4->LZ4_decompress_safe(lz4->packed, lz4->plain, (int)lz4->packed_size, BLOCK_SIZE);
+	if (size < 0)
+		return "damaged data";
+	lz4->plain_size = size;
+	lz4->packed_size = lz4->gathered = lz4->delivered = 0;
+	return NULL;
+}
+
+static const char *lz4_step(void *state, struct flow *flow)
+{
+	struct lz4 *lz4 = state;
+
+	if (flow_deliver(flow, lz4->plain, &lz4->delivered, lz4->plain_size))
+		return NULL;
+	return lz4->packed_size ? gather(lz4, flow) : read_size(lz4, flow);
+}
+
+static void lz4_finish(void *state)
+{
+}
+
+const struct codec codec_lz4 = {
+	.name = "lz4",
+	.magic = "\x02\x21\x4c\x18",
+	.magic_size = 4,
+	.state_size = sizeof(struct lz4),
+	.start = lz4_start,
+	.step = lz4_step,
+	.finish = lz4_finish,
+};
+
+struct lz4_frame {
+	LZ4F_dctx *context;
+	FUNCTION(LZ4F_createDecompressionContext);
+	FUNCTION(LZ4F_decompress);
+	FUNCTION(LZ4F_isError);
+	FUNCTION(LZ4F_freeDecompressionContext);
+};
+
+static int lz4_frame_start(void *state, struct error *err)
+{
+	struct lz4_frame *lz4 = state;
+	const struct symbol symbols[] = {
+		SYMBOL(lz4, LZ4F_createDecompressionContext),
+		SYMBOL(lz4, LZ4F_decompress),
+		SYMBOL(lz4, LZ4F_isError),
+		SYMBOL(lz4, LZ4F_freeDecompressionContext),
+	};
+	int r = library_load("liblz4.so.1", symbols, COUNT_OF(symbols), err);
+
+	if (r < 0)
+		return r;
+	lz4->LZ4F_createDecompressionContext(&lz4->context, LZ4F_VERSION);
+	return lz4->context ? 0 : error_memory(err);
+}
+
+static const char *lz4_frame_step(void *state, struct flow *flow)
+{
+	struct lz4_frame *lz4 = state;
+	size_t read = flow->in_size, written = flow->out_size;
+	size_t status =
+		lz4->LZ4F_decompress(lz4->context, flow->out, &written, flow->in, &read, NULL);
+
+	if (lz4->LZ4F_isError(status))
+		return "damaged data";
+	flow_advance(flow, read, written);
+	flow->finished = status == 0;
+	return NULL;
+}
+
+static void lz4_frame_finish(void *state)
+{
+	struct lz4_frame *lz4 = state;
+
+	if (lz4->context)
+		lz4->LZ4F_freeDecompressionContext(lz4->context);
+}
+
+const struct codec codec_lz4_frame = {
+	.name = "lz4",
+	.magic = "\x04\x22\x4d\x18",
+	.magic_size = 4,
+	.refusal = "an lz4 frame, which the kernel does not read; use lz4 -l",
+	.state_size = sizeof(struct lz4_frame),
+	.start = lz4_frame_start,
+	.step = lz4_frame_step,
+	.finish = lz4_frame_finish,
+};

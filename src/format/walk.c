@@ -1,0 +1,283 @@
+#include "format/walk.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "format/bootconfig.h"
+
+#define SEGMENTS_MAX 4096
+/* An entry may come with the fillers that align it at 64 KiB. */
+#define MEMBERS_MAX (4 * ENTRIES_MAX)
+
+struct walk {
+	const struct cpio_visitor *visitor;
+	void *context;
+	struct error *err;
+	struct cpio_segment segment;
+	uint64_t members, unpacked;
+	char name[NEWC_NAMESIZE_MAX + 1];
+	char target[NEWC_TARGET_MAX + 2];
+};
+
+#define VISIT(walk, callback, ...)                                                                 \
+	((walk)->visitor->callback                                                                 \
+		 ? (walk)->visitor->callback((walk)->context, __VA_ARGS__, (walk)->err)            \
+		 : 0)
+
+bool member_is_trailer(const struct cpio_member *member)
+{
+	return !S_ISLNK(member->header.mode) && strcmp(member->name, NEWC_TRAILER) == 0;
+}
+
+bool member_is_implied_root(const struct cpio_member *member)
+{
+	return S_ISDIR(member->header.mode) && member->header.ino == NEWC_IMPLIED_ROOT_INO &&
+	       member->header.namesize == sizeof(".") && strcmp(member->name, ".") == 0;
+}
+
+bool member_is_filler(const struct cpio_member *member)
+{
+	return S_ISDIR(member->header.mode) && *member->name &&
+	       (member->header.namesize > strlen(member->name) + 1 ||
+		member_is_implied_root(member));
+}
+
+bool member_is_early(const struct cpio_member *member)
+{
+	return S_ISREG(member->header.mode) && newc_is_early(member->name);
+}
+
+uint64_t member_end(const struct cpio_member *member)
+{
+	return round_up(member->data_offset + member->header.size, NEWC_ALIGN);
+}
+
+bool cpio_is_image(const char *bytes, size_t size)
+{
+	return codec_detect(bytes, size) ||
+	       (size >= 4 && (memcmp(bytes, "0707", 4) == 0 || memcmp(bytes, "\0\0\0", 4) == 0));
+}
+
+static int damaged(struct walk *walk, const struct stream *stream, const char *problem)
+{
+	if (!stream->codec)
+		return error_set(walk->err, -EBADMSG, "at byte %" PRIu64 ": %s", stream->position,
+				 problem);
+	return error_set(walk->err, -EBADMSG,
+			 "at byte %" PRIu64 " of the %s segment that starts at %" PRIu64 ": %s",
+			 stream->position, stream->codec->name, walk->segment.offset, problem);
+}
+
+static int need(struct walk *walk, struct stream *stream, size_t size)
+{
+	int r = stream_fill(stream, size, walk->err);
+
+	if (r == 0 && stream->available < size)
+		return damaged(walk, stream, "cut short inside an entry");
+	return r;
+}
+
+static int skip_to(struct walk *walk, struct stream *stream, uint64_t position)
+{
+	int r = stream_skip(stream, position - stream->position, walk->err);
+
+	return r == 0 ? damaged(walk, stream, "cut short inside an entry") : MIN(r, 0);
+}
+
+static int read_string(struct walk *walk, struct stream *stream, char *string, size_t size)
+{
+	int r = need(walk, stream, size);
+
+	if (r == 0)
+		*(char *)mempcpy(string, stream->bytes, strnlen(stream->bytes, size)) = '\0';
+	return r;
+}
+
+static int read_name(struct walk *walk, struct stream *stream, uint32_t namesize)
+{
+	int r;
+
+	walk->name[0] = '\0';
+	if (namesize == 0 || namesize > NEWC_NAMESIZE_MAX)
+		return 0;
+	r = read_string(walk, stream, walk->name, namesize);
+	if (r == 0 && stream->bytes[namesize - 1] != '\0')
+		return damaged(walk, stream, "a name does not end in NUL");
+	return r;
+}
+
+static int read_head(struct walk *walk, struct stream *stream, struct cpio_member *member)
+{
+	const struct newc_header *header = &member->header;
+	const char *problem;
+	int r;
+
+	if (stream->codec && walk->segment.index == 0 && walk->members == 1 && stream->position > 0)
+		return damaged(walk, stream,
+			       "the kernel takes no NULs before its very first header");
+	if (stream->position % NEWC_ALIGN != 0)
+		return damaged(walk, stream, "a header does not start on a multiple of 4");
+	r = need(walk, stream, NEWC_HEADER_SIZE);
+	if (r < 0)
+		return r;
+	problem = newc_decode(stream->bytes, &member->header);
+	if (problem)
+		return damaged(walk, stream, problem);
+	member->offset = stream->position;
+	member->data_offset = member->offset + newc_head_size(header->namesize);
+	stream_consume(stream, NEWC_HEADER_SIZE);
+	r = read_name(walk, stream, header->namesize);
+	if (r == 0)
+		r = skip_to(walk, stream, member->data_offset);
+	if (r < 0 || !S_ISLNK(header->mode) || header->size > NEWC_TARGET_MAX + 1)
+		return r;
+	member->target = walk->target;
+	return read_string(walk, stream, walk->target, header->size);
+}
+
+static int read_data(struct walk *walk, struct stream *stream, uint64_t left)
+{
+	do {
+		size_t size = MIN(left, CPIO_PIECE);
+		int r = need(walk, stream, size);
+
+		left -= size;
+		if (r == 0)
+			r = VISIT(walk, data, stream->bytes, size, left == 0);
+		if (r < 0)
+			return r;
+		stream_consume(stream, size);
+	} while (left > 0);
+	return 0;
+}
+
+/* Returns 1 for a trailer. */
+static int walk_member(struct walk *walk, struct stream *stream)
+{
+	struct cpio_member member = { .name = walk->name, .packed = stream->codec != NULL };
+	int r;
+
+	if (++walk->members > MEMBERS_MAX)
+		return error_set(walk->err, -E2BIG, "has more than %d members", MEMBERS_MAX);
+	r = read_head(walk, stream, &member);
+	if (r == 0)
+		r = VISIT(walk, member, &member);
+	if (r > 0 && S_ISREG(member.header.mode))
+		r = read_data(walk, stream, member.header.size);
+	if (r >= 0)
+		r = skip_to(walk, stream, member_end(&member));
+	return r < 0 ? r : member_is_trailer(&member);
+}
+
+static bool stands_at_header(const struct stream *stream)
+{
+	return stream->available > 0 && stream->bytes[0] == '0';
+}
+
+static int walk_raw(struct walk *walk, struct stream *stream)
+{
+	int r;
+
+	do {
+		r = walk_member(walk, stream);
+		walk->segment.size = stream->position - walk->segment.offset;
+		if (r == 0)
+			r = stream_skip_nuls(stream, walk->err);
+	} while (r == 0 && stands_at_header(stream));
+	return MIN(r, 0);
+}
+
+static int walk_packed(struct walk *walk, struct stream *packed)
+{
+	AUTO(stream) struct stream stream = { 0 };
+	uint64_t members_before = walk->members;
+	int r = stream_open_unpacked(&stream, packed, walk->segment.codec,
+				     STREAM_UNPACKED_MAX - walk->unpacked, walk->err);
+
+	while (r >= 0 && (r = stream_skip_nuls(&stream, walk->err)) == 0 && stream.available > 0)
+		r = walk_member(walk, &stream);
+	if (r < 0)
+		return r;
+	walk->unpacked += stream.position;
+	walk->segment.size = packed->position - walk->segment.offset;
+	walk->segment.unpacked_size = stream.position;
+	walk->segment.flaw = stream.traits.flaw;
+	walk->segment.branch_filters = stream.traits.branch_filters;
+	walk->segment.is_empty = walk->members == members_before;
+	return 0;
+}
+
+/* Replaces the description of the segment before with that of the one at `stream`. */
+static int identify(struct walk *walk, struct stream *stream, unsigned index)
+{
+	const struct codec *codec = codec_detect(stream->bytes, stream->available);
+	bool follows_raw = index > 0 && !walk->segment.codec;
+
+	if (index >= SEGMENTS_MAX)
+		return error_set(walk->err, -E2BIG, "has more than %d segments", SEGMENTS_MAX);
+	if (!codec && !stands_at_header(stream))
+		return damaged(walk, stream, "neither a cpio header nor compressed data");
+	if (codec && codec->refusal)
+		return damaged(walk, stream, codec->refusal);
+	if (follows_raw && stream->position % NEWC_ALIGN != 0)
+		return damaged(walk, stream,
+			       "what follows a raw segment is not on a multiple of 4");
+	walk->segment =
+		(struct cpio_segment){ .index = index, .offset = stream->position, .codec = codec };
+	return 0;
+}
+
+static int walk_segment(struct walk *walk, struct stream *stream, unsigned index)
+{
+	int r = stream_fill(stream, CODEC_MAGIC_MAX, walk->err);
+
+	if (r == 0)
+		r = identify(walk, stream, index);
+	if (r == 0)
+		r = VISIT(walk, segment_begin, &walk->segment);
+	if (r == 0)
+		r = walk->segment.codec ? walk_packed(walk, stream) : walk_raw(walk, stream);
+	return r < 0 ? r : VISIT(walk, segment_end, &walk->segment);
+}
+
+/* Returns `walked`, the result so far, unless it has a failure to put in its place. */
+static int check_bootconfig(const struct cpio_input *input, const struct bootconfig *bootconfig,
+			    int walked, struct error *err)
+{
+	AUTO(error) struct error own = { 0 };
+	int r = bootconfig_check(input, bootconfig, &own);
+
+	if (r == 0)
+		return walked;
+	error_cleanup(err);
+	error_keep_first(err, &own);
+	return r;
+}
+
+int cpio_walk(const struct cpio_input *input, const struct cpio_visitor *visitor, void *context,
+	      struct error *err)
+{
+	struct walk walk = { .visitor = visitor, .context = context, .err = err };
+	AUTO(stream) struct stream stream = { 0 };
+	unsigned segments = 0;
+	struct bootconfig bootconfig;
+	int r = bootconfig_find(input, &bootconfig, err);
+
+	if (r == 0)
+		r = stream_open(&stream, input, bootconfig.offset, err);
+	while (r == 0 && (r = stream_skip_nuls(&stream, err)) == 0 && stream.available > 0)
+		r = walk_segment(&walk, &stream, segments++);
+	/* Last, so that all members are seen. A wrong size may be why they seem damaged. */
+	if ((r == 0 || r == -EBADMSG) && bootconfig.offset < input->size)
+		r = check_bootconfig(input, &bootconfig, r, err);
+	if (r < 0)
+		return r;
+	if (segments == 0)
+		return error_set(err, -EBADMSG, "holds no cpio archive%s",
+				 bootconfig.offset > 0 ? ", but only NULs, as an empty tar does"
+						       : "");
+	if (bootconfig.offset == input->size)
+		return 0;
+	return VISIT(&walk, bootconfig, bootconfig.offset, input->size - bootconfig.offset);
+}

@@ -1,0 +1,58 @@
+#include "image/archive.h"
+
+#include <fcntl.h>
+
+#include "base/path.h"
+#include "image/access.h"
+#include "image/resolve.h"
+
+void archive_cleanup(struct archive *archive)
+{
+	remote_free(TAKE(archive->remote));
+	fd_cleanup(&archive->file.source.fd);
+}
+
+/* What cannot be found out, as for a file without a name, is taken to be private. */
+static bool is_private(const char *path, const struct stat *st)
+{
+	struct resolved real;
+	struct access_target target = {
+		.folder = AT_FDCWD, .location = "", .name = real.path, .st = st
+	};
+	AUTO_FREE char *folder =
+		resolve_path(path, NULL, &real) == 0 ? path_folder(real.path) : NULL;
+
+	return !folder || !access_is_public(&target, S_IROTH) || !access_reaches_all(folder);
+}
+
+static int open_file(const char *path, struct archive *archive, struct error *err)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return error_errno(err, "%s", path);
+	if (!S_ISREG(st.st_mode))
+		return error_set(err, -EINVAL, "%s: is not a regular file", path);
+	archive->file = file_image_of(
+		&(struct source_file){ .path = path, .stamp = stamp_of(&st), .fd = fd_take(&fd) });
+	archive->file.image.is_private = is_private(path, &st);
+	archive->image = &archive->file.image;
+	return 0;
+}
+
+int archive_open(const char *path, struct archive *archive, struct error *err)
+{
+	int r = remote_open(path, &archive->remote, err);
+
+	if (archive->remote)
+		archive->image = remote_image(archive->remote);
+	return r < 0 || archive->remote ? r : open_file(path, archive, err);
+}
+
+struct cpio_input archive_input(const struct archive *archive)
+{
+	if (archive->remote)
+		return image_as_input(archive->image);
+	return cpio_input_of_file(&archive->file.source.fd, archive->image->size);
+}

@@ -1,0 +1,278 @@
+#include "image/resolve.h"
+
+#include <dirent.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/vfs.h>
+
+#include "base/mounts.h"
+#include "base/path.h"
+
+int inherited_check_target(const char *link, const char *target)
+{
+	struct stat meant, named;
+
+	/* "self" is a true symlink, and "pipe:[7]" is no path. */
+	if (*target != '/')
+		return strchr(target, ':') ? -ENAMELESS : 0;
+	if (stat(link, &meant) < 0)
+		return negative_errno();
+	if (stat(target, &named) < 0)
+		return errno == ENOENT || errno == ENOTDIR ? -ENAMELESS : negative_errno();
+	return meant.st_dev == named.st_dev && meant.st_ino == named.st_ino ? 0 : -ENAMELESS;
+}
+
+static int record_link(struct inherited *inherited, const char *path)
+{
+	struct inherited_link link = { .name = arena_string(&inherited->arena, path_name(path)) };
+	char target[PATH_MAX] = "";
+
+	/* Any other obstacle is met again, and reported, if a source goes that way. */
+	if (readlink(path, target, sizeof(target) - 1) > 0 &&
+	    inherited_check_target(path, target) != -ENAMELESS) {
+		link.target = arena_string(&inherited->arena, target);
+		if (!link.target)
+			return -ENOMEM;
+	}
+	return link.name ? array_push(&inherited->links, link) : -ENOMEM;
+}
+
+int inherited_record(struct inherited *inherited, struct error *err)
+{
+	DIR *folder = opendir("/proc/self/fd");
+	const struct dirent *entry;
+	int r;
+
+	inherited->pid = getpid();
+	/* Without /proc, no path leads through it. */
+	if (!folder)
+		return 0;
+	r = record_link(inherited, "/proc/self/cwd");
+	while (r == 0 && (entry = readdir(folder))) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (*entry->d_name != '.' && fd != dirfd(folder))
+			r = record_link(inherited, path_of_fd(fd, NULL).text);
+	}
+	closedir(folder);
+	return r < 0 ? error_memory(err) : 0;
+}
+
+int inherited_find(const struct inherited *inherited, const char *name, char target[PATH_MAX])
+{
+	array_each(link, &inherited->links) {
+		if (strcmp(link->name, name) != 0)
+			continue;
+		if (!link->target)
+			return -ENAMELESS;
+		stpcpy(target, link->target);
+		return 0;
+	}
+	return -EBADF;
+}
+
+void inherited_cleanup(struct inherited *inherited)
+{
+	free(inherited->links.items);
+	arena_cleanup(&inherited->arena);
+}
+
+struct resolver {
+	const struct inherited *inherited; /* or NULL */
+	struct resolved *result;           /* as far as it has come */
+	char *self;                        /* where "self" in /proc led, if it was passed */
+	unsigned symlinks;
+};
+
+static int resolve_from_here(struct resolver *resolver, const char *path);
+
+static void go_up(char *path)
+{
+	char *slash = strrchr(path, '/');
+
+	slash[slash == path] = '\0';
+}
+
+static int check_is_folder(const char *path)
+{
+	struct stat st;
+
+	if (stat(path, &st) < 0)
+		return negative_errno();
+	return S_ISDIR(st.st_mode) ? 0 : -ENOTDIR;
+}
+
+static bool is_in_proc(const char *folder)
+{
+	struct statfs fs;
+
+	return statfs(folder, &fs) == 0 && fs.f_type == PROC_SUPER_MAGIC;
+}
+
+static bool is_own(const struct resolver *resolver, const char *path)
+{
+	return resolver->inherited && resolver->self && path_is_within(path, resolver->self);
+}
+
+/* By its number. That process may have ended since, leaving this one in its place. */
+static bool names_recorder(const struct resolver *resolver, const char *name)
+{
+	char number[16];
+
+	if (!resolver->inherited || resolver->self)
+		return false;
+	snprintf(number, sizeof(number), "%d", resolver->inherited->pid);
+	return strcmp(name, number) == 0 && strcmp(resolver->result->path, "/proc") == 0;
+}
+
+/* Whether the name that comes next is among the links that were recorded. */
+static bool is_recorded(const struct resolver *resolver, const char *name)
+{
+	const char *folder = resolver->result->path;
+
+	return is_own(resolver, folder) &&
+	       (strcmp(name, "cwd") == 0 || strcmp(path_name(folder), "fd") == 0);
+}
+
+/* Notes which folder of /proc is this process's: "self" is PID, and "thread-self" PID/task/TID. */
+static int note_self(struct resolver *resolver, const char *name, const char *target)
+{
+	AUTO_FREE char *pid = NULL;
+
+	if (strcmp(name, "self") != 0 && strcmp(name, "thread-self") != 0)
+		return 0;
+	pid = strndup(target, strcspn(target, "/"));
+	free(resolver->self);
+	resolver->self = pid ? path_join(resolver->result->path, pid) : NULL;
+	return resolver->self ? 0 : -ENOMEM;
+}
+
+/* Leaves `target` empty, and moves on to `name`, if that is not a symlink. */
+static int read_or_enter(struct resolver *resolver, const char *name, char target[PATH_MAX])
+{
+	char *folder = resolver->result->path;
+	AUTO_FREE char *path = path_join(folder, name);
+	ssize_t length;
+	int r;
+
+	if (!path)
+		return -ENOMEM;
+	if (strlen(path) >= PATH_MAX)
+		return -ENAMETOOLONG;
+	length = readlink(path, target, PATH_MAX - 1);
+	if (length < 0 && errno != EINVAL)
+		return negative_errno();
+	target[MAX(length, 0)] = '\0';
+	if (length < 0)
+		stpcpy(folder, path);
+	if (length < 0 || !is_in_proc(folder))
+		return 0;
+	r = inherited_check_target(path, target);
+	return r < 0 ? r : note_self(resolver, name, target);
+}
+
+/* The archive, or something in out/, may have that name too. */
+static bool is_snapshot_link(const char *folder, const char *name)
+{
+	AUTO_FREE char *path = strcmp(name, SNAPSHOT_NAME) == 0 ? path_join(folder, name) : NULL;
+	struct stat st;
+
+	return path && lstat(path, &st) == 0 && S_ISLNK(st.st_mode) &&
+	       ino_without_host(st.st_ino) == SNAPSHOT_INO && mounts_is_vcpio(st.st_dev);
+}
+
+static int resolve_name(struct resolver *resolver, const char *name)
+{
+	struct resolved *result = resolver->result;
+	char target[PATH_MAX];
+	int r;
+
+	if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0) {
+		r = check_is_folder(result->path);
+		if (name[1] == '.')
+			go_up(result->path);
+		return r;
+	}
+	if (names_recorder(resolver, name)) {
+		result->is_redirected = true;
+		name = "self";
+	}
+	if (is_snapshot_link(result->path, name)) {
+		result->is_redirected = true;
+		name = VIRTUAL_NAME;
+	}
+	if (is_recorded(resolver, name)) {
+		result->is_redirected = true;
+		r = inherited_find(resolver->inherited, name, target);
+	} else {
+		r = read_or_enter(resolver, name, target);
+	}
+	if (r < 0 || *target == '\0')
+		return r;
+	return ++resolver->symlinks > SYMLINKS_MAX ? -ELOOP : resolve_from_here(resolver, target);
+}
+
+static int resolve_from_here(struct resolver *resolver, const char *path)
+{
+	AUTO_FREE char *names = strdup(path);
+	char *rest = names;
+	int r = names ? 0 : -ENOMEM;
+
+	if (*path == '/')
+		stpcpy(resolver->result->path, "/");
+	while (r == 0 && rest) {
+		const char *name = strsep(&rest, "/");
+
+		/* A final slash asks for a folder, as a final dot does. */
+		if (*name || !rest)
+			r = resolve_name(resolver, *name ? name : ".");
+	}
+	return r;
+}
+
+int resolve_path(const char *path, const struct inherited *inherited, struct resolved *result)
+{
+	struct resolver resolver = {
+		.inherited = inherited && inherited->pid != 0 ? inherited : NULL,
+		.result = result,
+	};
+	int r;
+
+	result->is_redirected = false;
+	if (*path == '\0')
+		return -ENOENT;
+	if (*path != '/' && !getcwd(result->path, sizeof(result->path)))
+		return negative_errno();
+	r = resolve_from_here(&resolver, path);
+	if (r == 0 && is_own(&resolver, result->path))
+		r = -EOWNPROCESS;
+	free(resolver.self);
+	return r;
+}
+
+const char *resolve_for_kernel(const char *path, struct resolved *room)
+{
+	return resolve_path(path, NULL, room) == 0 && room->is_redirected ? room->path : path;
+}
+
+int resolve_fail(const char *path, int code, struct error *err)
+{
+	switch (code) {
+	case -ENAMELESS:
+		return error_set(err, code,
+				 "%s: leads to something that no path names, such as a pipe or a "
+				 "deleted file; give a path instead",
+				 path);
+	case -EBADF:
+		return error_set(err, code,
+				 "%s: leads to a descriptor that was not open when vcpio started",
+				 path);
+	case -EOWNPROCESS:
+		return error_set(err, code,
+				 "%s: describes whichever process reads it; mount a copy instead",
+				 path);
+	default:
+		return error_cause(err, code, "%s", path);
+	}
+}

@@ -1,0 +1,231 @@
+#include "job/depfile.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "cli/message.h"
+#include "tree/inputs.h"
+
+/* No file has this name, so a rule that depends on it always runs. */
+#define NEVER_MADE ".vcpio-always"
+/* Ninja takes "/" for an empty name, which is always out of date. */
+#define ROOT_FOR_NINJA "/proc/self/root"
+#define ESCAPED " #:"
+#define INEXPRESSIBLE ";|=%*?\"'&^<>`"
+
+/* What this very run changes. */
+struct own_places {
+	const struct target *output;
+	struct stat cwd, output_folder, depfile_folder;
+};
+
+struct rule {
+	struct own_places own;
+	const char *cwd;
+	string_array names;
+	struct table known;
+	struct arena arena;
+};
+
+static void rule_cleanup(struct rule *rule)
+{
+	free(rule->names.items);
+	table_cleanup(&rule->known);
+	arena_cleanup(&rule->arena);
+}
+
+static void stat_folder_of(const char *path, struct stat *st)
+{
+	AUTO_FREE char *folder = path_folder(path);
+
+	if (!folder || stat(folder, st) < 0)
+		*st = (struct stat){ 0 };
+}
+
+static struct own_places own_places_of(const struct settings *settings, const struct target *output)
+{
+	struct own_places own = { .output = output };
+
+	stat_folder_of("name", &own.cwd);
+	stat_folder_of(output->path, &own.output_folder);
+	stat_folder_of(settings->depfile, &own.depfile_folder);
+	return own;
+}
+
+static bool is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_written_in(const struct own_places *own, const struct stat *folder)
+{
+	return is_same(folder, &own->output_folder) || is_same(folder, &own->depfile_folder);
+}
+
+static bool is_output(const struct own_places *own, const struct stamp *stamp)
+{
+	return stamp && own->output->exists && stamp->dev == own->output->st.st_dev &&
+	       stamp->ino == own->output->st.st_ino;
+}
+
+/* Whether make and ninja both read the name back as it is. */
+static bool is_expressible(const char *name)
+{
+	const char *bracket = strchr(name, '[');
+
+	for (const char *at = name; *at; at++)
+		if (iscntrl((unsigned char)*at) || strchr(INEXPRESSIBLE, *at) ||
+		    (*at == '\\' && !isalnum((unsigned char)at[1])))
+			return false;
+	return *name != '~' && !strchr(") :", name[strlen(name) - 1]) &&
+	       !(bracket && strchr(bracket, ']'));
+}
+
+/* Make knows a file by its spelling, and its own rules spell it from the working directory. */
+static const char *as_make_spells(const struct rule *rule, const char *path,
+				  char tidy[LOCATION_MAX])
+{
+	size_t length = strlen(rule->cwd);
+
+	if (strlen(path) >= LOCATION_MAX - 1)
+		return path;
+	*tidy = '/';
+	path_tidy(path, tidy + 1);
+	if (tidy[1] == '\0')
+		return ROOT_FOR_NINJA;
+	if (length == 1 || !path_is_within(tidy, rule->cwd))
+		return tidy;
+	return tidy[length] ? tidy + length + 1 : ".";
+}
+
+/* A build keeps adding files to the folders that it works in, so those are no mere parents. */
+static int add_input(void *context, const char *path, enum input_kind kind,
+		     const struct stamp *stamp)
+{
+	struct rule *rule = context;
+	char room[LOCATION_MAX];
+	const char *name = as_make_spells(rule, path, room);
+	struct stat st;
+
+	if (string_set_has(&rule->known, name) || is_output(&rule->own, stamp))
+		return 0;
+	if (kind == INPUT_PARENT &&
+	    (stat(path, &st) < 0 || is_written_in(&rule->own, &st) || is_same(&st, &rule->own.cwd)))
+		return 0;
+	if (!is_expressible(name)) {
+		if (string_set_has(&rule->known, NEVER_MADE))
+			return 0;
+		say_warning("--depfile: a rule cannot name %s, so it will run every time; rename "
+			    "or exclude that",
+			    name);
+		name = NEVER_MADE;
+	}
+	name = arena_string(&rule->arena, name);
+	return name && string_set_add(&rule->known, name) == 0 ? array_push(&rule->names, name)
+							       : -ENOMEM;
+}
+
+static void put_name(FILE *out, const char *name)
+{
+	for (; *name; name++) {
+		if (strchr(ESCAPED, *name) || *name == '$')
+			fputc(*name == '$' ? '$' : '\\', out);
+		fputc(*name, out);
+	}
+}
+
+/* With a rule of its own, an input that is gone is a reason to run, and no error. */
+static void put_rule(FILE *out, const char *output, const string_array *names)
+{
+	put_name(out, output);
+	fputc(':', out);
+	array_each(name, names) {
+		fputs(" \\\n ", out);
+		put_name(out, *name);
+	}
+	fputc('\n', out);
+	array_each(name, names) {
+		put_name(out, *name);
+		fputs(":\n", out);
+	}
+}
+
+static int save_text(const struct settings *settings, const char *text, size_t size,
+		     struct error *err)
+{
+	struct save_options options = { .mode.umask = settings->save.mode.umask,
+					.no_sync = true,
+					.warn = say_warning };
+	struct memory_image image = memory_image_of(text, size);
+	AUTO(target) struct target target = TARGET_INIT;
+	struct report report;
+	int r = target_find_file(settings->depfile, &target, err);
+
+	return r < 0 ? r : image_save(&image.image, &target, &options, &report, err);
+}
+
+int depfile_write(const struct settings *settings, const struct stack *stack,
+		  const struct target *output, struct error *err)
+{
+	AUTO(rule)
+	struct rule rule = { .own = own_places_of(settings, output), .cwd = settings->recipe.cwd };
+	const char *kernel = settings->stage.entry.kernel;
+	AUTO_FREE char *absolute = kernel ? path_absolute(rule.cwd, kernel) : NULL;
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *out;
+
+	if (stack_each_input(stack, add_input, &rule) < 0 ||
+	    (kernel && (!absolute || add_input(&rule, absolute, INPUT_READ, NULL) < 0)))
+		return error_memory(err);
+	out = open_memstream(&text, &size);
+	if (!out)
+		return error_memory(err);
+	put_rule(out, settings->output, &rule.names);
+	return fclose(out) == 0 ? save_text(settings, text, size, err) : error_memory(err);
+}
+
+struct dater {
+	struct own_places own;
+	int64_t oldest_change; /* the mtime of such an input */
+};
+
+static int note_if_changed(void *context, const char *path, enum input_kind kind,
+			   const struct stamp *stamp)
+{
+	struct dater *dater = context;
+	struct stamp now;
+	struct stat st;
+
+	if (!stamp || is_output(&dater->own, stamp) || stat(path, &st) < 0 ||
+	    is_written_in(&dater->own, &st))
+		return 0;
+	now = stamp_of(&st);
+	if (!stamp_equal(&now, stamp))
+		dater->oldest_change = MIN(dater->oldest_change, now.mtime);
+	return 0;
+}
+
+/* An edit is either seen here, or comes in a later tick of the clock than the archive's mtime. */
+int depfile_date_output(const struct settings *settings, const struct stack *stack,
+			const struct target *output, struct error *err)
+{
+	struct dater dater = { .own = own_places_of(settings, output), .oldest_change = INT64_MAX };
+	struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { 0 } };
+	struct stat st;
+
+	if (utimensat(AT_FDCWD, output->path, NULL, 0) < 0 || stat(output->path, &st) < 0)
+		return error_errno(err, "%s: cannot set its time", output->label);
+	stamp_settle(stamp_of(&st).ctime);
+	if (stack_each_input(stack, note_if_changed, &dater) < 0)
+		return error_memory(err);
+	if (dater.oldest_change == INT64_MAX)
+		return 0;
+	times[1] = clock_timespec(MAX(dater.oldest_change, SECOND) - SECOND);
+	return utimensat(AT_FDCWD, output->path, times, 0) < 0
+		       ? error_errno(err, "%s: cannot set its time", output->label)
+		       : 0;
+}

@@ -1,0 +1,354 @@
+#include "mount/live/live.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/threads.h"
+#include "mount/live/watch.h"
+#include "plan/build.h"
+#include "plan/warnings.h"
+
+/* Callers who wait for a last source that hangs would use up the threads that serve the others. */
+#define PATIENCE_SECONDS 5
+#define PATIENCE_STEP (100 * MILLISECOND)
+#define STUCK_TEXT "%s: has been loading for more than %d seconds"
+
+struct live {
+	struct live_options options;
+	struct live *common;
+	const struct source *last;
+	atomic_uint_fast64_t refreshes_begun;
+	atomic_uint_fast64_t distrusted;   /* the number of a generation, or 0 */
+	atomic_int_fast64_t loading_since; /* when the load of `last` began, or 0 */
+	atomic_bool has_told_of_being_stuck;
+
+	pthread_mutex_t lock; /* of the rest */
+	struct watch *watch;
+	struct plan *latest;        /* may be newer than the generation's, yet equal to it */
+	struct generation *current; /* both are NULL while it rests */
+	struct version version;     /* of the last generation, like these three */
+	uint64_t entries, size, digest;
+	struct warnings warnings;
+	struct error error;
+	uint64_t scans;
+	int64_t settled;
+};
+
+void live_free(struct live *live)
+{
+	if (!live)
+		return;
+	watch_free(live->watch);
+	plan_release(live->latest);
+	generation_release(live->current);
+	warnings_cleanup(&live->warnings);
+	error_cleanup(&live->error);
+	free(live);
+}
+
+static void refresh(struct live *live, uint64_t begun_before);
+
+static int hold_latest_plan(struct live *live, struct plan **plan, struct error *err)
+{
+	uint64_t begun_before = atomic_load(&live->refreshes_begun);
+	LOCKED(&live->lock);
+
+	refresh(live, begun_before);
+	if (live->error.code != 0)
+		return error_set(err, live->error.code, "%s", error_message(&live->error));
+	*plan = plan_hold(live->latest);
+	return 0;
+}
+
+static int refuse_folder(void *each, const struct contents *contents)
+{
+	return strcmp(contents->self.location, each) == 0 ? -EINVAL : 0;
+}
+
+static int check_apart(const char *each, const struct plan *common, struct error *err)
+{
+	char real[PATH_MAX];
+
+	if (each && common && realpath(each, real) &&
+	    stack_each_contents(common->stack, refuse_folder, real) < 0)
+		return error_set(err, -EINVAL,
+				 "%s: is inside a common source, so every host would get the files "
+				 "of all; move it, or leave it out with --exclude",
+				 each);
+	return 0;
+}
+
+static int build_plan(struct live *live, const struct build_request *request, struct plan **plan,
+		      struct error *err)
+{
+	struct stack *stack;
+	int r;
+
+	atomic_store(&live->loading_since, live->last ? clock_now(CLOCK_MONOTONIC) : 0);
+	r = plan_load_sources(request, &stack, err);
+	atomic_store(&live->loading_since, 0);
+	atomic_store(&live->has_told_of_being_stuck, false);
+	return r < 0 ? r : plan_build_from(request, stack, plan, err);
+}
+
+static int load_plan(struct live *live, struct plan *common, struct error *err)
+{
+	enum watch_verdict verdict;
+
+	do {
+		struct watcher *watcher = watch_watcher(live->watch);
+		AUTO(plan) struct plan *before = NULL;
+		struct plan *plan;
+		struct build_request request = { .recipe = live->options.recipe,
+						 .previous = live->latest,
+						 .watcher = watcher,
+						 .last = live->last,
+						 .common = common };
+		int r = build_plan(live, &request, &plan, err);
+
+		live->scans += !watcher || watcher->distrusts_all;
+		if (r < 0)
+			return r;
+		before = live->latest;
+		live->latest = plan;
+		verdict = watcher ? watch_review(live->watch, before ? before->stack : NULL,
+						 plan->stack)
+				  : WATCH_HOLDS;
+	} while (verdict == WATCH_LOAD_AGAIN);
+	if (verdict == WATCH_GIVES_UP) {
+		watch_free(TAKE(live->watch));
+		live->options.refresh = REFRESH_SCAN;
+	}
+	return 0;
+}
+
+static struct version version_of_latest(const struct live *live)
+{
+	bool wakes = !live->current && live->version.number > 0;
+
+	return wakes && plan_digest(live->latest) == live->digest ? live->version
+								  : version_after(live->version);
+}
+
+static int begin_generation(struct live *live, struct error *err)
+{
+	struct version version = version_of_latest(live);
+	struct generation *next;
+	int r = generation_new(live->latest, &live->options.layout, version, &next, err);
+
+	if (r < 0)
+		return r;
+	/* From here on, any change to a source shows in its stamp. */
+	live->settled += stamp_settle(live->latest->newest_ctime);
+	generation_release(live->current);
+	live->current = next;
+	live->version = version;
+	live->entries = next->layout->image.entries;
+	live->size = next->layout->image.size;
+	return 0;
+}
+
+static int reload(struct live *live, struct error *err)
+{
+	AUTO(plan) struct plan *common = NULL;
+	int r = live->common ? hold_latest_plan(live->common, &common, err) : 0;
+
+	if (r == 0)
+		r = check_apart(live->options.each, common, err);
+	if (r == 0)
+		r = load_plan(live, common, err);
+	if (r < 0)
+		return r;
+	/* A warning may be about what an override hides, and so come with no new generation. */
+	warnings_update(&live->warnings, live->latest, live->options.warn);
+	return live->current && plan_equal(live->current->layout->plan, live->latest)
+		       ? 0
+		       : begin_generation(live, err);
+}
+
+int live_new(const struct live_options *options, struct live **result, struct error *err)
+{
+	AUTO(live) struct live *live = calloc(1, sizeof(*live));
+	int r;
+
+	if (!live)
+		return error_memory(err);
+	live->options = *options;
+	pthread_mutex_init(&live->lock, NULL);
+	if (options->refresh == REFRESH_WATCH && !(live->watch = watch_new(options->warn)))
+		return error_memory(err);
+	r = reload(live, err);
+	if (r == 0)
+		r = check_apart(options->each, live->latest, err);
+	if (r == 0)
+		*result = TAKE(live);
+	return r;
+}
+
+struct live *live_new_over(const struct live_options *options, struct live *common,
+			   const struct source *last)
+{
+	struct live *live = malloc(sizeof(*live));
+
+	if (!live)
+		return NULL;
+	*live = (struct live){ .options = *options,
+			       .common = common,
+			       .last = last,
+			       .lock = PTHREAD_MUTEX_INITIALIZER };
+	live->options.refresh = REFRESH_SCAN;
+	return live;
+}
+
+static bool may_have_changed(struct live *live, bool is_distrusted)
+{
+	if (!live->watch)
+		return live->options.refresh == REFRESH_SCAN;
+	watch_watcher(live->watch)->distrusts_all |= is_distrusted;
+	return watch_collect(live->watch, live->latest->stack) || live->error.code != 0 ||
+	       stack_tracked_changed(live->latest->stack);
+}
+
+/* Each cause is told once, however many opens it fails. */
+static void note_outcome(struct live *live, struct error *err)
+{
+	if (err->code != 0 &&
+	    (live->error.code == 0 || strcmp(error_message(err), error_message(&live->error)) != 0))
+		live->options.warn("the archive%s%s cannot be opened: %s", live->last ? " of " : "",
+				   live->last ? path_name(live->last->path) : "",
+				   error_message(err));
+	error_cleanup(&live->error);
+	error_keep_first(&live->error, err);
+}
+
+static void distrust_common(struct live *live)
+{
+	AUTO(generation) struct generation *common = live_latest(live->common);
+
+	live_distrust(live->common, common);
+}
+
+/* A refresh that began after a caller came has seen all that the caller may expect. */
+static void refresh(struct live *live, uint64_t begun_before)
+{
+	bool has_answer = live->current || live->error.code != 0;
+	uint64_t number = live->version.number;
+	struct error err = { 0 };
+	bool is_distrusted;
+
+	if (has_answer && atomic_load(&live->refreshes_begun) != begun_before)
+		return;
+	atomic_fetch_add(&live->refreshes_begun, 1);
+	is_distrusted = atomic_exchange(&live->distrusted, 0) == number && number > 0;
+	if (!may_have_changed(live, is_distrusted))
+		return;
+	/* All hosts wait for a scan of the common sources, so they are suspected last. */
+	if (reload(live, &err) == 0 && is_distrusted && live->common &&
+	    live->version.number == number) {
+		distrust_common(live);
+		reload(live, &err);
+	}
+	note_outcome(live, &err);
+}
+
+static bool is_stuck(const struct live *live)
+{
+	int64_t since = atomic_load(&live->loading_since);
+
+	return since != 0 && clock_now(CLOCK_MONOTONIC) - since > PATIENCE_SECONDS * SECOND;
+}
+
+/* Takes the lock and refreshes, or returns NULL. */
+static pthread_mutex_t *lock_and_refresh(struct live *live)
+{
+	uint64_t begun_before = atomic_load(&live->refreshes_begun);
+
+	while (!is_stuck(live)) {
+		struct timespec until = clock_timespec(clock_now(CLOCK_REALTIME) + PATIENCE_STEP);
+
+		if ((live->last ? pthread_mutex_timedlock(&live->lock, &until)
+				: pthread_mutex_lock(&live->lock)) == 0) {
+			refresh(live, begun_before);
+			return &live->lock;
+		}
+	}
+	if (!atomic_exchange(&live->has_told_of_being_stuck, true))
+		live->options.warn(STUCK_TEXT, live->last->path, PATIENCE_SECONDS);
+	return NULL;
+}
+
+int live_current(struct live *live, struct generation **result)
+{
+	AUTO(lock) pthread_mutex_t *lock = lock_and_refresh(live);
+
+	if (!lock)
+		return -ETIMEDOUT;
+	if (live->error.code == 0)
+		*result = generation_hold(live->current);
+	return live->error.code;
+}
+
+struct generation *live_latest(struct live *live)
+{
+	LOCKED(&live->lock);
+
+	return generation_hold(live->current);
+}
+
+void live_rest(struct live *live)
+{
+	if (pthread_mutex_trylock(&live->lock) != 0)
+		return;
+	if (live->current)
+		live->digest = plan_digest(live->current->layout->plan);
+	generation_release(TAKE(live->current));
+	plan_release(TAKE(live->latest));
+	pthread_mutex_unlock(&live->lock);
+}
+
+/* Only the newest matters, and reads must not wait for a refresh. */
+void live_distrust(struct live *live, const struct generation *generation)
+{
+	uint_fast64_t seen = atomic_load(&live->distrusted);
+
+	while (seen < generation->number &&
+	       !atomic_compare_exchange_weak(&live->distrusted, &seen, generation->number))
+		continue;
+}
+
+static void describe_refresh(const struct live *live, struct live_status *status)
+{
+	status->refresh = live->options.refresh;
+	status->watches_files = live->watch && watch_watcher(live->watch)->watches_files;
+	status->scans = live->scans;
+}
+
+static void describe_common(struct live *common, struct live_status *status)
+{
+	LOCKED(&common->lock);
+
+	describe_refresh(common, status);
+}
+
+void live_status(struct live *live, struct live_status *status)
+{
+	AUTO(lock) pthread_mutex_t *lock = lock_and_refresh(live);
+
+	*status = (struct live_status){ .refresh = REFRESH_SCAN };
+	if (live->common)
+		describe_common(live->common, status);
+	if (!lock) {
+		error_record(&status->error, -ETIMEDOUT, false, STUCK_TEXT, live->last->path,
+			     PATIENCE_SECONDS);
+		return;
+	}
+	status->generation = live->version.number;
+	status->entries = live->entries;
+	status->size = live->size;
+	status->settled = live->settled;
+	if (!live->common)
+		describe_refresh(live, status);
+	if (live->error.code != 0)
+		error_record(&status->error, live->error.code, false, "%s",
+			     error_message(&live->error));
+}

@@ -1,0 +1,59 @@
+/* Keeps a generation current with its sources. Safe from any thread. */
+#pragma once
+
+#include "mount/live/generation.h"
+#include "source/recipe.h"
+
+enum refresh {
+	REFRESH_WATCH,
+	REFRESH_SCAN,
+	REFRESH_NEVER,
+};
+
+struct live_options {
+	const struct recipe *recipe; /* borrowed */
+	struct layout_options layout;
+	enum refresh refresh;
+	const char
+		*each; /* the folder of the last sources, which no common one may hold; or NULL */
+	warn_fn warn;
+};
+
+struct live_status {
+	enum refresh refresh; /* as it is now, after any fallback */
+	bool watches_files;
+	uint64_t generation, entries, size; /* of the last generation that was good */
+	uint64_t scans;                     /* of the whole of the sources */
+	int64_t settled;                    /* nanoseconds spent waiting for timestamps */
+	struct error error;                 /* why the sources are broken, if they are */
+};
+
+struct live;
+
+/* Loads the first generation. */
+int live_new(const struct live_options *options, struct live **result, struct error *err);
+/*
+ * For the recipe with one more source, which is looked at anew each time. Loads nothing yet.
+ * `common` is of the recipe alone, or NULL if that is empty. Borrows both. NULL without memory.
+ */
+struct live *live_new_over(const struct live_options *options, struct live *common,
+			   const struct source *last);
+void live_free(struct live *live);
+DEFINE_AUTO(live, live_free)
+
+/*
+ * Holds a generation with every change that ended before this call. Failures go to `warn`. Fails
+ * instead of waiting for another caller who is stuck in the last source.
+ */
+int live_current(struct live *live, struct generation **result);
+/* For one from live_new(): holds the last good generation, without looking for changes. */
+struct generation *live_latest(struct live *live);
+/*
+ * For one from live_new_over(): frees all but a digest, by which the next generation keeps its
+ * version if it is the same. Does nothing if a refresh is under way.
+ */
+void live_rest(struct live *live);
+/* A source of this generation has turned out to be different. */
+void live_distrust(struct live *live, const struct generation *generation);
+/* Refreshes too. The caller cleans up status->error. */
+void live_status(struct live *live, struct live_status *status);

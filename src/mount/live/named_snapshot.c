@@ -1,0 +1,322 @@
+#include "mount/live/named_snapshot.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/table.h"
+#include "base/threads.h"
+#include "mount/live/snapshot_folder.h"
+#include "mount/live/snapshot_place.h"
+#include "source/load.h"
+
+/* Far longer than any reader takes from following the link to opening the file. */
+#define IDLE_TIME (10 * SECOND)
+#define RETRIAL_TIME (2 * SECOND)
+
+struct named_snapshot {
+	const struct named_snapshot_options *options;
+	struct live *live;
+
+	pthread_mutex_t lock;           /* of the rest, and held while a snapshot is made */
+	struct snapshot_folder *folder; /* NULL while nobody asks */
+	int64_t expiry;
+	uint64_t generation; /* the number of the last one that was made */
+	struct stamp stamp;  /* and how its file was left */
+	char *obstacle;      /* why the last trial came to nothing, or NULL */
+	uint64_t tried;      /* for which generation, */
+	int64_t retrial;     /* and until when that stands */
+};
+
+/* One caller's turn. */
+struct request {
+	struct named_snapshot *named;
+	struct generation *generation; /* held */
+	const struct copy_options *options;
+	struct error *err;
+};
+
+static void put_off_removal(struct named_snapshot *named)
+{
+	named->expiry = clock_now(CLOCK_MONOTONIC) + IDLE_TIME;
+}
+
+bool named_snapshot_expire(struct named_snapshot *named)
+{
+	bool stays;
+
+	if (pthread_mutex_trylock(&named->lock) != 0)
+		return true;
+	stays = named->folder && clock_now(CLOCK_MONOTONIC) < named->expiry;
+	if (!stays)
+		snapshot_folder_free(TAKE(named->folder));
+	pthread_mutex_unlock(&named->lock);
+	return stays;
+}
+
+void named_snapshot_free(struct named_snapshot *named)
+{
+	if (!named)
+		return;
+	snapshot_folder_free(named->folder);
+	free(named->obstacle);
+	free(named);
+}
+
+static void find_place(const struct named_snapshot *named, const struct generation *generation,
+		       struct snapshot_place *place)
+{
+	const struct named_snapshot_options *options = named->options;
+	struct place_request request = {
+		.use = SNAPSHOT_TO_NAME,
+		.given = options->place,
+		.is_for_all = options->admits_others &&
+			      mode_for(&options->mode, generation->layout->image.is_private) &
+				      (S_IRGRP | S_IROTH),
+	};
+
+	snapshot_place_find(generation->layout, &request, place);
+}
+
+static void describe_obstacle(const struct named_snapshot *named, const char *place,
+			      const struct snapshot_trial *trial, char *text, size_t size)
+{
+	enum reason reason = trial->survey.reason;
+
+	if (trial->survey.better_align)
+		snprintf(text, size, "%s: %s; mount with --align %" PRIu64, place,
+			 reason_text(reason), trial->survey.better_align);
+	else if (reason == REASON_UNALIGNED)
+		snprintf(text, size, "with --align 0, no data lies on a block");
+	else if (reason && reason != REASON_OTHER_FILESYSTEM)
+		snprintf(text, size, "%s: %s", place, reason_text(reason));
+	else if (named->options->place)
+		snprintf(text, size, "%s: %s", place,
+			 reason ? reason_text(reason) : strerror(-trial->error));
+	else
+		snprintf(text, size,
+			 "no folder above the sources is both writable and on their filesystem; "
+			 "name one with --reflink-dir");
+}
+
+/* Returns whether a snapshot is worth making there. What is amiss is told once, however often it is
+ * met. */
+static bool note_trial(struct named_snapshot *named, const struct generation *generation,
+		       const char *place, const struct snapshot_trial *trial)
+{
+	struct snapshots_told *told = named->options->told;
+	char text[PATH_MAX + 256] = "";
+	uint64_t hash;
+	bool copies_much = trial_shares(trial) && trial->survey.refused >= MIB;
+
+	if (!trial_shares(trial) && !trial_met_full_disk(trial))
+		describe_obstacle(named, place, trial, text, sizeof(text));
+	hash = *text ? hash_string(text, 0) : 0;
+	if (strcmp(text, named->obstacle ?: "") != 0 &&
+	    atomic_exchange(&told->obstacle, hash) != hash && *text)
+		named->options->warn(
+			"reflink/ leads to the virtual archive, whose copies share no blocks: %s",
+			text);
+	if (copies_much && !atomic_exchange(&told->copying, true))
+		named->options->warn("each snapshot for reflink/ has its own copy of %s, which lie "
+				     "on another filesystem",
+				     text_of_size(trial->survey.refused).text);
+	free(named->obstacle);
+	named->obstacle = *text ? strdup(text) : NULL;
+	named->tried = generation->number;
+	named->retrial = clock_now(CLOCK_MONOTONIC) + RETRIAL_TIME;
+	return !*text;
+}
+
+/* A trial looks at every entry, which is too much for each stat of an archive that cannot share. */
+static bool is_known_to_be_vain(const struct request *request)
+{
+	const struct named_snapshot *named = request->named;
+
+	return named->obstacle && named->tried == request->generation->number &&
+	       clock_now(CLOCK_MONOTONIC) < named->retrial;
+}
+
+struct named_snapshot *named_snapshot_new(struct live *live,
+					  const struct named_snapshot_options *options)
+{
+	struct named_snapshot *named = malloc(sizeof(*named));
+
+	if (named)
+		*named = (struct named_snapshot){ .options = options,
+						  .live = live,
+						  .lock = PTHREAD_MUTEX_INITIALIZER };
+	return named;
+}
+
+void named_snapshot_prepare(struct named_snapshot *named)
+{
+	AUTO(generation) struct generation *first = live_latest(named->live);
+	struct snapshot_place place;
+
+	snapshot_place_sweep(first->layout->plan->stack, named->options->place);
+	if (!named->options->is_wanted)
+		return;
+	find_place(named, first, &place);
+	note_trial(named, first, place.path, &place.trial);
+}
+
+static int catch_up(struct request *request)
+{
+	struct generation *current;
+	int r = live_current(request->named->live, &current);
+
+	if (r < 0)
+		return error_set(request->err, -EIO,
+				 "no snapshot can be made while the sources cannot be read");
+	generation_release(request->generation);
+	request->generation = current;
+	return 0;
+}
+
+/* Leaves named->folder NULL if there is no place for it. */
+static int make_folder(struct request *request)
+{
+	struct named_snapshot *named = request->named;
+	struct snapshot_place place;
+	int r;
+
+	find_place(named, request->generation, &place);
+	if (!note_trial(named, request->generation, place.path, &place.trial))
+		return 0;
+	if (place.trial.error < 0)
+		return error_cause(request->err, place.trial.error,
+				   "%s: cannot make a snapshot there", place.path);
+	snapshot_folder_sweep(place.path);
+	r = snapshot_folder_new(place.path, named->options->admits_others, &named->folder,
+				request->err);
+	if (r < 0)
+		return r;
+	put_off_removal(named);
+	/* In a --reflink-dir inside a source, that has changed the mtime of a folder. */
+	return named->options->place ? catch_up(request) : 0;
+}
+
+static bool is_as_left(const struct named_snapshot *named)
+{
+	struct stamp now;
+	struct stat st;
+
+	if (fstatat(named->folder->inner, named->options->name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+		return false;
+	now = stamp_of(&st);
+	return stamp_equal(&now, &named->stamp);
+}
+
+/* Gives it what the virtual archive shows, but no other user the right to write, and then its name.
+ */
+static int put_in_place(struct named_snapshot *named, const struct generation *generation, int fd)
+{
+	const struct named_snapshot_options *options = named->options;
+	const struct timespec time = { .tv_sec = generation->mtime };
+	struct stat st;
+	int r;
+
+	if (fchown(fd, -1, options->gid) < 0 ||
+	    fchmod(fd, mode_for(&options->mode, generation->layout->image.is_private) &
+			       ~(S_IWGRP | S_IWOTH)) < 0 ||
+	    futimens(fd, (struct timespec[]){ time, time }) < 0)
+		return negative_errno();
+	r = snapshot_folder_put(named->folder, fd, options->name);
+	if (r == 0)
+		r = checked(fstat(fd, &st));
+	if (r < 0)
+		return r;
+	named->generation = generation->number;
+	named->stamp = stamp_of(&st);
+	/* Someone may have written to it already; from here on, any change shows in its stamp. */
+	named->stamp.mtime = clock_nanoseconds(time);
+	stamp_settle(named->stamp.ctime);
+	return 0;
+}
+
+/* Leaves named->obstacle set if the sources have moved to where the folder cannot share them. */
+static int bring_up_to_date(struct request *request)
+{
+	struct named_snapshot *named = request->named;
+	const struct image *image = &request->generation->layout->image;
+	const char *folder = named->folder->path;
+	struct snapshot_trial trial;
+	AUTO_CLOSE int fd = -1;
+	int r;
+
+	if (named->generation == request->generation->number && is_as_left(named))
+		return 0;
+	trial = snapshot_try(image, folder, SNAPSHOT_TO_NAME);
+	if (trial.error == 0 && !note_trial(named, request->generation, folder, &trial))
+		return 0;
+	fd = snapshot_take(image, folder, SNAPSHOT_TO_NAME, request->options, request->err);
+	if (fd < 0)
+		return fd;
+	r = put_in_place(named, request->generation, fd);
+	return r < 0 ? error_cause(request->err, r, "%s: cannot name the snapshot", folder) : 0;
+}
+
+static int keep_up_with_sources(struct request *request)
+{
+	int r = bring_up_to_date(request);
+
+	for (int attempt = 1; r == -ECHANGED && attempt < ATTEMPTS_MAX; attempt++) {
+		live_distrust(request->named->live, request->generation);
+		error_cleanup(request->err);
+		r = catch_up(request);
+		if (r == 0)
+			r = bring_up_to_date(request);
+	}
+	return r;
+}
+
+static int provide(struct request *request, char **folder)
+{
+	struct named_snapshot *named = request->named;
+	int r = 0;
+	LOCKED(&named->lock);
+
+	/* A caller who was overtaken must not undo what a later one is about to open. */
+	if (request->generation->number < named->generation)
+		r = catch_up(request);
+	if (r < 0 || is_known_to_be_vain(request))
+		return r;
+	if (named->folder && !snapshot_folder_is_there(named->folder))
+		snapshot_folder_free(TAKE(named->folder));
+	if (!named->folder)
+		r = make_folder(request);
+	if (r == 0 && named->folder)
+		r = keep_up_with_sources(request);
+	if (r < 0 || !named->folder || named->obstacle)
+		return r;
+	put_off_removal(named);
+	*folder = strdup(named->folder->path);
+	return *folder ? 0 : error_memory(request->err);
+}
+
+int named_snapshot_provide(struct named_snapshot *named, struct generation *generation,
+			   const struct copy_options *options, char **folder, struct error *err)
+{
+	struct request request = {
+		.named = named,
+		.generation = generation_hold(generation),
+		.options = options,
+		.err = err,
+	};
+	int r;
+
+	*folder = NULL;
+	r = provide(&request, folder);
+	generation_release(request.generation);
+	return r;
+}
+
+char *named_snapshot_obstacle(struct named_snapshot *named)
+{
+	LOCKED(&named->lock);
+
+	return named->obstacle ? strdup(named->obstacle) : NULL;
+}

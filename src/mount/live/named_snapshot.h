@@ -1,0 +1,50 @@
+/*
+ * The snapshot that reflink/ leads to. It is made when someone asks, replaced by rename, and
+ * removed with its folder when it has expired. Safe from any thread.
+ */
+#pragma once
+
+#include "mount/live/live.h"
+#include "save/permissions.h"
+
+/* What any archive of the mount has warned of, so that a thousand hosts do not repeat it. */
+struct snapshots_told {
+	atomic_uint_fast64_t obstacle; /* a hash of the last one, or 0 */
+	atomic_bool copying;
+};
+
+/* The pointers are borrowed. */
+struct named_snapshot_options {
+	const char *name;
+	const char *place; /* canonical, or NULL to choose one */
+	bool is_wanted;    /* say at once, not when first asked, if there can be no snapshot */
+	bool admits_others;
+	struct mode_rule mode;
+	gid_t gid;
+	warn_fn warn;
+	struct snapshots_told *told;
+};
+
+struct named_snapshot;
+
+/* Makes nothing yet. Borrows both. NULL without memory. */
+struct named_snapshot *named_snapshot_new(struct live *live,
+					  const struct named_snapshot_options *options);
+void named_snapshot_free(struct named_snapshot *named);
+DEFINE_AUTO(named_snapshot, named_snapshot_free)
+
+/* For the start of a mount: removes what killed ones have left, and heeds `is_wanted`. */
+void named_snapshot_prepare(struct named_snapshot *named);
+/* Removes it if nobody has asked for a while. Never waits. Returns whether it may still be there.
+ */
+bool named_snapshot_expire(struct named_snapshot *named);
+
+/*
+ * Sets *folder to a new string: where a snapshot of `generation`, or of a later one, now has its
+ * name. It is NULL if a snapshot could share nothing, which has been warned of.
+ */
+int named_snapshot_provide(struct named_snapshot *named, struct generation *generation,
+			   const struct copy_options *options, char **folder, struct error *err);
+
+/* Why the last caller got none, as a new string, or NULL. */
+char *named_snapshot_obstacle(struct named_snapshot *named);

@@ -1,0 +1,189 @@
+#include "mount/live/snapshot_folder.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/xattr.h>
+
+#include "base/io.h"
+#include "image/access.h"
+
+/* In the outer folder, on a snapshot's way to its name. */
+#define INCOMING "incoming"
+/* The place is often a source's repository, where a snapshot would be committed. */
+#define GITIGNORE ".gitignore"
+/* Of the folders that someone may have made in it. */
+#define DEPTH_MAX 32
+/* Another mount's sweep can take a folder between its making and its locking. */
+#define TRIES_MAX 3
+
+static int open_folder(int parent, const char *name)
+{
+	return path_open(parent, name, O_RDONLY | O_DIRECTORY);
+}
+
+/* A mount point answers with EBUSY, and so is not entered. */
+static void remove_name(int folder, const char *name, void *depth)
+{
+	AUTO_CLOSE int below = -1;
+
+	if (unlinkat(folder, name, 0) == 0 || unlinkat(folder, name, AT_REMOVEDIR) == 0 ||
+	    errno != ENOTEMPTY || *(int *)depth == DEPTH_MAX)
+		return;
+	below = open_folder(folder, name);
+	folder_each_name(below, remove_name, &(int){ *(int *)depth + 1 });
+	unlinkat(folder, name, AT_REMOVEDIR);
+}
+
+static void remove_whole(int place, const char *name, int outer)
+{
+	folder_each_name(outer, remove_name, &(int){ 0 });
+	unlinkat(place, name, AT_REMOVEDIR);
+}
+
+/* Returns its descriptor, locked. Anyone who may write in `place` may have put a folder there. */
+static int claim(int place, const char *name)
+{
+	AUTO_CLOSE int fd = open_folder(place, name);
+	struct stat st;
+
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &st) < 0 || st.st_uid != geteuid() || st.st_mode & (S_IRGRP | S_IROTH))
+		return -EPERM;
+	return flock(fd, LOCK_EX | LOCK_NB) < 0 ? negative_errno() : fd_take(&fd);
+}
+
+static void note_if_foreign(int outer, const char *name, void *is_foreign)
+{
+	*(bool *)is_foreign |= !text_is_random(name) && strcmp(name, INCOMING) != 0 &&
+			       strcmp(name, GITIGNORE) != 0;
+}
+
+/* A name alone proves nothing: whoever owns the place can give it to any folder there. */
+static void remove_if_abandoned(int place, const char *name, void *context)
+{
+	AUTO_CLOSE int outer = is_snapshot_folder(name) ? claim(place, name) : -1;
+	bool is_foreign = outer < 0;
+
+	if (!is_foreign)
+		folder_each_name(outer, note_if_foreign, &is_foreign);
+	if (!is_foreign)
+		remove_whole(place, name, outer);
+}
+
+void snapshot_folder_sweep(const char *place)
+{
+	AUTO_CLOSE int fd = open_folder(AT_FDCWD, place);
+
+	if (fd >= 0)
+		folder_each_name(fd, remove_if_abandoned, NULL);
+}
+
+void snapshot_folder_free(struct snapshot_folder *folder)
+{
+	if (!folder)
+		return;
+	if (folder->outer >= 0)
+		remove_whole(folder->place, folder->name, folder->outer);
+	fd_cleanup(&folder->inner);
+	fd_cleanup(&folder->outer);
+	fd_cleanup(&folder->place);
+	free(folder->path);
+	free(folder);
+}
+
+static int drop_acl(int fd, const char *which)
+{
+	return fremovexattr(fd, which) == 0 || errno == ENODATA || errno == EOPNOTSUPP
+		       ? 0
+		       : negative_errno();
+}
+
+/* The place's default ACL would otherwise let others in, and reach the snapshot too. */
+static int make_outer(struct snapshot_folder *folder, bool admits_others)
+{
+	int r = text_put_random(stpcpy(folder->name, SNAPSHOT_PREFIX));
+
+	if (r == 0)
+		r = checked(mkdirat(folder->place, folder->name, S_IRWXU));
+	if (r < 0)
+		return r;
+	folder->outer = claim(folder->place, folder->name);
+	r = folder->outer < 0 ? folder->outer : drop_acl(folder->outer, ACL_DEFAULT_NAME);
+	if (r == 0)
+		r = drop_acl(folder->outer, ACL_NAME);
+	return r < 0 ? r : checked(fchmod(folder->outer, admits_others ? 0711 : 0700));
+}
+
+static int make_inner(struct snapshot_folder *folder, const char *place)
+{
+	AUTO_FREE char *outer = path_join(place, folder->name);
+	char secret[RANDOM_DIGITS + 1];
+	int r = text_put_random(secret);
+
+	if (r == 0)
+		r = checked(mkdirat(folder->outer, secret, 0755));
+	if (r < 0)
+		return r;
+	folder->inner = open_folder(folder->outer, secret);
+	folder->path = outer ? path_join(outer, secret) : NULL;
+	return folder->path ? MIN(folder->inner, 0) : -ENOMEM;
+}
+
+static void hide_from_git(const struct snapshot_folder *folder)
+{
+	AUTO_CLOSE int fd =
+		openat(folder->outer, GITIGNORE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+
+	io_write(fd, "*\n", 2);
+}
+
+static int make(const char *place, bool admits_others, struct snapshot_folder **result)
+{
+	AUTO(snapshot_folder) struct snapshot_folder *folder = malloc(sizeof(*folder));
+	int r;
+
+	if (!folder)
+		return -ENOMEM;
+	*folder = (struct snapshot_folder){ .outer = -1, .inner = -1 };
+	folder->place = path_open(AT_FDCWD, place, O_PATH | O_DIRECTORY);
+	r = folder->place < 0 ? folder->place : make_outer(folder, admits_others);
+	if (r == 0)
+		r = make_inner(folder, place);
+	if (r < 0)
+		return r;
+	hide_from_git(folder);
+	*result = TAKE(folder);
+	return 0;
+}
+
+int snapshot_folder_new(const char *place, bool admits_others, struct snapshot_folder **result,
+			struct error *err)
+{
+	int r, tries = 0;
+
+	do {
+		r = make(place, admits_others, result);
+	} while ((r == -ENOENT || r == -EWOULDBLOCK) && ++tries < TRIES_MAX);
+	return r < 0 ? error_cause(err, r, "%s: cannot make a folder for snapshots there", place)
+		     : 0;
+}
+
+bool snapshot_folder_is_there(const struct snapshot_folder *folder)
+{
+	return path_leads_to(AT_FDCWD, folder->path, folder->inner);
+}
+
+int snapshot_folder_put(const struct snapshot_folder *folder, int fd, const char *name)
+{
+	int r = checked(linkat(AT_FDCWD, path_of_fd(fd, NULL).text, folder->outer, INCOMING,
+			       AT_SYMLINK_FOLLOW));
+
+	if (r == 0)
+		r = checked(renameat(folder->outer, INCOMING, folder->inner, name));
+	if (r < 0)
+		unlinkat(folder->outer, INCOMING, 0);
+	return r;
+}

@@ -1,0 +1,359 @@
+#include "mount/live/watch.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/ioctl.h>
+#include <sys/vfs.h>
+
+#include "base/io.h"
+#include "base/mounts.h"
+#include "base/table.h"
+#include "base/threads.h"
+#include "mount/live/links.h"
+
+/* How much inotify may be used, and where it is of any use. */
+
+/* The watches that one mount may take; the rest of the user's are left to other programs. */
+size_t watch_limit(void);
+
+/* Why watching this folder would miss changes, or NULL. */
+const char *watch_obstacle(int folder);
+
+#define SHARE 4
+#define LIMIT_OF_OLD 8192
+
+static size_t read_limit(const char *path)
+{
+	AUTO(array) byte_array text = { 0 };
+
+	return io_read_file(path, &text) == 0 ? strtoul(text.items, NULL, 10) : SIZE_MAX;
+}
+
+size_t watch_limit(void)
+{
+	size_t machine = read_limit("/proc/sys/fs/inotify/max_user_watches");
+	size_t namespace = read_limit("/proc/sys/user/max_inotify_watches");
+	size_t limit = MIN(machine, namespace);
+
+	return (limit == SIZE_MAX ? LIMIT_OF_OLD : limit) / SHARE;
+}
+
+const char *watch_obstacle(int folder)
+{
+	/* Their files can change without this kernel's knowing. */
+	static const uint32_t elsewhere[] = {
+		NFS_SUPER_MAGIC,
+		0x65735546 /* FUSE */,
+		0xff534d42 /* CIFS */,
+		0xfe534d42 /* SMB2 */,
+		V9FS_MAGIC,
+		0x00c36400 /* Ceph */,
+		AFS_FS_MAGIC,
+		AFS_SUPER_MAGIC,
+		OCFS2_SUPER_MAGIC,
+		0x01161970 /* GFS2 */,
+		0x0bd00bd0 /* Lustre */,
+		0x786f4256 /* vboxsf */,
+		CODA_SUPER_MAGIC,
+		PROC_SUPER_MAGIC,
+		SYSFS_MAGIC,
+	};
+	struct statfs fs;
+
+	if (fstatfs(folder, &fs) < 0)
+		return "the filesystem of a source is unknown";
+	for (size_t i = 0; i < COUNT_OF(elsewhere); i++)
+		if ((uint32_t)fs.f_type == elsewhere[i])
+			return "a source is on a network, FUSE or virtual filesystem";
+	return NULL;
+}
+
+/* IN_CLOSE_WRITE is the only sign that a writable mapping leaves. */
+#define EVENTS                                                                                     \
+	(IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE |                \
+	 IN_DELETE_SELF | IN_MOVE_SELF)
+#define CHANGES_MAX 100000
+
+struct watch {
+	struct watcher watcher;
+	warn_fn warn;
+	int inotify, mounts;
+	byte_array mount_table;
+	size_t budget;
+	struct table changes;
+	struct links links;
+	bool files_are_too_many;
+
+	pthread_mutex_t lock; /* of the rest, during a scan */
+	struct table watches;
+	bool is_exhausted, has_grown;
+	const char *obstacle;
+};
+
+static struct watch *watch_of(const struct watcher *watcher)
+{
+	return (struct watch *)watcher;
+}
+
+struct watcher *watch_watcher(struct watch *watch)
+{
+	return watch ? &watch->watcher : NULL;
+}
+
+static int add_watch(struct watcher *watcher, int folder, const char *name)
+{
+	struct watch *watch = watch_of(watcher);
+	const char *obstacle = name ? NULL : watch_obstacle(folder);
+	int number;
+	LOCKED(&watch->lock);
+
+	if (obstacle)
+		watch->obstacle = obstacle;
+	if (watch->is_exhausted || watch->obstacle)
+		return 0;
+	number = inotify_add_watch(watch->inotify, path_of_fd(folder, name).text,
+				   EVENTS | (name ? IN_DONT_FOLLOW : IN_EXCL_UNLINK));
+	watch->has_grown |= number > 0 && !set_has(&watch->watches, number);
+	if (number > 0)
+		watch->is_exhausted = set_add(&watch->watches, number) < 0 ||
+				      watch->watches.count > watch->budget;
+	else if (errno == ENOSPC || errno == ENOMEM)
+		watch->is_exhausted = true;
+	else if (!name)
+		watch->obstacle = "a folder cannot be watched";
+	return MAX(number, 0);
+}
+
+/* A collision only makes a scan look at one more name. */
+static uint64_t change_key(int number, const char *name)
+{
+	return name ? hash_string(name, number) : (uint64_t)number;
+}
+
+static bool saw_change(const struct watcher *watcher, int number, const char *name)
+{
+	return set_has(&watch_of(watcher)->changes, change_key(number, name));
+}
+
+static void start_afresh(struct watch *watch)
+{
+	fd_cleanup(&watch->inotify);
+	table_cleanup(&watch->watches);
+	watch->is_exhausted = false;
+	watch->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	if (watch->inotify < 0)
+		watch->obstacle = "no inotify instance is to be had";
+}
+
+struct watch *watch_new(warn_fn warn)
+{
+	struct watch *watch = calloc(1, sizeof(*watch));
+
+	if (!watch)
+		return NULL;
+	*watch = (struct watch){
+		.watcher = { .distrusts_all = true, .watch = add_watch, .saw_change = saw_change },
+		.warn = warn,
+		.inotify = -1,
+		.mounts = open(MOUNTS_PATH, O_RDONLY | O_CLOEXEC),
+		.budget = watch_limit(),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	start_afresh(watch);
+	if (io_read_file(MOUNTS_PATH, &watch->mount_table) < 0 || watch->mounts < 0)
+		watch->obstacle = "/proc is not mounted";
+	return watch;
+}
+
+void watch_free(struct watch *watch)
+{
+	if (!watch)
+		return;
+	fd_cleanup(&watch->inotify);
+	fd_cleanup(&watch->mounts);
+	table_cleanup(&watch->watches);
+	table_cleanup(&watch->changes);
+	links_cleanup(&watch->links);
+	free(watch->mount_table.items);
+	free(watch);
+}
+
+/* Returns false if a change could not be noted. */
+static bool note_event(struct watch *watch, const struct inotify_event *event)
+{
+	if (event->mask & IN_Q_OVERFLOW || watch->changes.count > CHANGES_MAX)
+		return false;
+	if (!set_has(&watch->watches, event->wd))
+		return true;
+	if (event->mask & IN_IGNORED)
+		set_remove(&watch->watches, event->wd);
+	if (!watch->watcher.watches_files && links_note(&watch->links, event) < 0)
+		return false;
+	return set_add(&watch->changes, change_key(event->wd, NULL)) == 0 &&
+	       (event->len == 0 ||
+		set_add(&watch->changes, change_key(event->wd, event->name)) == 0);
+}
+
+/* Reads only what is queued now, so that a busy writer cannot keep it here. */
+static bool read_events(struct watch *watch)
+{
+	uint64_t buffer[2 * KIB];
+	int queued = 0;
+	bool is_complete = ioctl(watch->inotify, FIONREAD, &queued) == 0;
+
+	while (queued > 0) {
+		ssize_t size = TEMP_FAILURE_RETRY(read(watch->inotify, buffer, sizeof(buffer)));
+
+		if (size <= 0)
+			return false;
+		for (const char *at = (char *)buffer; at < (char *)buffer + size;) {
+			const struct inotify_event *event = (const void *)at;
+
+			is_complete &= note_event(watch, event);
+			at += sizeof(*event) + event->len;
+		}
+		queued -= (int)size;
+	}
+	return is_complete;
+}
+
+/* Mounting something inside a source raises no inotify event. */
+static bool mounts_changed(struct watch *watch, const struct stack *stack)
+{
+	AUTO(array) byte_array before = { 0 };
+	bool changed = false;
+
+	if (poll(&(struct pollfd){ .fd = watch->mounts, .events = POLLPRI }, 1, 0) == 0)
+		return false;
+	before = watch->mount_table;
+	watch->mount_table = (byte_array){ 0 };
+	if (io_read_file(MOUNTS_PATH, &watch->mount_table) < 0)
+		watch->mount_table.count = 0;
+	if (before.count == 0 || watch->mount_table.count == 0)
+		return true;
+	array_each(scan, &stack->scans)
+		changed |= mounts_differ_within(before.items, watch->mount_table.items,
+						(*scan)->root.contents->self.location);
+	return changed;
+}
+
+bool watch_collect(struct watch *watch, const struct stack *stack)
+{
+	watch->watcher.distrusts_all |= !read_events(watch);
+	watch->watcher.distrusts_all |= mounts_changed(watch, stack);
+	return watch->watcher.distrusts_all || watch->changes.count > 0;
+}
+
+struct watch_count {
+	size_t folders, files;
+	struct table *wanted; /* gathers the watches in use, if given */
+};
+
+static int count_contents(void *context, const struct contents *contents)
+{
+	struct watch_count *count = context;
+	int r = count->wanted ? set_add(count->wanted, contents->self.watch) : 0;
+
+	count->folders++;
+	count->files += contents->count - contents->folders.count;
+	for (size_t i = 0;
+	     r == 0 && count->wanted && contents->watches_files && i < contents->count; i++)
+		r = set_add(count->wanted, contents->nodes[i].watch);
+	return r;
+}
+
+/* A file that is moved out of the sources takes its watch along. */
+static void drop_unused(struct watch *watch, const struct stack *stack)
+{
+	AUTO(table) struct table wanted = { 0 };
+
+	if (stack_each_contents(stack, count_contents, &(struct watch_count){ .wanted = &wanted }) <
+	    0)
+		return;
+	table_each(slot, &watch->watches)
+		if (!set_has(&wanted, slot->hash))
+			inotify_rm_watch(watch->inotify, (int)slot->hash);
+	table_cleanup(&watch->watches);
+	watch->watches = wanted;
+	wanted = (struct table){ 0 };
+	set_remove(&watch->watches, 0);
+}
+
+/* The first scan watches folders only, since until then the number of files is unknown. */
+static bool change_scope(struct watch *watch, const struct watch_count *count)
+{
+	struct watcher *watcher = &watch->watcher;
+	bool fits = count->folders + count->files <= watch->budget && !watch->is_exhausted;
+
+	if (watch->files_are_too_many || (fits && watcher->watches_files))
+		return false;
+	if (fits) {
+		watcher->watches_files = true;
+		return true;
+	}
+	watch->files_are_too_many = true;
+	if (!watcher->watches_files && watch->is_exhausted)
+		return false;
+	watch->warn(
+		"too many files to watch each one (vcpio takes a quarter of "
+		"fs.inotify.max_user_watches), so only folders are watched: a write through a hard "
+		"link outside the sources is noticed only when that file is read");
+	if (!watcher->watches_files)
+		return false;
+	watcher->watches_files = false;
+	start_afresh(watch);
+	return true;
+}
+
+/*
+ * Forgets the changes that `stack` has taken in. Returns false if, for want of watches on files, it
+ * may have missed one, or the next look might.
+ */
+static bool close_look(struct watch *watch, const struct stack *before, const struct stack *stack)
+{
+	const struct watcher *watcher = &watch->watcher;
+	/*
+	 * A new folder was unwatched for the first part of the look. So is every folder at the
+	 * first look, but then nothing is cached, and a read checks the file's stamp.
+	 */
+	bool was_blind = before && watch->has_grown;
+	bool is_sure =
+		watcher->watches_files ||
+		(!was_blind && (watcher->distrusts_all ||
+				links_are_accounted_for(&watch->links, watcher, before, stack)));
+
+	watch->has_grown = false;
+	table_cleanup(&watch->changes);
+	links_cleanup(&watch->links);
+	/* If a name changed hands during the look, there is no telling which file was seen. */
+	return is_sure &&
+	       (watcher->watches_files || (read_events(watch) && !watch->links.name_was_lost));
+}
+
+enum watch_verdict watch_review(struct watch *watch, const struct stack *before,
+				const struct stack *stack)
+{
+	struct watcher *watcher = &watch->watcher;
+	bool is_sure = close_look(watch, before, stack);
+	/* A full look has all that ended before it, so its doubts can wait for the next lookup. */
+	bool loads_again = !is_sure && !watcher->distrusts_all;
+	struct watch_count count = { 0 };
+
+	stack_each_contents(stack, count_contents, &count);
+	loads_again |= !watch->obstacle && change_scope(watch, &count);
+	watcher->distrusts_all = loads_again || !is_sure;
+	if (watch->is_exhausted)
+		watch->obstacle = "there are too many folders for fs.inotify.max_user_watches";
+	if (watch->obstacle) {
+		watch->warn("%s, so the sources are scanned at each lookup instead of watched",
+			    watch->obstacle);
+		return WATCH_GIVES_UP;
+	}
+	if (watch->watches.count > count.folders + (watcher->watches_files ? count.files : 0))
+		drop_unused(watch, stack);
+	return loads_again ? WATCH_LOAD_AGAIN : WATCH_HOLDS;
+}

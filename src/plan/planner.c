@@ -1,0 +1,253 @@
+/*
+ * The order of segments. An initramfs is forwarded as it is, so vcpio's own entries go into the
+ * slots before, between and behind those: each into the slot where its layer stands.
+ */
+#include "plan/planner.h"
+
+#include "plan/streams.h"
+#include "tree/unpack.h"
+
+struct slots {
+	choice_array *choices; /* one more than there are forwarded layers */
+	unsigned *of_layer;    /* a forwarded layer's is the one before it */
+	size_t count;
+};
+
+static void slots_cleanup(struct slots *slots)
+{
+	for (size_t i = 0; slots->choices && i < slots->count; i++)
+		free(slots->choices[i].items);
+	free(slots->choices);
+	free(slots->of_layer);
+}
+
+static int assign(struct slots *slots, const struct dentry *dentry)
+{
+	const struct inode *inode = dentry->inode;
+	struct choice choice = { .binding = binding_of(dentry), .node = inode->node };
+	struct choice graft = { .binding = choice.binding, .with_graft = true };
+
+	if (dentry->from.layer > 0 && !(inode->node->flags & (NODE_MEMBER | NODE_BUILTIN)) &&
+	    array_push(&slots->choices[slots->of_layer[dentry->from.layer]], choice) < 0)
+		return -ENOMEM;
+	return inode_count_grafted(inode) > 0
+		       ? array_push(&slots->choices[slots->of_layer[inode->graft_from.layer]],
+				    graft)
+		       : 0;
+}
+
+static int slots_fill(struct slots *slots, const struct tree *tree)
+{
+	const struct stack *stack = tree->stack;
+
+	slots->count = 1;
+	slots->of_layer = calloc(stack->layers.count + 1, sizeof(*slots->of_layer));
+	if (!slots->of_layer)
+		return -ENOMEM;
+	for (size_t i = 0; i < stack->layers.count; i++) {
+		slots->of_layer[i + 1] = slots->count - 1;
+		slots->count += layer_forwarded(&stack->layers.items[i]) != NULL;
+	}
+	slots->choices = calloc(slots->count, sizeof(*slots->choices));
+	if (!slots->choices || assign(slots, &tree->fs.root) < 0)
+		return -ENOMEM;
+	array_each(dentry, &tree->fs.dentries)
+		if (dentry_is_alive(*dentry) && assign(slots, *dentry) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+static const struct node *kernels_node(const struct planner *planner, const struct dentry *dentry)
+{
+	const struct dentry *there = rootfs_counterpart(&planner->kernel, dentry);
+
+	return there ? there->inode->node : NULL;
+}
+
+/* As it is for what has been moved to the front, unless a member has come over that since. */
+static bool is_written(const struct planner *planner, const struct choice *choice)
+{
+	const struct node *there =
+		choice->node ? kernels_node(planner, choice->binding.dentry) : NULL;
+
+	return there && !(there->flags & (NODE_MEMBER | NODE_BUILTIN)) &&
+	       node_is_alike(there, choice->node);
+}
+
+static void drop_written(const struct planner *planner, choice_array *choices)
+{
+	size_t kept = 0;
+
+	array_each(choice, choices)
+		if (!is_written(planner, choice))
+			choices->items[kept++] = *choice;
+	choices->count = kept;
+}
+
+/* Members need their way as it was when they were merged, even where a later layer has changed it.
+ */
+static int add_route(const struct planner *planner, const struct route *route,
+		     choice_array *choices)
+{
+	array_each(passed, &route->passed) {
+		struct choice choice = { .binding = *passed, .node = passed->inode->node };
+		const struct node *there = kernels_node(planner, passed->dentry);
+		bool is_there = there && (S_ISDIR(there->mode) ? S_ISDIR(choice.node->mode)
+							       : node_is_alike(there, choice.node));
+
+		if (!is_there && array_push(choices, choice) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* It may be missing, or an initramfs may have brought one that does not count. */
+static bool lacks_root(const struct planner *planner)
+{
+	return !model_has_root(&planner->kernel, planner->tree);
+}
+
+static bool is_root_undescribed(const struct tree *tree)
+{
+	return !tree->has_explicit_root && !(tree->fs.root_inode.node->flags & NODE_MEMBER);
+}
+
+static int add_root(const struct planner *planner, choice_array *choices)
+{
+	const struct dentry *root = &planner->tree->fs.root;
+
+	return array_push(choices, ((struct choice){ .binding = binding_of(root),
+						     .node = root->inode->node }));
+}
+
+/*
+ * The implied root joins the first entries that there are. Alone, it would pass for the main
+ * archive with readers that unpack only one.
+ */
+static int add_slot_before(struct planner *planner, choice_array *choices, unsigned layer)
+{
+	size_t first = planner->plan->entries.count;
+	int r;
+
+	drop_written(planner, choices);
+	r = add_route(planner, &planner->tree->routes[layer - 1], choices);
+	if (r == 0 && choices->count > 0 && is_root_undescribed(planner->tree) &&
+	    lacks_root(planner))
+		r = add_root(planner, choices);
+	r = r < 0 ? error_memory(planner->err) : planner_write(planner, choices);
+	return r < 0 ? r : planner_forward(planner, layer, first);
+}
+
+/* Raw bytes behind compressed ones stop other readers, which the implied root alone is not worth.
+ */
+static int add_last_slot(struct planner *planner, choice_array *choices)
+{
+	struct plan *plan = planner->plan;
+	const struct codec *codec = plan->parts.count > 0 ? array_last(&plan->parts)->codec : NULL;
+	size_t first = plan->entries.count;
+	int r = 0;
+
+	drop_written(planner, choices);
+	if (lacks_root(planner) && choices->count == 0 && codec &&
+	    !planner->tree->has_explicit_root)
+		r = array_push(&plan->parts, root_stream_part(codec));
+	else if (lacks_root(planner))
+		r = add_root(planner, choices);
+	r = r < 0 ? error_memory(planner->err) : planner_write(planner, choices);
+	return r == 0 && plan->entries.count > first ? planner_close_part(planner, first, false)
+						     : r;
+}
+
+static int add_slots(struct planner *planner)
+{
+	const struct stack *stack = planner->tree->stack;
+	AUTO(slots) struct slots slots = { 0 };
+	int r = slots_fill(&slots, planner->tree) < 0 ? error_memory(planner->err) : 0;
+
+	for (unsigned layer = 1; r == 0 && layer <= stack->layers.count; layer++)
+		if (layer_forwarded(&stack->layers.items[layer - 1]))
+			r = add_slot_before(planner, &slots.choices[slots.of_layer[layer]], layer);
+	return r < 0 ? r : add_last_slot(planner, &slots.choices[slots.count - 1]);
+}
+
+/* No entry removes a name, and the kernel puts nothing in the place of a folder that has any. */
+static int check_replacements(const struct tree *tree, struct error *err)
+{
+	char path[NEWC_NAMESIZE_MAX];
+
+	array_each(replacement, &tree->replacements) {
+		if (!set_has(&tree->entered, (uintptr_t)replacement->folder.inode))
+			continue;
+		dentry_path(replacement->folder.dentry, path);
+		return tree_conflict_unless_flat(&replacement->by, path,
+						 "cannot replace a folder that is not empty",
+						 &replacement->folder, err);
+	}
+	return 0;
+}
+
+static int add_tail(struct plan *plan, const struct image *tail)
+{
+	array_each(part, &plan->parts)
+		if (part->codec)
+			return 0;
+	return array_push(&plan->parts, ((struct part){ .kind = PART_FORWARDED,
+							.image = tail,
+							.size = tail->size,
+							.codec = &codec_gzip }));
+}
+
+/* It counts only at the very end, so the last one goes there. */
+static int add_bootconfig(struct plan *plan)
+{
+	struct part part = { .kind = PART_BOOTCONFIG, .stays_raw = true };
+
+	array_each(layer, &plan->stack->layers) {
+		const struct initramfs *initramfs = layer->initramfs;
+
+		if (!initramfs || initramfs->bootconfig == initramfs->bytes->size)
+			continue;
+		part.image = initramfs->bytes;
+		part.offset = initramfs->bootconfig;
+		part.size = part.image->size - part.offset;
+	}
+	return part.image ? array_push(&plan->parts, part) : 0;
+}
+
+/* A decompressor goes on from one stream into the next only if no NULs lie between. */
+static void join_streams(struct plan *plan, const struct codec *compression)
+{
+	for (struct part *part = plan->parts.items; part < array_last(&plan->parts); part++) {
+		bool ends_image =
+			part[1].image != part->image || part[1].offset != part->offset + part->size;
+
+		if (!part->codec || part->codec != part_codec(&part[1], compression) || !ends_image)
+			continue;
+		part->size -= part->nuls;
+		part->nuls = 0;
+	}
+}
+
+int plan_segments(struct plan *plan, const struct tree *tree, const struct rules *rules,
+		  const struct plan_options *options, struct error *err)
+{
+	struct planner planner = {
+		.tree = tree, .rules = rules, .options = options, .plan = plan, .err = err
+	};
+	int r = rules->flattens ? 0 : check_replacements(tree, err);
+
+	rootfs_init(&planner.kernel);
+	if (r == 0 && builtin_unpack(&planner.kernel) < 0)
+		r = error_memory(err);
+	if (r == 0)
+		r = planner_place_early(&planner);
+	if (r == 0)
+		r = add_slots(&planner);
+	rootfs_cleanup(&planner.kernel);
+	if (r < 0)
+		return r;
+	if ((options->tail && add_tail(plan, options->tail) < 0) || add_bootconfig(plan) < 0)
+		return error_memory(err);
+	join_streams(plan, options->codec);
+	return 0;
+}

@@ -1,0 +1,21 @@
+/* Warning of what an archive cannot keep: a few of each kind, and nothing twice. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* What was said of the plan before, by hash. A zeroed one has said nothing. */
+struct warnings {
+	struct table known; /* all that applied to it */
+	struct table told;  /* those of them that have been spelled out */
+	size_t dropped;     /* how many of its remarks were only counted */
+};
+
+/* Says what is new in `plan` and not true of its common plan. Forgets what no longer applies. */
+void warnings_update(struct warnings *warnings, const struct plan *plan, warn_fn warn);
+void warnings_cleanup(struct warnings *warnings);
+
+/* For a plan that has none before it. */
+void plan_warn(const struct plan *plan, warn_fn warn);
+
+/* What to say behind the name of an entry that is to be warned of, or NULL. */
+const char *entry_oddity(const struct entry *entry);

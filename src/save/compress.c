@@ -1,0 +1,322 @@
+#include "save/compress.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/io.h"
+#include "base/text.h"
+#include "base/threads.h"
+#include "format/codec/codec.h"
+
+/* A compressor as a child process. */
+
+struct compressor_run {
+	const char *program;
+	pid_t pid;
+	int input; /* write the plain bytes here */
+	int output, destination;
+	pthread_t pump;
+	uint64_t size; /* of the output, once finished */
+	int pump_result;
+};
+
+/* What the child writes goes to `destination`. After success, compressor_finish() must follow. */
+int compressor_start(struct compressor_run *run, const struct compression *compression,
+		     int destination, struct error *err);
+/* `fed` is how writing the input went. Returns the failure that explains the others. */
+int compressor_finish(struct compressor_run *run, int fed, const char *label, struct error *err);
+
+#define PIPE_SIZE ((int)MIB)
+
+static const struct compressor {
+	const char *name;
+	const struct codec *codec;
+	const char *flags[2];
+	unsigned least, usual, most;
+} compressors[] = {
+	{ .name = "zstd",
+	  .codec = &codec_zstd,
+	  .flags = { "-T0" },
+	  .least = 1,
+	  .usual = 3,
+	  .most = 19 },
+	{ .name = "gzip",
+	  .codec = &codec_gzip,
+	  .flags = { "-n" },
+	  .least = 1,
+	  .usual = 6,
+	  .most = 9 },
+	/* gzip on all cores. Its bytes differ, so it is never chosen just for being installed. */
+	{ .name = "pigz",
+	  .codec = &codec_gzip,
+	  .flags = { "-n" },
+	  .least = 1,
+	  .usual = 6,
+	  .most = 9 },
+	{ .name = "xz",
+	  .codec = &codec_xz,
+	  .flags = { "-T0", "--check=crc32" },
+	  .least = 0,
+	  .usual = 6,
+	  .most = 9 },
+	{ .name = "lz4",
+	  .codec = &codec_lz4,
+	  .flags = { "-l" },
+	  .least = 1,
+	  .usual = 1,
+	  .most = 12 },
+};
+
+int compression_parse(const char *text, struct compression *compression, struct error *err)
+{
+	size_t length = strcspn(text, ":");
+
+	for (size_t i = 0; i < COUNT_OF(compressors); i++) {
+		const struct compressor *compressor = &compressors[i];
+		uint64_t level = compressor->usual;
+
+		if (strlen(compressor->name) != length ||
+		    memcmp(text, compressor->name, length) != 0)
+			continue;
+		if (text[length] &&
+		    (!text_to_number(text + length + 1, 10, compressor->most, &level) ||
+		     level < compressor->least))
+			return error_set(err, -EINVAL, "%s has the levels %u to %u",
+					 compressor->name, compressor->least, compressor->most);
+		*compression = (struct compression){ .compressor = compressor, .level = level };
+		return 0;
+	}
+	return error_set(err, -EINVAL,
+			 "expected zstd, gzip, pigz, xz or lz4, with an optional :LEVEL");
+}
+
+const struct codec *compression_codec(const struct compression *compression)
+{
+	return compression->compressor->codec;
+}
+
+/* These would change the output, or its framing, behind our back. */
+static bool is_compressor_setting(const char *variable)
+{
+	static const char *const prefixes[] = { "GZIP=", "PIGZ=", "XZ_", "ZSTD_", "LZ4_" };
+
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (text_starts_with(variable, prefixes[i]))
+			return true;
+	return false;
+}
+
+static int spawn(struct compressor_run *run, const char **arguments, int input, int output)
+{
+	AUTO(array) string_array environment = { 0 };
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t ignored;
+	int r;
+
+	for (char **variable = environ; *variable; variable++)
+		if (!is_compressor_setting(*variable) && array_push(&environment, *variable) < 0)
+			return -ENOMEM;
+	if (array_push(&environment, NULL) < 0)
+		return -ENOMEM;
+	sigemptyset(&ignored);
+	sigaddset(&ignored, SIGPIPE);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigdefault(&attributes, &ignored);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+	posix_spawn_file_actions_init(&actions);
+	r = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+	if (r == 0)
+		r = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+	run->program = arguments[0];
+	if (r == 0)
+		r = posix_spawnp(&run->pid, run->program, &actions, &attributes, (char **)arguments,
+				 (char **)environment.items);
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return -r;
+}
+
+static int spawn_compressor(struct compressor_run *run, const struct compression *compression,
+			    int input, int output)
+{
+	const struct compressor *compressor = compression->compressor;
+	char level[16];
+	const char *arguments[] = {
+		compressor->name, "-cq", level, compressor->flags[0], compressor->flags[1], NULL,
+	};
+	snprintf(level, sizeof(level), "-%u", compression->level);
+	return spawn(run, arguments, input, output);
+}
+
+/* Closing the pipe on failure ends the child, and with it the writing to the child. */
+static void *pump(void *context)
+{
+	struct compressor_run *run = context;
+	char buffer[128 * KIB];
+	ssize_t size;
+
+	do {
+		size = TEMP_FAILURE_RETRY(read(run->output, buffer, sizeof(buffer)));
+		run->pump_result =
+			size < 0 ? negative_errno() : io_write(run->destination, buffer, size);
+		run->size += MAX(size, 0);
+	} while (size > 0 && run->pump_result == 0);
+	fd_cleanup(&run->output);
+	return NULL;
+}
+
+static int open_pipe(int *reader, int *writer)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return negative_errno();
+	*reader = ends[0];
+	*writer = ends[1];
+	fcntl(*writer, F_SETPIPE_SZ, PIPE_SIZE);
+	return 0;
+}
+
+static int wait_for(pid_t pid)
+{
+	int status;
+
+	return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? W_EXITCODE(UINT8_MAX, 0) : status;
+}
+
+int compressor_start(struct compressor_run *run, const struct compression *compression,
+		     int destination, struct error *err)
+{
+	const char *name = compression->compressor->name;
+	AUTO_CLOSE int child_input = -1, child_output = -1;
+	int r;
+
+	*run = (struct compressor_run){ .input = -1, .output = -1, .destination = destination };
+	r = open_pipe(&child_input, &run->input);
+	if (r == 0)
+		r = open_pipe(&run->output, &child_output);
+	if (r == 0)
+		r = spawn_compressor(run, compression, child_input, child_output);
+	if (r == 0)
+		r = thread_start(&run->pump, pump, run);
+	if (r == 0)
+		return 0;
+	fd_cleanup(&run->input);
+	fd_cleanup(&run->output);
+	if (run->pid > 0)
+		wait_for(run->pid);
+	if (r == -ENOENT)
+		return error_set(err, r, "--compress needs the program %s; install it", name);
+	return error_cause(err, r, "cannot run %s", name);
+}
+
+int compressor_finish(struct compressor_run *run, int fed, const char *label, struct error *err)
+{
+	int status;
+
+	if (fed < 0 && fed != -EPIPE)
+		kill(run->pid, SIGKILL);
+	fd_cleanup(&run->input);
+	pthread_join(run->pump, NULL);
+	status = wait_for(run->pid);
+	if (run->pump_result < 0)
+		return error_cause(err, run->pump_result, "%s: cannot write", label);
+	if (fed < 0 && fed != -EPIPE)
+		return fed;
+	if (WIFSIGNALED(status))
+		return error_set(err, -EIO, "%s was killed by signal %d", run->program,
+				 WTERMSIG(status));
+	if (WEXITSTATUS(status) != 0)
+		return error_set(err, -EIO, "%s failed with status %d", run->program,
+				 WEXITSTATUS(status));
+	if (fed < 0 || run->size == 0)
+		return error_set(err, -EIO, "%s ended without compressing all of its input",
+				 run->program);
+	return 0;
+}
+
+struct writer {
+	const struct compress_job *job;
+	struct report *report;
+	struct error *err;
+};
+
+static bool is_compressible(const struct part *part)
+{
+	return !part->codec && !part->stays_raw;
+}
+
+static int send(struct writer *writer, struct span span, int fd, struct report *report)
+{
+	const struct compress_job *job = writer->job;
+	struct stream_sink sink = stream_sink_of(job->label, fd, REASON_COMPRESSED);
+
+	return copy_range(&job->layout->image, span.offset, span.end - span.offset, &sink.sink,
+			  job->options, report, writer->err);
+}
+
+static int send_compressed(struct writer *writer, struct span span)
+{
+	const struct compress_job *job = writer->job;
+	struct report plain = { 0 };
+	struct compressor_run run;
+	int r = compressor_start(&run, job->compression, job->fd, writer->err);
+
+	if (r < 0)
+		return r;
+	r = compressor_finish(&run, send(writer, span, run.input, &plain), job->label, writer->err);
+	report_wrote(writer->report, REASON_COMPRESSED, run.size);
+	writer->report->not_shared[REASON_COMPRESSED].files +=
+		plain.not_shared[REASON_COMPRESSED].files;
+	return r;
+}
+
+static int send_nuls(struct writer *writer, uint64_t count)
+{
+	static const char nuls[2 * NEWC_ALIGN];
+	int r;
+
+	assert(count <= sizeof(nuls));
+	r = io_write(writer->job->fd, nuls, count);
+	report_wrote(writer->report, REASON_HEADERS, count);
+	return r < 0 ? error_cause(writer->err, r, "%s: cannot write", writer->job->label) : 0;
+}
+
+int compress_write(const struct compress_job *job, struct report *report, struct error *err)
+{
+	const struct plan *plan = job->layout->plan;
+	struct writer writer = { .job = job, .report = report, .err = err };
+	struct segment_end end = { 0 };
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < plan->parts.count; i++) {
+		const struct part *part = &plan->parts.items[i];
+		const struct codec *codec = part_codec(part, compression_codec(job->compression));
+		struct span span = job->layout->parts[i];
+
+		while (is_compressible(part) && i + 1 < plan->parts.count &&
+		       is_compressible(&plan->parts.items[i + 1]))
+			span.end = job->layout->parts[++i].end;
+		r = send_nuls(&writer, framing_gap(&end, codec));
+		if (r == 0)
+			r = is_compressible(part) ? send_compressed(&writer, span)
+						  : send(&writer, span, job->fd, report);
+		end = (struct segment_end){ .codec = codec,
+					    .offset = report->written,
+					    .nuls = part->nuls,
+					    .is_uneven = part->is_uneven };
+		if (is_compressible(part)) {
+			end.nuls = 0;
+			end.is_uneven = (span.end - span.offset) % NEWC_ALIGN != 0;
+		}
+	}
+	if (r == 0)
+		r = send_nuls(&writer, framing_tail(&end));
+	report->size = report->written;
+	return r;
+}

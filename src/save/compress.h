@@ -1,0 +1,26 @@
+/* Writing a layout through a compressor, in the framing that the kernel reads. */
+#pragma once
+
+#include "copy/copy.h"
+#include "plan/layout.h"
+
+struct compression {
+	const struct compressor *compressor; /* NULL for none */
+	unsigned level;
+};
+
+/* NAME or NAME:LEVEL. */
+int compression_parse(const char *text, struct compression *compression, struct error *err);
+
+const struct codec *compression_codec(const struct compression *compression);
+
+struct compress_job {
+	const struct compression *compression;
+	const struct layout *layout;
+	const struct copy_options *options;
+	const char *label;
+	int fd; /* written in order */
+};
+
+/* Early files, base images that are compressed already and a bootconfig stay as they are. */
+int compress_write(const struct compress_job *job, struct report *report, struct error *err);

@@ -1,0 +1,32 @@
+/* Making one name. Each is reached from the root through no symlink, and is a new inode. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "tree/names.h"
+
+struct destination {
+	const char *label;
+	int root;
+	atomic_size_t skipped_devices, skipped_owners;
+};
+
+/* One for each thread. */
+struct maker {
+	struct destination *destination;
+	const struct view_name *folder_name; /* of `folder`, the last one that it worked in */
+	int folder;
+	struct error *err;
+};
+
+struct maker maker_for(struct destination *destination, struct error *err);
+void maker_cleanup(struct maker *maker);
+
+bool maker_has_folder(struct maker *maker, const struct view_name *name);
+/* One that is there stays. Either can be filled until it is finished. */
+int maker_make_folder(struct maker *maker, const struct view_name *name);
+int maker_finish_folder(struct maker *maker, const struct view_name *name);
+/* Of any other type. What has the name is replaced once the new file is whole. */
+int maker_make_file(struct maker *maker, const struct view_name *name);
+int maker_make_link(struct maker *maker, const struct view_name *name,
+		    const struct view_name *made);

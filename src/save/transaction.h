@@ -1,0 +1,44 @@
+/* GRUB does not replay the XFS journal. Freezing and thawing writes it back. */
+#pragma once
+
+#include "base/error.h"
+#include "save/publish.h"
+
+enum freeze {
+	FREEZE_AUTO,
+	FREEZE_ALWAYS,
+	FREEZE_NEVER,
+};
+
+/* Returns 1 if the filesystem of `folder` is to be frozen, 0 if not, or refuses to guess. */
+int freeze_decide(const char *folder, enum freeze choice, struct error *err);
+
+/* Returns 1 if it was frozen and thawed, or warns and returns 0 where that is not possible. */
+int freeze_and_thaw(const char *folder, warn_fn warn, struct error *err);
+/* False if freeze_and_thaw() is sure to lack the privilege. */
+bool freeze_is_permitted(void);
+
+/* Commits on one filesystem, each of which a boot loader can be made to see before the next. */
+
+#define TRANSACTION_STEPS_MAX 6
+
+struct transaction {
+	const char *label; /* of the folder */
+	int folder;        /* borrowed */
+	bool syncs, freezes;
+	warn_fn warn;
+
+	struct publish *steps[TRANSACTION_STEPS_MAX]; /* borrowed; those that can be taken back */
+	size_t count;
+	bool is_final;   /* something has been done that no undoing may cross */
+	bool is_flushed; /* nothing has been committed since the last flush */
+};
+
+/* Does nothing for NULL. */
+int transaction_commit(struct transaction *transaction, struct publish *file, struct error *err);
+/* Puts all commits so far where a boot loader, which replays no journal, finds them. */
+int transaction_flush(struct transaction *transaction, struct error *err);
+/* From now on, what has been committed stays. */
+void transaction_keep(struct transaction *transaction);
+/* Goes back the way it came, through states that were all fit to boot. False if it is stuck. */
+bool transaction_undo(struct transaction *transaction);

@@ -1,0 +1,199 @@
+/* Laying a folder or a list over the tree. */
+#include <string.h>
+
+#include "tree/merger.h"
+
+/* A node, and what it holds if it is a folder on the disk. */
+struct arrival {
+	const char *parent; /* its folder as its source names it, of `parent_length` bytes */
+	size_t parent_length;
+	const struct node *node;
+	const struct folder *below;
+	struct provenance from;
+};
+
+struct placer {
+	struct merger *merger;
+	struct rootfs *fs;
+	/* Names that lead through a symlink wait until all of their layer's symlinks are in place.
+	 */
+	ARRAY(struct arrival) deferred;
+};
+
+static int place_in(struct placer *placer, struct dentry *folder, const struct arrival *arrival);
+
+static int conflict(const struct placer *placer, const struct arrival *arrival, const char *problem,
+		    const struct dentry *other)
+{
+	AUTO_FREE char *parent = strndup(arrival->parent, arrival->parent_length);
+	AUTO_FREE char *name = parent ? path_join(parent, arrival->node->name) : NULL;
+	struct binding binding = binding_of(other);
+
+	return name ? tree_conflict(&placer->fs->from, name, problem, &binding, placer->merger->err)
+		    : error_memory(placer->merger->err);
+}
+
+static int defer(struct placer *placer, const struct arrival *arrival)
+{
+	return array_push(&placer->deferred, *arrival) < 0 ? error_memory(placer->merger->err) : 0;
+}
+
+/* Leaves *at at the folder that `path` means, making what is missing. */
+static int reach_folder(struct placer *placer, struct dentry **at, const char *path, size_t length)
+{
+	int r = rootfs_follow(placer->fs, at, path, length, placer->merger->implied);
+
+	return r == 0 && !dentry_is(*at, S_IFDIR) ? -ENOTDIR : r;
+}
+
+/* Whichever side has more names stays a graft, so only the other's names get dentries. */
+static int fill_folder(struct placer *placer, struct dentry *folder, const struct folder *below)
+{
+	const struct contents *contents = below ? below->contents : NULL;
+	struct arrival arrival = { .from = placer->fs->from };
+	bool grafts;
+	int r = 0;
+
+	if (!contents || contents->count == 0)
+		return 0;
+	grafts = contents->count > folder->inode->children;
+	if (grafts) {
+		rootfs_expand(placer->fs, folder);
+		rootfs_graft(placer->fs, folder, below);
+	}
+	if (grafts && !folder->inode->first)
+		return 0;
+	arrival.parent = contents->path;
+	arrival.parent_length = strlen(contents->path);
+	for (size_t i = 0; r == 0 && i < contents->count; i++) {
+		const struct dentry *known =
+			grafts ? rootfs_find(placer->fs, folder->inode, contents->nodes[i].name)
+			       : NULL;
+
+		arrival.node = folder_node(below, i, &arrival.below);
+		if (!grafts || known)
+			r = place_in(placer, folder, &arrival);
+	}
+	return r;
+}
+
+static void describe_folder(struct rootfs *fs, struct dentry *folder, const struct node *node)
+{
+	folder->inode->node = node;
+	folder->from = fs->from;
+}
+
+/* Whether two names of one source meet. A line may override what a graft brings under its own name.
+ */
+static bool is_reached_twice(const struct placer *placer, const struct arrival *arrival,
+			     const struct dentry *existing)
+{
+	const struct provenance *now = &placer->fs->from, *before = &existing->from;
+	bool may_be_overridden = existing->inode->node == placer->merger->implied ||
+				 (before->is_graft && before->line != now->line);
+
+	if (!now->through_symlink || before->layer != now->layer)
+		return false;
+	return !may_be_overridden || (!before->through_symlink && !S_ISDIR(arrival->node->mode));
+}
+
+static int override(struct placer *placer, struct dentry *folder, const struct arrival *arrival,
+		    const struct dentry *existing)
+{
+	const struct provenance *from = &placer->fs->from;
+	struct dentry *made;
+	int r = 0;
+
+	if (existing) {
+		if (existing->inode->children > 0 && existing->inode->newest_layer == from->layer)
+			return conflict(placer, arrival,
+					"cannot replace a folder that is not empty", existing);
+		if (is_reached_twice(placer, arrival, existing))
+			return node_is_alike(existing->inode->node, arrival->node)
+				       ? 0
+				       : conflict(placer, arrival,
+						  "leads through a symlink to another name of this "
+						  "source",
+						  existing);
+		r = merger_note_replacement(placer->merger, existing);
+	}
+	if (r < 0)
+		return r;
+	made = rootfs_create(placer->fs, folder, arrival->node->name, arrival->node);
+	return made ? fill_folder(placer, made, arrival->below) : error_memory(placer->merger->err);
+}
+
+static int place_in(struct placer *placer, struct dentry *folder, const struct arrival *arrival)
+{
+	struct dentry *existing = rootfs_child(placer->fs, folder, arrival->node->name),
+		      *target = folder;
+	bool is_folder = S_ISDIR(arrival->node->mode);
+	int r = merger_check_limits(placer->merger);
+
+	if (r < 0)
+		return r;
+	if (is_folder && dentry_is(existing, S_IFDIR)) {
+		describe_folder(placer->fs, existing, arrival->node);
+		return fill_folder(placer, existing, arrival->below);
+	}
+	if (!is_folder || !dentry_is(existing, S_IFLNK))
+		return override(placer, folder, arrival, existing);
+	if (!placer->fs->from.through_symlink)
+		return defer(placer, arrival);
+	r = reach_folder(placer, &target, existing->name, strlen(existing->name));
+	if (r == -ENOMEM)
+		return error_memory(placer->merger->err);
+	return r == 0 ? fill_folder(placer, target, arrival->below)
+		      : override(placer, folder, arrival, existing);
+}
+
+static int place(struct placer *placer, const struct arrival *arrival)
+{
+	struct dentry *folder = &placer->fs->root;
+	int r = reach_folder(placer, &folder, arrival->parent, arrival->parent_length);
+
+	if (r == -ENOMEM)
+		return error_memory(placer->merger->err);
+	return r < 0 ? conflict(placer, arrival, "lies below what is not a folder", folder)
+		     : place_in(placer, folder, arrival);
+}
+
+static int add_item(struct placer *placer, const struct layer_item *item)
+{
+	struct rootfs *fs = placer->fs;
+	struct arrival arrival = {
+		.parent = item->name,
+		.parent_length = path_name(item->name) - item->name,
+		.node = item->node,
+		.below = item->below,
+	};
+
+	fs->from.line = item->line;
+	fs->from.is_graft = item->below != NULL;
+	arrival.from = fs->from;
+	if (*item->name)
+		return dentry_is(rootfs_reach(fs, arrival.parent, arrival.parent_length), S_IFLNK)
+			       ? defer(placer, &arrival)
+			       : place(placer, &arrival);
+	if (item->node) {
+		describe_folder(fs, &fs->root, item->node);
+		placer->merger->tree->has_explicit_root = true;
+	}
+	return fill_folder(placer, &fs->root, item->below);
+}
+
+int merge_items(struct merger *merger, const struct layer *layer)
+{
+	struct placer placer = { .merger = merger, .fs = merger->fs };
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < layer->items.count; i++)
+		r = add_item(&placer, &layer->items.items[i]);
+	for (size_t i = 0; r == 0 && i < placer.deferred.count; i++) {
+		merger->fs->from = placer.deferred.items[i].from;
+		merger->fs->from.through_symlink = true;
+		r = place(&placer, &placer.deferred.items[i]);
+	}
+	free(placer.deferred.items);
+	return r;
+}

@@ -1,0 +1,38 @@
+/* Between the files that make a tree. */
+#pragma once
+
+#include "tree/tree.h"
+
+struct merger {
+	struct tree *tree;
+	struct rootfs *fs; /* the tree's; fs->from is the layer in hand */
+	const struct rules *rules;
+	struct remarks *remarks;
+	const struct node *implied; /* a folder that no source describes */
+	struct table early;         /* of early_file: what an initramfs last said of each dentry */
+	bool is_private;            /* the tree has a symlink that someone may not see */
+	struct error *err;
+};
+
+int merge_items(struct merger *merger, const struct layer *layer);
+int merge_members(struct merger *merger, const struct initramfs *initramfs, struct route *route);
+int merge_needs(struct merger *merger, const struct needs *needs);
+/* Before the indexes among the needs are placed. */
+int merge_check_modules(struct merger *merger, const struct needs *needs);
+/* After all needs are placed: warns where a program would not get what it has when installed. */
+void merge_warn_of_shadows(struct merger *merger, const struct needs *needs);
+/* The regular file that an absolute path leads to, or NULL. */
+const struct dentry *merger_find_file(struct merger *merger, const char *path);
+/* Makes a symlink, and borrows its target. NULL without memory. */
+struct dentry *merger_add_symlink(struct merger *merger, struct dentry *folder, const char *name,
+				  const char *target);
+
+/* Before something that is no folder takes the name. */
+int merger_note_replacement(struct merger *merger, const struct dentry *existing);
+int merger_check_limits(const struct merger *merger);
+
+/* `file` is a regular member with an early name, just placed; `replaced` had the name before. */
+int early_note_member(struct merger *merger, struct early_file file,
+		      const struct binding *replaced);
+/* Fills in the tree's early files, after the last layer. */
+int early_gather(struct merger *merger);

@@ -1,0 +1,200 @@
+/* The installed indexes are about to take the place of any others, and must serve all modules. */
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/table.h"
+#include "tree/merger.h"
+
+static const char *const endings[] = { ".ko", ".ko.gz", ".ko.xz", ".ko.zst" };
+
+struct checker {
+	struct merger *merger;
+	const struct needs *needs;
+	size_t prefix;          /* the length of the folder's name in the archive, and a slash */
+	unsigned indexed_layer; /* the image whose own indexes are lost, or 0 */
+	char *index;            /* a copy of its text, once a layer has proved to have modules */
+	struct table
+		indexed; /* the paths in that, by their stems; behind each are its dependencies */
+};
+
+static void checker_cleanup(struct checker *checker)
+{
+	free(checker->index);
+	table_cleanup(&checker->indexed);
+}
+
+/* The length of a module's name up to and with ".ko", or 0 if it is not a module's name. */
+static size_t stem_length(const char *name)
+{
+	size_t length = strlen(name);
+
+	for (size_t i = 0; i < COUNT_OF(endings); i++) {
+		size_t ending = strlen(endings[i]);
+
+		if (length > ending && strcmp(name + length - ending, endings[i]) == 0)
+			return length - ending + strlen(".ko");
+	}
+	return 0;
+}
+
+static uint64_t hash_stem(const char *path)
+{
+	return hash_bytes(path, stem_length(path), 0);
+}
+
+static bool has_same_stem(const void *a, const void *b)
+{
+	return stem_length(a) == stem_length(b) && memcmp(a, b, stem_length(a)) == 0;
+}
+
+/* The path under which the index has that module, however it is compressed; or NULL. */
+static const char *indexed_path(const struct checker *checker, const char *path)
+{
+	return table_find(&checker->indexed, hash_stem(path), has_same_stem, path);
+}
+
+static int read_index(struct checker *checker)
+{
+	char *text = checker->index = strdup(checker->needs->module_index);
+
+	while (text) {
+		char *line = strsep(&text, "\n"), *path = strsep(&line, ":");
+
+		if (line && stem_length(path) > 0 && !indexed_path(checker, path) &&
+		    table_add(&checker->indexed, hash_stem(path), path) < 0)
+			return -ENOMEM;
+	}
+	return checker->index ? 0 : -ENOMEM;
+}
+
+/* A need ranks just below the list that wants it. */
+static bool overrides(const struct merger *merger, const struct dentry *module,
+		      const struct dentry *other)
+{
+	return other->from.layer == merger->fs->from.layer
+		       ? module->from.layer >= other->from.want_layer
+		       : module->from.layer > other->from.layer;
+}
+
+/* An image or a rebuilt module is often not compressed as what is installed. modprobe goes by the
+ * bytes. */
+static int add_indexed_name(struct merger *merger, const struct dentry *module, const char *name)
+{
+	const struct dentry *other = rootfs_child(merger->fs, module->parent, name);
+
+	if (strlen(name) > NAME_MAX ||
+	    (other && (dentry_is(other, S_IFDIR) || !overrides(merger, module, other))))
+		return 0;
+	return merger_add_symlink(merger, module->parent, name, module->name)
+		       ? 0
+		       : error_memory(merger->err);
+}
+
+static bool has_module(const struct checker *checker, const char *indexed)
+{
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < COUNT_OF(endings); i++)
+		if (snprintf(path, sizeof(path), "%s/%.*s%s", checker->needs->module_folder,
+			     (int)(stem_length(indexed) - strlen(".ko")), indexed,
+			     endings[i]) < PATH_MAX &&
+		    merger_find_file(checker->merger, path))
+			return true;
+	return false;
+}
+
+/* The installed module of its name may need more than this one did. */
+static int check_dependencies(const struct checker *checker, const struct dentry *module,
+			      const char *indexed)
+{
+	AUTO_FREE char *line = strdup(indexed + strlen(indexed) + 1);
+	char *rest = line;
+
+	if (!line)
+		return error_memory(checker->merger->err);
+	for (const char *needed; (needed = strsep(&rest, " "));)
+		if (stem_length(needed) > 0 && !has_module(checker, needed))
+			remarks_add(
+				checker->merger->remarks,
+				"%s: by the installed indexes, %s needs %s; add that as a module",
+				module->from.label, module->name, path_name(needed));
+	return 0;
+}
+
+static int check_module(struct checker *checker, const struct dentry *module)
+{
+	const struct want *want = checker->needs->module_want;
+	char path[NEWC_NAMESIZE_MAX];
+	const char *indexed;
+
+	if (!dentry_path(module, path))
+		return 0;
+	if (!checker->index && read_index(checker) < 0)
+		return error_memory(checker->merger->err);
+	indexed = indexed_path(checker, path + checker->prefix);
+	if (indexed)
+		return check_dependencies(checker, module, indexed)
+			       ?: add_indexed_name(checker->merger, module, path_name(indexed));
+	if (module->from.layer == checker->indexed_layer)
+		return error_set(checker->merger->err, -EEXIST,
+				 "%s: has %s, which modprobe would no longer find, since the "
+				 "indexes that %s brings lack it; "
+				 "rebuild that image, or choose its modules with --kmoddir",
+				 module->from.label, path, want->label);
+	remarks_add(checker->merger->remarks,
+		    "%s: %s is not in the indexes, so insmod will load it, but not modprobe",
+		    module->from.label, path);
+	return 0;
+}
+
+static int check_folder(struct checker *checker, struct dentry *folder, unsigned depth)
+{
+	int r = 0;
+
+	rootfs_expand(checker->merger->fs, folder);
+	for (struct dentry *child = folder->inode->first; r == 0 && child; child = child->next) {
+		if (dentry_is(child, S_IFDIR) && depth < NEWC_NAME_MAX / 2)
+			r = check_folder(checker, child, depth + 1);
+		else if (dentry_is(child, S_IFREG) && stem_length(child->name) > 0 &&
+			 child->from.layer != checker->merger->fs->from.layer)
+			r = check_module(checker, child);
+	}
+	return r;
+}
+
+/* --kver is easily forgotten, and its default is the kernel that happens to run. */
+static void check_version(struct merger *merger, const struct dentry *folder)
+{
+	if (!folder->parent || folder->from.layer != merger->fs->from.layer)
+		return;
+	rootfs_expand(merger->fs, folder->parent);
+	for (const struct dentry *other = folder->parent->inode->first; other; other = other->next)
+		if (other != folder && dentry_is(other, S_IFDIR) &&
+		    isdigit((unsigned char)*other->name)) {
+			remarks_add(merger->remarks,
+				    "%s has modules for Linux %s, but those that are added are for "
+				    "%s; see --kver",
+				    other->from.label, other->name, folder->name);
+			return;
+		}
+}
+
+int merge_check_modules(struct merger *merger, const struct needs *needs)
+{
+	AUTO(checker) struct checker checker = { .merger = merger, .needs = needs };
+	struct dentry *folder = &merger->fs->root, *index;
+	char path[NEWC_NAMESIZE_MAX];
+
+	if (rootfs_follow(merger->fs, &folder, needs->module_folder, strlen(needs->module_folder),
+			  NULL) < 0 ||
+	    !dentry_is(folder, S_IFDIR) || !dentry_path(folder, path))
+		return 0;
+	check_version(merger, folder);
+	checker.prefix = strlen(path) + (*path != '\0');
+	index = rootfs_child(merger->fs, folder, "modules.dep");
+	if (index && index->from.layer > 0 &&
+	    merger->tree->stack->layers.items[index->from.layer - 1].initramfs)
+		checker.indexed_layer = index->from.layer;
+	return check_folder(&checker, folder, 0);
+}

@@ -1,0 +1,105 @@
+/* A model of the filesystem that the kernel builds as it unpacks. For one thread. */
+#pragma once
+
+#include "base/table.h"
+#include "format/newc.h"
+#include "source/folder/scan.h"
+
+/* Which source something is from, for messages and for telling layers apart. */
+struct provenance {
+	const char *label;
+	unsigned layer;      /* from 1; 0 for what the kernel has before any of them */
+	unsigned line;       /* of a list, or 0 */
+	unsigned want_layer; /* for a need: that of the list that wants it */
+	bool through_symlink;
+	bool is_graft; /* that line is a `tree` */
+};
+
+struct inode {
+	const struct node *node;
+	uint32_t links;
+	bool is_packed; /* its data is in a compressed segment */
+
+	/* Of a folder. */
+	uint32_t children;
+	unsigned newest_layer; /* to add to it */
+	struct dentry *first;  /* of all that were ever made in it */
+	/*
+	 * A scanned folder whose names it has too, unless a dentry says otherwise. Such a name gets
+	 * its dentry when it is first looked up, so a large folder costs nothing until then.
+	 */
+	const struct folder *graft;
+	struct provenance graft_from;
+};
+
+struct dentry {
+	struct dentry *parent;
+	struct inode *folder; /* the parent's inode when this was made */
+	struct dentry *next;  /* in that folder */
+	const char *name;
+	struct inode *inode; /* NULL once unlinked */
+	struct provenance from;
+	uint64_t followed_in; /* for a symlink: the last lookup that went through it */
+};
+
+typedef ARRAY(struct dentry *) dentry_array;
+
+/* Must not be moved. */
+struct rootfs {
+	struct dentry root;
+	struct inode root_inode;
+	dentry_array dentries; /* all that were ever made, parents first */
+	struct table by_name;
+	struct arena arena;
+	struct provenance from; /* of what is made next */
+	dentry_array *trail;    /* if set, gathers each name that a lookup passes */
+	uint64_t lookups, symlink_steps;
+	bool lacks_memory;
+};
+
+/* It is empty, and its root is the kernel's: world-writable. */
+void rootfs_init(struct rootfs *fs);
+void rootfs_cleanup(struct rootfs *fs);
+/* Whether it has taken more memory or time than any real image needs, or than there was. */
+bool rootfs_is_overwhelmed(const struct rootfs *fs);
+#define ROOTFS_OVERWHELMED "has more than 4000000 entries, 1.5 GiB of them, or endless symlinks"
+
+/* The existing child of that name, or NULL. */
+struct dentry *rootfs_child(struct rootfs *fs, struct dentry *folder, const char *name);
+/* Goes down the first `length` bytes of a normal path, and stops at what is missing or no folder.
+ */
+struct dentry *rootfs_reach(struct rootfs *fs, const char *path, size_t length);
+/* The dentry that was made for that name, even if it is unlinked, or NULL. */
+struct dentry *rootfs_find(const struct rootfs *fs, const struct inode *folder, const char *name);
+/* These find an existing dentry, by its path or by another model's, and follow no symlink. */
+const struct dentry *rootfs_descend(const struct rootfs *fs, const char *path);
+const struct dentry *rootfs_counterpart(const struct rootfs *fs, const struct dentry *other);
+
+/* Gives `name` in `folder` to `inode`, in place of what had it. NULL without memory. */
+struct dentry *rootfs_link(struct rootfs *fs, struct dentry *folder, const char *name,
+			   struct inode *inode);
+/* The same with a new inode for `node`, which is borrowed. */
+struct dentry *rootfs_create(struct rootfs *fs, struct dentry *folder, const char *name,
+			     const struct node *node);
+void rootfs_unlink(struct dentry *dentry);
+
+/* How many of the folder's names are in its graft alone. */
+size_t inode_count_grafted(const struct inode *folder);
+/* Makes a dentry for each name of the folder's graft, which it then no longer has. */
+void rootfs_expand(struct rootfs *fs, struct dentry *folder);
+/* Adds the names of `graft` to a folder that has none, but for those that have a dentry. */
+void rootfs_graft(struct rootfs *fs, struct dentry *folder, const struct folder *graft);
+
+/*
+ * Follows the first `length` bytes of `path` from `*at`, through every symlink. Missing folders
+ * are made like `implied` if that is given. Fails as a lookup would, or with -ENOMEM; *at is then
+ * the last dentry reached.
+ */
+int rootfs_follow(struct rootfs *fs, struct dentry **at, const char *path, size_t length,
+		  const struct node *implied);
+
+/* Whether it can still be reached from the root. */
+bool dentry_is_alive(const struct dentry *dentry);
+bool dentry_is(const struct dentry *dentry, mode_t type);
+/* Its name from the root; false if that is too long for an archive. */
+bool dentry_path(const struct dentry *dentry, char path[NEWC_NAMESIZE_MAX]);

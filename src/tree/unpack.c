@@ -1,0 +1,310 @@
+#include "tree/unpack.h"
+
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "base/table.h"
+
+static const struct node dev = { .name = "dev", .mode = S_IFDIR | 0755, .flags = NODE_BUILTIN };
+static const struct node home = { .name = "root", .mode = S_IFDIR | 0700, .flags = NODE_BUILTIN };
+static const struct node console = {
+	.name = "console",
+	.mode = S_IFCHR | 0600,
+	.rdev = 5 << 8 | 1,
+	.flags = NODE_BUILTIN,
+};
+
+int builtin_unpack(struct rootfs *fs)
+{
+	struct dentry *folder;
+
+	fs->from = (struct provenance){ .label = "the kernel's own archive" };
+	folder = rootfs_create(fs, &fs->root, dev.name, &dev);
+	return folder && rootfs_create(fs, folder, console.name, &console) &&
+			       rootfs_create(fs, &fs->root, home.name, &home)
+		       ? 0
+		       : -ENOMEM;
+}
+
+void builtin_look_up(struct rootfs *fs)
+{
+	rootfs_reach(fs, "dev/console", strlen("dev/console"));
+}
+
+const struct node *builtin_folder_above(const char *path)
+{
+	path += strncmp(path, "./", 2) == 0 ? 2 : strspn(path, "/");
+	if (strncmp(path, "dev/", strlen("dev/")) == 0)
+		return &dev;
+	return strncmp(path, "root/", strlen("root/")) == 0 ? &home : NULL;
+}
+
+struct link {
+	struct newc_link_key key;
+	const char *name; /* the kernel looks it up anew for each further name */
+};
+
+const char *unpack_fault_text(enum unpack_fault fault)
+{
+	static const char *const texts[] = {
+		[UNPACK_FINE] = "is unpacked",
+		[UNPACK_BAD_NAME] = "is dropped: its name is empty or too long",
+		[UNPACK_FINAL_SLASH] = "is dropped: only the name of a folder may end in a slash",
+		[UNPACK_BAD_TARGET] = "is dropped: its target is empty or too long",
+		[UNPACK_BAD_TYPE] = "is dropped: its type is unknown",
+		[UNPACK_STRAY_DATA] = "is dropped: only a file or a symlink may have data",
+		[UNPACK_NO_PARENT] = "is dropped: its folder does not exist at that point",
+		[UNPACK_OVER_FOLDER] = "is dropped: a folder of that name is not empty",
+		[UNPACK_LOST_LINK] = "is dropped: the name that it is a hard link to is gone",
+		[UNPACK_CUTS_ITS_WAY] =
+			"is dropped: it removes a symlink that its own name leads through",
+		[UNPACK_KILLS_SYMLINK] = "is a folder that destroys a symlink to a folder",
+		[UNPACK_CHANGES_LINKS] =
+			"overwrites a hard-linked file, and so its other names too",
+		[UNPACK_KEEPS_DEVICE] = "does not change the numbers of the device of that name",
+		[UNPACK_OVER_BUILTIN] =
+			"is dropped by a usual kernel, whose own archive has a folder of that name",
+	};
+
+	return texts[fault];
+}
+
+void unpack_cleanup(struct unpack *unpack)
+{
+	table_cleanup(&unpack->links);
+	arena_cleanup(&unpack->arena);
+}
+
+static const struct link *find_link(const struct unpack *unpack, const struct newc_header *header)
+{
+	struct newc_link_key key = newc_link_key(header);
+	const struct link *link =
+		table_find(&unpack->links, hash_bytes(&key, sizeof(key), 0), newc_same_link, &key);
+
+	return newc_can_link(header) ? link : NULL;
+}
+
+static int add_first_name(struct unpack *unpack, const struct cpio_member *member)
+{
+	struct link *link = arena_new(&unpack->arena, struct link);
+
+	if (!link || !(link->name = arena_string(&unpack->arena, member->name)))
+		return -ENOMEM;
+	link->key = newc_link_key(&member->header);
+	return table_add(&unpack->links, hash_bytes(&link->key, sizeof(link->key), 0), link);
+}
+
+static bool is_special(mode_t mode)
+{
+	return mode_is_device(mode) || S_ISFIFO(mode) || S_ISSOCK(mode);
+}
+
+static enum unpack_fault judge_header(const struct cpio_member *member)
+{
+	mode_t mode = member->header.mode;
+
+	if (*member->name == '\0')
+		return UNPACK_BAD_NAME;
+	if (!S_ISDIR(mode) && member->name[strlen(member->name) - 1] == '/')
+		return UNPACK_FINAL_SLASH;
+	if (S_ISLNK(mode))
+		return member->target && *member->target &&
+				       strlen(member->target) <= NEWC_TARGET_MAX
+			       ? UNPACK_FINE
+			       : UNPACK_BAD_TARGET;
+	if (S_ISREG(mode))
+		return UNPACK_FINE;
+	if (!S_ISDIR(mode) && !is_special(mode))
+		return UNPACK_BAD_TYPE;
+	return member->header.size > 0 ? UNPACK_STRAY_DATA : UNPACK_FINE;
+}
+
+static enum unpack_fault locate(struct rootfs *fs, const char *path, struct unpack_step *step)
+{
+	size_t end = strlen(path), start;
+
+	while (end > 0 && path[end - 1] == '/')
+		end--;
+	for (start = end; start > 0 && path[start - 1] != '/';)
+		start--;
+	if (end - start > NAME_MAX)
+		return UNPACK_BAD_NAME;
+	*(char *)mempcpy(step->name, path + start, end - start) = '\0';
+	step->folder = &fs->root;
+	if (strcmp(step->name, ".") == 0 || strcmp(step->name, "..") == 0)
+		start = end;
+	if (rootfs_follow(fs, &step->folder, path, start, NULL) < 0 ||
+	    !dentry_is(step->folder, S_IFDIR)) {
+		step->existing = dentry_is(step->folder, S_IFDIR) ? NULL : step->folder;
+		return UNPACK_NO_PARENT;
+	}
+	step->existing = start == end ? step->folder : rootfs_child(fs, step->folder, step->name);
+	return UNPACK_FINE;
+}
+
+static bool leads_to_folder(struct rootfs *fs, const struct unpack_step *step)
+{
+	struct dentry *at = step->folder;
+
+	return rootfs_follow(fs, &at, step->name, strlen(step->name), NULL) == 0 &&
+	       dentry_is(at, S_IFDIR);
+}
+
+static bool holds_only_builtin(const struct dentry *folder)
+{
+	const struct dentry *child = folder->inode->children == 1 ? folder->inode->first : NULL;
+
+	while (child && !child->inode)
+		child = child->next;
+	return folder->parent && child && is_builtin(child);
+}
+
+static enum unpack_fault judge_override(struct rootfs *fs, const struct newc_header *header,
+					const struct unpack_step *step, uint64_t lookups_before)
+{
+	const struct dentry *existing = step->existing;
+	mode_t type = header->mode & S_IFMT;
+	bool is_its_way = dentry_is(existing, S_IFLNK) && existing->followed_in > lookups_before;
+
+	if (step->is_link && (step->first_name == existing || !dentry_is(step->first_name, type)))
+		return UNPACK_LOST_LINK;
+	if (dentry_is(existing, S_IFDIR) && type != S_IFDIR &&
+	    (existing->inode->children > 0 || existing == step->folder))
+		return existing != step->folder && holds_only_builtin(existing)
+			       ? UNPACK_OVER_BUILTIN
+			       : UNPACK_OVER_FOLDER;
+	if (type == S_IFDIR && dentry_is(existing, S_IFLNK) && leads_to_folder(fs, step))
+		return UNPACK_KILLS_SYMLINK;
+	if (is_its_way)
+		return UNPACK_CUTS_ITS_WAY;
+	if (!dentry_is(existing, type) || type == S_IFDIR || type == S_IFLNK || step->first_name)
+		return UNPACK_FINE;
+	if (existing->inode->links > 1)
+		return UNPACK_CHANGES_LINKS;
+	if ((type == S_IFCHR || type == S_IFBLK) &&
+	    existing->inode->node->rdev != makedev(header->rdev_major, header->rdev_minor))
+		return UNPACK_KEEPS_DEVICE;
+	return UNPACK_FINE;
+}
+
+void unpack_foresee(struct unpack *unpack, const struct cpio_member *member,
+		    struct unpack_step *step)
+{
+	const struct link *link = find_link(unpack, &member->header);
+	uint64_t lookups_before = unpack->fs->lookups;
+	struct dentry *first_name =
+		link && locate(unpack->fs, link->name, step) == UNPACK_FINE ? step->existing : NULL;
+
+	*step = (struct unpack_step){ .is_link = link != NULL, .first_name = first_name };
+	if (member_is_trailer(member))
+		return;
+	step->fault = judge_header(member);
+	if (step->fault == UNPACK_FINE)
+		step->fault = locate(unpack->fs, member->name, step);
+	if (step->fault == UNPACK_FINE)
+		step->fault = judge_override(unpack->fs, &member->header, step, lookups_before);
+}
+
+/* Where a symlink leads is not asked, since a planner's model lacks the names of grafts. */
+bool unpack_needs_guard(const struct cpio_member *member, const struct unpack_step *step)
+{
+	if (unpack_drops(step->fault))
+		return false;
+	return step->fault == UNPACK_CHANGES_LINKS || step->fault == UNPACK_KEEPS_DEVICE ||
+	       (S_ISDIR(member->header.mode) && dentry_is(step->existing, S_IFLNK));
+}
+
+/* A further name without data, or a device that exists, changes only the attributes. */
+static struct node *node_of(struct unpack *unpack, const struct cpio_member *member,
+			    const struct inode *inode, const struct node *kept)
+{
+	const struct newc_header *header = &member->header;
+	struct node *node = arena_new(&unpack->fs->arena, struct node);
+
+	if (!node)
+		return NULL;
+	*node = (struct node){ .name = "",
+			       .flags = NODE_IN_IMAGE | (unpack->flattens ? 0 : NODE_MEMBER) };
+	if (kept) {
+		node->image = kept->image;
+		node->size = kept->size;
+		node->offset = kept->offset; /* or its device number */
+	} else if (S_ISREG(header->mode)) {
+		node->image = unpack->image;
+		node->size = header->size;
+		node->offset = member->data_offset;
+	} else if (S_ISLNK(header->mode)) {
+		const char *target = arena_string(&unpack->fs->arena, member->target);
+
+		if (!target)
+			return NULL;
+		node_set_target(node, target);
+	} else if (mode_is_device(header->mode)) {
+		node->rdev = makedev(header->rdev_major, header->rdev_minor);
+	}
+	if (unpack->flattens && (newc_can_link(header) || inode->links > 1))
+		node_link(node, inode);
+	node->mode = header->mode;
+	node->uid = header->uid;
+	node->gid = header->gid;
+	node->mtime = header->mtime;
+	return node;
+}
+
+static struct dentry *make_name(struct rootfs *fs, mode_t type, const struct unpack_step *step)
+{
+	if (step->first_name)
+		return rootfs_link(fs, step->folder, step->name, step->first_name->inode);
+	if (type != S_IFLNK && dentry_is(step->existing, type))
+		return step->existing;
+	return rootfs_create(fs, step->folder, step->name, NULL);
+}
+
+static bool is_first_name(const struct newc_header *header, const struct unpack_step *step)
+{
+	return newc_can_link(header) && !step->is_link;
+}
+
+/* The kernel notes a first name before it tries to make it, and then links the others to nothing.
+ */
+static bool reaches_filesystem(enum unpack_fault fault)
+{
+	return fault == UNPACK_NO_PARENT || fault == UNPACK_OVER_FOLDER ||
+	       fault == UNPACK_FINAL_SLASH;
+}
+
+int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
+		 const struct unpack_step *step, struct dentry **made)
+{
+	const struct newc_header *header = &member->header;
+	struct dentry *dentry;
+	struct inode *inode;
+	bool has_new_data;
+
+	*made = NULL;
+	if (member_is_trailer(member)) {
+		unpack_cleanup(unpack);
+		return 0;
+	}
+	if (unpack_drops(step->fault))
+		return is_first_name(header, step) && reaches_filesystem(step->fault)
+			       ? add_first_name(unpack, member)
+			       : 0;
+	dentry = make_name(unpack->fs, header->mode & S_IFMT, step);
+	if (!dentry)
+		return -ENOMEM;
+	inode = dentry->inode;
+	has_new_data = !inode->node || S_ISDIR(header->mode) ||
+		       (S_ISREG(header->mode) && (!step->first_name || header->size));
+	/* A further name of a device, a FIFO or a socket changes nothing of it. */
+	if (!step->first_name || S_ISREG(header->mode))
+		inode->node = node_of(unpack, member, inode, has_new_data ? NULL : inode->node);
+	if (!inode->node)
+		return -ENOMEM;
+	if (has_new_data)
+		inode->is_packed = member->packed;
+	if (!S_ISDIR(header->mode))
+		dentry->from = unpack->fs->from;
+	*made = dentry;
+	return is_first_name(header, step) ? add_first_name(unpack, member) : 0;
+}

@@ -1,0 +1,77 @@
+/* What the kernel's own archive, which it unpacks before any other, has unless it is configured
+ * otherwise. */
+#pragma once
+
+#include "format/walk.h"
+#include "tree/rootfs.h"
+
+/* Adds dev, dev/console and root to an empty model: 0 or -ENOMEM. */
+int builtin_unpack(struct rootfs *fs);
+/* Gives those names a dentry where a graft has them, so that it can be seen how the two meet. */
+void builtin_look_up(struct rootfs *fs);
+/* The node of the folder of that archive that `path` lies in, or NULL. */
+const struct node *builtin_folder_above(const char *path);
+
+static inline bool is_builtin(const struct dentry *dentry)
+{
+	return dentry->inode->node->flags & NODE_BUILTIN;
+}
+
+/* The kernel's rules for unpacking one member after another (init/initramfs.c), on a model. */
+
+enum unpack_fault {
+	UNPACK_FINE,
+	/* The member is dropped. */
+	UNPACK_BAD_NAME,
+	UNPACK_FINAL_SLASH,
+	UNPACK_BAD_TARGET,
+	UNPACK_BAD_TYPE,
+	UNPACK_STRAY_DATA,
+	UNPACK_NO_PARENT,
+	UNPACK_OVER_FOLDER,
+	UNPACK_LOST_LINK,
+	UNPACK_CUTS_ITS_WAY,
+	/* The member is unpacked, with an effect that nobody meant. */
+	UNPACK_KILLS_SYMLINK,
+	UNPACK_CHANGES_LINKS,
+	UNPACK_KEEPS_DEVICE,
+	/* It is dropped by a kernel that has the usual archive of its own, and unpacked here. */
+	UNPACK_OVER_BUILTIN,
+};
+
+static inline bool unpack_drops(enum unpack_fault fault)
+{
+	return fault != UNPACK_FINE && fault < UNPACK_KILLS_SYMLINK;
+}
+
+struct unpack {
+	struct rootfs *fs;
+	const struct image *image; /* that the members are of, or NULL */
+	bool flattens; /* they are to be written anew, so their nodes are like those of any source
+			*/
+	struct table links;
+	struct arena arena;
+};
+
+/* What unpacking a member is going to do. */
+struct unpack_step {
+	enum unpack_fault fault;
+	struct dentry *folder;
+	struct dentry *existing;   /* what has the name now, or is in the way of it */
+	bool is_link;              /* an earlier member was a name of the same file: */
+	struct dentry *first_name; /* this one, unless it was dropped */
+	char name[NAME_MAX + 1];
+};
+
+void unpack_foresee(struct unpack *unpack, const struct cpio_member *member,
+		    struct unpack_step *step);
+/* Whether the member would do what nobody meant, or might seem to, unless the name is unlinked
+ * first. */
+bool unpack_needs_guard(const struct cpio_member *member, const struct unpack_step *step);
+/* Returns 0 or -ENOMEM. *made is NULL if the member made nothing. */
+int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
+		 const struct unpack_step *step, struct dentry **made);
+void unpack_cleanup(struct unpack *unpack);
+
+/* Continues a sentence that begins with the member's name. */
+const char *unpack_fault_text(enum unpack_fault fault);
