@@ -171,7 +171,7 @@ spool_folder() {
 @test "an image is not flattened onto itself if it would lose entries" {
 	calls newc 100755:init:text 100600:etc/key:secret 0:TRAILER!!! | gzip >image
 	cp image before
-	fails 1 "image: would lose what is dropped from it" vcpio write --flatten image -o image
+	fails 1 "image: is both an initramfs that would lose what is dropped from it and the output" vcpio write --flatten image -o image
 	cmp image before
 	vcpio write --flatten --exclude etc/key image -o image
 	equal "$(names_in image)" init

@@ -89,11 +89,11 @@ load common
 	nothing_left_in into
 }
 
-@test "extracting a folder into itself loses nothing" {
+@test "extracting a folder into itself is refused" {
 	sample_tree
 	rm tree/bin/alias
 	before=$(describe tree)
-	vcpio extract tree -C tree
+	fails 1 "is both a file in a source folder and a file that would be extracted" vcpio extract tree -C tree
 	equal "$(describe tree)" "$before"
 }
 
@@ -177,7 +177,7 @@ load common
 	pack tree >out/usr/image
 	vcpio extract out/usr/image -C out --only usr/file
 	equal "$(stat -c %a out/usr) $(cat out/usr/file)" "700 text"
-	fails 1 "out/usr/image: would be replaced by the extracted usr/image" vcpio extract out/usr/image -C out
+	fails 1 "out/usr/image: is both an initramfs among the sources and a file that would be extracted" vcpio extract out/usr/image -C out
 	pack tree | cmp - out/usr/image
 }
 

@@ -311,7 +311,7 @@ first_archive() {
 	equal "$(vcpio verify out tree 2>&1)" "out: the kernel unpacks it whole, and it matches the sources"
 	echo 'dir / 700 0 0' >list
 	fails 1 "out: 1 problem" vcpio verify out tree list
-	equal "$(exits 1 vcpio verify --json out tree list | jq -c .errors)" '[{"name":".","message":"the root differs in mode"}]'
+	equal "$(exits 1 vcpio verify --json out tree list | jq -c .errors)" '[{"severity":"error","code":"differs","name":".","message":"the root differs in mode"}]'
 }
 
 @test "verify knows what else the kernel drops, and what its own archive has" {

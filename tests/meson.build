@@ -6,6 +6,7 @@ if check.found()
     files(
       'unit/base.c',
       'unit/fixture.c',
+      'unit/job.c',
       'unit/layout.c',
       'unit/list.c',
       'unit/main.c',

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/scope.h"
-
 #define BLOCK_MIN ((size_t)256)
 #define BLOCK_MAX ((size_t)(256 * KIB))
 

@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+#include "base/scope.h"
+
 struct arena {
 	struct arena_block *newest;
 	size_t size; /* bytes taken from malloc */

@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "base/scope.h"
+
 #define MILLISECOND ((int64_t)1000000)
 #define SECOND (1000 * MILLISECOND)
 

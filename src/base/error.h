@@ -7,14 +7,14 @@
 
 /* "A source is no longer what was scanned": the one failure that another attempt may cure. */
 #define ECHANGED ESTALE
+/* A program or a module lacks something that it needs. */
+#define EUNMET ENOEXEC
 
 struct error {
-	int code; /* a negative errno, or 0 */
+	int code;       /* a negative errno, or 0 */
+	const char *id; /* the code of its diagnostic, or NULL to go by the errno */
 	char *message;
 };
-
-/* Receives a warning. May be called from any thread. */
-typedef void (*warn_fn)(const char *format, ...) PRINTF(1, 2);
 
 void error_cleanup(struct error *err);
 const char *error_message(const struct error *err);
@@ -38,6 +38,13 @@ void error_add_context(struct error *err, const char *format, ...) PRINTF(2, 3);
 /* As error_set(), followed by ": " and the text of `code`. */
 #define error_cause(err, code, ...) ERROR_RETURNING_(err, code, true, __VA_ARGS__)
 #define error_errno(err, ...) error_cause(err, negative_errno(), __VA_ARGS__)
+/* As error_set(), for a failure that has a diagnostic code of its own. */
+#define error_coded(err, result, code_id, ...)                                                     \
+	({                                                                                         \
+		int coded_ = error_set(err, result, __VA_ARGS__);                                  \
+		(err)->id = (code_id);                                                             \
+		coded_;                                                                            \
+	})
 #define error_memory(err) error_set(err, -ENOMEM, "out of memory")
 #define error_changed(err, path)                                                                   \
 	error_set(err, -ECHANGED, "%s: changed while it was being read; try again", path)

@@ -59,20 +59,30 @@ bool path_leads_to(int folder, const char *path, int fd)
 	       a.st_ino == b.st_ino;
 }
 
-void folder_each_name(int folder, void (*visit)(int folder, const char *name, void *context),
-		      void *context)
+int folder_each_name(int folder, int (*visit)(int folder, const char *name, void *context),
+		     void *context)
 {
-	int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *names = fd >= 0 ? fdopendir(fd) : NULL;
+	int r = 0;
 
-	if (!names) {
-		fd_cleanup(&fd);
-		return;
-	}
-	for (const struct dirent *entry; (entry = readdir(names));)
+	if (!names)
+		return negative_errno();
+	fd_take(&fd);
+	while (r == 0) {
+		const struct dirent *entry;
+
+		errno = 0;
+		entry = readdir(names);
+		if (!entry) {
+			r = -errno;
+			break;
+		}
 		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-			visit(folder, entry->d_name, context);
+			r = visit(folder, entry->d_name, context);
+	}
 	closedir(names);
+	return r;
 }
 
 char *path_join(const char *folder, const char *name)

@@ -16,9 +16,12 @@ int path_open(int folder, const char *path, int flags);
 /* Whether `path`, followed in that way from `folder`, is the file that is open as `fd`. */
 bool path_leads_to(int folder, const char *path, int fd);
 
-/* Visits each name but "." and ".." that can be read, and allows it to be removed. */
-void folder_each_name(int folder, void (*visit)(int folder, const char *name, void *context),
-		      void *context);
+/*
+ * Visits each name but "." and "..", and allows it to be removed. Stops with a negative errno at a
+ * visit that fails, or if the folder cannot be read to its end.
+ */
+int folder_each_name(int folder, int (*visit)(int folder, const char *name, void *context),
+		     void *context);
 
 /* These return a new string, or NULL without memory. */
 char *path_join(const char *folder, const char *name); /* `folder` may be "" */

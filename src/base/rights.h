@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include "base/array.h"
-#include "base/scope.h"
 
 /* In the order of /proc/PID/status. */
 enum id_kind {

@@ -1,92 +1,153 @@
-/* Whether /init, or another program, is going to start. */
-#include <elf.h>
-
-#include "check/unpacked_system.h"
+/* Whether /init, or a boot script, would start. The tree stands in for an installed system. */
+#include "check/check.h"
 #include "deps/start.h"
-#include "format/codec/xz_headers.h"
 #include "tree/read.h"
 
-/* Each branch filter of xz is an option of the kernel, and Debian's has only its own machine's. */
+/* Of ld.so.cache, and of musl's list of folders. */
+#define TABLE_SIZE_MAX (4 * MIB)
 
-static const struct filter {
-	enum xz_branch_filter id;
-	const char *name; /* of xz's option */
-	uint16_t machines[3];
-	bool is_recent;
-} filters[] = {
-	{ .id = XZ_X86, .name = "x86", .machines = { EM_386, EM_X86_64 } },
-	{ .id = XZ_POWERPC, .name = "powerpc", .machines = { EM_PPC, EM_PPC64 } },
-	{ .id = XZ_IA64, .name = "ia64", .machines = { EM_IA_64 } },
-	{ .id = XZ_ARM, .name = "arm", .machines = { EM_ARM } },
-	{ .id = XZ_ARMTHUMB, .name = "armthumb", .machines = { EM_ARM } },
-	{ .id = XZ_SPARC, .name = "sparc", .machines = { EM_SPARC, EM_SPARC32PLUS, EM_SPARCV9 } },
-	{ .id = XZ_ARM64, .name = "arm64", .machines = { EM_AARCH64 }, .is_recent = true },
-	{ .id = XZ_RISCV, .name = "riscv", .machines = { EM_RISCV }, .is_recent = true },
+/* The paths that ld.so.cache has for one library, each once. */
+struct cached_library {
+	const char *name;
+	string_array paths;
 };
 
-static bool serves(const struct filter *filter, unsigned machine)
+struct tree_system {
+	struct system system;
+	struct tree *tree;
+	bool reads_libraries;
+	struct table binaries, texts; /* by the address of the inode */
+	struct table cache;           /* of cached_library, by name */
+	bool has_read_cache;
+	struct arena arena;
+};
+
+static void tree_system_cleanup(struct tree_system *self)
 {
-	for (size_t i = 0; i < COUNT_OF(filter->machines); i++)
-		if (filter->machines[i] == machine)
-			return true;
-	return false;
+	table_each(slot, &self->cache)
+		free(((struct cached_library *)slot->item)->paths.items);
+	table_cleanup(&self->cache);
+	table_cleanup(&self->binaries);
+	table_cleanup(&self->texts);
+	arena_cleanup(&self->arena);
 }
 
-static void check_filter(const struct filter *filter, unsigned machine, struct findings *findings)
+static int find(struct system *system, const char *path, const struct binary **result)
 {
-	if (machine != EM_NONE && !serves(filter, machine))
-		findings_fail(findings, "",
-			      "unpacking stops at xz's --%s filter, which is for another machine "
-			      "than /init is; recompress without it",
-			      filter->name);
-	else if (filter->is_recent)
-		findings_warn(
-			findings, "",
-			"Linux 6.1 stops unpacking at xz's --%s filter; recompress without it",
-			filter->name);
-	else if (machine == EM_NONE)
-		findings_warn(findings, "",
-			      "a kernel for another machine stops unpacking at xz's --%s filter, "
-			      "and no /init tells which machine this is for",
-			      filter->name);
+	struct tree_system *self = (struct tree_system *)system;
+	const struct dentry *file = rootfs_find_file(&self->tree->fs, path);
+	struct binary *binary;
+
+	if (rootfs_is_overwhelmed(&self->tree->fs))
+		return error_set(system->err, -E2BIG, ROOTFS_OVERWHELMED);
+	*result = file ? table_find(&self->binaries, (uintptr_t)file->inode, NULL, NULL) : NULL;
+	if (!file || *result)
+		return 0;
+	*result = binary = arena_new(&self->arena, struct binary);
+	if (!binary || table_add(&self->binaries, (uintptr_t)file->inode, binary) < 0)
+		return error_memory(system->err);
+	return tree_file_examine(self->tree, file->inode, self->reads_libraries, binary,
+				 system->err);
 }
 
-void verify_filters(unsigned branch_filters, unsigned machine, struct findings *findings)
+/* Sets *text to NULL if there is no such file, or if it is too large to be a table. */
+static int read_table(struct tree_system *self, const char *path, const char **text, size_t *size)
 {
-	for (size_t i = 0; i < COUNT_OF(filters); i++)
-		if (branch_filters & 1U << filters[i].id)
-			check_filter(&filters[i], machine, findings);
-}
-
-int unpacked_examine(const struct cpio_input *input, const struct unpacked *unpacked,
-		     const struct inode *file, struct program *program, char interpreter[PATH_MAX],
-		     struct error *err)
-{
-	const struct content *content = unpacked_content(unpacked, file);
-	size_t size = MIN(file->node->size, CPIO_PIECE);
-	AUTO_FREE char *bytes = NULL;
+	const struct dentry *file = rootfs_find_file(&self->tree->fs, path);
+	AUTO(array) byte_array bytes = { 0 };
+	char *kept;
 	int r;
 
-	*program = content->program;
-	if (content->is_examined)
+	*size = file ? file->inode->node->size : 0;
+	*text = file ? table_find(&self->texts, (uintptr_t)file->inode, NULL, NULL) : NULL;
+	if (!file || *text || *size > TABLE_SIZE_MAX)
 		return 0;
-	bytes = malloc(CPIO_PIECE);
-	if (!bytes)
-		return error_memory(err);
-	r = size > 0 ? input->read(input->context, bytes, size, content->offset, err) : 0;
-	if (r == 0)
-		*program = program_examine(bytes, size, file->node->size, interpreter);
-	return r;
+	r = tree_file_read(self->tree, file->inode, *size, &bytes, self->system.err);
+	if (r < 0)
+		return r;
+	*text = kept = arena_copy(&self->arena, bytes.items, bytes.count);
+	return kept && table_add(&self->texts, (uintptr_t)file->inode, kept) == 0
+		       ? 0
+		       : error_memory(self->system.err);
 }
 
-/* Returns 1 if it has warned. */
-static int check_start(const struct cpio_input *input, struct unpacked *unpacked,
-		       struct start *start, const char *path, struct findings *findings,
+static int read_text(struct system *system, const char *path, const char **text)
+{
+	return read_table((struct tree_system *)system, path, text, &(size_t){ 0 });
+}
+
+static bool has_name(const void *library, const void *name)
+{
+	return strcmp(((const struct cached_library *)library)->name, name) == 0;
+}
+
+static struct cached_library *find_cached(const struct tree_system *self, const char *name)
+{
+	return table_find(&self->cache, hash_string(name, 0), has_name, name);
+}
+
+static int add_cached(struct tree_system *self, const char *path)
+{
+	struct cached_library *library = find_cached(self, path_name(path));
+
+	if (!library) {
+		library = arena_new(&self->arena, struct cached_library);
+		if (!library ||
+		    table_add(&self->cache, hash_string(path_name(path), 0), library) < 0)
+			return -ENOMEM;
+		library->name = path_name(path);
+	}
+	return array_push(&library->paths, path);
+}
+
+/* Each format of ld.so.cache has its paths as plain strings. */
+static int read_cache(struct tree_system *self)
+{
+	AUTO(table) struct table seen = { 0 };
+	const char *cache;
+	size_t size;
+	int r = read_table(self, "/etc/ld.so.cache", &cache, &size);
+
+	self->has_read_cache = true;
+	if (r < 0 || !cache)
+		return r;
+	for (const char *at = cache; at < cache + size; at += strlen(at) + 1) {
+		const char *path = strchr(at, '/');
+
+		if (path && strlen(path) < PATH_MAX && !string_set_has(&seen, path) &&
+		    (string_set_add(&seen, path) < 0 || add_cached(self, path) < 0))
+			return error_memory(self->system.err);
+	}
+	return 0;
+}
+
+static int configured(struct system *system, const char *name, size_t index, char path[PATH_MAX])
+{
+	struct tree_system *self = (struct tree_system *)system;
+	int r = self->has_read_cache ? 0 : read_cache(self);
+	const struct cached_library *library = r == 0 ? find_cached(self, name) : NULL;
+
+	if (!library || index >= library->paths.count)
+		return r;
+	stpcpy(path, library->paths.items[index]);
+	return 1;
+}
+
+/* Returns 1, and warns with that code, if the program would not start. */
+static int check_start(struct check *check, struct start *start, const char *path, const char *code,
 		       struct error *err)
 {
-	AUTO(unpacked_system)
-	struct unpacked_system system =
-		unpacked_system_of(input, unpacked, !start->skips_libraries, err);
+	static const struct system_operations operations = { .find = find,
+							     .read_text = read_text,
+							     .configured = configured };
+	AUTO(tree_system)
+	struct tree_system system = {
+		.system = { .operations = &operations,
+			    .command_path = STANDARD_COMMAND_PATH,
+			    .err = err },
+		.tree = check->tree,
+		.reads_libraries = !start->skips_libraries,
+	};
 	int r;
 
 	start->system = &system.system;
@@ -94,39 +155,38 @@ static int check_start(const struct cpio_input *input, struct unpacked *unpacked
 	start->system = NULL;
 	if (r != -EUNMET)
 		return r;
-	findings_warn(findings, path + 1, "%s", error_message(err));
+	diagnose_warning(check->diagnostics, code, path + 1, "%s", error_message(err));
 	error_cleanup(err);
 	return 1;
 }
 
-int verify_init(const struct cpio_input *input, struct unpacked *unpacked,
-		struct findings *findings, struct error *err)
+int check_init(struct check *check, struct error *err)
 {
-	const struct inode *file = unpacked_find_file(unpacked, "/init");
+	const struct dentry *file = rootfs_find_file(&check->tree->fs, "/init");
 	struct start start = { 0 };
+	int r;
 
-	if (file && mode_is_executable(file->node->mode)) {
-		int r = check_start(input, unpacked, &start, "/init", findings, err);
-
-		if (r < 0)
-			return r;
-		unpacked->init = r > 0 ? INIT_FAULTY : INIT_SOUND;
-	} else {
-		findings_warn(findings, "init", "there is no executable /init");
+	if (!file || !mode_is_executable(file->inode->node->mode)) {
+		diagnose_warning(check->diagnostics, "no-init", "init",
+				 "there is no executable /init");
+		return 0;
 	}
-	if (start.linker.binary && unpacked->lacks_libelf)
-		findings_warn(findings, "init",
-			      "the libraries of /init are not checked; install libelf.so.1");
-	verify_filters(unpacked->branch_filters, start.machine, findings);
+	r = check_start(check, &start, "/init", "bad-init", err);
+	if (r < 0)
+		return r;
+	check->init = r > 0 ? INIT_FAULTY : INIT_SOUND;
+	check->machine = start.machine;
+	if (start.linker.binary && check->tree->reading.lacks_libelf)
+		diagnose_warning(check->diagnostics, "no-libelf", "init",
+				 "the libraries of /init are not checked; install libelf.so.1");
 	return 0;
 }
 
-/* A script may have set $LD_LIBRARY_PATH by then. */
-int verify_command(const struct cpio_input *input, struct unpacked *unpacked, const char *path,
-		   struct findings *findings, struct error *err)
+/* Its libraries are not checked, since an earlier script may have set $LD_LIBRARY_PATH. */
+int check_script_starts(struct check *check, const char *path, struct error *err)
 {
 	struct start start = { .is_run_by_shell = true, .skips_libraries = true };
-	int r = check_start(input, unpacked, &start, path, findings, err);
+	int r = check_start(check, &start, path, CODE_BOOT_SCRIPT, err);
 
 	return MIN(r, 0);
 }

@@ -63,27 +63,22 @@ void lsinitramfs_add_segment(struct lsinitramfs *state, const struct cpio_segmen
 			state->refusers |= 1U << i;
 }
 
-void lsinitramfs_add_bootconfig(struct lsinitramfs *state)
-{
-	state->has_bootconfig = true;
-}
-
 /* vcpio writes no others, but for lz4, and what ends lz4 for the kernel is too much for the lz4
  * program. */
-static void warn_of_mixture(const struct codec *first, const char *what, struct findings *findings)
+static void warn_of_mixture(const struct codec *first, const char *what, struct diagnostics *sink)
 {
 	if (first != &codec_gzip && first != &codec_zstd && first != &codec_xz)
-		findings_warn(findings, "",
-			      CANNOT "%s follows %s; decompress that source, or use --flatten",
-			      what, first->name);
+		diagnose_warning(sink, "lsinitramfs", "",
+				 CANNOT "%s follows %s; decompress that source, or use --flatten",
+				 what, first->name);
 	else
-		findings_warn(findings, "",
-			      CANNOT "%s follows %s; use --compress %s, and it lists the first "
-				     "compressed archive, or --flatten, and it lists all",
-			      what, first->name, first->name);
+		diagnose_warning(sink, "lsinitramfs", "",
+				 CANNOT "%s follows %s; use --compress %s, and it lists the first "
+					"compressed archive, or --flatten, and it lists all",
+				 what, first->name, first->name);
 }
 
-bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct findings *findings)
+bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct diagnostics *sink)
 {
 	/* The bzip2 program passes over whatever follows its own streams. */
 	if (state->first == &codec_bzip2 && state->packed_is_closed)
@@ -92,24 +87,25 @@ bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct finding
 		if (!takes_nuls(decompressors[i].unit_after, size - state->end))
 			state->refusers |= 1U << i;
 	if (state->has_bootconfig)
-		findings_warn(findings, "",
-			      CANNOT "it ends with a bootconfig; use vcpio list in its place");
+		diagnose_warning(sink, "lsinitramfs", "",
+				 CANNOT "it ends with a bootconfig; use vcpio list in its place");
 	else if (!state->first)
-		findings_warn(findings, "",
-			      CANNOT "none of it is compressed; leave out --compress");
+		diagnose_warning(sink, "lsinitramfs", "",
+				 CANNOT "none of it is compressed; leave out --compress");
 	else if (state->has_late_raw)
-		warn_of_mixture(state->first, "raw data", findings);
+		warn_of_mixture(state->first, "raw data", sink);
 	else if (state->refusers == ALL_REFUSE && (state->mixes || state->first == &codec_lzo))
 		warn_of_mixture(state->first, state->mixes ? "another compression" : "something",
-				findings);
+				sink);
 	else if (state->refusers == ALL_REFUSE && state->first != &codec_bzip2)
-		findings_warn(findings, "",
-			      CANNOT "NULs follow %s data; it lists a flattened image that is raw, "
-				     "or has gzip, xz or zstd",
-			      state->first->name);
+		diagnose_warning(sink, "lsinitramfs", "",
+				 CANNOT
+				 "NULs follow %s data; it lists a flattened image that is raw, "
+				 "or has gzip, xz or zstd",
+				 state->first->name);
 	else if (state->raw_is_open || !state->packed_is_closed)
-		findings_warn(findings, "",
-			      CANNOT "an archive in it has no trailer; pack that source again");
+		diagnose_warning(sink, "lsinitramfs", "",
+				 CANNOT "an archive in it has no trailer; pack that source again");
 	else
 		return true;
 	return false;

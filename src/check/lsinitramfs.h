@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "check/findings.h"
+#include "base/diagnostics.h"
 #include "format/walk.h"
 
 /* Zeroed to begin with. */
@@ -20,6 +20,6 @@ struct lsinitramfs {
 /* These take what a walk of the image finds, in its order. */
 void lsinitramfs_add_member(struct lsinitramfs *state, const struct cpio_member *member);
 void lsinitramfs_add_segment(struct lsinitramfs *state, const struct cpio_segment *segment);
-void lsinitramfs_add_bootconfig(struct lsinitramfs *state);
+
 /* Returns whether they can, and otherwise warns, with the cure. */
-bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct findings *findings);
+bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct diagnostics *sink);

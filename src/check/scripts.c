@@ -2,11 +2,12 @@
  * The boot scripts of Debian's initramfs-tools. For each phase that has a folder, its /init sources
  * the file ORDER there, which runs the scripts. mkinitramfs writes those files.
  */
+#include <elf.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/table.h"
 #include "base/text.h"
+#include "check/check.h"
 #include "tree/read.h"
 
 #define ORDER "ORDER"
@@ -20,34 +21,26 @@ static const char *const phases[] = {
 };
 
 struct checker {
-	const struct cpio_input *input;
-	struct unpacked *unpacked;
-	bool minds_disabled;
-	struct findings *findings;
+	struct check *check;
+	struct rootfs *fs;
 	struct error *err;
 };
 
-bool verify_wants_text(const char *name)
+static const struct inode *find_file(const struct checker *checker, const char *path)
 {
-	name = path_name(name);
-	return strcmp(name, ORDER) == 0 || strcmp(name, "init") == 0;
+	const struct dentry *file = rootfs_find_file(checker->fs, path);
+
+	return file ? file->inode : NULL;
 }
 
-/* Sets *text to a new string with the file's first piece, or to NULL if that was not kept. */
+/* Sets *text to a new string with the start of the file. */
 static int read_text(const struct checker *checker, const struct inode *file, char **text)
 {
-	const struct content *content = unpacked_content(checker->unpacked, file);
-	const struct cpio_input *input = checker->input;
-	size_t size = MIN(file->node->size, CPIO_PIECE);
+	byte_array bytes = { 0 };
+	int r = tree_file_read(checker->check->tree, file, CPIO_PIECE, &bytes, checker->err);
 
-	if (content->is_examined && !content->text && size > 0)
-		return 0;
-	*text = content->text ? strdup(content->text) : calloc(1, size + 1);
-	if (!*text)
-		return error_memory(checker->err);
-	if (content->text || size == 0)
-		return 0;
-	return input->read(input->context, *text, size, content->offset, checker->err);
+	*text = bytes.items;
+	return r;
 }
 
 /* The hash of the last component of each word outside comments. Takes the text apart. */
@@ -70,28 +63,26 @@ static int check_script(const struct checker *checker, const char *folder, const
 	bool is_named = names && set_has(names, hash_string(name, 0));
 	char path[PHASE_PATH_MAX + NAME_MAX + 1];
 	const struct inode *file;
-	struct program program;
+	struct binary binary = { 0 };
 	int r;
 
 	snprintf(path, sizeof(path), "%s/%s", folder, name);
-	file = unpacked_find_file(checker->unpacked, path);
+	file = find_file(checker, path);
 	if (!file || strcmp(name, ORDER) == 0)
 		return 0;
 	if (mode_is_executable(file->node->mode) && (is_named || !names))
-		return verify_command(checker->input, checker->unpacked, path, checker->findings,
-				      checker->err);
-	r = unpacked_examine(checker->input, checker->unpacked, file, &program,
-			     (char[PATH_MAX]){ 0 }, checker->err);
+		return check_script_starts(checker->check, path, checker->err);
+	r = tree_file_examine(checker->check->tree, file, false, &binary, checker->err);
 	if (r < 0)
 		return r;
 	if (is_named)
-		findings_warn(checker->findings, path + 1, "%s is not executable, so it never runs",
-			      path);
+		diagnose_warning(checker->check->diagnostics, CODE_BOOT_SCRIPT, path + 1,
+				 "%s is not executable, so it never runs", path);
 	else if (names && (mode_is_executable(file->node->mode) ||
-			   (checker->minds_disabled && !program.is_unknown)))
-		findings_warn(checker->findings, path + 1,
-			      "%s is not in its folder's " ORDER ", so it never runs; " ADVICE,
-			      path);
+			   (checker->check->minds_disabled_scripts && !binary.program.is_unknown)))
+		diagnose_warning(checker->check->diagnostics, CODE_BOOT_SCRIPT, path + 1,
+				 "%s is not in its folder's " ORDER ", so it never runs; " ADVICE,
+				 path);
 	return 0;
 }
 
@@ -101,16 +92,16 @@ static int check_folder(const struct checker *checker, const char *path,
 	AUTO(table) struct table names = { 0 };
 	AUTO_FREE char *text = NULL;
 	int r = read_text(checker, order, &text);
-	bool is_plain = text && order->node->size <= CPIO_PIECE && !strchr(text, '*');
+	bool is_plain = r == 0 && order->node->size <= CPIO_PIECE && !strchr(text, '*');
 
 	if (r < 0)
 		return r;
-	if (text && (strchr(text, '\r') || text_starts_with(text, "\xef\xbb\xbf"))) {
-		findings_warn(checker->findings, path + 1,
-			      "%s/" ORDER
-			      " has CRLF or a byte order mark, which the shell takes for "
-			      "part of a name; convert it with dos2unix",
-			      path);
+	if (strchr(text, '\r') || text_starts_with(text, "\xef\xbb\xbf")) {
+		diagnose_warning(checker->check->diagnostics, CODE_BOOT_SCRIPT, path + 1,
+				 "%s/" ORDER
+				 " has CRLF or a byte order mark, which the shell takes for "
+				 "part of a name; convert it with dos2unix",
+				 path);
 		return 0;
 	}
 	if (is_plain && gather_names(text, &names) < 0)
@@ -123,7 +114,7 @@ static int check_folder(const struct checker *checker, const char *path,
 
 static int check_phase(const struct checker *checker, const char *phase)
 {
-	struct rootfs *fs = &checker->unpacked->fs;
+	struct rootfs *fs = checker->fs;
 	char path[PHASE_PATH_MAX], order_path[PHASE_PATH_MAX + sizeof(ORDER)];
 	struct dentry *folder = &fs->root;
 	const struct inode *order;
@@ -132,11 +123,11 @@ static int check_phase(const struct checker *checker, const char *phase)
 	snprintf(order_path, sizeof(order_path), "%s/" ORDER, path);
 	if (rootfs_follow(fs, &folder, path, strlen(path), NULL) < 0 || !dentry_is(folder, S_IFDIR))
 		return 0;
-	order = unpacked_find_file(checker->unpacked, order_path);
+	order = find_file(checker, order_path);
 	if (order)
 		return check_folder(checker, path, folder, order);
-	findings_warn(checker->findings, path + 1,
-		      "%s has no " ORDER " file, so Debian's /init panics there; " ADVICE, path);
+	diagnose_warning(checker->check->diagnostics, CODE_BOOT_SCRIPT, path + 1,
+			 "%s has no " ORDER " file, so Debian's /init panics there; " ADVICE, path);
 	return 0;
 }
 
@@ -152,7 +143,7 @@ static bool looks_like_phase(const char *name)
 /* Other packages have phases of their own, which mkinitramfs gives an ORDER too. */
 static void check_spelling(const struct checker *checker)
 {
-	struct rootfs *fs = &checker->unpacked->fs;
+	struct rootfs *fs = checker->fs;
 	struct dentry *scripts = rootfs_child(fs, &fs->root, "scripts");
 
 	if (!dentry_is(scripts, S_IFDIR))
@@ -160,25 +151,24 @@ static void check_spelling(const struct checker *checker)
 	for (struct dentry *name = scripts->inode->first; name; name = name->next)
 		if (dentry_is(name, S_IFDIR) && looks_like_phase(name->name) &&
 		    !rootfs_child(fs, name, ORDER))
-			findings_warn(
-				checker->findings, "scripts",
+			diagnose_warning(
+				checker->check->diagnostics, CODE_BOOT_SCRIPT, "scripts",
 				"/scripts/%s is no phase of Debian's /init, so nothing in it runs",
 				name->name);
 }
 
-int verify_scripts(const struct cpio_input *input, struct unpacked *unpacked, bool minds_disabled,
-		   struct findings *findings, struct error *err)
+int check_scripts(struct check *check, struct error *err)
 {
-	struct checker checker = { .input = input,
-				   .unpacked = unpacked,
-				   .minds_disabled = minds_disabled,
-				   .findings = findings,
-				   .err = err };
-	const struct inode *init = unpacked_find_file(unpacked, "/init");
+	struct checker checker = { .check = check, .fs = &check->tree->fs, .err = err };
+	const struct inode *init = find_file(&checker, "/init");
+	struct binary binary = { 0 };
 	AUTO_FREE char *text = NULL;
-	int r = init ? read_text(&checker, init, &text) : 0;
+	int r = init ? tree_file_examine(check->tree, init, false, &binary, err) : 0;
 
-	if (r < 0 || !text || !strstr(text, "run_scripts"))
+	if (r < 0 || !init || binary.program.machine != EM_NONE)
+		return r;
+	r = read_text(&checker, init, &text);
+	if (r < 0 || !strstr(text, "run_scripts"))
 		return r;
 	check_spelling(&checker);
 	for (size_t i = 0; r == 0 && i < COUNT_OF(phases); i++)

@@ -3,8 +3,8 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "cli/commands.h"
 #include "cli/options.h"
+#include "cli/terminal.h"
 
 /* What the copy engine's threads may have open together. */
 #define DESCRIPTORS_EXPECTED 255
@@ -13,7 +13,7 @@ static const struct command {
 	const char *name, *operands, *summary, *examples;
 	unsigned scope;
 	size_t least, most; /* operands */
-	int (*run)(struct settings *settings);
+	int (*run)(const struct line *line);
 	int (*run_drop_in)(int argc, char **argv);
 } commands[] = {
 	{ .name = "mount",
@@ -40,7 +40,7 @@ static const struct command {
 	  .scope = FOR_WRITE,
 	  .least = 1,
 	  .most = SIZE_MAX,
-	  .run = command_write },
+	  .run = command_save },
 	{ .name = "cp",
 	  .operands = "ARCHIVE DEST",
 	  .summary = "copy a mounted archive anywhere, by reflink",
@@ -48,7 +48,7 @@ static const struct command {
 	  .scope = FOR_CP,
 	  .least = 2,
 	  .most = 2,
-	  .run = command_cp },
+	  .run = command_save },
 	{ .name = "exec",
 	  .operands = "[--] COMMAND [ARG...]",
 	  .summary = "run COMMAND so that cp --reflink works on mounted archives",
@@ -68,7 +68,16 @@ static const struct command {
 	  .scope = FOR_STAGE,
 	  .least = 1,
 	  .most = SIZE_MAX,
-	  .run = command_stage },
+	  .run = command_save },
+	{ .name = "restage",
+	  .operands = "IMAGE... -o FILE",
+	  .summary = "share a generator's image, or else pack it with overlays",
+	  .examples =
+		  "  vcpio restage --share --overlay extra /boot/initrd.img -o /boot/initrd.img\n",
+	  .scope = FOR_RESTAGE,
+	  .least = 1,
+	  .most = SIZE_MAX,
+	  .run = command_restage },
 	{ .name = "list",
 	  .operands = "SOURCE...",
 	  .summary = "list the entries",
@@ -145,7 +154,7 @@ static int put_overview(void)
 	     "stdin.\n"
 	     "Later sources override earlier ones.\n"
 	     "See vcpio COMMAND --help, vcpio --version, and the manual vcpio(1).");
-	return exit_with(0, NULL);
+	return exit_with("", 0, NULL);
 }
 
 static int put_help(const struct command *command)
@@ -154,7 +163,7 @@ static int put_help(const struct command *command)
 	       command->operands, command->summary);
 	options_put_help(stdout, command->scope);
 	printf("\nExamples:\n%s\nSee the manual vcpio-%s(1).\n", command->examples, command->name);
-	return exit_with(0, NULL);
+	return exit_with("", 0, NULL);
 }
 
 /* A closed 0, 1 or 2 would be handed out again, and a message would land in an archive. */
@@ -170,38 +179,87 @@ static void prepare_descriptors(void)
 }
 
 /* --program and --module stand for a source. Mount and verify count for themselves. */
-static bool operands_fit(const struct command *command, const struct settings *settings)
+static bool operands_fit(const struct command *command, const struct line *line)
 {
 	bool has_wants =
-		settings->recipe.wants.count > 0 && !(command->scope & (FOR_MOUNT | FOR_VERIFY));
+		line->request.rules.wants.count > 0 && !(command->scope & (FOR_MOUNT | FOR_VERIFY));
 
-	return settings->operands.count + has_wants >= command->least &&
-	       settings->operands.count <= command->most;
+	return line->operands.count + has_wants >= command->least &&
+	       line->operands.count <= command->most;
+}
+
+/* Sorts the operands into the sources and what else the command takes. */
+static int place_operands(unsigned scope, struct line *line, struct error *err)
+{
+	struct request *request = &line->request;
+	const char **first = line->operands.items, **end = first + line->operands.count;
+
+	if (scope & (FOR_CP | FOR_VERIFY))
+		request->archive = *first++;
+	if (scope & FOR_CP)
+		request->output = *--end;
+	if (scope & (FOR_CAT | FOR_MOUNT))
+		line->last = line->mount.mountpoint = *--end;
+	for (; first < end; first++)
+		if (array_push(&request->sources, *first) < 0)
+			return error_memory(err);
+	array_each(source, &line->more_sources)
+		if (array_push(&request->sources, *source) < 0)
+			return error_memory(err);
+	return 0;
+}
+
+static int read_epoch(struct line *line, struct error *err)
+{
+	const char *epoch = getenv("SOURCE_DATE_EPOCH");
+	int r;
+
+	if (!epoch || !*epoch || line->request.rules.mtime_rule == MTIME_FIXED)
+		return 0;
+	r = options_set("mtime", epoch, line, err);
+	line->request.rules.mtime_rule = MTIME_CLAMPED;
+	return r < 0 ? error_context(err, r, "SOURCE_DATE_EPOCH=%s", epoch) : 0;
+}
+
+static int parse(const struct command *command, char **argv, struct line *line, struct error *err)
+{
+	struct request *request = &line->request;
+	int r = options_parse(command->scope, argv, line, err);
+
+	if (r < 0 || line->wants_help)
+		return r;
+	if (!operands_fit(command, line))
+		return error_set(err, -EINVAL, "expected %s", command->operands);
+	request->layout.crc = request->rules.crc;
+	request->stages = command->scope & FOR_STAGERS;
+	request->rules.flattens |= (command->scope & (FOR_CAT | FOR_EXTRACT | FOR_DIFF)) != 0;
+	if (command->scope & FOR_BUILDERS)
+		r = read_epoch(line, err);
+	return r < 0 ? r : place_operands(command->scope, line, err);
 }
 
 static int run(const struct command *command, char **argv)
 {
-	AUTO(settings) struct settings settings;
+	AUTO(line) struct line line;
 	AUTO(error) struct error err = { 0 };
-	int r;
 
-	settings_init(&settings, command->name);
-	r = options_parse(command->scope, argv, &settings, &err);
-	if (r == 0 && settings.wants_help)
-		return put_help(command);
-	if (r == 0 && command->scope & FOR_BUILDERS)
-		r = settings_read_environment(&settings, &err);
-	if (r < 0) {
+	line_init(&line, command->name);
+	if (parse(command, argv, &line, &err) < 0) {
+		err.id = CODE_USAGE;
+		if (command->run == command_save)
+			report_refusal(&line, &err);
 		exit_usage(command->name, "%s", error_message(&err));
 		return command->scope == FOR_EXEC ? EXIT_EXEC_FAILED : EXIT_USAGE;
 	}
-	if (!operands_fit(command, &settings))
-		return exit_usage(command->name, "expected %s", command->operands);
-	settings.layout.crc = settings.recipe.rules.crc;
+	if (line.wants_help)
+		return put_help(command);
+	terminal_sink()->keeps = line.json && command->scope & FOR_SAVERS;
 	/* stage and verify find this out from the image. */
-	if (settings.layout.crc && command->scope & (FOR_WRITE | FOR_MOUNT))
-		say_warning("--crc writes checksums (format 070702), which Linux 5.10 panics on");
-	return command->run(&settings);
+	if (line.request.rules.crc && command->scope & (FOR_WRITE | FOR_MOUNT))
+		diagnose_warning(
+			terminal_sink(), "has-checksums", "",
+			"--crc writes checksums (format 070702), which Linux 5.10 panics on");
+	return command->run(&line);
 }
 
 /* mount.fuse3 runs `vcpio SOURCE MOUNTPOINT -o OPTIONS`, and they begin with rw or ro. */
@@ -232,5 +290,5 @@ int main(int argc, char **argv)
 	if (strcmp(argv[1], "--version") != 0)
 		return exit_usage("", "unknown command %s", argv[1]);
 	puts("vcpio " VCPIO_VERSION);
-	return exit_with(0, NULL);
+	return exit_with("", 0, NULL);
 }

@@ -1,14 +1,252 @@
+/* Every option: its name, the commands that take it, and what its value may be. */
+#include "base/text.h"
 #include "cli/options.h"
 
-#define FIELD(member) offsetof(struct settings, member)
-#define FOR_SAVERS (FOR_WRITE | FOR_CP | FOR_STAGE)
+#define PERMISSIONS 0777
+
+static int expected(struct error *err, const char *what)
+{
+	return error_set(err, -EINVAL, "expected %s", what);
+}
+
+/* The index of `value` among the words of `choices`, which "|" separates. */
+static int choose(const char *value, const char *choices, struct error *err)
+{
+	const char *word = choices;
+
+	for (int index = 0; *word; index++) {
+		size_t length = strcspn(word, "|");
+
+		if (strlen(value) == length && memcmp(value, word, length) == 0)
+			return index;
+		word += length + (word[length] != '\0');
+	}
+	return expected(err, choices);
+}
+
+static int set_align(struct line *line, const char *value, struct error *err)
+{
+	uint64_t align;
+
+	if (!text_to_size(value, &align) || align > ALIGN_MAX || (align & (align - 1)) != 0)
+		return expected(err, "0, or a power of two up to 65536");
+	line->request.layout.align = align;
+	line->request.has_align = true;
+	return 0;
+}
+
+static int set_owner(struct line *line, const char *value, struct error *err)
+{
+	char *uid = arena_string(&line->strings, value), *gid = uid ? strchr(uid, ':') : NULL;
+	uint64_t ids[2];
+
+	if (strcmp(value, "keep") == 0) {
+		line->request.rules.owner = (struct owner){ .rule = OWNER_KEPT };
+		return 0;
+	}
+	if (gid)
+		*gid++ = '\0';
+	if (!gid || !text_to_number(uid, 10, UINT32_MAX - 1, &ids[0]) ||
+	    !text_to_number(gid, 10, UINT32_MAX - 1, &ids[1]))
+		return expected(err, "UID:GID as numbers, or keep");
+	line->request.rules.owner =
+		(struct owner){ .rule = OWNER_FIXED, .uid = ids[0], .gid = ids[1] };
+	return 0;
+}
+
+static int set_mtime(struct line *line, const char *value, struct error *err)
+{
+	uint64_t seconds;
+
+	if (!text_to_number(value, 10, UINT32_MAX, &seconds))
+		return expected(err, "seconds since 1970, up to 4294967295");
+	line->request.rules.mtime_rule = MTIME_FIXED;
+	line->request.rules.mtime = seconds;
+	return 0;
+}
+
+static int set_exclude(struct line *line, const char *value, struct error *err)
+{
+	if (*value == '\0')
+		return expected(err, "a pattern");
+	return array_push(&line->request.rules.excludes, value) < 0 ? error_memory(err) : 0;
+}
+
+static int add_want(struct line *line, struct want want, struct error *err)
+{
+	if (*want.name == '\0')
+		return expected(err, "a name");
+	return array_push(&line->request.rules.wants, want) < 0 ? error_memory(err) : 0;
+}
+
+static int set_program(struct line *line, const char *value, struct error *err)
+{
+	return add_want(line,
+			(struct want){ .kind = WANT_PROGRAM, .name = value, .label = "--program" },
+			err);
+}
+
+static int set_module(struct line *line, const char *value, struct error *err)
+{
+	return add_want(line,
+			(struct want){ .kind = WANT_MODULE, .name = value, .label = "--module" },
+			err);
+}
+
+/* A variable that was not set must not come to mean the working directory. */
+static int take_folder(const char **folder, const char *value, struct error *err)
+{
+	*folder = value;
+	return *value ? 0 : expected(err, "a directory");
+}
+
+static int set_sysroot(struct line *line, const char *value, struct error *err)
+{
+	return take_folder(&line->request.rules.sysroot, value, err);
+}
+
+static int set_kmoddir(struct line *line, const char *value, struct error *err)
+{
+	return take_folder(&line->request.rules.kmoddir, value, err);
+}
+
+static int set_list_dir(struct line *line, const char *value, struct error *err)
+{
+	return take_folder(&line->request.rules.list_dir, value, err);
+}
+
+static int set_kver(struct line *line, const char *value, struct error *err)
+{
+	line->request.rules.kver = value;
+	if (*value == '\0' || *value == '.' || strchr(value, '/') || strlen(value) > NAME_MAX)
+		return expected(err,
+				"a version, as uname -r prints it; a folder goes with --kmoddir");
+	return 0;
+}
+
+static int set_only(struct line *line, const char *value, struct error *err)
+{
+	return array_push(&line->request.only, value) < 0 ? error_memory(err) : 0;
+}
+
+static int set_replaces(struct line *line, const char *value, struct error *err)
+{
+	if (!*value)
+		return expected(err, "a file");
+	return array_push(&line->request.stage.replaced, value) < 0 ? error_memory(err) : 0;
+}
+
+static int set_share_with(struct line *line, const char *value, struct error *err)
+{
+	if (!*value)
+		return expected(err, "a folder");
+	if (line->request.rules.share_with)
+		return error_set(err, -EINVAL, "only one folder can be given");
+	line->request.rules.share_with = value;
+	line->request.rules.flattens = true;
+	return 0;
+}
+
+static int set_reflink(struct line *line, const char *value, struct error *err)
+{
+	int r = choose(value, "auto|always|never", err);
+
+	line->request.save.copy.reflink = MAX(r, 0);
+	return MIN(r, 0);
+}
+
+static int set_sparse(struct line *line, const char *value, struct error *err)
+{
+	int r = choose(value, "never|auto", err);
+
+	line->request.save.copy.keeps_holes = r == 1;
+	return MIN(r, 0);
+}
+
+static int set_compress(struct line *line, const char *value, struct error *err)
+{
+	return compression_parse(value, &line->request.save.compression, err);
+}
+
+static int set_mode(struct line *line, const char *value, struct error *err)
+{
+	uint64_t mode;
+
+	if (!text_to_number(value, 8, PERMISSIONS, &mode))
+		return expected(err, "an octal mode up to 777");
+	line->request.save.mode.is_given = true;
+	line->request.save.mode.mode = mode;
+	return 0;
+}
+
+static int set_name(struct line *line, const char *value, struct error *err)
+{
+	static const char *const taken[] = { "", ".", "..", STATUS_NAME, OUT_NAME };
+	bool is_valid = !strchr(value, '/') && strlen(value) <= NAME_MAX;
+
+	for (size_t i = 0; i < COUNT_OF(taken); i++)
+		is_valid &= strcmp(value, taken[i]) != 0;
+	line->mount.name = value;
+	return is_valid ? 0 : expected(err, "a file name other than " STATUS_NAME " and " OUT_NAME);
+}
+
+static int set_refresh(struct line *line, const char *value, struct error *err)
+{
+	int r = choose(value, "watch|scan|never", err);
+
+	line->mount.live.refresh = MAX(r, 0);
+	return MIN(r, 0);
+}
+
+static int set_max_size(struct line *line, const char *value, struct error *err)
+{
+	if (!text_to_size(value, &line->request.stage.max_size) ||
+	    line->request.stage.max_size == 0)
+		return expected(err, "a number of bytes above 0, with an optional K, M or G");
+	return 0;
+}
+
+static int set_freeze(struct line *line, const char *value, struct error *err)
+{
+	int r = choose(value, "auto|always|never", err);
+
+	line->request.stage.freeze = MAX(r, 0);
+	return MIN(r, 0);
+}
+
+/* Anything else could add a line to the entry. */
+static int take_text(const char **text, const char *value, struct error *err)
+{
+	*text = value;
+	return text_is_printable(value)
+		       ? 0
+		       : expected(err, "one line of UTF-8 without control characters");
+}
+
+static int set_title(struct line *line, const char *value, struct error *err)
+{
+	return *value ? take_text(&line->request.stage.entry.title, value, err)
+		      : expected(err, "a title");
+}
+
+static int set_cmdline(struct line *line, const char *value, struct error *err)
+{
+	return take_text(&line->request.stage.entry.cmdline, value, err);
+}
+
+static int set_overlay(struct line *line, const char *value, struct error *err)
+{
+	return array_push(&line->restage.overlays, value) < 0 ? error_memory(err) : 0;
+}
+
+#define FIELD(member) offsetof(struct line, member)
 
 const struct option_spec option_specs[] = {
 	{ .name = "output",
 	  .letter = 'o',
 	  .value = "FILE",
-	  .scope = FOR_WRITE | FOR_STAGE,
-	  .field = FIELD(output),
+	  .scope = FOR_WRITE | FOR_STAGERS,
+	  .field = FIELD(request.output),
 	  .help = "where to put the archive" },
 	{ .name = "foreground",
 	  .letter = 'f',
@@ -18,7 +256,7 @@ const struct option_spec option_specs[] = {
 	{ .letter = 'o',
 	  .value = "OPT,...",
 	  .scope = FOR_MOUNT,
-	  .set = set_mount_options,
+
 	  .help = "mount options, source=, and any long option" },
 	{ .name = "each",
 	  .value = "DIR",
@@ -68,7 +306,7 @@ const struct option_spec option_specs[] = {
 	  .letter = 'C',
 	  .value = "DIR",
 	  .scope = FOR_EXTRACT,
-	  .field = FIELD(extract.folder),
+	  .field = FIELD(request.output),
 	  .help = "where to put the files" },
 	{ .name = "only",
 	  .value = "GLOB",
@@ -113,7 +351,7 @@ const struct option_spec option_specs[] = {
 
 	{ .name = "flatten",
 	  .scope = FOR_BUILDERS,
-	  .field = FIELD(recipe.rules.flattens),
+	  .field = FIELD(request.rules.flattens),
 	  .help = "merge images like any other source" },
 	{ .name = "share-with",
 	  .value = "DIR",
@@ -142,15 +380,15 @@ const struct option_spec option_specs[] = {
 	  .help = "leave out matching names; may be repeated" },
 	{ .name = "no-hardlinks",
 	  .scope = FOR_BUILDERS,
-	  .field = FIELD(recipe.rules.no_hardlinks),
+	  .field = FIELD(request.rules.no_hardlinks),
 	  .help = "give every name its own data" },
 	{ .name = "one-file-system",
 	  .scope = FOR_BUILDERS,
-	  .field = FIELD(recipe.rules.one_file_system),
+	  .field = FIELD(request.rules.one_file_system),
 	  .help = "do not enter other filesystems" },
 	{ .name = "crc",
 	  .scope = FOR_BUILDERS,
-	  .field = FIELD(recipe.rules.crc),
+	  .field = FIELD(request.rules.crc),
 	  .help = "write checksums (format 070702)" },
 
 	{ .name = "reflink",
@@ -165,7 +403,7 @@ const struct option_spec option_specs[] = {
 	  .help = "keep the sources' holes: never (default) or auto" },
 	{ .name = "compress",
 	  .value = "NAME[:LEVEL]",
-	  .scope = FOR_WRITE | FOR_STAGE,
+	  .scope = FOR_WRITE | FOR_STAGERS,
 	  .set = set_compress,
 	  .help = "zstd, gzip, pigz, xz or lz4" },
 	{ .name = "mode",
@@ -175,73 +413,97 @@ const struct option_spec option_specs[] = {
 	  .help = "by default 644, or 600 if a source is private" },
 	{ .name = "depfile",
 	  .value = "FILE",
-	  .scope = FOR_WRITE | FOR_STAGE,
-	  .field = FIELD(depfile),
+	  .scope = FOR_WRITE | FOR_STAGERS,
+	  .field = FIELD(request.depfile),
 	  .help = "tell make or ninja what the archive is made of" },
 	{ .name = "force",
 	  .scope = FOR_SAVERS,
-	  .field = FIELD(save.force),
+	  .field = FIELD(request.save.force),
 	  .help = "rewrite a file that is right already" },
 	{ .name = "no-sync",
 	  .scope = FOR_SAVERS,
-	  .field = FIELD(save.no_sync),
+	  .field = FIELD(request.save.no_sync),
 	  .help = "do not wait for the disk" },
 
 	{ .name = "max-size",
 	  .value = "BYTES",
-	  .scope = FOR_STAGE,
+	  .scope = FOR_STAGERS,
 	  .set = set_max_size,
 	  .help = "refuse a larger image" },
 	{ .name = "if-smaller",
-	  .scope = FOR_STAGE,
-	  .field = FIELD(stage.only_if_smaller),
+	  .scope = FOR_STAGERS,
+	  .field = FIELD(request.stage.only_if_smaller),
 	  .help = "refuse where --share-with would save no space" },
 	{ .name = "replaces",
 	  .value = "FILE",
-	  .scope = FOR_STAGE,
+	  .scope = FOR_STAGERS,
 	  .set = set_replaces,
 	  .help = "refuse to lose FILE's /init, or to add dead scripts" },
 	{ .name = "backup",
-	  .scope = FOR_STAGE,
-	  .field = FIELD(stage.keeps_backup),
+	  .scope = FOR_STAGERS,
+	  .field = FIELD(request.stage.keeps_backup),
 	  .help = "keep the previous image as FILE.old" },
 	{ .name = "dry-run",
-	  .scope = FOR_STAGE,
-	  .field = FIELD(save.dry_run),
+	  .scope = FOR_STAGERS,
+	  .field = FIELD(request.save.dry_run),
 	  .help = "tell what would change, and the space needed" },
 	{ .name = "freeze",
 	  .value = "WHEN",
-	  .scope = FOR_STAGE,
+	  .scope = FOR_STAGERS,
 	  .set = set_freeze,
 	  .help = "flush the XFS journal: auto, always or never" },
 	{ .name = "kernel",
 	  .value = "FILE",
-	  .scope = FOR_STAGE,
-	  .field = FIELD(stage.entry.kernel),
+	  .scope = FOR_STAGERS,
+	  .field = FIELD(request.stage.entry.kernel),
 	  .help = "install this kernel beside the image" },
 	{ .name = "entry",
 	  .value = "DIR",
-	  .scope = FOR_STAGE,
-	  .field = FIELD(stage.entry.folder),
+	  .scope = FOR_STAGERS,
+	  .field = FIELD(request.stage.entry.folder),
 	  .help = "write a loader entry for both into DIR" },
 	{ .name = "title",
 	  .value = "TEXT",
-	  .scope = FOR_STAGE,
+	  .scope = FOR_STAGERS,
 	  .set = set_title,
 	  .help = "the entry's title" },
 	{ .name = "cmdline",
 	  .value = "TEXT",
-	  .scope = FOR_STAGE,
+	  .scope = FOR_STAGERS,
 	  .set = set_cmdline,
 	  .help = "the entry's kernel command line" },
 	{ .name = "no-compat-tail",
-	  .scope = FOR_STAGE,
-	  .field = FIELD(no_compat_tail),
+	  .scope = FOR_STAGERS,
+	  .field = FIELD(request.stage.no_compat_tail),
 	  .help = "do not end with an empty gzipped archive" },
 
+	{ .name = "share",
+	  .scope = FOR_RESTAGE,
+	  .field = FIELD(restage.shares),
+	  .help = "share blocks with the installed files, if that saves space" },
+	{ .name = "obstacle",
+	  .value = "TEXT",
+	  .scope = FOR_RESTAGE,
+	  .field = FIELD(restage.obstacle),
+	  .help = "a reason not to try that" },
+	{ .name = "overlay",
+	  .value = "SOURCE",
+	  .scope = FOR_RESTAGE,
+	  .set = set_overlay,
+	  .help = "add this; may be repeated" },
+	{ .name = "pack-if-raw",
+	  .value = "IMAGE",
+	  .scope = FOR_RESTAGE,
+	  .field = FIELD(restage.raw),
+	  .help = "compress even with no overlay, if IMAGE is raw" },
+	{ .name = "label",
+	  .value = "TEXT",
+	  .scope = FOR_RESTAGE,
+	  .field = FIELD(label),
+	  .help = "what to call the output in messages" },
 	{ .name = "strict",
-	  .scope = FOR_STAGE | FOR_VERIFY,
-	  .field = FIELD(strict),
+	  .scope = FOR_STAGERS | FOR_VERIFY,
+	  .field = FIELD(request.save.strict),
 	  .help = "fail if there is any warning" },
 	{ .name = "json",
 	  .scope = FOR_SAVERS | FOR_LIST | FOR_EXPLAIN | FOR_VERIFY | FOR_DIFF,

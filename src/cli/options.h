@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "cli/settings.h"
+#include "cli/cli.h"
 
 /* The commands that take an option. */
 enum scope {
@@ -18,31 +18,33 @@ enum scope {
 	FOR_CAT = 1 << 8,
 	FOR_EXTRACT = 1 << 9,
 	FOR_DIFF = 1 << 10,
+	FOR_RESTAGE = 1 << 11,
 };
 
-#define FOR_BUILDERS (FOR_MOUNT | FOR_WRITE | FOR_STAGE | FOR_LIST | FOR_EXPLAIN | FOR_VERIFY)
+#define FOR_STAGERS (FOR_STAGE | FOR_RESTAGE)
+#define FOR_BUILDERS (FOR_MOUNT | FOR_WRITE | FOR_STAGERS | FOR_LIST | FOR_EXPLAIN | FOR_VERIFY)
+#define FOR_SAVERS (FOR_WRITE | FOR_CP | FOR_STAGERS)
 /* Those that merge their sources into one tree. */
 #define FOR_MERGERS (FOR_BUILDERS | FOR_CAT | FOR_EXTRACT)
 
 struct option_spec {
-	const char *name; /* NULL if it has only a letter */
+	const char *name; /* NULL for mount's -o */
 	char letter;
 	const char *value; /* its name in the help; NULL for a flag */
 	unsigned scope;
-	setter_fn set; /* if NULL, `field` is the offset of a bool or of a string in the settings */
-	size_t field;
+	/* Takes the value, or says what it expected. */
+	int (*set)(struct line *line, const char *value, struct error *err);
+	size_t field; /* without `set`: the offset of a bool or of a string in the line */
 	const char *help;
 };
 
 extern const struct option_spec option_specs[]; /* up to one whose scope is 0 */
 
-const struct option_spec *option_find(unsigned scope, const char *name, size_t length);
-/* `value` is NULL if none was given, and must last as long as the settings. */
-int option_apply(const struct option_spec *spec, struct settings *settings, const char *value,
-		 struct error *err);
-/* argv[0] is the command. Options and operands may mix, but exec's end at the first operand. */
-int options_parse(unsigned scope, char **argv, struct settings *settings, struct error *err);
-void options_put_help(FILE *out, unsigned scope);
+void line_init(struct line *line, const char *command);
+void line_cleanup(struct line *line);
 
-/* The value of mount's -o. */
-int set_mount_options(struct settings *settings, const char *value, struct error *err);
+/* argv[0] is the command. Options and operands may mix, but exec's end at the first operand. */
+int options_parse(unsigned scope, char **argv, struct line *line, struct error *err);
+/* For the drop-ins: as if write had been given that long option. The message does not name it. */
+int options_set(const char *name, const char *value, struct line *line, struct error *err);
+void options_put_help(FILE *out, unsigned scope);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/array.h"
 #include "image/image.h"
 
 #define BATCH_SIZE_MAX (32 * MIB)

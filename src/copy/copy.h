@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "copy/sink.h"
+#include "image/image.h"
 
 enum reflink {
 	REFLINK_AUTO,

@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include "base/io.h"
+#include "image/image.h"
 
 /* More dirty data than this would keep the last fsync() from being interrupted in time. */
 #define DIRTY_MAX (64 * MIB)

@@ -6,7 +6,7 @@
 
 #include "copy/report.h"
 #include "image/extents.h"
-#include "image/image.h"
+#include "image/source_file.h"
 
 /* Whole blocks of a source. */
 struct share {

@@ -1,6 +1,7 @@
 #include "copy/survey.h"
 
 #include "base/table.h"
+#include "copy/sink.h"
 
 struct surveyor {
 	int to; /* or -1 to keep a file that opens as `source`, without a question */

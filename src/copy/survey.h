@@ -1,7 +1,8 @@
 /* Asking, without copying anything, whether a file could share the blocks of an image's sources. */
 #pragma once
 
-#include "copy/copy.h"
+#include "copy/report.h"
+#include "image/image.h"
 
 /* Why the image's first file of a block or more, or else any, could not be cloned into `fd`. */
 enum reason survey_first_file(const struct image *image, int fd);

@@ -3,11 +3,9 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/clock.h"
-
 #define QUEUE_SIZE MIB
 
-size_t write_queue_room(const struct write_queue *queue)
+static size_t write_queue_room(const struct write_queue *queue)
 {
 	return QUEUE_SIZE - queue->used;
 }
@@ -21,8 +19,9 @@ static int extend_runs(struct write_queue *queue, uint64_t offset, size_t size)
 	return 0;
 }
 
-int write_queue_add(struct write_queue *queue, uint64_t offset, const struct slice *slice,
-		    const struct batch_item *item, struct error *err)
+/* Adds `slice`, which must fit, for `offset`. A file's bytes come with write_queue_read(). */
+static int write_queue_add(struct write_queue *queue, uint64_t offset, const struct slice *slice,
+			   const struct batch_item *item, struct error *err)
 {
 	char *room;
 
@@ -48,7 +47,7 @@ int write_queue_add(struct write_queue *queue, uint64_t offset, const struct sli
 	return 0;
 }
 
-int write_queue_read(struct write_queue *queue, struct error *err)
+static int write_queue_read(struct write_queue *queue, struct error *err)
 {
 	const void *failed = NULL;
 	int r = reads_run(&queue->ring, queue->reads.items, queue->reads.count, &failed);
@@ -58,7 +57,8 @@ int write_queue_read(struct write_queue *queue, struct error *err)
 	return item ? source_file_fail(&item->slice.source, item->fd, r, err) : 0;
 }
 
-void write_queue_rewind(struct write_queue *queue, uint64_t offset)
+/* Forgets all from this destination offset on, and all reads. */
+static void write_queue_rewind(struct write_queue *queue, uint64_t offset)
 {
 	queue->reads.count = 0;
 	while (queue->runs.count > 0 && array_last(&queue->runs)->end > offset) {
@@ -70,7 +70,7 @@ void write_queue_rewind(struct write_queue *queue, uint64_t offset)
 	}
 }
 
-int write_queue_send(struct write_queue *queue, struct sink *sink, struct error *err)
+static int write_queue_send(struct write_queue *queue, struct sink *sink, struct error *err)
 {
 	const char *bytes = queue->buffer;
 	int r = 0;
@@ -89,7 +89,7 @@ int write_queue_send(struct write_queue *queue, struct sink *sink, struct error 
 	return r;
 }
 
-void write_queue_cleanup(struct write_queue *queue)
+static void write_queue_cleanup(struct write_queue *queue)
 {
 	read_ring_cleanup(&queue->ring);
 	free(queue->buffer);

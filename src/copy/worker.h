@@ -4,7 +4,6 @@
 #include "base/reads.h"
 #include "copy/batch.h"
 #include "copy/copy.h"
-#include "copy/sink.h"
 
 struct queued_run {
 	uint64_t offset, end; /* in the destination */
@@ -18,16 +17,6 @@ struct write_queue {
 	ARRAY(struct read_request) reads;
 	struct read_ring ring;
 };
-
-size_t write_queue_room(const struct write_queue *queue);
-/* Adds `slice`, which must fit, for `offset`. A file's bytes come with write_queue_read(). */
-int write_queue_add(struct write_queue *queue, uint64_t offset, const struct slice *slice,
-		    const struct batch_item *item, struct error *err);
-int write_queue_read(struct write_queue *queue, struct error *err);
-/* Forgets all from this destination offset on, and all reads. */
-void write_queue_rewind(struct write_queue *queue, uint64_t offset);
-int write_queue_send(struct write_queue *queue, struct sink *sink, struct error *err);
-void write_queue_cleanup(struct write_queue *queue);
 
 /* One thread of the copy engine: decides, for each piece of a batch, to share, write or skip it. */
 

@@ -3,8 +3,6 @@
 #include <endian.h>
 #include <string.h>
 
-#include "format/newc.h"
-
 #define HEADER_POINTER_AT 0x3c
 
 struct pe_header {
@@ -21,17 +19,17 @@ struct pe_section {
 	char rest[16];
 };
 
-static int read_part(const struct image *file, void *part, size_t size, uint64_t offset,
+static int read_part(const struct cpio_input *file, void *part, size_t size, uint64_t offset,
 		     struct error *err)
 {
 	if (offset + size > file->size)
 		return error_set(err, -EBADMSG, "is a PE file that is cut short in its headers");
-	return image_read(file, part, size, offset, err);
+	return file->read(file->context, part, size, offset, err);
 }
 
 /* Of several profiles, the first is booted by default, and its sections override the common ones.
  */
-static int find_sections(const struct image *file, struct pe_section *ucode,
+static int find_sections(const struct cpio_input *file, struct pe_section *ucode,
 			 struct pe_section *initrd, struct error *err)
 {
 	struct pe_header header = { 0 };
@@ -61,34 +59,30 @@ static int find_sections(const struct image *file, struct pe_section *ucode,
 	return 0;
 }
 
-static int add_section(const struct image *file, const struct pe_section *section,
-		       struct joined_image *joined, struct error *err)
+static int locate(const struct cpio_input *file, const struct pe_section *section,
+		  struct uki_section *result, struct error *err)
 {
-	struct piece piece = { .at = round_up(joined->image.size, NEWC_ALIGN),
-			       .image = file,
-			       .offset = le32toh(section->offset),
-			       .size = le32toh(section->size) };
-
-	if (piece.size == 0)
-		return 0;
-	if (piece.size > le32toh(section->stored_size) || piece.offset + piece.size > file->size)
+	*result = (struct uki_section){ .offset = le32toh(section->offset),
+					.size = le32toh(section->size) };
+	if (result->size > 0 && (result->size > le32toh(section->stored_size) ||
+				 result->offset + result->size > file->size))
 		return error_set(err, -EBADMSG, "is a UKI that is cut short in its %s section",
 				 section->name);
-	return joined_image_add(joined, piece) < 0 ? error_memory(err) : 0;
+	return 0;
 }
 
-int uki_find_initramfs(const struct image *file, struct joined_image *joined, struct error *err)
+int uki_find_sections(const struct cpio_input *file, struct uki_section sections[UKI_SECTIONS],
+		      struct error *err)
 {
 	struct pe_section ucode = { 0 }, initrd = { 0 };
 	int r = find_sections(file, &ucode, &initrd, err);
 
-	if (r == 0)
-		r = add_section(file, &ucode, joined, err);
-	if (r == 0)
-		r = add_section(file, &initrd, joined, err);
-	if (r == 0 && joined->pieces.count == 0)
+	if (r < 0)
+		return r;
+	if (ucode.size == 0 && initrd.size == 0)
 		return error_set(err, -EMEDIUMTYPE,
 				 "is a kernel, a UKI or another EFI program with no .initrd "
 				 "section; give its initramfs instead");
-	return r;
+	r = locate(file, &ucode, &sections[0], err);
+	return r < 0 ? r : locate(file, &initrd, &sections[1], err);
 }

@@ -1,10 +1,14 @@
 /* A unified kernel image: a PE file that has an initramfs in its sections. */
 #pragma once
 
-#include "image/image.h"
+#include "format/stream.h"
 
-/*
- * Fills an empty `joined` with what the kernel is given: .ucode, and then .initrd. It borrows
- * `file`. Messages do not name that.
- */
-int uki_find_initramfs(const struct image *file, struct joined_image *joined, struct error *err);
+#define UKI_SECTIONS 2
+
+struct uki_section {
+	uint64_t offset, size;
+};
+
+/* Finds .ucode and .initrd, of which one may be empty. Messages do not name the file. */
+int uki_find_sections(const struct cpio_input *file, struct uki_section sections[UKI_SECTIONS],
+		      struct error *err);

@@ -95,15 +95,15 @@ static const char *foreign_name(struct head head)
 }
 
 /* What is wrong with the stream is left for the real reader to say. */
-static struct head unpack_head(const struct image *image, const struct codec *codec,
+static struct head unpack_head(const struct cpio_input *input, const struct codec *codec,
 			       char room[HEAD_SIZE])
 {
-	struct cpio_input input = image_as_input(image);
+
 	AUTO(error) struct error ignored = { 0 };
 	AUTO(stream) struct stream packed = { 0 }, plain = { 0 };
 	struct head head = { .bytes = room };
 
-	if (stream_open(&packed, &input, image->size, &ignored) < 0)
+	if (stream_open(&packed, input, input->size, &ignored) < 0)
 		return head;
 	while (codec && head.size < HEAD_SIZE &&
 	       stream_open_unpacked(&plain, &packed, codec, STREAM_UNPACKED_MAX, &ignored) == 0) {
@@ -120,11 +120,11 @@ static struct head unpack_head(const struct image *image, const struct codec *co
 	return head;
 }
 
-int sniff(const struct image *image, const char *label, enum format *format, struct error *err)
+int sniff(const struct cpio_input *input, const char *label, enum format *format, struct error *err)
 {
 	char room[HEAD_SIZE];
-	struct head head = { .bytes = room, .size = MIN(image->size, HEAD_SIZE) };
-	int r = image_read(image, room, head.size, 0, err);
+	struct head head = { .bytes = room, .size = MIN(input->size, HEAD_SIZE) };
+	int r = head.size > 0 ? input->read(input->context, room, head.size, 0, err) : 0;
 	const struct codec *codec;
 	const char *foreign;
 
@@ -133,7 +133,7 @@ int sniff(const struct image *image, const char *label, enum format *format, str
 	codec = is_tar(head) ? NULL : codec_detect(head.bytes, head.size);
 	*format = cpio_is_image(head.bytes, head.size) ? FORMAT_INITRAMFS : FORMAT_LIST;
 	if (codec)
-		head = unpack_head(image, codec, room);
+		head = unpack_head(input, codec, room);
 	if (!is_tar(head) && has(head, 0, "0707", 4))
 		return 0;
 	if (is_tar(head) || has_tar_magic(head)) {

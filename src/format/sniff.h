@@ -1,7 +1,7 @@
 /* Telling what a file is by its first bytes, unpacked if they are compressed. */
 #pragma once
 
-#include "image/image.h"
+#include "format/stream.h"
 
 enum format {
 	FORMAT_LIST, /* or nothing that is known */
@@ -13,4 +13,5 @@ enum format {
 };
 
 /* Fails, with what to do, for a known format that is no source. `label` is for that message. */
-int sniff(const struct image *image, const char *label, enum format *format, struct error *err);
+int sniff(const struct cpio_input *input, const char *label, enum format *format,
+	  struct error *err);

@@ -1,8 +1,5 @@
 #include "format/stream.h"
 
-#include "base/ahead.h"
-#include "base/scope.h"
-
 #define SIZE_WORTH_A_THREAD MIB
 
 int stream_open(struct stream *stream, const struct cpio_input *input, uint64_t limit,

@@ -1,6 +1,7 @@
 /* A window that slides over an image, or over the unpacked bytes of one compressed segment. */
 #pragma once
 
+#include "base/ahead.h"
 #include "format/codec/codec.h"
 
 #define STREAM_WINDOW (128 * KIB)

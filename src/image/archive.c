@@ -8,6 +8,7 @@
 
 void archive_cleanup(struct archive *archive)
 {
+	joined_image_cleanup(&archive->sections);
 	remote_free(TAKE(archive->remote));
 	fd_cleanup(&archive->file.source.fd);
 }
@@ -36,7 +37,7 @@ static int open_file(const char *path, struct archive *archive, struct error *er
 		return error_set(err, -EINVAL, "%s: is not a regular file", path);
 	archive->file = file_image_of(
 		&(struct source_file){ .path = path, .stamp = stamp_of(&st), .fd = fd_take(&fd) });
-	archive->file.image.is_private = is_private(path, &st);
+	archive->file.image.private_file = is_private(path, &st) ? path : NULL;
 	archive->image = &archive->file.image;
 	return 0;
 }
@@ -50,9 +51,24 @@ int archive_open(const char *path, struct archive *archive, struct error *err)
 	return r < 0 || archive->remote ? r : open_file(path, archive, err);
 }
 
+int archive_open_initramfs(const char *path, struct archive *archive, enum format *format,
+			   struct error *err)
+{
+	int r = archive_open(path, archive, err);
+
+	if (r < 0)
+		return r;
+	r = image_sniff(archive->image, path, format, err);
+	if (r < 0 || *format != FORMAT_UKI)
+		return r;
+	r = joined_image_of_uki(archive->image, &archive->sections, err);
+	archive->image = &archive->sections.image;
+	return r < 0 ? error_context(err, r, "%s", path) : 0;
+}
+
 struct cpio_input archive_input(const struct archive *archive)
 {
-	if (archive->remote)
+	if (archive->image != &archive->file.image)
 		return image_as_input(archive->image);
 	return cpio_input_of_file(&archive->file.source.fd, archive->image->size);
 }

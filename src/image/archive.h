@@ -8,6 +8,7 @@ struct archive {
 	const struct image *image;
 	struct remote *remote; /* NULL for an ordinary file */
 	struct file_image file;
+	struct joined_image sections; /* of a UKI, if `image` is its initramfs */
 };
 
 #define ARCHIVE_INIT                                                                               \
@@ -17,5 +18,8 @@ struct archive {
 
 /* Borrows `path`. */
 int archive_open(const char *path, struct archive *archive, struct error *err);
+/* The same, but a UKI stands for the initramfs in it. Fails for a format that is no source. */
+int archive_open_initramfs(const char *path, struct archive *archive, enum format *format,
+			   struct error *err);
 struct cpio_input archive_input(const struct archive *archive);
 void archive_cleanup(struct archive *archive);

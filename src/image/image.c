@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "format/newc.h"
+#include "format/pe.h"
+
 int image_walk(const struct image *image, uint64_t offset, uint64_t size, slice_fn visit,
 	       void *context, struct error *err)
 {
@@ -233,7 +236,7 @@ int joined_image_add(struct joined_image *joined, struct piece piece)
 	if (array_push(&joined->pieces, piece) < 0)
 		return -ENOMEM;
 	joined->image.size = piece.at + piece.size;
-	joined->image.is_private |= piece.image->is_private;
+	joined->image.private_file = joined->image.private_file ?: piece.image->private_file;
 	joined->image.walk = joined_image_walk;
 	return 0;
 }
@@ -241,4 +244,30 @@ int joined_image_add(struct joined_image *joined, struct piece piece)
 void joined_image_cleanup(struct joined_image *joined)
 {
 	free(TAKE(joined->pieces.items));
+}
+
+int image_sniff(const struct image *image, const char *label, enum format *format,
+		struct error *err)
+{
+	struct cpio_input input = image_as_input(image);
+
+	return sniff(&input, label, format, err);
+}
+
+int joined_image_of_uki(const struct image *uki, struct joined_image *joined, struct error *err)
+{
+	struct cpio_input input = image_as_input(uki);
+	struct uki_section sections[UKI_SECTIONS] = { 0 };
+	int r = uki_find_sections(&input, sections, err);
+
+	for (size_t i = 0; r == 0 && i < UKI_SECTIONS; i++) {
+		struct piece piece = { .at = round_up(joined->image.size, NEWC_ALIGN),
+				       .image = uki,
+				       .offset = sections[i].offset,
+				       .size = sections[i].size };
+
+		if (piece.size > 0 && joined_image_add(joined, piece) < 0)
+			return error_memory(err);
+	}
+	return r;
 }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/array.h"
 #include "base/rights.h"
+#include "format/sniff.h"
 #include "image/source_file.h"
 
 enum slice_kind {
@@ -49,8 +49,8 @@ struct slice_walk {
 struct image {
 	uint64_t size;
 	uint64_t entries;
-	bool is_private;
-	bool is_unaligned; /* no copy of it is going to share anything */
+	const char *private_file; /* a source of it that not everyone may read, or NULL */
+	bool is_unaligned;        /* no copy of it is going to share anything */
 	/* The sum of the block sizes at which another --align would let a copy share more. */
 	uint32_t misfit_blocks;
 	/* The range lies within the image. Advances walk->offset. */
@@ -124,3 +124,9 @@ struct joined_image {
 /* At or beyond its end. Returns 0 or -ENOMEM. */
 int joined_image_add(struct joined_image *joined, struct piece piece);
 void joined_image_cleanup(struct joined_image *joined);
+
+/* The format of a whole image; see sniff(). */
+int image_sniff(const struct image *image, const char *label, enum format *format,
+		struct error *err);
+/* Fills an empty `joined` with the initramfs of a UKI, as the kernel is given it. Borrows `uki`. */
+int joined_image_of_uki(const struct image *uki, struct joined_image *joined, struct error *err);

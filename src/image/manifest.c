@@ -64,7 +64,7 @@ int manifest_fill(const struct image *image, struct manifest_page *page, struct 
 		.offset = asked.offset,
 		.image_size = image->size,
 		.entries = image->entries,
-		.flags = (image->is_private ? MANIFEST_PRIVATE : 0) |
+		.flags = (image->private_file ? MANIFEST_PRIVATE : 0) |
 			 (image->is_unaligned ? MANIFEST_UNALIGNED : 0) | image->misfit_blocks,
 	};
 	r = image_walk(image, asked.offset, image->size - asked.offset, put_own_slice, page, err);

@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 
 #include "image/image.h"
+#include "image/roles.h"
 
 /* Beside a mounted archive. It says why that cannot be opened. */
 #define STATUS_NAME "status.json"
@@ -52,6 +53,15 @@ struct manifest_page {
 };
 
 #define MANIFEST_IOCTL _IOWR(0xcb, 0x56, struct manifest_page)
+
+/* Asks a mount what it reads these files as. It fills in their roles. */
+struct roles_page {
+	uint64_t count;
+	struct file_roles
+		files[(MANIFEST_PAGE_SIZE - sizeof(uint64_t)) / sizeof(struct file_roles)];
+};
+
+#define ROLES_IOCTL _IOWR(0xcb, 0x57, struct roles_page)
 
 /* Answers the request in page->header. Returns the bytes of the page that are used. */
 int manifest_fill(const struct image *image, struct manifest_page *page, struct error *err);

@@ -137,11 +137,12 @@ static void describe(struct remote *remote, const struct visit *visit)
 	const struct manifest_header *header = &remote->page.header;
 	const mode_t public = S_IRGRP | S_IROTH;
 	uint32_t flags = remote->obstacle ? 0 : header->flags;
+	bool is_private = flags & MANIFEST_PRIVATE || (visit->st.st_mode & public) != public;
 
 	remote->described = (struct image){
 		.size = visit->st.st_size,
 		.entries = remote->obstacle ? 0 : header->entries,
-		.is_private = flags & MANIFEST_PRIVATE || (visit->st.st_mode & public) != public,
+		.private_file = is_private ? remote->path : NULL,
 		.is_unaligned = flags & MANIFEST_UNALIGNED,
 		.misfit_blocks = flags & MANIFEST_MISFITS,
 		.walk = remote_walk,
@@ -220,4 +221,38 @@ int remote_adopt(int fd, pid_t viewer, struct remote **result, struct error *err
 		r = attach(&visit, result, err);
 	fd_cleanup(&visit.fd);
 	return r;
+}
+
+struct roles_question {
+	int fd;
+	struct roles_page page;
+};
+
+static int ask_for_roles(void *context)
+{
+	struct roles_question *question = context;
+
+	return checked(TEMP_FAILURE_RETRY(ioctl(question->fd, ROLES_IOCTL, &question->page)));
+}
+
+/* An answer can only make a job refuse, so a mount that is not trusted is asked as well. */
+int remote_find_roles(const struct remote *remote, struct file_roles *files, size_t count,
+		      struct error *err)
+{
+	struct roles_question question = { .fd = remote->archive.fd };
+
+	for (size_t step; count > 0; count -= step, files += step) {
+		int r;
+
+		question.page.count = step = MIN(count, COUNT_OF(question.page.files));
+		memcpy(question.page.files, files, step * sizeof(*files));
+		r = user_run(remote->opener, ask_for_roles, &question);
+		if (r < 0)
+			return r == -ENOTTY ? 0
+					    : error_cause(err, r, "%s: cannot ask for its sources",
+							  remote->path);
+		for (size_t i = 0; i < step; i++)
+			files[i].roles |= question.page.files[i].roles;
+	}
+	return 0;
 }

@@ -30,6 +30,10 @@ int remote_open(const char *path, struct remote **result, struct error *err);
 int remote_adopt(int fd, pid_t viewer, struct remote **result, struct error *err);
 /* Records that the path gave this errno, and points to the status of a broken mount. */
 int remote_explain_failure(const char *path, int code, struct error *err);
+/* Adds the roles that these files have as sources of the archive. */
+int remote_find_roles(const struct remote *remote, struct file_roles *files, size_t count,
+		      struct error *err);
+
 /* Why the mount is simply read, or NULL. */
 const char *remote_obstacle(struct remote *remote);
 void remote_free(struct remote *remote);

@@ -9,7 +9,8 @@
 #include "base/mounts.h"
 #include "base/path.h"
 
-int inherited_check_target(const char *link, const char *target)
+/* The kernel follows a link in /proc to its file, not by its text. -ENAMELESS if those differ. */
+static int inherited_check_target(const char *link, const char *target)
 {
 	struct stat meant, named;
 
@@ -59,7 +60,9 @@ int inherited_record(struct inherited *inherited, struct error *err)
 	return r < 0 ? error_memory(err) : 0;
 }
 
-int inherited_find(const struct inherited *inherited, const char *name, char target[PATH_MAX])
+/* -EBADF if there was no such link, or -ENAMELESS. */
+static int inherited_find(const struct inherited *inherited, const char *name,
+			  char target[PATH_MAX])
 {
 	array_each(link, &inherited->links) {
 		if (strcmp(link->name, name) != 0)

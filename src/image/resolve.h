@@ -23,12 +23,7 @@ struct inherited {
 };
 
 int inherited_record(struct inherited *inherited, struct error *err);
-/* -EBADF if there was no such link, or -ENAMELESS. */
-int inherited_find(const struct inherited *inherited, const char *name, char target[PATH_MAX]);
 void inherited_cleanup(struct inherited *inherited);
-
-/* The kernel follows a link in /proc to its file, not by its text. -ENAMELESS if those differ. */
-int inherited_check_target(const char *link, const char *target);
 
 /*
  * realpath(), but one that is not misled by the links in /proc. Through a mount's reflink/ it goes

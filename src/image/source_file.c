@@ -62,9 +62,6 @@ int64_t stamp_settle(int64_t ctime)
 
 /* write() sets the times first and copies afterwards, so a stamp can be that of one in progress. */
 
-/* Waits for any buffered write to this file that has begun, by taking the inode's lock once. */
-void writer_wait(int fd, const struct stamp *stamp);
-
 /* In no namespace that a filesystem has, so no file can have it. */
 #define NO_ATTRIBUTE "vcpio.none"
 
@@ -87,7 +84,8 @@ static uint32_t filesystem_type(int fd, uint64_t dev)
 	return last.type;
 }
 
-void writer_wait(int fd, const struct stamp *stamp)
+/* Waits for any buffered write to this file that has begun, by taking the inode's lock once. */
+static void writer_wait(int fd, const struct stamp *stamp)
 {
 	uint32_t attributes;
 

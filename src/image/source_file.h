@@ -3,8 +3,6 @@
 
 #include <sys/stat.h>
 
-#include "base/error.h"
-#include "base/scope.h"
 #include "format/stream.h"
 
 struct stamp {

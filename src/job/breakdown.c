@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/table.h"
 #include "base/text.h"
+#include "copy/survey.h"
 
 #define FOLDERS_SIZE_MAX (256 * MIB)
 
@@ -133,14 +133,14 @@ static int count_bootconfig(void *context, uint64_t offset, uint64_t size, struc
 	return 0;
 }
 
-const struct cpio_visitor breakdown_visitor = {
+static const struct cpio_visitor breakdown_visitor = {
 	.member = count_member,
 	.segment_end = count_segment,
 	.bootconfig = count_bootconfig,
 };
 
 /* A folder that is nine tenths one subfolder tells nothing that the subfolder does not. */
-void breakdown_finish(struct breakdown *breakdown)
+static void breakdown_finish(struct breakdown *breakdown)
 {
 	char name[NEWC_NAMESIZE_MAX];
 
@@ -157,4 +157,27 @@ void breakdown_finish(struct breakdown *breakdown)
 		*(char *)mempcpy(name, folder->path, folder->length) = '\0';
 		rank(&breakdown->folders, name, folder->bytes);
 	}
+}
+
+int job_explain(const struct view *view, struct breakdown *breakdown, struct error *err)
+{
+	const struct image *image = view->image;
+	struct file_sink sink = dry_sink_of(-1);
+	AUTO_CLOSE int source = -1;
+	int r = view_walk(view, &breakdown_visitor, breakdown, err);
+
+	if (r < 0)
+		return r;
+	breakdown_finish(breakdown);
+	breakdown->size = image->size;
+	breakdown->is_on_disk =
+		!view->layout && !view->archive.remote &&
+		extents_count_space(view->archive.file.source.fd, &breakdown->space) == 0;
+	source = survey_open_source(image);
+	if (source >= 0)
+		sink.sink.block = clone_block_size(source);
+	if (source >= 0 && sink.sink.probe(&sink.sink, source) == REASON_NONE)
+		breakdown->sharing.better_align = image->misfit_blocks & sink.sink.block;
+	return copy_range(image, 0, image->size, &sink.sink, &view->request.save.copy,
+			  &breakdown->sharing, err);
 }

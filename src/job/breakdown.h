@@ -1,9 +1,7 @@
 /* Where the bytes of an image go. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/table.h"
-#include "format/walk.h"
+#include "job/build.h"
 
 #define BREAKDOWN_LARGEST 10
 
@@ -20,19 +18,22 @@ struct ranking {
 
 /* Zeroed to begin with. */
 struct breakdown {
-	uint64_t entries;
+	uint64_t size, entries;
 	/* Of the image itself; what these leave of its size is padding. */
 	uint64_t data, headers, compressed, bootconfig;
 	/* Unpacked sizes, whatever the segment. */
 	uint64_t content;
 	struct ranking files, folders;
 
+	struct report sharing; /* what a copy on the sources' filesystem would do */
+	bool is_on_disk;
+	struct space space; /* if it is */
+
 	struct table by_folder;
 	struct folder_sum *newest;
 	struct arena arena;
 };
 
-/* Walk an image with this and the breakdown, and then call breakdown_finish(). */
-extern const struct cpio_visitor breakdown_visitor;
-void breakdown_finish(struct breakdown *breakdown);
+/* Fills in a zeroed breakdown. */
+int job_explain(const struct view *view, struct breakdown *breakdown, struct error *err);
 void breakdown_cleanup(struct breakdown *breakdown);

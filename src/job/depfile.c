@@ -2,11 +2,13 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "cli/message.h"
+#include "base/io.h"
+#include "image/access.h"
+#include "source/list/parse.h"
 #include "tree/inputs.h"
 
 /* No file has this name, so a rule that depends on it always runs. */
@@ -25,6 +27,7 @@ struct own_places {
 struct rule {
 	struct own_places own;
 	const char *cwd;
+	struct diagnostics *diagnostics;
 	string_array names;
 	struct table known;
 	struct arena arena;
@@ -45,13 +48,13 @@ static void stat_folder_of(const char *path, struct stat *st)
 		*st = (struct stat){ 0 };
 }
 
-static struct own_places own_places_of(const struct settings *settings, const struct target *output)
+static struct own_places own_places_of(const struct depfile *depfile)
 {
-	struct own_places own = { .output = output };
+	struct own_places own = { .output = depfile->output };
 
 	stat_folder_of("name", &own.cwd);
-	stat_folder_of(output->path, &own.output_folder);
-	stat_folder_of(settings->depfile, &own.depfile_folder);
+	stat_folder_of(depfile->output->path, &own.output_folder);
+	stat_folder_of(depfile->target.path, &own.depfile_folder);
 	return own;
 }
 
@@ -118,9 +121,11 @@ static int add_input(void *context, const char *path, enum input_kind kind,
 	if (!is_expressible(name)) {
 		if (string_set_has(&rule->known, NEVER_MADE))
 			return 0;
-		say_warning("--depfile: a rule cannot name %s, so it will run every time; rename "
-			    "or exclude that",
-			    name);
+		diagnose_warning(
+			rule->diagnostics, "depfile-name", name,
+			"--depfile: a rule cannot name %s, so it will run every time; rename "
+			"or exclude that",
+			name);
 		name = NEVER_MADE;
 	}
 	name = arena_string(&rule->arena, name);
@@ -153,39 +158,110 @@ static void put_rule(FILE *out, const char *output, const string_array *names)
 	}
 }
 
-static int save_text(const struct settings *settings, const char *text, size_t size,
-		     struct error *err)
-{
-	struct save_options options = { .mode.umask = settings->save.mode.umask,
-					.no_sync = true,
-					.warn = say_warning };
-	struct memory_image image = memory_image_of(text, size);
-	AUTO(target) struct target target = TARGET_INIT;
-	struct report report;
-	int r = target_find_file(settings->depfile, &target, err);
-
-	return r < 0 ? r : image_save(&image.image, &target, &options, &report, err);
-}
-
-int depfile_write(const struct settings *settings, const struct stack *stack,
-		  const struct target *output, struct error *err)
+int depfile_compose(struct depfile *depfile, const struct builder *builder, const struct tree *tree,
+		    struct error *err)
 {
 	AUTO(rule)
-	struct rule rule = { .own = own_places_of(settings, output), .cwd = settings->recipe.cwd };
-	const char *kernel = settings->stage.entry.kernel;
+	struct rule rule = { .own = own_places_of(depfile),
+			     .cwd = builder->recipe.cwd,
+			     .diagnostics = builder->env->diagnostics };
+	const char *kernel = builder->request->stage.entry.kernel;
 	AUTO_FREE char *absolute = kernel ? path_absolute(rule.cwd, kernel) : NULL;
-	AUTO_FREE char *text = NULL;
-	size_t size;
 	FILE *out;
 
-	if (stack_each_input(stack, add_input, &rule) < 0 ||
+	if (tree_each_input(tree, add_input, &rule) < 0 ||
 	    (kernel && (!absolute || add_input(&rule, absolute, INPUT_READ, NULL) < 0)))
 		return error_memory(err);
-	out = open_memstream(&text, &size);
+	free(TAKE(depfile->text));
+	out = open_memstream(&depfile->text, &depfile->size);
 	if (!out)
 		return error_memory(err);
-	put_rule(out, settings->output, &rule.names);
-	return fclose(out) == 0 ? save_text(settings, text, size, err) : error_memory(err);
+	put_rule(out, builder->request->output, &rule.names);
+	return ferror(out) | fclose(out) ? error_memory(err) : 0;
+}
+
+/* A rule has a line for its target, a line for each name, and then an empty rule for each name. */
+bool depfile_is_rule(int fd)
+{
+	AUTO(array) byte_array text = { 0 };
+	size_t names = 0, rules = 0;
+	char *rest, *line;
+
+	if (io_read_all(fd, &text, LIST_SIZE_MAX) < 0 || strlen(text.items) != text.count)
+		return false;
+	rest = text.items;
+	line = strsep(&rest, "\n");
+	if (fnmatch("?*:?( \\)", line, FNM_EXTMATCH | FNM_NOESCAPE) != 0)
+		return false;
+	while ((line = strsep(&rest, "\n")) && *line) {
+		if (*line == ' ' && rules == 0)
+			names++;
+		else if (line[strlen(line) - 1] == ':')
+			rules++;
+		else
+			return false;
+	}
+	return !rest && names == rules;
+}
+
+int depfile_open(struct depfile *depfile, const char *path, const struct target *output,
+		 struct error *err)
+{
+	AUTO_FREE char *folder = NULL;
+	int r;
+
+	if (!output->path)
+		return error_set(err, -EINVAL, "%s: is not a file, which --depfile needs",
+				 output->label);
+	depfile->output = output;
+	r = target_find_file(path, &depfile->target, err);
+	if (r < 0)
+		return r;
+	folder = path_folder(depfile->target.path);
+	if (!folder || faccessat(AT_FDCWD, folder, R_OK | W_OK | X_OK, AT_EACCESS) < 0)
+		return error_errno(err, "%s: cannot create a file beside it", path);
+	return 0;
+}
+
+void depfile_cleanup(struct depfile *depfile)
+{
+	target_cleanup(&depfile->target);
+	free(depfile->text);
+}
+
+/* Whether a folder keeps someone from the archive, but not from the depfile. */
+static bool is_easier_to_reach(const struct depfile *depfile)
+{
+	AUTO_FREE char *own = path_folder(depfile->target.path),
+		       *other = path_folder(depfile->output->path);
+	AUTO_FREE char *real_own = own ? realpath(own, NULL) : NULL;
+	AUTO_FREE char *real_other = other ? realpath(other, NULL) : NULL;
+
+	return !real_own || !real_other ||
+	       (!path_is_within(real_own, real_other) && !access_reaches_all(real_other));
+}
+
+/* It names the archive's sources, so it takes the archive's group and ACL, and no wider a mode. */
+static int save_text(const struct depfile *depfile, const struct save_options *save,
+		     struct error *err)
+{
+	AUTO(target) struct target archive = TARGET_INIT;
+	struct save_options options = { .model = &archive,
+					.no_sync = true,
+					.diagnostics = save->diagnostics };
+	struct memory_image image = memory_image_of(depfile->text, depfile->size);
+	AUTO(prepared) struct prepared prepared = PREPARED_INIT;
+	int r = target_find_file(depfile->output->label, &archive, err);
+
+	if (r < 0)
+		return r;
+	archive.st.st_uid = geteuid();
+	archive.st.st_mode &=
+		(is_easier_to_reach(depfile) ? MODE_PRIVATE : MODE_PUBLIC) & ~save->mode.umask;
+	if (depfile->target.exists)
+		archive.st.st_mode &= depfile->target.st.st_mode;
+	r = image_prepare(&image.image, &depfile->target, &options, &prepared, err);
+	return r < 0 || !prepared.file ? r : publish_commit(prepared.file, err);
 }
 
 struct dater {
@@ -210,17 +286,17 @@ static int note_if_changed(void *context, const char *path, enum input_kind kind
 }
 
 /* An edit is either seen here, or comes in a later tick of the clock than the archive's mtime. */
-int depfile_date_output(const struct settings *settings, const struct stack *stack,
-			const struct target *output, struct error *err)
+static int date_output(const struct depfile *depfile, const struct tree *tree, struct error *err)
 {
-	struct dater dater = { .own = own_places_of(settings, output), .oldest_change = INT64_MAX };
+	const struct target *output = depfile->output;
+	struct dater dater = { .own = own_places_of(depfile), .oldest_change = INT64_MAX };
 	struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { 0 } };
 	struct stat st;
 
 	if (utimensat(AT_FDCWD, output->path, NULL, 0) < 0 || stat(output->path, &st) < 0)
 		return error_errno(err, "%s: cannot set its time", output->label);
 	stamp_settle(stamp_of(&st).ctime);
-	if (stack_each_input(stack, note_if_changed, &dater) < 0)
+	if (tree_each_input(tree, note_if_changed, &dater) < 0)
 		return error_memory(err);
 	if (dater.oldest_change == INT64_MAX)
 		return 0;
@@ -228,4 +304,12 @@ int depfile_date_output(const struct settings *settings, const struct stack *sta
 	return utimensat(AT_FDCWD, output->path, times, 0) < 0
 		       ? error_errno(err, "%s: cannot set its time", output->label)
 		       : 0;
+}
+
+int depfile_save(const struct depfile *depfile, const struct tree *tree,
+		 const struct save_options *save, struct error *err)
+{
+	int r = save_text(depfile, save, err);
+
+	return r < 0 ? r : date_output(depfile, tree, err);
 }

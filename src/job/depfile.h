@@ -1,11 +1,33 @@
-/* --depfile: a rule for make or ninja that says what an archive is made of. */
+/*
+ * --depfile: a rule for make or ninja that says what an archive is made of. It is written after the
+ * archive. Until then the archive is backdated, so that a run that ends between the two is
+ * repeated.
+ */
 #pragma once
 
-#include "cli/settings.h"
+#include "job/build.h"
 
-/* Before the archive is saved, so that no new archive ever stands beside an old rule. */
-int depfile_write(const struct settings *settings, const struct stack *stack,
-		  const struct target *output, struct error *err);
-/* After that. Makes the archive newer than its inputs, unless one has changed since it was read. */
-int depfile_date_output(const struct settings *settings, const struct stack *stack,
-			const struct target *output, struct error *err);
+struct depfile {
+	struct target target;
+	const struct target *output; /* borrowed; as it was before it was replaced */
+	char *text;
+	size_t size;
+};
+
+#define DEPFILE_INIT                                                                               \
+	{                                                                                          \
+		.target = TARGET_INIT                                                              \
+	}
+
+/* Fails if it is not going to be possible to write it. */
+int depfile_open(struct depfile *depfile, const char *path, const struct target *output,
+		 struct error *err);
+int depfile_compose(struct depfile *depfile, const struct builder *builder, const struct tree *tree,
+		    struct error *err);
+/* Then makes the archive newer than its inputs, unless one has changed since it was read. */
+int depfile_save(const struct depfile *depfile, const struct tree *tree,
+		 const struct save_options *save, struct error *err);
+void depfile_cleanup(struct depfile *depfile);
+
+/* Whether an open file has the form of such a rule, and nothing else. */
+bool depfile_is_rule(int fd);

@@ -1,24 +1,28 @@
 /* Which names are extracted, and in what order. */
-#include "job/extract.h"
-
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 
+#include "base/io.h"
 #include "base/threads.h"
+#include "job/build.h"
+#include "job/claims.h"
 #include "save/maker.h"
+#include "tree/inputs.h"
 
 /* Neighbours are mostly in one folder, which two threads would only queue for. */
 #define NAMES_PER_TURN 16
+#define DESCRIPTORS_MAX 32768
 
 struct slot {
 	bool is_matched; /* by --only, itself or through a folder above */
 	bool is_wanted;  /* so, or as a folder above such a name */
 	/* Of the first name of a file: the name under which that is made. */
-	const struct view_name *made_as;
+	const struct tree_name *made_as;
 };
 
 struct extraction {
-	const struct view *view;
+	const struct tree *tree;
 	struct slot *slots; /* one for each name */
 	struct destination destination;
 	atomic_size_t next;
@@ -33,13 +37,25 @@ static void extraction_cleanup(struct extraction *extraction)
 	fd_cleanup(&extraction->destination.root);
 }
 
+static int stop_at_name(int folder, const char *name, void *context)
+{
+	return -ENOTEMPTY;
+}
+
+static bool is_empty_folder(const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return fd >= 0 && folder_each_name(fd, stop_at_name, NULL) == 0;
+}
+
 static int match_glob(struct extraction *extraction, const char *glob)
 {
-	const struct view *view = extraction->view;
+	const struct tree *tree = extraction->tree;
 	bool has_matched = false;
 
-	for (size_t i = 1; i < view->names.count; i++) {
-		const struct view_name *name = view->names.items[i];
+	for (size_t i = 1; i < tree->names.count; i++) {
+		const struct tree_name *name = tree->names.items[i];
 
 		if (glob_matches(glob, name->path, S_ISDIR(name->node->mode)))
 			has_matched = extraction->slots[i].is_matched = true;
@@ -50,15 +66,15 @@ static int match_glob(struct extraction *extraction, const char *glob)
 
 static int choose_names(struct extraction *extraction, const string_array *globs)
 {
-	const struct view *view = extraction->view;
+	const struct tree *tree = extraction->tree;
 	struct slot *slots = extraction->slots;
 
 	slots[0] = (struct slot){ .is_matched = globs->count == 0, .is_wanted = true };
 	array_each(glob, globs)
 		if (match_glob(extraction, *glob) < 0)
 			return extraction->err->code;
-	for (size_t i = 1; i < view->names.count; i++) {
-		const struct view_name *name = view->names.items[i];
+	for (size_t i = 1; i < tree->names.count; i++) {
+		const struct tree_name *name = tree->names.items[i];
 
 		slots[i].is_matched |= slots[name->parent->index].is_matched;
 		if (!slots[i].is_matched)
@@ -71,33 +87,41 @@ static int choose_names(struct extraction *extraction, const string_array *globs
 	return 0;
 }
 
-/* No symlink is followed, so a canonical path is enough to tell. */
+/* As in the extraction itself, no symlink on the way to a name is followed. */
+static int claim_if_taken(const struct extraction *extraction, int root, const char *name,
+			  struct claims *claims)
+{
+	AUTO_CLOSE int fd = path_open(root, name, O_PATH);
+	AUTO_FREE char *label = NULL;
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0 || S_ISDIR(st.st_mode))
+		return 0;
+	label = path_join(extraction->destination.label, name);
+	return label ? claims_add_file(claims, CLAIM_EXTRACTED, label, &st, extraction->err)
+		     : error_memory(extraction->err);
+}
+
 static int check_sources_survive(const struct extraction *extraction)
 {
-	const struct view *view = extraction->view;
-	char root[PATH_MAX];
+	const struct tree *tree = extraction->tree;
+	AUTO_CLOSE int root = open(extraction->destination.label, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO(claims) struct claims claims = { 0 };
+	int r = 0;
 
-	if (!realpath(extraction->destination.label, root))
+	if (root < 0 || is_empty_folder(extraction->destination.label))
 		return 0;
-	array_each(layer, &view->stack->layers) {
-		const char *path = layer->container ? layer->container->file.source.path : "";
-		const struct view_name *name =
-			*path == '/' && path_is_within(path, root)
-				? view_find_name(view, path + (root[1] ? strlen(root) : 0) + 1)
-				: NULL;
-
-		if (name && extraction->slots[name->index].is_wanted)
-			return error_set(extraction->err, -EEXIST,
-					 "%s: would be replaced by the extracted %s; extract into "
-					 "another folder",
-					 layer->label, name->path);
-	}
-	return 0;
+	for (size_t i = 1; r == 0 && i < tree->names.count; i++)
+		if (extraction->slots[i].is_wanted)
+			r = claim_if_taken(extraction, root, tree->names.items[i]->path, &claims);
+	if (r == 0)
+		r = tree_find_roles(tree, claims.files.items, claims.files.count, extraction->err);
+	return r < 0 ? r : claims_check(&claims, extraction->err);
 }
 
 /* A folder that is there already, and only on the way to what was asked for, stays as it is. */
 static int make_folder(struct extraction *extraction, struct maker *maker,
-		       const struct view_name *name)
+		       const struct tree_name *name)
 {
 	struct slot *slot = &extraction->slots[name->index];
 
@@ -105,13 +129,13 @@ static int make_folder(struct extraction *extraction, struct maker *maker,
 	return slot->is_wanted ? maker_make_folder(maker, name) : 0;
 }
 
-static bool is_wanted_folder(const struct extraction *extraction, const struct view_name *name)
+static bool is_wanted_folder(const struct extraction *extraction, const struct tree_name *name)
 {
 	return extraction->slots[name->index].is_wanted && S_ISDIR(name->node->mode);
 }
 
 static int make_if_first(struct extraction *extraction, struct maker *maker,
-			 const struct view_name *name)
+			 const struct tree_name *name)
 {
 	bool is_first = extraction->slots[name->first->index].made_as == name;
 
@@ -121,17 +145,17 @@ static int make_if_first(struct extraction *extraction, struct maker *maker,
 static void *make_files(void *context)
 {
 	struct extraction *extraction = context;
-	const struct view *view = extraction->view;
+	const struct tree *tree = extraction->tree;
 	AUTO(error) struct error err = { 0 };
 	AUTO(maker) struct maker maker = maker_for(&extraction->destination, &err);
 	size_t start;
 	int r = 0;
 
 	while (r == 0 && !extraction->has_failed &&
-	       (start = atomic_fetch_add(&extraction->next, NAMES_PER_TURN)) < view->names.count)
-		for (size_t i = start; r == 0 && i < MIN(start + NAMES_PER_TURN, view->names.count);
+	       (start = atomic_fetch_add(&extraction->next, NAMES_PER_TURN)) < tree->names.count)
+		for (size_t i = start; r == 0 && i < MIN(start + NAMES_PER_TURN, tree->names.count);
 		     i++)
-			r = make_if_first(extraction, &maker, view->names.items[i]);
+			r = make_if_first(extraction, &maker, tree->names.items[i]);
 	if (r < 0) {
 		LOCKED(&extraction->lock);
 
@@ -145,27 +169,27 @@ static void *make_files(void *context)
  * times. */
 static int make_all(struct extraction *extraction)
 {
-	const struct view *view = extraction->view;
+	const struct tree *tree = extraction->tree;
 	AUTO(maker) struct maker maker = maker_for(&extraction->destination, extraction->err);
 	int r = 0;
 
-	for (size_t i = 1; r == 0 && i < view->names.count; i++)
-		if (is_wanted_folder(extraction, view->names.items[i]))
-			r = make_folder(extraction, &maker, view->names.items[i]);
+	for (size_t i = 1; r == 0 && i < tree->names.count; i++)
+		if (is_wanted_folder(extraction, tree->names.items[i]))
+			r = make_folder(extraction, &maker, tree->names.items[i]);
 	if (r < 0)
 		return r;
 	threads_run(threads_available(), make_files, extraction);
 	r = extraction->err->code;
-	for (size_t i = 1; r == 0 && i < view->names.count; i++) {
-		const struct view_name *name = view->names.items[i];
-		const struct view_name *made = extraction->slots[name->first->index].made_as;
+	for (size_t i = 1; r == 0 && i < tree->names.count; i++) {
+		const struct tree_name *name = tree->names.items[i];
+		const struct tree_name *made = extraction->slots[name->first->index].made_as;
 
 		if (extraction->slots[i].is_matched && made != name)
 			r = maker_make_link(&maker, name, made);
 	}
-	for (size_t i = view->names.count - 1; r == 0 && i > 0; i--)
-		if (is_wanted_folder(extraction, view->names.items[i]))
-			r = maker_finish_folder(&maker, view->names.items[i]);
+	for (size_t i = tree->names.count - 1; r == 0 && i > 0; i--)
+		if (is_wanted_folder(extraction, tree->names.items[i]))
+			r = maker_finish_folder(&maker, tree->names.items[i]);
 	return r;
 }
 
@@ -178,26 +202,80 @@ static int open_root(struct destination *destination, bool is_private, struct er
 	return destination->root < 0 ? error_errno(err, "%s", destination->label) : 0;
 }
 
-int extract_view(const struct view *view, const struct extract_options *options,
-		 struct extract_skips *skips, struct error *err)
+static int extract_tree(const struct tree *tree, const struct request *request,
+			struct diagnostics *sink, struct error *err)
 {
 	AUTO(extraction)
 	struct extraction extraction = {
-		.view = view,
-		.slots = calloc(view->names.count, sizeof(struct slot)),
-		.destination = { .label = options->folder, .root = -1 },
+		.tree = tree,
+		.slots = calloc(tree->names.count, sizeof(struct slot)),
+		.destination = { .label = request->output, .root = -1 },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.err = err,
 	};
-	int r = extraction.slots ? choose_names(&extraction, &options->only) : error_memory(err);
+	int r = extraction.slots ? choose_names(&extraction, &request->only) : error_memory(err);
+	size_t devices, owners;
 
 	if (r == 0)
 		r = check_sources_survive(&extraction);
 	if (r == 0)
-		r = open_root(&extraction.destination, view->stack->is_private, err);
+		r = open_root(&extraction.destination, tree->private_file, err);
 	if (r == 0)
 		r = make_all(&extraction);
-	*skips = (struct extract_skips){ .devices = extraction.destination.skipped_devices,
-					 .owners = extraction.destination.skipped_owners };
+	devices = extraction.destination.skipped_devices;
+	owners = extraction.destination.skipped_owners;
+	if (r == 0 && devices + owners > 0)
+		diagnose_warning(
+			sink, "not-privileged", "",
+			"for want of privilege, %zu device%s skipped, and %zu entr%s the owner "
+			"and any set-id bits",
+			devices, devices == 1 ? " was" : "s were", owners,
+			owners == 1 ? "y has lost" : "ies have lost");
 	return r;
+}
+
+/*
+ * A file inherits its ACL, group and label where it is made. So a solo spool will do only if all
+ * the folders are going to be new, and hand on what DIR does. With --only, most files would take
+ * room in DIR for nothing.
+ */
+static void allow_solos(struct builder *builder, const char *above)
+{
+	struct spool_rule *rule = &builder->recipe.spool;
+	const char *folder = builder->request->output;
+	bool exists = access(folder, F_OK) == 0;
+	struct rlimit limit;
+
+	if (!above || (exists && !is_empty_folder(folder)) || builder->request->only.count > 0 ||
+	    getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return;
+	limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, DESCRIPTORS_MAX));
+	if (setrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return;
+	rule->solo_folder = exists ? folder : above;
+	io_expect_descriptors((int)MIN(limit.rlim_cur, DESCRIPTORS_MAX) - 1);
+	rule->solos_max =
+		MIN(limit.rlim_cur, DESCRIPTORS_MAX) / 2 / MAX(builder->request->sources.count, 1);
+}
+
+int job_extract(const struct request *request, const struct env *env, struct error *err)
+{
+	AUTO_FREE char *above = path_folder(request->output),
+		       *real = realpath(request->output, NULL);
+	AUTO(builder) struct builder builder = { 0 };
+	AUTO(tree) struct tree *tree = NULL;
+	int r = builder_init(&builder, request, env, err);
+
+	assert(request->rules.flattens);
+	/* The folder may lie inside a source, but need not exist. */
+	if (r == 0 && real && real[1])
+		r = recipe_leave_out(&builder.recipe, real, err);
+	allow_solos(&builder, above);
+	if (r == 0)
+		r = builder_open(&builder, NULL, err);
+	if (r == 0)
+		r = builder_load(&builder, &tree, err);
+	if (r == 0)
+		r = tree_list_names(tree, err);
+	return r < 0 ? r : extract_tree(tree, request, env->diagnostics, err);
 }

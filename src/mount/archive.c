@@ -156,7 +156,7 @@ struct stat archive_attributes(const struct server *server, const struct host *h
 			       const struct generation *generation)
 {
 	const struct image *image = &generation->layout->image;
-	mode_t mode = mode_for(&server->options->mode, image->is_private);
+	mode_t mode = mode_for(&server->options->mode, image->private_file);
 	struct stat st =
 		server_attributes(server, id_of(host, generation), INO_ARCHIVE, S_IFREG | mode);
 
@@ -214,7 +214,7 @@ static void count_arrival(struct host *host)
 	host->awaited -= host->awaited > 0;
 }
 
-static void archive_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
+static void open_generation(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 {
 	struct server *server = server_of(req);
 	struct host *host = host_of(server, id);
@@ -250,7 +250,7 @@ const struct node_operations archive_operations = {
 	.name_timeout = 0, /* so that each open or stat of the name comes to archive_enter() */
 	.stat_timeout = TIMEOUT_FOREVER,
 	.requests = {
-		.open = archive_open,
+		.open = open_generation,
 		.release = archive_release,
 		.read = archive_read,
 		.lseek = archive_seek,

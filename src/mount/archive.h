@@ -1,6 +1,8 @@
 /* Between the files that serve the virtual archive. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "mount/server.h"
 
 /* That of an open file, which may be borrowed: it stays until the file is released. */

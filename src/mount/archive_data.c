@@ -1,10 +1,8 @@
 /* The bytes of an open archive. A short reply would mean "end of file": it is all, or an error. */
 #include <string.h>
 
-#include "base/clock.h"
-#include "image/manifest.h"
-#include "image/range.h"
 #include "mount/archive.h"
+#include "tree/inputs.h"
 
 struct copy_call {
 	fuse_req_t req;
@@ -85,7 +83,7 @@ static bool may_see_sources(fuse_req_t req, const struct image *image)
 {
 	uid_t caller = fuse_req_ctx(req)->uid;
 
-	return !image->is_private || caller == 0 || caller == server_of(req)->uid;
+	return !image->private_file || caller == 0 || caller == server_of(req)->uid;
 }
 
 static void reply_slices(fuse_req_t req, fuse_ino_t id, const void *request, size_t size)
@@ -109,12 +107,32 @@ static void reply_slices(fuse_req_t req, fuse_ino_t id, const void *request, siz
 		fuse_reply_ioctl(req, 0, &page, r);
 }
 
+/* Whoever may read the archive is told, so that no copy of it destroys one of its sources. */
+static void reply_roles(fuse_req_t req, fuse_ino_t id, const void *request, size_t size)
+{
+	const struct tree *tree = archive_find(host_of(server_of(req), id), id)->layout->plan->tree;
+	AUTO(error) struct error err = { 0 };
+	struct roles_page page = { .count = UINT64_MAX };
+	int r = -EINVAL;
+
+	if (size >= sizeof(page))
+		memcpy(&page, request, sizeof(page));
+	if (page.count <= COUNT_OF(page.files))
+		r = tree_find_roles(tree, page.files, page.count, &err);
+	if (r < 0)
+		reply_status(req, r);
+	else
+		fuse_reply_ioctl(req, 0, &page, sizeof(page));
+}
+
 void archive_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argument,
 		   struct fuse_file_info *file, unsigned flags, const void *in, size_t in_size,
 		   size_t out_size)
 {
 	if (command == MANIFEST_IOCTL)
 		reply_slices(req, id, in, MIN(in_size, out_size));
+	else if (command == ROLES_IOCTL)
+		reply_roles(req, id, in, MIN(in_size, out_size));
 	else
 		reply_status(req, -ENOTTY);
 }

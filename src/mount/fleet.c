@@ -8,6 +8,7 @@
 
 #include "image/access.h"
 #include "mount/live/snapshot_folder.h"
+#include "mount/server.h"
 
 /* A listing makes no hosts, and so has no numbers for them. libfuse uses this one likewise. */
 #define INO_UNKNOWN 0xffffffff
@@ -22,7 +23,7 @@ static int open_each(const struct server *server, int flags, struct stat *st)
 
 static bool may_be_host(const struct server *server, const struct stat *each, const char *name)
 {
-	return *name != '.' && !rules_leave_out(&server->options->live.recipe->rules, each, name);
+	return *name != '.' && !recipe_leaves_out(server->options->live.recipe, each, name);
 }
 
 /* The kernel makes lookups in one folder take turns, so this must not wait for a slow child. */

@@ -1,4 +1,6 @@
 /* The folders that hold the mount's own names. */
+#include <sys/stat.h>
+
 #include "mount/server.h"
 
 static ino_t ino_of(const struct names *names, fuse_ino_t id)

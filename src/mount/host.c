@@ -1,6 +1,7 @@
+#include "mount/host.h"
+
 #include <string.h>
 
-#include "base/table.h"
 #include "base/threads.h"
 #include "mount/archive.h"
 
@@ -47,7 +48,7 @@ int host_add_first(struct server *server, struct error *err)
 	AUTO(host) struct host *host = host_new(&server->hosts);
 	int r = host ? 0 : error_memory(err);
 
-	if (r == 0 && options->recipe->sources.count + options->recipe->wants.count > 0)
+	if (r == 0 && options->recipe->sources.count + options->recipe->rules->wants.count > 0)
 		r = live_new(options, &host->live, err);
 	return r == 0 && enlist(server, &host) < 0 ? error_memory(err) : r;
 }
@@ -84,9 +85,10 @@ int host_find_or_add(struct server *server, const char *name, struct host **resu
 		return 0;
 	if (hosts->all.count > HOSTS_MAX) {
 		if (!hosts->has_told_of_limit)
-			server->options->live.warn("this mount has served %d names, and takes no "
-						   "new ones; mount it again",
-						   HOSTS_MAX);
+			diagnose_warning(server->options->live.diagnostics, "too-many-hosts", "",
+					 "this mount has served %d names, and takes no "
+					 "new ones; mount it again",
+					 HOSTS_MAX);
 		hosts->has_told_of_limit = true;
 		return -ENFILE;
 	}
@@ -132,7 +134,8 @@ int host_note_failure(const struct server *server, struct host *host,
 	if (code == -ECHANGED)
 		live_distrust(host->live, generation);
 	if (code != -EINTR && strcmp(error_message(err), error_message(&host->last_failure)) != 0)
-		server->options->live.warn("%s", error_message(err));
+		diagnose_warning(server->options->live.diagnostics, "read-failed", "", "%s",
+				 error_message(err));
 	error_cleanup(&host->last_failure);
 	error_keep_first(&host->last_failure, err);
 	return means_the_same_to_callers(code) ? code : -EIO;

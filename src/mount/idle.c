@@ -1,6 +1,7 @@
+#include "mount/idle.h"
+
 #include <malloc.h>
 
-#include "base/clock.h"
 #include "base/threads.h"
 #include "mount/archive.h"
 

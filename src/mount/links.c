@@ -5,7 +5,6 @@
  */
 #include <string.h>
 
-#include "base/mounts.h"
 #include "mount/archive.h"
 #include "mount/requester.h"
 

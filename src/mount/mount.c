@@ -1,11 +1,13 @@
 /* The life of a mount: setting it up, serving, and taking it down. */
+#include "mount/mount.h"
+
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
 
 #include "base/text.h"
 #include "mount/fleet.h"
-#include "mount/live/snapshot_place.h"
 #include "mount/out/inodes.h"
 #include "mount/session.h"
 
@@ -28,7 +30,7 @@ static struct named_snapshot_options snapshot_options_of(struct server *server)
 		.admits_others = session_admits_others(server),
 		.mode = options->mode,
 		.gid = server->gid,
-		.warn = options->live.warn,
+		.diagnostics = options->live.diagnostics,
 		.told = &server->told_of_snapshots,
 	};
 }
@@ -108,7 +110,8 @@ int mount_run(const struct mount_options *options, struct error *err)
 		/* As the kernel has them, whatever fakeroot says. */
 		.uid = getauxval(AT_EUID),
 		.gid = getauxval(AT_EGID),
-		.pin_rules = { .given = options->pin_folder, .warn = options->live.warn },
+		.pin_rules = { .given = options->pin_folder,
+			       .diagnostics = options->live.diagnostics },
 		.started = time(NULL),
 		.hosts.lock = PTHREAD_MUTEX_INITIALIZER,
 		.idle = { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER },

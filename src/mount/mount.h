@@ -1,9 +1,8 @@
 /* Presenting a live archive as a FUSE filesystem. */
 #pragma once
 
-#include "image/manifest.h"
+#include "job/build.h"
 #include "mount/live/live.h"
-#include "save/permissions.h"
 
 #define ARCHIVE_NAME "initramfs.cpio"
 #define OUT_NAME "out"
@@ -29,6 +28,17 @@ struct mount_options {
 	void (*ready)(void *context);
 	void *context;
 };
+
+/* Zeroed to begin with. Must not be moved. */
+struct mount_setup {
+	struct builder builder;
+	struct mount_options options;
+};
+
+/* Opens the sources, and completes the options that the user has `asked` for. */
+int mount_set_up(struct mount_setup *setup, const struct request *request,
+		 const struct mount_options *asked, const struct env *env, struct error *err);
+void mount_setup_cleanup(struct mount_setup *setup);
 
 /* Whether an archive of this name leaves room for reflink/ and the names that it leads through. */
 bool mount_name_allows_reflink(const char *archive);

@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/mounts.h"
-
 bool mount_name_allows_reflink(const char *archive)
 {
 	return strcmp(archive, REFLINK_NAME) != 0 && strcmp(archive, SNAPSHOT_NAME) != 0 &&

@@ -3,6 +3,7 @@
 
 #define FUSE_USE_VERSION 312
 #include <fuse_lowlevel.h>
+#include <sys/stat.h>
 
 #include "base/scope.h"
 

@@ -1,8 +1,9 @@
 /* What the request handlers share. They run on many threads. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "mount/idle.h"
-#include "mount/mount.h"
 #include "mount/names.h"
 
 struct server {

@@ -9,10 +9,10 @@
 #define THREADS_SERVING_MAX 256
 #define THREADS_IDLE_MAX 16
 
-/* libfuse's logger takes no context. Its messages go into an error at first, later to `warn`. */
+/* libfuse's logger takes no context. Its messages go into an error at first, later to the sink. */
 static struct {
 	struct error *err;
-	warn_fn warn;
+	struct diagnostics *diagnostics;
 } fuse_messages;
 
 PRINTF(2, 0) static void take_message(enum fuse_log_level level, const char *format, va_list args)
@@ -24,7 +24,7 @@ PRINTF(2, 0) static void take_message(enum fuse_log_level level, const char *for
 	if (fuse_messages.err)
 		error_record(fuse_messages.err, -EIO, false, "%s", text);
 	else
-		fuse_messages.warn("%s", text);
+		diagnose_warning(fuse_messages.diagnostics, "fuse", "", "%s", text);
 }
 
 static bool has_option(const struct mount_options *options, const char *wanted)
@@ -74,7 +74,7 @@ static int mount_session(struct server *server, struct error *err)
 	if (r < 0)
 		return error_memory(err);
 	fuse_messages.err = err;
-	fuse_messages.warn = server->options->live.warn;
+	fuse_messages.diagnostics = server->options->live.diagnostics;
 	fuse_set_log_func(take_message);
 	server->session =
 		fuse_session_new(&args, &server_requests, sizeof(server_requests), server);
@@ -100,7 +100,8 @@ static void forbid_symlinks(const struct mount_options *options)
 						sizeof(attributes)));
 
 	if (r < 0)
-		options->live.warn("nosymfollow is not applied: %s", strerror(-r));
+		diagnose_warning(options->live.diagnostics, "mount-option", "",
+				 "nosymfollow is not applied: %s", strerror(-r));
 }
 
 int session_open(struct server *server, struct error *err)
@@ -114,8 +115,9 @@ int session_open(struct server *server, struct error *err)
 		forbid_symlinks(options);
 	if (mount_is_descriptor(options->mountpoint) &&
 	    !(has_option(options, "nosuid") && has_option(options, "nodev")))
-		options->live.warn("vcpio did not make this mount, and cannot make it nosuid and "
-				   "nodev; give both options");
+		diagnose_warning(options->live.diagnostics, "mount-option", "",
+				 "vcpio did not make this mount, and cannot make it nosuid and "
+				 "nodev; give both options");
 	return 0;
 }
 

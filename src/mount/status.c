@@ -1,6 +1,7 @@
 /* status.json, rendered when it is opened. */
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "base/threads.h"
@@ -49,6 +50,7 @@ static void put_status(FILE *out, const struct server *server, struct host *host
 	fprintf(out, ",\n  \"read_bytes\": %" PRIuFAST64, atomic_load(&host->read_bytes));
 	fprintf(out, ",\n  \"shared_bytes\": %" PRIuFAST64, atomic_load(&host->shared_bytes));
 	fprintf(out, ",\n  \"written_bytes\": %" PRIuFAST64, atomic_load(&host->written_bytes));
+	put_text(out, "private_file", server->options->mode.is_given ? NULL : live->private_file);
 	put_text(out, "reflink_obstacle", obstacle);
 	put_error(out, "error", &live->error);
 	put_error(out, "last_read_error", &host->last_failure);
@@ -68,6 +70,7 @@ static char *render(struct server *server, struct host *host)
 	idle_note_use(&server->idle, host);
 	put_status(out, server, host, &live);
 	error_cleanup(&live.error);
+	free(live.private_file);
 	if (ferror(out) | fclose(out))
 		free(TAKE(text));
 	return text;

@@ -1,12 +1,6 @@
 #include "plan/build.h"
 
-#include "plan/plan.h"
-
 /* --share-with, for the files of a plan. */
-
-/* Lets each file that has a twin under any of its names take its data from there. No byte changes.
- */
-int plan_find_twins(struct plan *plan, const struct rules *rules, struct error *err);
 
 static int stop_at_difference(void *candidate, const char *bytes, size_t size)
 {
@@ -54,11 +48,12 @@ static int take_twin(struct plan *plan, struct entry *holder, struct range data,
 	node->offset = 0;
 	holder->node = node;
 	plan_note_node(plan, node);
-	return tracked_add_file(&plan->stack->tracked, node->location, &node->stamp);
+	return tracked_add_file(&plan->tree->stack->tracked, node->location, &node->stamp,
+				ROLE_TWIN);
 }
 
 /* `holder` is the name of the same file that has its data. */
-static int try_name(struct plan *plan, const struct rules *rules, const struct entry *entry,
+static int try_name(struct plan *plan, const struct recipe *recipe, const struct entry *entry,
 		    struct entry *holder, bool *is_found, struct error *err)
 {
 	AUTO(candidate) struct candidate candidate = CANDIDATE_INIT;
@@ -69,7 +64,7 @@ static int try_name(struct plan *plan, const struct rules *rules, const struct e
 	int r;
 
 	*is_found = range_first_file(data).is_twin;
-	if (*is_found || !candidate_open(&candidate, rules, entry_name(entry, name), data.size))
+	if (*is_found || !candidate_open(&candidate, recipe, entry_name(entry, name), data.size))
 		return 0;
 	r = range_read(data, stop_at_difference, &candidate, err);
 	*is_found = r == 0 && candidate_confirm(&candidate, &ignored) == 0;
@@ -79,7 +74,7 @@ static int try_name(struct plan *plan, const struct rules *rules, const struct e
 }
 
 /* Backwards, since the last name of a file has its data. */
-int plan_find_twins(struct plan *plan, const struct rules *rules, struct error *err)
+static int plan_find_twins(struct plan *plan, const struct recipe *recipe, struct error *err)
 {
 	AUTO(table)
 	struct table wanting = { 0 }; /* by inode number: the holders that have other names */
@@ -93,7 +88,7 @@ int plan_find_twins(struct plan *plan, const struct rules *rules, struct error *
 
 		if (!holder || !S_ISREG(entry->node->mode))
 			continue;
-		r = try_name(plan, rules, entry, holder, &is_found, err);
+		r = try_name(plan, recipe, entry, holder, &is_found, err);
 		if (r < 0)
 			return r;
 		plan->found_bytes += is_found ? holder->size : 0;
@@ -107,7 +102,7 @@ int plan_find_twins(struct plan *plan, const struct rules *rules, struct error *
 }
 
 /* The other files have been summed as they were loaded. */
-static int sum_contained_files(struct plan *plan, const struct rules *rules, struct error *err)
+static int sum_contained_files(struct plan *plan, const struct recipe *recipe, struct error *err)
 {
 	array_each(entry, &plan->entries) {
 		struct node *node;
@@ -117,7 +112,7 @@ static int sum_contained_files(struct plan *plan, const struct rules *rules, str
 		    entry->size == 0)
 			continue;
 		entry->node = node = plan_keep_node(plan, entry->node);
-		r = node ? node_admit_file(node, rules, err) : error_memory(err);
+		r = node ? node_admit_file(node, recipe->rules, err) : error_memory(err);
 		if (r < 0)
 			return r;
 	}
@@ -126,55 +121,52 @@ static int sum_contained_files(struct plan *plan, const struct rules *rules, str
 
 static void note_containers(struct plan *plan)
 {
-	array_each(layer, &plan->stack->layers)
+	array_each(layer, &plan->tree->stack->layers)
 		if (layer->container && !layer->container->file.source.steady)
 			plan->newest_ctime =
 				MAX(plan->newest_ctime, layer->container->file.source.stamp.ctime);
 }
 
-int plan_load_sources(const struct build_request *request, struct stack **result, struct error *err)
+/*
+ * Forwarded members stay as they are. If there is nothing else, an option that is about entries
+ * would have no effect at all.
+ */
+int plan_check_options(const struct plan *plan, const struct rules *rules, struct error *err)
 {
-	struct load_request load = { .recipe = request->recipe,
-				     .previous =
-					     request->previous ? request->previous->stack : NULL,
-				     .watcher = request->watcher,
-				     .last = request->last,
-				     .common = request->common ? request->common->stack : NULL };
+	const char *option = rules_rewriting_option(rules);
 
-	return stack_load(&load, result, err);
+	if (!option || plan->tree->needs)
+		return 0;
+	array_each(layer, &plan->tree->stack->layers)
+		if (!layer_forwarded(layer))
+			return 0;
+	return error_coded(err, -EINVAL, "unused-option",
+			   "%s would change nothing, since an image is passed on as it is; add "
+			   "--flatten, or leave it out",
+			   option);
 }
 
-int plan_build_from(const struct build_request *request, struct stack *stack, struct plan **result,
-		    struct error *err)
+int plan_build(struct tree *tree, const struct recipe *recipe, struct plan *common,
+	       const struct plan_options *options, struct plan **result, struct error *err)
 {
-	const struct rules *rules = &request->recipe->rules;
-	AUTO(plan) struct plan *plan = plan_new(stack);
-	AUTO(tree) struct tree *tree = NULL;
+	AUTO(plan) struct plan *plan = plan_new(tree);
 	int r;
 
-	if (plan && request->common)
-		plan->common = plan_hold(request->common);
-	r = plan ? tree_merge(stack, rules, &tree, err) : error_memory(err);
+	if (!plan)
+		return error_memory(err);
+	plan->common = common ? plan_hold(common) : NULL;
+	r = plan_segments(plan, tree, recipe->rules, options, err);
 	if (r == 0)
-		r = plan_segments(plan, tree, rules, &request->options, err);
-	if (r == 0)
-		r = plan_check(plan, tree, &request->options, err);
-	if (r == 0 && rules->crc)
-		r = sum_contained_files(plan, rules, err);
-	if (r == 0 && rules->twins.folder)
-		r = plan_find_twins(plan, rules, err);
+		r = plan_check(plan, tree, options, err);
+	if (r == 0 && recipe->rules->crc)
+		r = sum_contained_files(plan, recipe, err);
+	if (r == 0 && recipe->twins.folder)
+		r = plan_find_twins(plan, recipe, err);
 	if (r < 0)
 		return r;
+	tree_drop_names(tree);
 	note_containers(plan);
-	rules_remark_on_excludes(rules, &stack->remarks);
+	recipe_warn_of_idle_excludes(recipe, &tree->stack->diagnostics);
 	*result = TAKE(plan);
 	return 0;
-}
-
-int plan_build(const struct build_request *request, struct plan **result, struct error *err)
-{
-	struct stack *stack;
-	int r = plan_load_sources(request, &stack, err);
-
-	return r < 0 ? r : plan_build_from(request, stack, result, err);
 }

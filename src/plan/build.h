@@ -1,36 +1,22 @@
-/* From a recipe to a plan: load, merge, plan, and check the plan. */
+/* From a tree to a plan that has been checked against it. */
 #pragma once
 
 #include "plan/plan.h"
-#include "source/load.h"
-#include "tree/tree.h"
 
 struct plan_options {
 	const struct codec *codec; /* in which the image is going to be compressed, or NULL */
-	const struct image *tail;  /* gzipped bytes to end an otherwise raw image with, or NULL */
+	bool ends_compressed;      /* an image that has nothing compressed gets tail_image() */
 };
 
-struct build_request {
-	const struct recipe *recipe;
-	struct plan_options options;
-	/* Optional; with both, only what has changed is looked at. */
-	const struct plan *previous;
-	struct watcher *watcher;
-	/* Optional: one more source, and a plan of the recipe alone, whose layers need no loading.
-	 */
-	const struct source *last;
-	struct plan *common;
-};
+/* Takes the tree, which was loaded from `recipe`. `common` is the plan of its common tree, or NULL.
+ */
+int plan_build(struct tree *tree, const struct recipe *recipe, struct plan *common,
+	       const struct plan_options *options, struct plan **result, struct error *err);
 
-int plan_build(const struct build_request *request, struct plan **result, struct error *err);
+/* Fails if the rules have an option that no source of the plan could heed. */
+int plan_check_options(const struct plan *plan, const struct rules *rules, struct error *err);
 
-/* Its two halves. The second takes the stack. */
-int plan_load_sources(const struct build_request *request, struct stack **result,
-		      struct error *err);
-int plan_build_from(const struct build_request *request, struct stack *stack, struct plan **result,
-		    struct error *err);
-
-/* Two of its steps, which touch no file. */
+/* Two of the steps of plan_build(), which touch no file. */
 
 /* Fills an empty plan with the segments that make the kernel arrive at the tree. */
 int plan_segments(struct plan *plan, const struct tree *tree, const struct rules *rules,

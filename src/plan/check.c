@@ -1,7 +1,6 @@
 /* Unpacks a finished plan into a new model, so that a planner's mistake is an error and never a
  * wrong image. */
 #include "plan/planner.h"
-#include "tree/unpack.h"
 
 struct checker {
 	const struct plan *plan;

@@ -64,7 +64,8 @@ static int add_member(struct forwarder *forwarder, const struct cpio_member *mem
 	const struct unplaced *unplaced = take_unplaced(forwarder, member);
 	struct planner *planner = forwarder->planner;
 	struct unpack_step step;
-	struct dentry *made;
+	struct dentry *made, *in_the_way;
+	bool is_dropped = unplaced && unplaced->fate == FATE_DROPPED;
 	int r = 0;
 
 	if (unplaced && unplaced->fate == FATE_THROUGH)
@@ -78,11 +79,17 @@ static int add_member(struct forwarder *forwarder, const struct cpio_member *mem
 	if (is_dissolving && !member_is_early(member) && is_left_over(forwarder, member))
 		return cut(forwarder, member);
 	unpack_foresee(&forwarder->unpack, member, &step);
+	in_the_way = step.fault == UNPACK_SLASH_OVER_OTHER ? step.existing : step.symlink;
+	if (!unplaced && in_the_way && in_the_way->from.layer != planner->kernel.from.layer) {
+		if (planner_guard_folder(planner, in_the_way, &member->header) < 0)
+			return planner->err->code;
+		unpack_foresee(&forwarder->unpack, member, &step);
+	}
 	/* What has been written ahead of it has given it a folder that it lacked, or stands in its
 	 * way. */
-	if ((unplaced != NULL) != unpack_drops(step.fault) && can_cut(member))
+	if (is_dropped != unpack_drops(step.fault) && can_cut(member))
 		return cut(forwarder, member);
-	if (unplaced && !unpack_drops(step.fault))
+	if (is_dropped && !unpack_drops(step.fault))
 		return error_set(planner->err, -EEXIST,
 				 "%s: %s has no folder of its own, but would land in one of "
 				 "another source's; pack it with its folders",

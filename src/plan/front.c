@@ -35,7 +35,9 @@ bool segment_is_for_early(const struct initramfs *initramfs, const struct indexe
 /* How many of the first source's members the early reader is going to see. */
 static size_t members_in_reach(const struct planner *planner)
 {
-	const struct initramfs *first = layer_forwarded(&planner->tree->stack->layers.items[0]);
+	const struct stack *stack = planner->tree->stack;
+	const struct initramfs *first =
+		stack->layers.count > 0 ? layer_forwarded(&stack->layers.items[0]) : NULL;
 
 	if (!first)
 		return 0;
@@ -48,11 +50,11 @@ static size_t members_in_reach(const struct planner *planner)
 
 static bool is_in_place(const struct planner *planner, const struct early_file *file, size_t reach)
 {
-	const struct initramfs *first = planner->tree->stack->layers.items[0].initramfs;
+	const struct layer *first = planner->tree->stack->layers.items;
 
 	return file->member && file->from.layer == 1 &&
-	       (size_t)(file->member - first->members.items) < reach && !file->lacked_folder &&
-	       file->member->header.size == file->node->size;
+	       (size_t)(file->member - first->initramfs->members.items) < reach &&
+	       !file->lacked_folder && file->member->header.size == file->node->size;
 }
 
 static int choose(const struct planner *planner, const struct early_file *file,

@@ -6,12 +6,9 @@
 
 #include "base/text.h"
 #include "image/access.h"
-#include "plan/plan.h"
+#include "source/list/load.h"
 
 /* Ending a segment whose entries came as a user gave them, so that there is no root to repeat. */
-
-/* Makes a part of the entries from `first` on, with early files at the front: 0 or -ENOMEM. */
-int plan_close_given_part(struct plan *plan, size_t first, const struct rules *rules);
 
 static bool is_above_any(const struct entry *folder, const struct entry *entries,
 			 const size_t *early, size_t count)
@@ -90,7 +87,8 @@ static int add_pad_folder(struct plan *plan, const struct rules *rules)
 	return 0;
 }
 
-int plan_close_given_part(struct plan *plan, size_t first, const struct rules *rules)
+/* Makes a part of the entries from `first` on, with early files at the front: 0 or -ENOMEM. */
+static int plan_close_given_part(struct plan *plan, size_t first, const struct rules *rules)
 {
 	struct part part = { .kind = PART_ENTRIES,
 			     .first = first,
@@ -136,7 +134,7 @@ int plan_from_kernel_list(const struct list_text *text, const struct recipe *rec
 			  struct plan **result, struct error *err)
 {
 	AUTO(list) struct list list = { 0 };
-	AUTO(plan) struct plan *plan = plan_new(calloc(1, sizeof(struct stack)));
+	AUTO(plan) struct plan *plan = plan_new(tree_new());
 	int r = plan ? list_parse(text, &list, err) : error_memory(err);
 
 	if (r < 0)
@@ -145,11 +143,11 @@ int plan_from_kernel_list(const struct list_text *text, const struct recipe *rec
 		const struct list_item *item = &list.items.items[i];
 		struct node *node;
 
-		r = list_item_node(item, recipe, plan->stack, &node, err);
+		r = list_item_node(item, recipe, plan->tree->stack, &node, err);
 		if (r < 0)
 			return error_context(err, r, "%s:%u", text->label, item->line);
 		if (!item->location)
-			node_set_mtime(node, now, &recipe->rules);
+			node_set_mtime(node, now, recipe->rules);
 		node->size += item->target != NULL; /* the target's NUL */
 		if (add_kernel_line(plan, item, node) < 0)
 			return error_memory(err);
@@ -192,7 +190,7 @@ static int enter_folder(struct namer *namer, const char *path)
 		return error_memory(namer->err);
 	free(namer->folder);
 	namer->folder = TAKE(folder);
-	r = tracked_follow(&namer->plan->stack->tracked, namer->folder, &namer->location, &st,
+	r = tracked_follow(&namer->plan->tree->stack->tracked, namer->folder, &namer->location, &st,
 			   namer->err);
 	namer->is_public =
 		r == 0 && access_is_public(&(struct access_target){ .folder = AT_FDCWD,
@@ -205,7 +203,8 @@ static int enter_folder(struct namer *namer, const char *path)
 
 static int describe(struct namer *namer, const char *path, struct node *node)
 {
-	const struct rules *rules = &namer->recipe->rules;
+	const struct rules *rules = namer->recipe->rules;
+	struct tree *tree = namer->plan->tree;
 	struct stat st;
 	int r = checked(lstat(path, &st));
 	struct access_target target = {
@@ -220,7 +219,11 @@ static int describe(struct namer *namer, const char *path, struct node *node)
 		return error_cause(namer->err, r, "%s", path);
 	if (!S_ISREG(st.st_mode))
 		return 0;
-	namer->plan->stack->is_private |= !access_is_public(&target, S_IROTH) || !namer->is_public;
+	if (!tree->private_file && (!namer->is_public || !access_is_public(&target, S_IROTH)) &&
+	    !(tree->private_file = arena_string(&namer->plan->arena, path)))
+		return error_memory(namer->err);
+	if (tracked_add_file(&tree->stack->tracked, node->name, &node->stamp, ROLE_LOCATION) < 0)
+		return error_memory(namer->err);
 	return node_admit_file(node, rules, namer->err);
 }
 
@@ -259,12 +262,12 @@ static int add_prefix(struct plan *plan, const char *path, const struct rules *r
 	struct part part = { .kind = PART_FORWARDED };
 	struct node node;
 	struct stat st;
-	int r = file ? tracked_follow(&plan->stack->tracked, path, &source.path, &st, err)
+	int r = file ? tracked_follow(&plan->tree->stack->tracked, path, &source.path, &st, err)
 		     : error_memory(err);
 
 	if (r < 0)
 		return r;
-	r = tracked_describe_file(&plan->stack->tracked, source.path, &st, rules, &node, err);
+	r = tracked_describe_file(&plan->tree->stack->tracked, source.path, &st, rules, &node, err);
 	if (r < 0 || node.size == 0)
 		return r;
 	source.stamp = node.stamp;
@@ -294,13 +297,13 @@ static int add_names(struct namer *namer, const struct name_list *names)
 int plan_from_names(const struct name_list *names, const struct recipe *recipe,
 		    struct plan **result, struct error *err)
 {
-	AUTO(plan) struct plan *plan = plan_new(calloc(1, sizeof(struct stack)));
+	AUTO(plan) struct plan *plan = plan_new(tree_new());
 	struct namer namer = { .recipe = recipe, .plan = plan, .err = err };
 	size_t first;
 	int r = plan ? 0 : error_memory(err);
 
 	if (r == 0 && names->prefix)
-		r = add_prefix(plan, names->prefix, &recipe->rules, err);
+		r = add_prefix(plan, names->prefix, recipe->rules, err);
 	if (r < 0)
 		return r;
 	first = plan->entries.count;
@@ -308,9 +311,10 @@ int plan_from_names(const struct name_list *names, const struct recipe *recipe,
 	free(namer.folder);
 	if (r < 0)
 		return r;
-	if (plan_close_given_part(plan, first, &recipe->rules) < 0)
+	if (plan_close_given_part(plan, first, recipe->rules) < 0)
 		return error_memory(err);
-	plan->stack->is_private |= plan->stack->tracked.is_private;
+	if (!plan->tree->private_file)
+		plan->tree->private_file = plan->tree->stack->tracked.private_file;
 	*result = TAKE(plan);
 	return 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/plan.h"
-#include "source/list/load.h"
+#include "source/list/parse.h"
 
 /* As gen_init_cpio numbers and describes them. Entries without a file get `now` as their mtime. */
 int plan_from_kernel_list(const struct list_text *text, const struct recipe *recipe, time_t now,

@@ -3,8 +3,6 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "format/codec/codec.h"
-
 /* From the records of a layout to slices. A header is rendered when it is asked for. */
 
 static const struct record *record_at(const struct layout *layout, uint64_t offset)
@@ -128,7 +126,7 @@ static int offer_record(const struct layout *layout, const struct record *record
 	}
 }
 
-int layout_walk(const struct image *image, struct slice_walk *walk)
+static int layout_walk(const struct image *image, struct slice_walk *walk)
 {
 	const struct layout *layout = (const struct layout *)image;
 	int r = 0;
@@ -251,9 +249,11 @@ static uint32_t namesize_without_fillers(const struct placer *placer, const stru
 	padded = namesize + (align - (end & (align - 1))) % align;
 	if (padded <= NEWC_NAMESIZE_MAX)
 		return padded;
-	placer->layout->options.without_fillers(
+	entry_name(entry, name);
+	diagnose_warning(
+		placer->layout->options.without_fillers, "left-unaligned", name,
 		"%s: left unaligned, since the padding would pass the kernel's limit on names",
-		entry_name(entry, name));
+		name);
 	return namesize;
 }
 
@@ -390,7 +390,7 @@ int layout_new(struct plan *plan, const struct layout_options *options, struct l
 	layout->image =
 		(struct image){ .size = placer.offset,
 				.entries = plan->count,
-				.is_private = plan->stack->is_private,
+				.private_file = plan->tree->private_file,
 				.is_unaligned = options->align < NEWC_ALIGN,
 				.misfit_blocks =
 					options->align < NEWC_ALIGN ? 0 : placer.misfit_blocks,

@@ -1,7 +1,6 @@
 /* Where each header, name and file of a plan goes. Laying it out does no I/O. */
 #pragma once
 
-#include "image/image.h"
 #include "plan/plan.h"
 
 #define ALIGN_DEFAULT 4096
@@ -14,9 +13,9 @@ struct layout_options {
 	uint32_t dev_major, dev_minor;
 	/*
 	 * If set, pad as gen_init_cpio does: only files of more than `align` bytes, and with no
-	 * fillers. A file that this leaves unaligned is warned of.
+	 * fillers. A file that this leaves unaligned is warned of there.
 	 */
-	warn_fn without_fillers;
+	struct diagnostics *without_fillers;
 };
 
 enum record_kind {
@@ -51,6 +50,3 @@ int layout_new(struct plan *plan, const struct layout_options *options, struct l
 	       struct error *err);
 void layout_free(struct layout *layout);
 DEFINE_AUTO(layout, layout_free)
-
-/* The layout's image.walk. */
-int layout_walk(const struct image *image, struct slice_walk *walk);

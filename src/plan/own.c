@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "plan/plan.h"
 #include "plan/planner.h"
 
 /* vcpio's own entries, as the model of the kernel takes them. */
@@ -58,10 +57,6 @@ struct ordered_name {
 };
 
 typedef int (*ordered_fn)(struct planner *planner, const struct ordered_name *name);
-
-/* Visits the chosen names, the folders above them, and their grafts. Adds to `choices`, and sorts
- * it. */
-int order_each_name(struct planner *planner, choice_array *choices, ordered_fn visit_name);
 
 /* A folder whose names are to be visited. */
 struct branch {
@@ -256,7 +251,9 @@ static int tour_branch(struct tour *tour, struct branch branch, const char *path
 	return r;
 }
 
-int order_each_name(struct planner *planner, choice_array *choices, ordered_fn visit_name)
+/* Visits the chosen names, the folders above them, and their grafts. Adds to `choices`, and sorts
+ * it. */
+static int order_each_name(struct planner *planner, choice_array *choices, ordered_fn visit_name)
 {
 	struct tour tour = { .planner = planner, .choices = choices, .visit = visit_name };
 	const struct choice *root;
@@ -309,10 +306,8 @@ static int add_entry(struct planner *planner, const char *parent, const struct n
 	return array_push(&planner->plan->entries, entry) < 0 ? error_memory(planner->err) : 0;
 }
 
-int planner_guard(struct planner *planner, struct dentry *existing)
+static int add_guard(struct planner *planner, struct dentry *existing, const struct node *guard)
 {
-	struct node guard = { .name = "",
-			      .mode = dentry_is(existing, S_IFIFO) ? S_IFSOCK : S_IFIFO };
 	char path[NEWC_NAMESIZE_MAX];
 
 	if (!dentry_path(existing, path))
@@ -323,7 +318,29 @@ int planner_guard(struct planner *planner, struct dentry *existing)
 	dentry_path(existing->parent, path);
 	rootfs_unlink(existing);
 	return add_entry(planner, arena_string(&planner->plan->arena, path),
-			 lasting_node(planner->plan, &guard, existing->name), ENTRY_GUARD);
+			 lasting_node(planner->plan, guard, existing->name), ENTRY_GUARD);
+}
+
+int planner_guard(struct planner *planner, struct dentry *existing)
+{
+	struct node guard = { .name = "",
+			      .mode = dentry_is(existing, S_IFIFO) ? S_IFSOCK : S_IFIFO };
+
+	return add_guard(planner, existing, &guard);
+}
+
+int planner_guard_folder(struct planner *planner, struct dentry *existing,
+			 const struct newc_header *folder)
+{
+	struct node guard = { .name = "",
+			      .mode = folder->mode,
+			      .uid = folder->uid,
+			      .gid = folder->gid,
+			      .mtime = folder->mtime };
+	/* A folder straight over a symlink would look like a mistake to `verify`. */
+	int r = dentry_is(existing, S_IFLNK) ? planner_guard(planner, existing) : 0;
+
+	return r < 0 ? r : add_guard(planner, existing, &guard);
 }
 
 static int check_name(const struct planner *planner, const struct ordered_name *name)
@@ -361,8 +378,9 @@ static int prepare_way(struct planner *planner, const struct entry *entry,
 		model_foresee(&planner->kernel, entry, &modelled);
 	}
 	if (modelled.step.fault == UNPACK_OVER_BUILTIN)
-		remarks_add(&planner->plan->stack->remarks, "%s: %s %s", from->label, modelled.name,
-			    unpack_fault_text(modelled.step.fault));
+		diagnose_warning(&planner->plan->tree->stack->diagnostics, "entry-fault",
+				 modelled.name, "%s: %s %s", from->label, modelled.name,
+				 unpack_fault_text(modelled.step.fault));
 	return r == 0 && model_apply(&planner->kernel, entry, &modelled, &made) < 0
 		       ? error_memory(planner->err)
 		       : r;

@@ -2,18 +2,16 @@
 
 #include <string.h>
 
-#include "base/table.h"
-
-struct plan *plan_new(struct stack *stack)
+struct plan *plan_new(struct tree *tree)
 {
-	struct plan *plan = stack ? calloc(1, sizeof(*plan)) : NULL;
+	struct plan *plan = tree ? calloc(1, sizeof(*plan)) : NULL;
 
 	if (!plan) {
-		stack_free(stack);
+		tree_free(tree);
 		return NULL;
 	}
 	atomic_init(&plan->references, 1);
-	plan->stack = stack;
+	plan->tree = tree;
 	return plan;
 }
 
@@ -27,7 +25,7 @@ void plan_release(struct plan *plan)
 {
 	if (!plan || atomic_fetch_sub(&plan->references, 1) > 1)
 		return;
-	stack_free(plan->stack);
+	tree_free(plan->tree);
 	plan_release(plan->common);
 	free(plan->entries.items);
 	free(plan->parts.items);
@@ -66,7 +64,7 @@ static bool part_equal(const struct part *a, const struct part *b)
 bool plan_equal(const struct plan *a, const struct plan *b)
 {
 	if (a->entries.count != b->entries.count || a->parts.count != b->parts.count ||
-	    a->stack->is_private != b->stack->is_private)
+	    !a->tree->private_file != !b->tree->private_file)
 		return false;
 	for (size_t i = 0; i < a->parts.count; i++)
 		if (!part_equal(&a->parts.items[i], &b->parts.items[i]))
@@ -88,9 +86,9 @@ static uint64_t entry_digest(const struct entry *entry, uint64_t seed)
 /* The stamps of the containers stand for all the data that comes out of them. */
 uint64_t plan_digest(const struct plan *plan)
 {
-	uint64_t digest = plan->stack->is_private;
+	uint64_t digest = plan->tree->private_file != NULL;
 
-	array_each(layer, &plan->stack->layers)
+	array_each(layer, &plan->tree->stack->layers)
 		if (layer->container)
 			digest = hash_bytes(&layer->container->file.source.stamp,
 					    sizeof(struct stamp), digest);

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "format/newc.h"
-#include "source/stack.h"
+#include "tree/tree.h"
 
 enum entry_flag {
 	ENTRY_ALIGNABLE = 1 << 0, /* a regular file that the kernel does not read early */
@@ -49,8 +48,8 @@ struct part {
 
 struct plan {
 	atomic_uint references;
-	struct stack *stack; /* what the entries and parts point into */
-	struct plan *common; /* held, if the stack borrows from that one's */
+	struct tree *tree;   /* has the sources that entries and parts point into, but no names */
+	struct plan *common; /* held, if the tree borrows from that one's */
 	ARRAY(struct entry) entries;
 	ARRAY(struct part) parts;
 	size_t count;         /* of the entries that a user would count, forwarded ones included */
@@ -61,8 +60,8 @@ struct plan {
 	struct arena arena;
 };
 
-/* Takes the stack, even if it returns NULL for want of memory. */
-struct plan *plan_new(struct stack *stack);
+/* Takes the tree, even if it returns NULL for want of memory. */
+struct plan *plan_new(struct tree *tree);
 struct plan *plan_hold(struct plan *plan);
 void plan_release(struct plan *plan);
 DEFINE_AUTO(plan, plan_release)

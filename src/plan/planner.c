@@ -1,11 +1,24 @@
 /*
- * The order of segments. An initramfs is forwarded as it is, so vcpio's own entries go into the
- * slots before, between and behind those: each into the slot where its layer stands.
+ * Planning: which segments make the kernel arrive at a tree. An initramfs among the sources is
+ * forwarded as it is, so that its bytes can be cloned. vcpio's own entries go into the slots
+ * before, between and behind such layers, each into the slot where its own layer stands.
+ *
+ * The planner keeps a model of what the kernel has unpacked so far, and writes what that lacks.
+ * Take a compressed base with the hard links bin/a and bin/b and with lib -> usr/lib, under an
+ * overlay with bin/a, lib/x.ko and microcode. Its plan has three parts:
+ *
+ *   entries    the microcode and its folders, since the kernel looks for early files only before
+ *              the first compressed byte (front.c)
+ *   forwarded  all of the base, less any early file that is out of date (forward.c)
+ *   entries    bin, a guard for bin/a, bin/a, usr, usr/lib and usr/lib/x.ko (own.c)
+ *
+ * The guard is a FIFO that makes the kernel unlink bin/a, which it would otherwise overwrite in
+ * place, and bin/b with it. There is no entry for lib, since that would destroy the symlink.
+ * check.c then unpacks the plan into a fresh model, so that a mistake here is never a wrong image.
  */
 #include "plan/planner.h"
 
 #include "plan/streams.h"
-#include "tree/unpack.h"
 
 struct slots {
 	choice_array *choices; /* one more than there are forwarded layers */
@@ -41,13 +54,14 @@ static int slots_fill(struct slots *slots, const struct tree *tree)
 	const struct stack *stack = tree->stack;
 
 	slots->count = 1;
-	slots->of_layer = calloc(stack->layers.count + 1, sizeof(*slots->of_layer));
+	slots->of_layer = calloc(stack->layers.count + 2, sizeof(*slots->of_layer));
 	if (!slots->of_layer)
 		return -ENOMEM;
 	for (size_t i = 0; i < stack->layers.count; i++) {
 		slots->of_layer[i + 1] = slots->count - 1;
 		slots->count += layer_forwarded(&stack->layers.items[i]) != NULL;
 	}
+	slots->of_layer[stack->layers.count + 1] = slots->count - 1; /* the needs */
 	slots->choices = calloc(slots->count, sizeof(*slots->choices));
 	if (!slots->choices || assign(slots, &tree->fs.root) < 0)
 		return -ENOMEM;
@@ -202,7 +216,7 @@ static int add_bootconfig(struct plan *plan)
 {
 	struct part part = { .kind = PART_BOOTCONFIG, .stays_raw = true };
 
-	array_each(layer, &plan->stack->layers) {
+	array_each(layer, &plan->tree->stack->layers) {
 		const struct initramfs *initramfs = layer->initramfs;
 
 		if (!initramfs || initramfs->bootconfig == initramfs->bytes->size)
@@ -246,7 +260,8 @@ int plan_segments(struct plan *plan, const struct tree *tree, const struct rules
 	rootfs_cleanup(&planner.kernel);
 	if (r < 0)
 		return r;
-	if ((options->tail && add_tail(plan, options->tail) < 0) || add_bootconfig(plan) < 0)
+	if ((options->ends_compressed && add_tail(plan, tail_image()) < 0) ||
+	    add_bootconfig(plan) < 0)
 		return error_memory(err);
 	join_streams(plan, options->codec);
 	return 0;

@@ -31,6 +31,10 @@ typedef ARRAY(struct choice) choice_array;
 int planner_write(struct planner *planner, choice_array *choices);
 /* Appends an entry that makes the kernel unlink a name of its model. */
 int planner_guard(struct planner *planner, struct dentry *existing);
+/* The same for a folder with a final slash, which would not replace that guard: appends the folder
+ * itself, without the slash. */
+int planner_guard_folder(struct planner *planner, struct dentry *existing,
+			 const struct newc_header *folder);
 /* Makes a part of the entries from `first` on. */
 int planner_close_part(struct planner *planner, size_t first, bool stays_raw);
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "image/image.h"
 #include "plan/plan.h"
 
 /* A part that has only the implied root, with mtime 0, in a codec that vcpio reads. */

@@ -1,7 +1,5 @@
 #include "plan/warnings.h"
 
-#include "base/table.h"
-
 #define TOLD_MAX 5
 
 /* One pass over the warnings of one kind. */
@@ -38,14 +36,15 @@ static bool tally_add(struct tally *tally, uint64_t hash, bool is_grave)
 	return is_due && !was_told;
 }
 
-static void tell_remarks(struct tally tally, const struct plan *plan, warn_fn warn)
+static void tell_kept(struct tally tally, const struct diagnostics *kept, struct diagnostics *sink)
 {
-	array_each(remark, &plan->stack->remarks.texts)
-		if (tally_add(&tally, hash_string(*remark, 0), false))
-			warn("%s", *remark);
-	if (tally.news > TOLD_MAX || plan->stack->remarks.dropped > tally.before->dropped)
-		warn("there are %zu warnings in all about the sources",
-		     tally.count + plan->stack->remarks.dropped);
+	array_each(diagnostic, &kept->kept)
+		if (tally_add(&tally, hash_string(diagnostic->message, 0), false))
+			diagnostics_add(sink, diagnostic);
+	if (tally.news > TOLD_MAX || kept->dropped > tally.before->dropped)
+		diagnose_warning(sink, "more-warnings", "",
+				 "there are %zu warnings in all about the sources",
+				 tally.count + kept->dropped);
 }
 
 static bool is_too_large(const struct entry *entry)
@@ -53,57 +52,81 @@ static bool is_too_large(const struct entry *entry)
 	return entry->size > NEWC_PORTABLE_FILE_MAX;
 }
 
-const char *entry_oddity(const struct entry *entry)
+struct oddity {
+	const char *code, *text; /* the text goes behind the entry's name */
+};
+
+/* Zeroed if there is nothing to warn of. */
+static struct oddity oddity_of(const struct entry *entry)
 {
 	if (is_too_large(entry))
-		return ": is 2 GiB or larger, which Linux 6.1 cannot unpack";
+		return (struct oddity){ "large-file",
+					": is 2 GiB or larger, which Linux 6.1 cannot unpack" };
 	if (entry->node->flags & NODE_CLAMPED)
-		return ": its mtime is outside 1970 to 2106, and was clamped";
+		return (struct oddity){ "mtime-clamped",
+					": its mtime is outside 1970 to 2106, and was clamped" };
 	if (entry->node->flags & NODE_CAPABLE)
-		return " loses its file capabilities, which cpio cannot carry";
-	return NULL;
+		return (struct oddity){ "capabilities-lost",
+					" loses its file capabilities, which cpio cannot carry" };
+	return (struct oddity){ 0 };
 }
 
-static void tell_entries(struct tally tally, const struct plan *plan, warn_fn warn)
+static void tell_entries(struct tally tally, const struct plan *plan, struct diagnostics *sink)
 {
 	char name[NEWC_NAMESIZE_MAX];
 
 	array_each(entry, &plan->entries) {
-		const char *remark = entry_oddity(entry);
+		struct oddity oddity = oddity_of(entry);
 		uint64_t hash;
 
-		if (!remark)
+		if (!oddity.code)
 			continue;
-		hash = hash_string(entry_name(entry, name), hash_string(remark, 0));
+		hash = hash_string(entry_name(entry, name), hash_string(oddity.code, 0));
 		if (tally_add(&tally, hash, is_too_large(entry)))
-			warn("%s%s", name, remark);
+			diagnose_warning(sink, oddity.code, name, "%s%s", name, oddity.text);
 	}
 	if (tally.news > TOLD_MAX)
-		warn("%zu entries in all are affected like this", tally.count);
+		diagnose_warning(sink, "more-warnings", "",
+				 "%zu entries in all are affected like this", tally.count);
 }
 
-PRINTF(1, 2) static void keep_quiet(const char *format, ...)
+void warnings_update(struct warnings *warnings, const struct plan *plan, struct diagnostics *sink)
 {
-}
-
-void warnings_update(struct warnings *warnings, const struct plan *plan, warn_fn warn)
-{
-	struct warnings now = { .dropped = plan->stack->remarks.dropped };
+	struct warnings now = { .dropped = plan->tree->stack->diagnostics.dropped };
 	AUTO(warnings) struct warnings common = { 0 };
 	struct tally tally = { .before = warnings, .common = &common, .now = &now };
 
 	if (plan->common)
-		warnings_update(&common, plan->common, keep_quiet);
-	tell_remarks(tally, plan, warn);
+		warnings_update(&common, plan->common, &(struct diagnostics){ 0 });
+	tell_kept(tally, &plan->tree->stack->diagnostics, sink);
 	if (plan->has_odd_entry)
-		tell_entries(tally, plan, warn);
+		tell_entries(tally, plan, sink);
 	warnings_cleanup(warnings);
 	*warnings = now;
 }
 
-void plan_warn(const struct plan *plan, warn_fn warn)
+void plan_warn(const struct plan *plan, struct diagnostics *sink)
 {
 	AUTO(warnings) struct warnings warnings = { 0 };
 
-	warnings_update(&warnings, plan, warn);
+	warnings_update(&warnings, plan, sink);
+}
+
+void tree_warn(struct tree *tree, struct diagnostics *sink)
+{
+	plan_warn(&(struct plan){ .tree = tree }, sink);
+}
+
+void plan_warn_fully(const struct plan *plan, struct diagnostics *sink)
+{
+	char name[NEWC_NAMESIZE_MAX];
+
+	diagnostics_add_all(sink, &plan->tree->stack->diagnostics);
+	array_each(entry, &plan->entries) {
+		struct oddity oddity = oddity_of(entry);
+
+		if (oddity.code)
+			diagnose_warning(sink, oddity.code, entry_name(entry, name), "%s%s", name,
+					 oddity.text);
+	}
 }

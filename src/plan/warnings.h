@@ -11,11 +11,13 @@ struct warnings {
 };
 
 /* Says what is new in `plan` and not true of its common plan. Forgets what no longer applies. */
-void warnings_update(struct warnings *warnings, const struct plan *plan, warn_fn warn);
+void warnings_update(struct warnings *warnings, const struct plan *plan, struct diagnostics *sink);
 void warnings_cleanup(struct warnings *warnings);
 
 /* For a plan that has none before it. */
-void plan_warn(const struct plan *plan, warn_fn warn);
+void plan_warn(const struct plan *plan, struct diagnostics *sink);
 
-/* What to say behind the name of an entry that is to be warned of, or NULL. */
-const char *entry_oddity(const struct entry *entry);
+/* The same for a tree that is not going to be planned. */
+void tree_warn(struct tree *tree, struct diagnostics *sink);
+/* Every warning, however many there are of a kind. */
+void plan_warn_fully(const struct plan *plan, struct diagnostics *sink);

@@ -10,7 +10,6 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "base/threads.h"
-#include "format/codec/codec.h"
 
 /* A compressor as a child process. */
 
@@ -23,12 +22,6 @@ struct compressor_run {
 	uint64_t size; /* of the output, once finished */
 	int pump_result;
 };
-
-/* What the child writes goes to `destination`. After success, compressor_finish() must follow. */
-int compressor_start(struct compressor_run *run, const struct compression *compression,
-		     int destination, struct error *err);
-/* `fed` is how writing the input went. Returns the failure that explains the others. */
-int compressor_finish(struct compressor_run *run, int fed, const char *label, struct error *err);
 
 #define PIPE_SIZE ((int)MIB)
 
@@ -189,8 +182,9 @@ static int wait_for(pid_t pid)
 	return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? W_EXITCODE(UINT8_MAX, 0) : status;
 }
 
-int compressor_start(struct compressor_run *run, const struct compression *compression,
-		     int destination, struct error *err)
+/* What the child writes goes to `destination`. After success, compressor_finish() must follow. */
+static int compressor_start(struct compressor_run *run, const struct compression *compression,
+			    int destination, struct error *err)
 {
 	const char *name = compression->compressor->name;
 	AUTO_CLOSE int child_input = -1, child_output = -1;
@@ -215,7 +209,9 @@ int compressor_start(struct compressor_run *run, const struct compression *compr
 	return error_cause(err, r, "cannot run %s", name);
 }
 
-int compressor_finish(struct compressor_run *run, int fed, const char *label, struct error *err)
+/* `fed` is how writing the input went. Returns the failure that explains the others. */
+static int compressor_finish(struct compressor_run *run, int fed, const char *label,
+			     struct error *err)
 {
 	int status;
 

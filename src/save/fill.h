@@ -5,16 +5,21 @@
 #include "save/permissions.h"
 
 struct save_options {
+	/* What the user asks for. */
 	struct copy_options copy;
 	struct mode_rule mode;
-	const struct target *model; /* if set, its permissions are taken instead of `mode` */
 	struct compression compression;
-	const struct layout *layout; /* of the image; needed only to compress or to stage it */
-	const char *beside; /* what else needs room, for a message; NULL for the old file */
 	bool force, no_sync;
-	bool counts_space; /* the report has that in any case if blocks are shared with a spool */
-	bool dry_run;      /* report what would be done */
-	warn_fn warn;      /* may be NULL */
+	bool strict;  /* a warning is a failure */
+	bool dry_run; /* only report what would be done */
+
+	/* What a job adds, in its own copy. */
+	const struct target *model;  /* if set, its permissions are taken instead of `mode` */
+	const struct layout *layout; /* of the image; needed only to compress it */
+	const char *beside; /* what else needs room, for a message; NULL for the old file */
+	bool counts_space;  /* report the file's own bytes, even if no spool is cloned */
+	bool is_backdated;  /* the new file is older than any source, until it is dated */
+	struct diagnostics *diagnostics;
 };
 
 struct fill {

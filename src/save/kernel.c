@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "image/archive.h"
 #include "image/range.h"
-#include "save/durable.h"
 #include "save/loader_entry.h"
 
 #define INFIX ".kernel-"
@@ -83,22 +82,29 @@ static bool is_named_after(const char *name, const char *image)
 	       strlen(name) == length + strlen(INFIX) + DIGEST_DIGITS;
 }
 
-struct remover {
-	const char *image_name, *kept;
-	bool syncs;
+struct finder {
+	const char *image, *kept;
+	struct arena *arena;
+	string_array *paths;
 };
 
-static void remove_if_other(int folder, const char *name, void *context)
+static int add_if_other(int folder, const char *name, void *context)
 {
-	const struct remover *remover = context;
+	const struct finder *finder = context;
+	const char *image_name = path_name(finder->image), *kept;
+	AUTO_FREE char *path = NULL;
 
-	if (is_named_after(name, remover->image_name) && strcmp(name, remover->kept) != 0)
-		durable_remove(folder, name, remover->syncs);
+	if (!is_named_after(name, image_name) || strcmp(name, path_name(finder->kept)) == 0)
+		return 0;
+	path = text_join(finder->image, name + strlen(image_name));
+	kept = path ? arena_string(finder->arena, path) : NULL;
+	return kept ? array_push(finder->paths, kept) : -ENOMEM;
 }
 
-void kernel_remove_others(int folder, const char *image_name, const char *kept, bool syncs)
+int kernel_find_others(int folder, const char *image, const char *kept, struct arena *arena,
+		       string_array *paths)
 {
-	folder_each_name(
-		folder, remove_if_other,
-		&(struct remover){ .image_name = image_name, .kept = kept, .syncs = syncs });
+	return folder_each_name(
+		folder, add_if_other,
+		&(struct finder){ .image = image, .kept = kept, .arena = arena, .paths = paths });
 }

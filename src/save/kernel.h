@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "image/image.h"
 
 struct kernel_place {
@@ -14,5 +15,7 @@ struct kernel_place {
 /* `name` is the kernel's own, and `image` the path of the image that it goes beside. */
 int kernel_choose_place(const struct image *kernel, const char *name, const char *image,
 			struct kernel_place *place, struct error *err);
-/* Removes the kernels in `folder` that are named after the image, but for `kept`. */
-void kernel_remove_others(int folder, const char *image_name, const char *kept, bool syncs);
+/* Appends the paths of the kernels that are named after `image`, in its `folder`, but for `kept`.
+ */
+int kernel_find_others(int folder, const char *image, const char *kept, struct arena *arena,
+		       string_array *paths);

@@ -50,7 +50,7 @@ static void read_line(struct reader *reader, char *line)
 	}
 }
 
-enum entry_state entry_read_state(const char *path, const struct boot_pair *pair)
+static enum entry_state entry_read_state(const char *path, const struct boot_pair *pair)
 {
 	AUTO_CLOSE int fd = checked(open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
 	AUTO(array) byte_array text = { 0 };
@@ -296,7 +296,7 @@ static char *top_of(const char *entries)
 	return loader ? path_folder(loader) : NULL;
 }
 
-void grub_note_unread_entries(const char *entries, warn_fn note)
+void grub_note_unread_entries(const char *entries, struct diagnostics *sink)
 {
 	AUTO_FREE char *top = top_of(entries);
 	AUTO_FREE char *systemd_boot = top ? path_join(top, "EFI/systemd") : NULL;
@@ -307,7 +307,8 @@ void grub_note_unread_entries(const char *entries, warn_fn note)
 		AUTO_FREE char *config = path_join(top, configs[i]);
 
 		if (config && ignores_entries(config)) {
-			note("note: the GRUB of %s reads no loader entries; " ADVICE, config);
+			diagnose_note(sink, "entries-unread", config,
+				      "the GRUB of %s reads no loader entries; " ADVICE, config);
 			return;
 		}
 	}

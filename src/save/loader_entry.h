@@ -1,7 +1,7 @@
 /* What stage adds to the image's name for the files beside it. */
 #pragma once
 
-#include "base/error.h"
+#include "base/diagnostics.h"
 
 #define BACKUP_SUFFIX ".old"
 /* The entry boots the new image by this name while its own still holds the old one. */
@@ -22,8 +22,6 @@ enum entry_state {
 	ENTRY_UNREADABLE,
 	ENTRY_INTERIM, /* this image by its interim name, as an interrupted run has left it */
 };
-
-enum entry_state entry_read_state(const char *path, const struct boot_pair *pair);
 
 /* A Boot Loader Specification type 1 entry. */
 
@@ -51,4 +49,4 @@ void loader_entry_cleanup(struct loader_entry *entry);
 /* Whether an installed GRUB is going to read a loader entry. */
 
 /* Says so if a GRUB boots from where the folder `entries` is, but does not read it. */
-void grub_note_unread_entries(const char *entries, warn_fn note);
+void grub_note_unread_entries(const char *entries, struct diagnostics *sink);

@@ -6,17 +6,12 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "copy/copy.h"
-#include "source/node.h"
 
 /* The bytes of one extracted file. */
 
 /* Gives the name to the spool itself, if that holds just this file. Returns its descriptor, which
  * is borrowed, or a negative errno. */
-int data_name_spool(const struct node *node, int folder, const char *leaf);
-/* Into an empty file, by cloning where that saves anything. `label` is for messages. */
-int data_write(const struct node *node, int fd, const char *label, struct error *err);
-
-int data_name_spool(const struct node *node, int folder, const char *leaf)
+static int data_name_spool(const struct node *node, int folder, const char *leaf)
 {
 	struct source_file file = { 0 };
 	struct node_image room;
@@ -44,7 +39,8 @@ static bool is_worth_cloning(struct range data)
 	       !range_first_file(data).is_spool;
 }
 
-int data_write(const struct node *node, int fd, const char *label, struct error *err)
+/* Into an empty file, by cloning where that saves anything. `label` is for messages. */
+static int data_write(const struct node *node, int fd, const char *label, struct error *err)
 {
 	struct node_image room;
 	struct file_sink sink;
@@ -72,20 +68,20 @@ void maker_cleanup(struct maker *maker)
 	fd_cleanup(&maker->folder);
 }
 
-static int fail(const struct maker *maker, const struct view_name *name, int code)
+static int fail(const struct maker *maker, const struct tree_name *name, int code)
 {
 	if (maker->err->code)
 		return code;
 	return error_cause(maker->err, code, "%s/%s", maker->destination->label, name->path);
 }
 
-static int open_folder(const struct maker *maker, const struct view_name *folder, int flags)
+static int open_folder(const struct maker *maker, const struct tree_name *folder, int flags)
 {
 	return path_open(maker->destination->root, *folder->path ? folder->path : ".",
 			 flags | O_DIRECTORY);
 }
 
-static int enter_folder_of(struct maker *maker, const struct view_name *name)
+static int enter_folder_of(struct maker *maker, const struct tree_name *name)
 {
 	if (maker->folder_name != name->parent) {
 		fd_cleanup(&maker->folder);
@@ -144,14 +140,14 @@ static int reuse_folder(const struct maker *maker, const char *leaf)
 				AT_SYMLINK_NOFOLLOW));
 }
 
-bool maker_has_folder(struct maker *maker, const struct view_name *name)
+bool maker_has_folder(struct maker *maker, const struct tree_name *name)
 {
 	AUTO_CLOSE int fd = open_folder(maker, name, O_PATH);
 
 	return fd >= 0;
 }
 
-int maker_make_folder(struct maker *maker, const struct view_name *name)
+int maker_make_folder(struct maker *maker, const struct tree_name *name)
 {
 	const char *leaf = path_name(name->path);
 	int r = enter_folder_of(maker, name);
@@ -163,7 +159,7 @@ int maker_make_folder(struct maker *maker, const struct view_name *name)
 	return r < 0 ? fail(maker, name, r) : 0;
 }
 
-int maker_finish_folder(struct maker *maker, const struct view_name *name)
+int maker_finish_folder(struct maker *maker, const struct tree_name *name)
 {
 	AUTO_CLOSE int fd = open_folder(maker, name, O_RDONLY);
 	int r = fd < 0 ? fd : describe_open(maker, name->node, fd);
@@ -172,9 +168,9 @@ int maker_finish_folder(struct maker *maker, const struct view_name *name)
 }
 
 /* Each of these fails with -EEXIST if `leaf` is taken, and leaves nothing behind a failure. */
-typedef int create_fn(const struct maker *maker, const struct view_name *name, const char *leaf);
+typedef int create_fn(const struct maker *maker, const struct tree_name *name, const char *leaf);
 
-static int create_copy(const struct maker *maker, const struct view_name *name, const char *leaf)
+static int create_copy(const struct maker *maker, const struct tree_name *name, const char *leaf)
 {
 	AUTO_CLOSE int fd = checked(openat(
 		maker->folder, leaf, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
@@ -192,7 +188,7 @@ static int create_copy(const struct maker *maker, const struct view_name *name, 
 	return r;
 }
 
-static int create_regular(const struct maker *maker, const struct view_name *name, const char *leaf)
+static int create_regular(const struct maker *maker, const struct tree_name *name, const char *leaf)
 {
 	int fd = data_name_spool(name->node, maker->folder, leaf), r;
 
@@ -204,7 +200,7 @@ static int create_regular(const struct maker *maker, const struct view_name *nam
 	return r;
 }
 
-static int create_special(const struct maker *maker, const struct view_name *name, const char *leaf)
+static int create_special(const struct maker *maker, const struct tree_name *name, const char *leaf)
 {
 	const struct node *node = name->node;
 	int r = checked(S_ISLNK(node->mode)
@@ -219,7 +215,7 @@ static int create_special(const struct maker *maker, const struct view_name *nam
 	return r;
 }
 
-static int create_link(const struct maker *maker, const struct view_name *made, const char *leaf)
+static int create_link(const struct maker *maker, const struct tree_name *made, const char *leaf)
 {
 	AUTO_CLOSE int folder = open_folder(maker, made->parent, O_PATH);
 
@@ -241,8 +237,8 @@ static int rename_over(int folder, const char *from, const char *to)
 }
 
 /* What has the name may be the very source of the new file, or a hard link to one outside. */
-static int place(struct maker *maker, const struct view_name *name, create_fn *create,
-		 const struct view_name *from)
+static int place(struct maker *maker, const struct tree_name *name, create_fn *create,
+		 const struct tree_name *from)
 {
 	char temporary[sizeof(TEMPORARY_PREFIX) + RANDOM_DIGITS] = TEMPORARY_PREFIX;
 	const char *leaf = path_name(name->path);
@@ -258,7 +254,7 @@ static int place(struct maker *maker, const struct view_name *name, create_fn *c
 	return r < 0 ? r : rename_over(maker->folder, temporary, leaf);
 }
 
-int maker_make_file(struct maker *maker, const struct view_name *name)
+int maker_make_file(struct maker *maker, const struct tree_name *name)
 {
 	int r = place(maker, name, S_ISREG(name->node->mode) ? create_regular : create_special,
 		      name);
@@ -269,7 +265,7 @@ int maker_make_file(struct maker *maker, const struct view_name *name)
 	return 0;
 }
 
-int maker_make_link(struct maker *maker, const struct view_name *name, const struct view_name *made)
+int maker_make_link(struct maker *maker, const struct tree_name *name, const struct tree_name *made)
 {
 	int r;
 

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "tree/names.h"
+#include "tree/tree.h"
 
 struct destination {
 	const char *label;
@@ -14,7 +14,7 @@ struct destination {
 /* One for each thread. */
 struct maker {
 	struct destination *destination;
-	const struct view_name *folder_name; /* of `folder`, the last one that it worked in */
+	const struct tree_name *folder_name; /* of `folder`, the last one that it worked in */
 	int folder;
 	struct error *err;
 };
@@ -22,11 +22,11 @@ struct maker {
 struct maker maker_for(struct destination *destination, struct error *err);
 void maker_cleanup(struct maker *maker);
 
-bool maker_has_folder(struct maker *maker, const struct view_name *name);
+bool maker_has_folder(struct maker *maker, const struct tree_name *name);
 /* One that is there stays. Either can be filled until it is finished. */
-int maker_make_folder(struct maker *maker, const struct view_name *name);
-int maker_finish_folder(struct maker *maker, const struct view_name *name);
+int maker_make_folder(struct maker *maker, const struct tree_name *name);
+int maker_finish_folder(struct maker *maker, const struct tree_name *name);
 /* Of any other type. What has the name is replaced once the new file is whole. */
-int maker_make_file(struct maker *maker, const struct view_name *name);
-int maker_make_link(struct maker *maker, const struct view_name *name,
-		    const struct view_name *made);
+int maker_make_file(struct maker *maker, const struct tree_name *name);
+int maker_make_link(struct maker *maker, const struct tree_name *name,
+		    const struct tree_name *made);

@@ -8,12 +8,8 @@
 #include "base/text.h"
 #include "copy/compare.h"
 #include "save/durable.h"
-#include "save/fill.h"
 
 /* What a saved file costs, once the spool and the file that it replaces have gone. */
-
-/* Completes the report, if that is wanted. `fd` is on the new file's filesystem. */
-void space_count(const struct fill *fill, const struct target *target, int fd);
 
 /* One that cannot be read is taken to share nothing. */
 static uint64_t exclusive_bytes_of(const struct target *target)
@@ -27,7 +23,7 @@ static uint64_t exclusive_bytes_of(const struct target *target)
 
 /* The new file is not asked, since XFS and Btrfs free the others' blocks some time after they go.
  */
-void space_count(const struct fill *fill, const struct target *target, int fd)
+static void space_count(const struct fill *fill, const struct target *target, int fd)
 {
 	struct report *report = fill->report;
 	uint64_t block = clone_block_size(fd);
@@ -153,9 +149,9 @@ static int create(struct preparer *preparer)
 	const struct target *target = preparer->target;
 	struct publish *file = preparer->prepared->file;
 	struct permissions permissions =
-		options->model
-			? permissions_like(options->model)
-			: permissions_for(&options->mode, preparer->fill.image->is_private, target);
+		options->model ? permissions_like(options->model)
+			       : permissions_for(&options->mode, preparer->fill.image->private_file,
+						 target);
 	bool makes_file = !options->dry_run || !filesystem_is_fat(file->folder);
 	struct stat st = { 0 };
 	int r = makes_file ? publish_create(file, preparer->err) : 0;
@@ -168,9 +164,11 @@ static int create(struct preparer *preparer)
 		r = checked(fstat(preparer->probed, &st));
 	if (r < 0)
 		return error_cause(preparer->err, r, "%s: cannot set its mode", target->label);
-	if (options->warn && st.st_mode & ~permissions.mode & (S_IRGRP | S_IROTH))
-		options->warn("%s: others can read it, since its filesystem cannot keep mode %04o",
-			      target->label, permissions.mode);
+	if (st.st_mode & ~permissions.mode & (S_IRGRP | S_IROTH))
+		diagnose_warning(
+			options->diagnostics, "mode-not-kept", target->label,
+			"%s: others can read it, since its filesystem cannot keep mode %04o",
+			target->label, permissions.mode);
 	preparer->old_has_permissions =
 		target->exists &&
 		(!makes_file || permissions_are_met(&permissions, file->fd, target));
@@ -190,10 +188,17 @@ static int prepare(struct preparer *preparer)
 		return r;
 	space_count(&preparer->fill, preparer->target, prepared->file->folder);
 	prepared->can_link = prepared->file->can_link;
-	if (!prepared->report.unchanged && !preparer->options->dry_run)
-		return publish_finish(prepared->file, preparer->err);
-	publish_free(TAKE(prepared->file));
-	return 0;
+	if (prepared->report.unchanged || preparer->options->dry_run) {
+		publish_free(TAKE(prepared->file));
+		return 0;
+	}
+	/* Not 0, which ninja takes for a file that is missing. */
+	if (preparer->options->is_backdated &&
+	    futimens(prepared->fd,
+		     (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, { .tv_sec = 1 } }) < 0)
+		return error_errno(preparer->err, "%s: cannot set its time",
+				   preparer->target->label);
+	return publish_finish(prepared->file, preparer->err);
 }
 
 /* Where the figures would not explain the failure, its own message stands. */
@@ -252,21 +257,20 @@ struct file_image prepared_image(const struct prepared *prepared, const char *la
 						    .steady = true });
 }
 
-int image_save(const struct image *image, const struct target *target,
-	       const struct save_options *options, struct report *report, struct error *err)
+int image_stream(const struct image *image, const struct target *target,
+		 const struct save_options *options, struct report *report, struct error *err)
 {
-	AUTO(prepared) struct prepared prepared = PREPARED_INIT;
 	struct fill fill = {
 		.image = image, .label = target->label, .options = options, .report = report
 	};
+	bool is_file = S_ISREG(target->st.st_mode);
 	int r;
 
-	if (target->stream >= 0) {
-		r = fill_stream(&fill, target->stream, err);
-		space_count(&fill, target, target->stream);
-		return r;
-	}
-	r = image_prepare(image, target, options, &prepared, err);
-	*report = prepared.report;
-	return r < 0 || !prepared.file ? r : publish_commit(prepared.file, err);
+	if (is_file && options->mode.is_given && fchmod(target->stream, options->mode.mode) < 0)
+		return error_errno(err, "%s: cannot set its mode", target->label);
+	if (is_file && target->is_to_be_emptied && ftruncate(target->stream, 0) < 0)
+		return error_errno(err, "%s: cannot write", target->label);
+	r = fill_stream(&fill, target->stream, err);
+	space_count(&fill, target, target->stream);
+	return r;
 }

@@ -26,9 +26,9 @@ int image_prepare(const struct image *image, const struct target *target,
 struct file_image prepared_image(const struct prepared *prepared, const char *label);
 void prepared_cleanup(struct prepared *prepared);
 
-/* Prepares and commits, or writes to a stream. */
-int image_save(const struct image *image, const struct target *target,
-	       const struct save_options *options, struct report *report, struct error *err);
+/* All that there is to saving into a device, a pipe or standard output. */
+int image_stream(const struct image *image, const struct target *target,
+		 const struct save_options *options, struct report *report, struct error *err);
 
 struct shortage {
 	const char *label, *beside;

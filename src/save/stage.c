@@ -6,14 +6,8 @@
 #include "base/text.h"
 #include "copy/compare.h"
 #include "image/archive.h"
-#include "job/stage_check.h"
-#include "plan/layout.h"
 #include "save/durable.h"
 #include "save/kernel.h"
-#include "save/loader_entry.h"
-#include "save/transaction.h"
-
-/* One run of stage: what stage.c decides, files.c prepares and commit.c commits. */
 
 struct staged_file {
 	char *path;
@@ -26,7 +20,6 @@ struct staged_file {
 		.target = TARGET_INIT, .prepared = PREPARED_INIT                                   \
 	}
 
-/* Must not be moved. */
 struct stager {
 	const struct image *source;
 	const struct save_options *save;
@@ -36,12 +29,14 @@ struct stager {
 
 	char *folder_path;
 	int folder;
-	struct temporary turn;
-	int turn_fd;
+
 	struct transaction transaction;
+	bool wants_freeze;
 
 	struct archive kernel_source;
 	struct kernel_place kernel_place;
+	struct stage_paths paths;
+	struct arena arena;
 	struct loader_entry loader_entry;
 
 	struct staged_file image, backup, kernel, entry;
@@ -50,20 +45,8 @@ struct stager {
 	struct staged_file interim, interim_entry;
 };
 
-/* Finds file->target. With a NULL `path`, which it takes, it fails for want of memory. */
-int staged_file_find(struct staged_file *file, char *path, struct error *err);
-void staged_file_cleanup(struct staged_file *file);
-
-/* Prepares and checks every file, and fills in the outcome. */
-int stager_prepare(struct stager *stager);
-/* The copy of the new image that a detour needs where a file can have only one name. */
-int stager_prepare_copy(struct stager *stager, const struct target *model);
-
-int stager_commit(struct stager *stager);
-
-/* Preparing the files of a stage. */
-
-int staged_file_find(struct staged_file *file, char *path, struct error *err)
+/* Takes `path`, which is NULL for want of memory. */
+static int staged_file_find(struct staged_file *file, char *path, struct error *err)
 {
 	struct stat st;
 
@@ -78,38 +61,61 @@ int staged_file_find(struct staged_file *file, char *path, struct error *err)
 	return target_find_file(path, &file->target, err);
 }
 
-void staged_file_cleanup(struct staged_file *file)
+static void staged_file_cleanup(struct staged_file *file)
 {
 	prepared_cleanup(&file->prepared);
 	target_cleanup(&file->target);
 	free(file->path);
 }
 
-static int prepare_image(struct stager *stager)
+/* The run that left it may not have flushed the entry that gave it up. */
+static int clear_interim(struct stager *stager)
+{
+	const struct loader_entry *entry = &stager->loader_entry;
+	struct target *interim = &stager->interim.target;
+	int r;
+
+	if (!stager->options->entry.kernel) {
+		diagnose_warning(stager->save->diagnostics, "interim-left", interim->label,
+				 "%s: an interrupted stage has left this, and its entry may still "
+				 "boot it; stage with --kernel and --entry",
+				 interim->label);
+		return 0;
+	}
+	if (entry->state == ENTRY_NONE || entry->state == ENTRY_UNREADABLE)
+		return error_set(
+			stager->err, -EBUSY,
+			"%s: an interrupted stage has left this, and %s does not tell whether "
+			"it is booted; give the same --entry, or remove it",
+			interim->label, entry->path);
+	if (stager->save->dry_run)
+		return 0;
+	r = transaction_flush(&stager->transaction, stager->err);
+	if (r == 0 && entry->state != ENTRY_INTERIM)
+		interim->exists = durable_remove(stager->folder, path_name(interim->path),
+						 !stager->save->no_sync) < 0;
+	stager->transaction.is_flushed = false;
+	return r;
+}
+
+int stager_prepare_image(struct stager *stager, const struct image *source,
+			 const struct prepared **result)
 {
 	struct staged_file *image = &stager->image;
-	struct prepared *prepared = &image->prepared;
-	struct cpio_input input;
-	const char *label = image->target.label;
-	bool must_save = stager->options->only_if_smaller;
-	int r = must_save ? stage_check_size(stager->source, label, stager->err) : 0;
+	int r = stager->interim.target.exists ? clear_interim(stager) : 0;
 
-	if (r == 0)
-		r = image_prepare(stager->source, &image->target, stager->save, prepared,
-				  stager->err);
+	if (r < 0)
+		return r;
+	stager->source = source;
+	*result = &image->prepared;
+	r = image_prepare(source, &image->target, stager->save, &image->prepared, stager->err);
+	stager->outcome->room = image->prepared.room;
 	if (r == -ENOSPC && stager->loader_entry.state == ENTRY_INTERIM && image->target.exists &&
 	    stager->interim.target.exists)
 		return error_context(stager->err, r,
 				     "the entry boots %s, so %s may be removed to make room",
 				     stager->interim.path, image->target.path);
-	if (r == 0 && must_save)
-		r = stage_check_saving(&prepared->report, stager->save->layout->plan->stack, label,
-				       stager->err);
-	if (r < 0)
-		return r;
-	input = prepared->fd >= 0 ? cpio_input_of_file(&prepared->fd, prepared->report.size)
-				  : image_as_input(stager->source);
-	return stage_check_image(&input, label, stager->save, stager->options, stager->err);
+	return r;
 }
 
 static struct save_options options_beside(const struct stager *stager)
@@ -122,7 +128,7 @@ static struct save_options options_beside(const struct stager *stager)
 							: "the new image",
 				      .no_sync = save->no_sync,
 				      .dry_run = save->dry_run,
-				      .warn = save->warn };
+				      .diagnostics = save->diagnostics };
 }
 
 static int prepare_file(const struct stager *stager, struct staged_file *file, char *path,
@@ -194,17 +200,19 @@ static int prepare_entry(const struct stager *stager, struct staged_file *file, 
 	return file->path ? 0 : error_memory(stager->err);
 }
 
-int stager_prepare_copy(struct stager *stager, const struct target *model)
+/* The copy of the new image that a detour needs where a file can have only one name. */
+static int stager_prepare_copy(struct stager *stager, const struct target *model)
 {
 	const struct target *target = &stager->image.target;
 	struct file_image copy = prepared_image(&stager->image.prepared, target->label);
 	struct save_options options = options_beside(stager);
 
-	copy.image.is_private = stager->source->is_private;
+	copy.image.private_file = stager->source->private_file;
 	options.mode = stager->save->mode;
 	options.model = model;
 	options.force = true;
-	options.warn = NULL;
+	options.diagnostics = &(struct diagnostics){ 0 };
+	options.is_backdated = stager->save->is_backdated;
 	return image_prepare(&copy.image, target, &options, &stager->interim.prepared, stager->err);
 }
 
@@ -273,23 +281,16 @@ static int note_outcome(const struct stager *stager)
 	return 0;
 }
 
-int stager_prepare(struct stager *stager)
+int stager_prepare_others(struct stager *stager)
 {
 	const struct staged_file *image = &stager->image;
-	const char *label = image->target.label;
-	int r = prepare_image(stager);
+	int r = 0;
 
-	/* Here so that a refusal makes no folder for the entry, and below for what the others say.
-	 */
-	if (r == 0)
-		r = stage_check_warnings(label, stager->options, "not staged:", stager->err);
-	if (r == 0 && stager->options->keeps_backup && image->target.exists &&
+	if (stager->options->keeps_backup && image->target.exists &&
 	    !image->prepared.report.unchanged)
 		r = prepare_backup(stager);
 	if (r == 0 && stager->options->entry.kernel)
 		r = prepare_loader_files(stager);
-	if (r == 0)
-		r = stage_check_warnings(label, stager->options, "not staged:", stager->err);
 	return r < 0 ? r : note_outcome(stager);
 }
 
@@ -362,12 +363,11 @@ static void tidy(const struct stager *stager)
 
 	if (stager->takes_detour || stager->interim.target.exists)
 		durable_remove(stager->folder, path_name(stager->interim.path), syncs);
-	if (!stager->options->keeps_backup)
-		kernel_remove_others(stager->folder, path_name(stager->image.target.path),
-				     path_name(stager->kernel_place.path), syncs);
+	array_each(path, &stager->paths.old_kernels)
+		durable_remove(stager->folder, path_name(*path), syncs);
 }
 
-int stager_commit(struct stager *stager)
+static int commit_and_flush(struct stager *stager)
 {
 	const char *label = stager->image.target.label;
 	int r;
@@ -376,20 +376,38 @@ int stager_commit(struct stager *stager)
 	r = commit_all(stager);
 	if (r < 0 && transaction_undo(&stager->transaction))
 		return error_context(stager->err, r, "%s is not staged", label);
-	if (r < 0)
+	stager->outcome->has_replaced = stager->outcome->lacks_flush = true;
+	if (r < 0) {
+		stager->err->id = "partly-staged";
 		return error_context(stager->err, r,
 				     "%s is partly staged, and fit to boot; stage it again", label);
+	}
 	r = transaction_flush(&stager->transaction, stager->err);
-	if (r < 0)
+	if (r < 0) {
+		stager->err->id = "not-flushed";
 		return error_context(stager->err, r, "%s is staged, but GRUB may not find it",
 				     label);
+	}
+	stager->outcome->lacks_flush = stager->wants_freeze && !stager->transaction.freezes;
 	if (stager->options->entry.kernel)
 		tidy(stager);
 	return 0;
 }
 
-static void stager_cleanup(struct stager *stager)
+int stager_commit(struct stager *stager)
 {
+	int r = stager->save->dry_run ? 0 : commit_and_flush(stager);
+
+	stager->outcome->flushed = r == 0 && stager->transaction.freezes;
+	if (r == 0 && stager->options->entry.kernel)
+		grub_note_unread_entries(stager->options->entry.folder, stager->save->diagnostics);
+	return r;
+}
+
+void stager_free(struct stager *stager)
+{
+	if (!stager)
+		return;
 	staged_file_cleanup(&stager->interim_entry);
 	staged_file_cleanup(&stager->interim);
 	staged_file_cleanup(&stager->entry);
@@ -399,10 +417,11 @@ static void stager_cleanup(struct stager *stager)
 	loader_entry_cleanup(&stager->loader_entry);
 	free(stager->kernel_place.path);
 	archive_cleanup(&stager->kernel_source);
-	temporary_remove(&stager->turn, !stager->save->no_sync);
-	fd_cleanup(&stager->turn_fd);
+	free(stager->paths.old_kernels.items);
+	arena_cleanup(&stager->arena);
 	fd_cleanup(&stager->folder);
 	free(stager->folder_path);
+	free(stager);
 }
 
 void stage_outcome_cleanup(struct stage_outcome *outcome)
@@ -411,8 +430,9 @@ void stage_outcome_cleanup(struct stage_outcome *outcome)
 		free(TAKE(outcome->files[i].path));
 }
 
-static int enter_folder(struct stager *stager, const struct target *target)
+static int enter_folder(struct stager *stager)
 {
+	const struct target *target = &stager->image.target;
 	const struct stage_options *options = stager->options;
 	char *path = stager->folder_path = path_folder(target->path);
 	int r = path ? freeze_decide(path, options->freeze, stager->err)
@@ -420,41 +440,29 @@ static int enter_folder(struct stager *stager, const struct target *target)
 
 	if (r < 0)
 		return r;
-	if (r > 0 && options->count_warnings && !freeze_is_permitted())
-		return error_set(stager->err, -EPERM,
-				 "%s: not staged: only root can flush its journal, and --strict "
-				 "allows no warning of that; run as root, or use --freeze=never",
-				 target->label);
-	stager->folder = stager->turn.folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (r > 0 && stager->save->strict && !freeze_is_permitted())
+		return error_coded(stager->err, -EPERM, "strict",
+				   "%s: not staged: only root can flush its journal, and --strict "
+				   "allows no warning of that; run as root, or use --freeze=never",
+				   target->label);
+	stager->wants_freeze = r > 0;
+	stager->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (stager->folder < 0)
 		return error_errno(stager->err, "%s: cannot open its folder", target->label);
 	stager->transaction = (struct transaction){ .label = path,
 						    .folder = stager->folder,
 						    .syncs = !stager->save->no_sync,
 						    .freezes = r > 0,
-						    .warn = stager->save->warn };
+						    .diagnostics = stager->save->diagnostics };
 	return 0;
 }
 
-/* Two runs at once could pair the image of one with the kernel or the backup of the other. */
-static int find_targets(struct stager *stager, const char *label)
+/* Without an entry it is only looked for, so a name that is too long for it does no harm. */
+static int find_interim(struct stager *stager)
 {
-	struct target *target = &stager->image.target;
-	int r;
+	int r = staged_file_find(&stager->interim,
+				 text_join(stager->image.target.path, INTERIM_SUFFIX), stager->err);
 
-	if (!stager->save->dry_run &&
-	    (stager->options->entry.kernel || stager->options->keeps_backup)) {
-		stager->turn_fd = temporary_take_turn(&stager->turn);
-		if (stager->turn_fd < 0)
-			return error_cause(stager->err, stager->turn_fd,
-					   "%s: cannot create or lock " TURN_NAME " beside it",
-					   label);
-	}
-	r = target_find_file(label, target, stager->err);
-	if (r < 0)
-		return r;
-	r = staged_file_find(&stager->interim, text_join(target->path, INTERIM_SUFFIX),
-			     stager->err);
 	if (r != -ENAMETOOLONG || stager->options->entry.kernel)
 		return r;
 	error_cleanup(stager->err);
@@ -477,78 +485,58 @@ static int plan_entry(struct stager *stager)
 	if (r < 0)
 		return r;
 	if (cut)
-		stager->save->warn("--cmdline: GRUB would cut the line at the '%c'; %s", cut,
-				   strchr("\"'", cut) ? "close that quote"
-						      : "put that word in single quotes");
-	return loader_entry_plan(request, image, path_name(stager->kernel_place.path),
-				 &stager->loader_entry, stager->err);
+		diagnose_warning(stager->save->diagnostics, "cmdline-cut", "",
+				 "--cmdline: GRUB would cut the line at the '%c'; %s", cut,
+				 strchr("\"'", cut) ? "close that quote"
+						    : "put that word in single quotes");
+	r = loader_entry_plan(request, image, path_name(stager->kernel_place.path),
+			      &stager->loader_entry, stager->err);
+	stager->paths = (struct stage_paths){ .kernel = stager->kernel_place.path,
+					      .entry = stager->loader_entry.path,
+					      .has_kernel_already = stager->kernel_place.is_there };
+	if (r < 0 || stager->options->keeps_backup)
+		return r;
+	r = kernel_find_others(stager->folder, image, stager->paths.kernel, &stager->arena,
+			       &stager->paths.old_kernels);
+	return r < 0 ? error_cause(stager->err, r, "%s: cannot read this folder",
+				   stager->folder_path)
+		     : 0;
 }
 
-/* The run that left it may not have flushed the entry that gave it up. */
-static int clear_interim(struct stager *stager)
+int stager_new(const char *label, const struct save_options *save,
+	       const struct stage_options *options, struct stage_outcome *outcome,
+	       struct stager **result, struct error *err)
 {
-	const struct loader_entry *entry = &stager->loader_entry;
-	struct target *interim = &stager->interim.target;
+	AUTO(stager) struct stager *stager = malloc(sizeof(*stager));
 	int r;
 
-	if (!stager->options->entry.kernel) {
-		stager->save->warn(
-			"%s: an interrupted stage has left this, and its entry may still "
-			"boot it; stage with --kernel and --entry",
-			interim->label);
-		return 0;
-	}
-	if (entry->state == ENTRY_NONE || entry->state == ENTRY_UNREADABLE)
-		return error_set(
-			stager->err, -EBUSY,
-			"%s: an interrupted stage has left this, and %s does not tell whether "
-			"it is booted; give the same --entry, or remove it",
-			interim->label, entry->path);
-	if (stager->save->dry_run)
-		return 0;
-	r = transaction_flush(&stager->transaction, stager->err);
-	if (r == 0 && entry->state != ENTRY_INTERIM)
-		interim->exists = durable_remove(stager->folder, path_name(interim->path),
-						 !stager->save->no_sync) < 0;
-	stager->transaction.is_flushed = false;
+	if (!stager)
+		return error_memory(err);
+	*stager = (struct stager){ .save = save,
+				   .options = options,
+				   .outcome = outcome,
+				   .err = err,
+				   .folder = -1,
+				   .kernel_source = ARCHIVE_INIT,
+				   .image = STAGED_FILE_INIT,
+				   .backup = STAGED_FILE_INIT,
+				   .kernel = STAGED_FILE_INIT,
+				   .entry = STAGED_FILE_INIT,
+				   .interim = STAGED_FILE_INIT,
+				   .interim_entry = STAGED_FILE_INIT };
+	r = target_find_file(label, &stager->image.target, err);
+	if (r == 0)
+		r = enter_folder(stager);
+	if (r == 0)
+		r = find_interim(stager);
+	if (r == 0 && options->entry.kernel)
+		r = plan_entry(stager);
+	if (r == 0)
+		*result = TAKE(stager);
 	return r;
 }
 
-int stage_image(const struct image *image, const struct target *target,
-		const struct save_options *save, const struct stage_options *options,
-		struct report *report, struct stage_outcome *outcome, struct error *err)
+const struct stage_paths *stager_paths(const struct stager *stager)
 {
-	AUTO(stager)
-	struct stager stager = { .source = image,
-				 .save = save,
-				 .options = options,
-				 .outcome = outcome,
-				 .err = err,
-				 .folder = -1,
-				 .turn_fd = -1,
-				 .kernel_source = ARCHIVE_INIT,
-				 .image = STAGED_FILE_INIT,
-				 .backup = STAGED_FILE_INIT,
-				 .kernel = STAGED_FILE_INIT,
-				 .entry = STAGED_FILE_INIT,
-				 .interim = STAGED_FILE_INIT,
-				 .interim_entry = STAGED_FILE_INIT };
-	int r = enter_folder(&stager, target);
-
-	if (r == 0)
-		r = find_targets(&stager, target->label);
-	if (r == 0 && options->entry.kernel)
-		r = plan_entry(&stager);
-	if (r == 0 && stager.interim.target.exists)
-		r = clear_interim(&stager);
-	if (r == 0)
-		r = stager_prepare(&stager);
-	if (r == 0 && !save->dry_run)
-		r = stager_commit(&stager);
-	if (r == 0 && options->entry.kernel)
-		grub_note_unread_entries(options->entry.folder, options->note);
-	*report = stager.image.prepared.report;
-	outcome->room = stager.image.prepared.room;
-	outcome->flushed = stager.transaction.freezes;
-	return r < 0 ? r : stage_check_warnings(target->label, options, "is staged, but with", err);
+	return &stager->paths;
 }

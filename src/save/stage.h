@@ -1,6 +1,6 @@
 /*
- * Putting an image where a boot loader will read it. Every file is prepared and checked before any
- * is committed; commit.c has the order of that.
+ * Putting an image where a boot loader will read it, with its backup, its kernel and its loader
+ * entry. Every file is prepared before any is committed.
  */
 #pragma once
 
@@ -11,12 +11,9 @@
 struct stage_options {
 	uint64_t max_size; /* 0 for none */
 	bool keeps_backup;
-	bool only_if_smaller;   /* than the images among the sources, and small enough for GRUB */
-	string_array replaced;  /* the new image has to start as well as these */
-	bool suits_lsinitramfs; /* warn if that cannot list the image */
-	warn_fn note;           /* for what is worth knowing, but no fault of the image */
-	/* If set, a warning is a failure. It counts them all, those about the sources too. */
-	size_t (*count_warnings)(void);
+	bool only_if_smaller;  /* than the images among the sources, and small enough for GRUB */
+	string_array replaced; /* the new image has to start as well as these */
+	bool no_compat_tail;   /* do nothing for the sake of lsinitramfs */
 	enum freeze freeze;
 	struct loader_entry_request entry; /* if its kernel is set */
 };
@@ -36,10 +33,33 @@ struct stage_outcome {
 	} files[STAGE_FILES];
 	uint64_t interim_bytes; /* needed for a moment, beyond what these and the image take */
 	uint64_t room;          /* the free space that there was */
-	bool flushed;
+	bool flushed;           /* by freeze and thaw */
+	bool has_replaced;      /* some file has its new contents, even if the stage then failed */
+	bool lacks_flush;       /* a flush was wanted, and has not happened */
 };
 
-int stage_image(const struct image *image, const struct target *target,
-		const struct save_options *save, const struct stage_options *options,
-		struct report *report, struct stage_outcome *outcome, struct error *err);
 void stage_outcome_cleanup(struct stage_outcome *outcome);
+
+/* The paths that a stage with a loader entry has chosen. They belong to the stager. */
+struct stage_paths {
+	const char *kernel, *entry;
+	bool has_kernel_already;
+	string_array old_kernels; /* are going to be removed */
+};
+
+struct stager;
+
+/* Decides where each file goes, and changes nothing. Borrows all of its arguments. */
+int stager_new(const char *label, const struct save_options *save,
+	       const struct stage_options *options, struct stage_outcome *outcome,
+	       struct stager **result, struct error *err);
+void stager_free(struct stager *stager);
+DEFINE_AUTO(stager, stager_free)
+
+/* The steps, in their order. Failures go to the `err` of stager_new(). */
+
+const struct stage_paths *stager_paths(const struct stager *stager);
+int stager_prepare_image(struct stager *stager, const struct image *image,
+			 const struct prepared **result);
+int stager_prepare_others(struct stager *stager);
+int stager_commit(struct stager *stager);

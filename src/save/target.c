@@ -5,26 +5,28 @@
 #include <string.h>
 #include <sys/vfs.h>
 
-#include "base/path.h"
 #include "base/text.h"
-#include "source/rules.h"
+#include "source/recipe.h"
 
 void target_cleanup(struct target *target)
 {
 	free(target->path);
 	fd_cleanup(&target->stream);
+	*target = (struct target)TARGET_INIT;
 }
 
 static int take_stream(struct target *target, int fd)
 {
 	target->stream = checked(fd);
 	free(TAKE(target->path));
-	return MIN(target->stream, 0);
+	target->exists = target->stream >= 0;
+	return target->exists ? checked(fstat(target->stream, &target->st)) : target->stream;
 }
 
 static int open_stream(struct target *target)
 {
-	return take_stream(target, open(target->path, O_WRONLY | O_TRUNC | O_NOCTTY | O_CLOEXEC));
+	target->is_to_be_emptied = true;
+	return take_stream(target, open(target->path, O_WRONLY | O_NOCTTY | O_CLOEXEC));
 }
 
 /* Our own descriptor is used as it is, with its offset and its append mode. */

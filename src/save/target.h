@@ -7,12 +7,11 @@
 
 struct target {
 	const char *label;
-	/* A file to replace or create, with symlinks followed... */
-	char *path;
+	char *path; /* of a file to replace or create, with symlinks followed; NULL for a stream */
+	int stream; /* a device, a pipe or a descriptor to write into; -1 for a file */
 	bool exists;
 	struct stat st;
-	/* ...or, if this is not -1, something to write into: a device, a pipe, /dev/stdout. */
-	int stream;
+	bool is_to_be_emptied; /* the stream was opened by name, and has not been truncated yet */
 };
 
 #define TARGET_INIT                                                                                \

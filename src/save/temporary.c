@@ -7,6 +7,7 @@
 #include <sys/random.h>
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "save/durable.h"
 
@@ -96,7 +97,7 @@ int temporary_hold(int folder, const char *name)
 }
 
 /* The lock is not on the folder, where anyone who can read it could hold it, as flock(1) does. */
-int temporary_take_turn(struct temporary *turn)
+static int lock_turn(struct temporary *turn)
 {
 	for (;;) {
 		AUTO_CLOSE int fd = openat(turn->folder, TURN_NAME,
@@ -111,6 +112,35 @@ int temporary_take_turn(struct temporary *turn)
 	}
 }
 
+int turn_take(struct turn *turn, const char *path, bool syncs, struct error *err)
+{
+	AUTO_FREE char *folder = NULL;
+
+	if (turn->is_taken)
+		return 0;
+	folder = path_folder(path);
+	turn->name.folder = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	turn->fd = turn->name.folder < 0 ? negative_errno() : lock_turn(&turn->name);
+	if (turn->fd < 0) {
+		fd_cleanup(&turn->name.folder);
+		return error_cause(err, turn->fd,
+				   "%s: cannot create or lock " TURN_NAME " beside it", path);
+	}
+	turn->is_taken = true;
+	turn->syncs = syncs;
+	return 0;
+}
+
+/* The name goes while it is locked, so that a run that waits sees that it has to make a new one. */
+void turn_cleanup(struct turn *turn)
+{
+	if (!turn->is_taken)
+		return;
+	temporary_remove(&turn->name, turn->syncs);
+	fd_cleanup(&turn->fd);
+	fd_cleanup(&turn->name.folder);
+}
+
 static bool is_another_runs(const char *name)
 {
 	for (const struct temporary *own = named; own; own = own->next)
@@ -119,14 +149,16 @@ static bool is_another_runs(const char *name)
 	return text_starts_with(name, TEMPORARY_PREFIX);
 }
 
-static void remove_if_abandoned(int folder, const char *name, void *context)
+static int remove_if_abandoned(int folder, const char *name, void *context)
 {
 	AUTO_CLOSE int fd = is_another_runs(name) ? openat(folder, name, LOOK_ONLY) : -1;
 
 	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && path_leads_to(folder, name, fd))
 		durable_remove(folder, name, true);
+	return 0;
 }
 
+/* What cannot be read or removed now is left for the next run. */
 void temporary_sweep(int folder)
 {
 	folder_each_name(folder, remove_if_abandoned, NULL);

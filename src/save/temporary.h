@@ -6,7 +6,7 @@
 
 #include <signal.h>
 
-#include "source/rules.h"
+#include "source/spool.h"
 
 #define TURN_NAME TEMPORARY_PREFIX "turn"
 
@@ -27,8 +27,16 @@ void temporary_remove(struct temporary *temporary, bool syncs);
 
 /* Opens `name`, and marks it as in use until the descriptor is closed. */
 int temporary_hold(int folder, const char *name);
-/* Waits until no other run has this folder's turn. Remove `turn`, then close the descriptor. */
-int temporary_take_turn(struct temporary *turn);
+/* The right to replace files in one folder, which only one run has at a time. Must not be moved. */
+struct turn {
+	struct temporary name;
+	int fd;
+	bool is_taken, syncs;
+};
+
+/* Waits for the turn in the folder of `path`, unless `turn` is taken already. It starts zeroed. */
+int turn_take(struct turn *turn, const char *path, bool syncs, struct error *err);
+void turn_cleanup(struct turn *turn);
 
 /* Removes what killed runs have left. */
 void temporary_sweep(int folder);

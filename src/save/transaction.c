@@ -35,8 +35,8 @@ int freeze_decide(const char *folder, enum freeze choice, struct error *err)
 		return choice == FREEZE_ALWAYS;
 	if (fs.f_type != XFS_SUPER_MAGIC || here.st_dev != root.st_dev)
 		return fs.f_type == XFS_SUPER_MAGIC;
-	return error_set(
-		err, -EINVAL,
+	return error_coded(
+		err, -EINVAL, CODE_ROOT_XFS,
 		"%s: is on the root filesystem, which is XFS. Choose --freeze=always, which "
 		"stalls every writer for a moment and can deadlock if swap or a loop device is "
 		"on it, or --freeze=never, with which GRUB may not find the file until the "
@@ -95,7 +95,7 @@ static int run_guard(int fd)
 	return r;
 }
 
-int freeze_and_thaw(const char *folder, warn_fn warn, struct error *err)
+int freeze_and_thaw(const char *folder, struct diagnostics *sink, struct error *err)
 {
 	AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	int r = fd < 0 ? negative_errno() : run_guard(fd);
@@ -106,13 +106,17 @@ int freeze_and_thaw(const char *folder, warn_fn warn, struct error *err)
 		return error_set(err, -EIO, "%s: is still frozen; run fsfreeze --unfreeze on it",
 				 folder);
 	if (r == EPERM)
-		warn("%s: only root can flush its journal, and until then GRUB may not find the "
-		     "file",
-		     folder);
+		diagnose_warning(
+			sink, "not-flushed", folder,
+			"%s: only root can flush its journal, and until then GRUB may not find the "
+			"file",
+			folder);
 	else if (r == EBUSY)
-		warn("%s: someone else has frozen it, and it stays frozen", folder);
+		diagnose_warning(sink, "not-flushed", folder,
+				 "%s: someone else has frozen it, and it stays frozen", folder);
 	else if (r == EOPNOTSUPP || r == ENOTTY)
-		warn("%s: its filesystem cannot be frozen", folder);
+		diagnose_warning(sink, "not-flushed", folder, "%s: its filesystem cannot be frozen",
+				 folder);
 	else
 		return error_cause(err, r < 0 ? r : -r, "%s: its journal cannot be flushed",
 				   folder);
@@ -143,7 +147,7 @@ int transaction_flush(struct transaction *transaction, struct error *err)
 	    syncfs(transaction->folder) < 0)
 		return error_errno(err, "%s: its filesystem cannot be synced", transaction->label);
 	if (transaction->freezes)
-		r = freeze_and_thaw(transaction->label, transaction->warn, err);
+		r = freeze_and_thaw(transaction->label, transaction->diagnostics, err);
 	/* It may still be frozen, and undoing would then wait for ever. */
 	if (r < 0) {
 		transaction_keep(transaction);

@@ -1,7 +1,7 @@
 /* GRUB does not replay the XFS journal. Freezing and thawing writes it back. */
 #pragma once
 
-#include "base/error.h"
+#include "base/diagnostics.h"
 #include "save/publish.h"
 
 enum freeze {
@@ -10,11 +10,13 @@ enum freeze {
 	FREEZE_NEVER,
 };
 
+#define CODE_ROOT_XFS "root-xfs"
+
 /* Returns 1 if the filesystem of `folder` is to be frozen, 0 if not, or refuses to guess. */
 int freeze_decide(const char *folder, enum freeze choice, struct error *err);
 
 /* Returns 1 if it was frozen and thawed, or warns and returns 0 where that is not possible. */
-int freeze_and_thaw(const char *folder, warn_fn warn, struct error *err);
+int freeze_and_thaw(const char *folder, struct diagnostics *sink, struct error *err);
 /* False if freeze_and_thaw() is sure to lack the privilege. */
 bool freeze_is_permitted(void);
 
@@ -26,7 +28,7 @@ struct transaction {
 	const char *label; /* of the folder */
 	int folder;        /* borrowed */
 	bool syncs, freezes;
-	warn_fn warn;
+	struct diagnostics *diagnostics;
 
 	struct publish *steps[TRANSACTION_STEPS_MAX]; /* borrowed; those that can be taken back */
 	size_t count;

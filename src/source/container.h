@@ -6,7 +6,6 @@
 
 #include <stdatomic.h>
 
-#include "format/sniff.h"
 #include "image/remote.h"
 #include "source/store.h"
 

@@ -2,22 +2,12 @@
 
 #include <string.h>
 
-#include "base/table.h"
-#include "format/pe.h"
 #include "source/kind.h"
 
 /* Between the files that index an initramfs. */
 
 /* indexer.c: for the callbacks of a walk whose context begins with a pointer to the initramfs. */
-int indexer_keep_member(void *context, const struct cpio_member *member, struct error *err);
-int indexer_keep_segment(void *context, const struct cpio_segment *segment, struct error *err);
-int indexer_keep_bootconfig(void *context, uint64_t offset, uint64_t size, struct error *err);
-
-/* flatten.c: indexes it for --flatten, which unpacks its files. */
-int flatten_index(struct initramfs *initramfs, const struct cpio_input *input,
-		  const struct rules *rules, struct error *err);
-
-int indexer_keep_member(void *context, const struct cpio_member *member, struct error *err)
+static int indexer_keep_member(void *context, const struct cpio_member *member, struct error *err)
 {
 	struct initramfs *initramfs = *(struct initramfs **)context;
 	struct arena *arena = &initramfs->container.arena;
@@ -35,7 +25,8 @@ int indexer_keep_member(void *context, const struct cpio_member *member, struct 
 	return 0;
 }
 
-int indexer_keep_segment(void *context, const struct cpio_segment *segment, struct error *err)
+static int indexer_keep_segment(void *context, const struct cpio_segment *segment,
+				struct error *err)
 {
 	struct initramfs *initramfs = *(struct initramfs **)context;
 	struct indexed_segment indexed = { .segment = *segment };
@@ -50,7 +41,7 @@ int indexer_keep_segment(void *context, const struct cpio_segment *segment, stru
 	return array_push(&initramfs->segments, indexed) < 0 ? error_memory(err) : 0;
 }
 
-int indexer_keep_bootconfig(void *context, uint64_t offset, uint64_t size, struct error *err)
+static int indexer_keep_bootconfig(void *context, uint64_t offset, uint64_t size, struct error *err)
 {
 	(*(struct initramfs **)context)->bootconfig = offset;
 	return 0;
@@ -72,7 +63,7 @@ struct link_group {
 
 struct flattener {
 	struct initramfs *initramfs; /* first, for the indexer */
-	const struct rules *rules;
+	const struct recipe *recipe;
 	struct storer storer;
 	struct table groups;
 	struct arena arena;
@@ -145,7 +136,7 @@ static int end_member(struct flattener *flattener, struct error *err)
 	int r = flattener->is_excluded ? 0
 				       : indexer_keep_member(flattener, &flattener->member, err);
 
-	if (r < 0 || flattener->rules->excludes.count == 0 ||
+	if (r < 0 || flattener->recipe->rules->excludes.count == 0 ||
 	    !is_linked_file(&flattener->member.header))
 		return r;
 	return pass_data_on(flattener, err);
@@ -159,23 +150,23 @@ static bool is_padding(const struct cpio_member *member)
 }
 
 /* A guard may stand before a folder, and then has to go with it. */
-static bool is_excluded(const struct rules *rules, const struct cpio_member *member)
+static bool is_excluded(const struct recipe *recipe, const struct cpio_member *member)
 {
 	mode_t mode = member->header.mode;
 	char name[NEWC_NAMESIZE_MAX];
 
-	if (rules->excludes.count == 0 || member_is_trailer(member))
+	if (recipe->rules->excludes.count == 0 || member_is_trailer(member))
 		return false;
 	path_tidy(member->name, name);
-	return rules_exclude_whole(rules, name,
-				   S_ISDIR(mode) || mode == S_IFIFO || mode == S_IFSOCK);
+	return recipe_excludes_whole(recipe, name,
+				     S_ISDIR(mode) || mode == S_IFIFO || mode == S_IFSOCK);
 }
 
-static void apply_rules(const struct rules *rules, struct newc_header *header)
+static void apply_rules(const struct recipe *recipe, struct newc_header *header)
 {
 	struct node node = { .uid = header->uid, .gid = header->gid };
 
-	node_adopt(&node, header->mtime, rules);
+	node_adopt(&node, header->mtime, recipe->rules);
 	header->uid = node.uid;
 	header->gid = node.gid;
 	header->mtime = node.mtime;
@@ -194,8 +185,8 @@ static int begin_member(void *context, const struct cpio_member *member, struct 
 		forget_groups(flattener);
 	flattener->member = *member;
 	flattener->member.packed = false;
-	apply_rules(flattener->rules, &flattener->member.header);
-	flattener->is_excluded = is_excluded(flattener->rules, member);
+	apply_rules(flattener->recipe, &flattener->member.header);
+	flattener->is_excluded = is_excluded(flattener->recipe, member);
 	flattener->is_stored =
 		has_data && member->packed && (!flattener->is_excluded || is_linked_file(header));
 	flattener->sum = 0;
@@ -225,8 +216,9 @@ static int take_data(void *context, const char *bytes, size_t size, bool last, s
 	return r < 0 ? r : end_member(flattener, err);
 }
 
-int flatten_index(struct initramfs *initramfs, const struct cpio_input *input,
-		  const struct rules *rules, struct error *err)
+/* flatten.c: indexes it for --flatten, which unpacks its files. */
+static int flatten_index(struct initramfs *initramfs, const struct cpio_input *input,
+			 const struct recipe *recipe, struct error *err)
 {
 	static const struct cpio_visitor visitor = {
 		.member = begin_member,
@@ -235,9 +227,9 @@ int flatten_index(struct initramfs *initramfs, const struct cpio_input *input,
 		.bootconfig = indexer_keep_bootconfig,
 	};
 	struct container *container = &initramfs->container;
-	AUTO(flattener) struct flattener flattener = { .initramfs = initramfs, .rules = rules };
+	AUTO(flattener) struct flattener flattener = { .initramfs = initramfs, .recipe = recipe };
 	int r = storer_init(&flattener.storer, &container->store, initramfs->bytes,
-			    &container->file.source, rules, err);
+			    &container->file.source, recipe, err);
 
 	if (r == 0)
 		r = cpio_walk(input, &visitor, &flattener, err);
@@ -254,7 +246,7 @@ static void initramfs_cleanup(struct container *container)
 }
 
 static int index_input(struct initramfs *initramfs, const struct cpio_input *input,
-		       const struct rules *rules, struct error *err)
+		       const struct recipe *recipe, struct error *err)
 {
 	static const struct cpio_visitor visitor = {
 		.member = indexer_keep_member,
@@ -263,31 +255,31 @@ static int index_input(struct initramfs *initramfs, const struct cpio_input *inp
 	};
 
 	initramfs->bootconfig = input->size;
-	initramfs->is_flattened = rules->flattens;
-	return rules->flattens ? flatten_index(initramfs, input, rules, err)
-			       : cpio_walk(input, &visitor, &initramfs, err);
+	initramfs->is_flattened = recipe->rules->flattens;
+	return recipe->rules->flattens ? flatten_index(initramfs, input, recipe, err)
+				       : cpio_walk(input, &visitor, &initramfs, err);
 }
 
 static int index_file(struct container *container, const struct file_image *open,
-		      const struct rules *rules, struct error *err)
+		      const struct recipe *recipe, struct error *err)
 {
 	struct initramfs *initramfs = (struct initramfs *)container;
 	struct cpio_input input = cpio_input_of_file(&open->source.fd, open->image.size);
 
 	initramfs->bytes = container->whole;
-	return index_input(initramfs, &input, rules, err);
+	return index_input(initramfs, &input, recipe, err);
 }
 
 static int index_uki(struct container *container, const struct file_image *open,
-		     const struct rules *rules, struct error *err)
+		     const struct recipe *recipe, struct error *err)
 {
 	struct initramfs *initramfs = (struct initramfs *)container;
-	int r = uki_find_initramfs(&open->image, &initramfs->sections, err);
+	int r = joined_image_of_uki(&open->image, &initramfs->sections, err);
 	struct cpio_input input = image_as_input(&initramfs->sections.image);
 
 	initramfs->bytes = &initramfs->sections.image;
 	if (r == 0)
-		r = index_input(initramfs, &input, rules, err);
+		r = index_input(initramfs, &input, recipe, err);
 	array_each(piece, &initramfs->sections.pieces)
 		piece->image = container->whole;
 	return r;
@@ -305,14 +297,14 @@ static int check_end(struct loader *loader, const struct layer *layer)
 				 "%s: has no trailer, so it seems cut short; if it is whole, pipe "
 				 "it through gzip",
 				 layer->label);
-	remarks_add(&loader->stack->remarks,
-		    "%s: has no trailer, so whatever packed it may have failed", layer->label);
+	diagnose_warning(&loader->stack->diagnostics, "no-trailer", "",
+			 "%s: has no trailer, so whatever packed it may have failed", layer->label);
 	return 0;
 }
 
 int initramfs_load(struct loader *loader, struct found *found, struct layer *layer)
 {
-	const struct rules *rules = &loader->recipe->rules;
+	const struct recipe *recipe = loader->recipe;
 	const char *obstacle;
 	struct container_kind kind = { .size = sizeof(struct initramfs),
 				       .read = found->format == FORMAT_UKI ? index_uki : index_file,
@@ -324,7 +316,7 @@ int initramfs_load(struct loader *loader, struct found *found, struct layer *lay
 	layer->initramfs = (const struct initramfs *)layer->container;
 	obstacle = layer->container->remote ? remote_obstacle(layer->container->remote) : NULL;
 	if (obstacle)
-		remarks_add(&loader->stack->remarks, "%s: read through the mount: %s", layer->label,
-			    obstacle);
-	return rules->flattens ? check_end(loader, layer) : 0;
+		diagnose_warning(&loader->stack->diagnostics, "through-mount", "",
+				 "%s: read through the mount: %s", layer->label, obstacle);
+	return recipe->rules->flattens ? check_end(loader, layer) : 0;
 }

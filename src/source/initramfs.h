@@ -3,7 +3,6 @@
 
 #include "format/walk.h"
 #include "source/container.h"
-#include "source/node.h"
 
 struct indexed_segment {
 	struct cpio_segment segment;

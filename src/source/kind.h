@@ -2,15 +2,13 @@
  */
 #pragma once
 
-#include "source/load.h"
+#include "source/stack.h"
 
 struct loader {
 	const struct recipe *recipe;
 	const struct stack *previous; /* may be NULL */
 	struct watcher *watcher;      /* may be NULL */
 	struct stack *stack;
-	want_array wants;           /* of the layers so far; their names belong to the stack */
-	struct needs_places places; /* the same */
 	struct error *err;
 };
 
@@ -35,7 +33,7 @@ struct container_kind {
 	/* `open` is its file, for as long as this takes. Its path is put before the message of a
 	 * failure. */
 	int (*read)(struct container *container, const struct file_image *open,
-		    const struct rules *rules, struct error *err);
+		    const struct recipe *recipe, struct error *err);
 	void (*cleanup)(struct container *container);
 };
 
@@ -47,8 +45,8 @@ int loader_need_container(struct loader *loader, struct found *found, struct lay
 int loader_scan(struct loader *loader, const char *location, const struct stat *st,
 		const char *path, const struct owner *owner, const struct folder **result);
 
-/* These three are in wants.c. Before any source, finds the places and takes the recipe's wants. */
-int loader_begin_wants(struct loader *loader);
-int loader_want(struct loader *loader, struct want want);
-/* After all sources, adds the layer of needs. */
-int loader_resolve_wants(struct loader *loader);
+/*
+ * Fills the loader's empty stack with the recipe's sources. `common` may have those loaded already,
+ * and must then outlast the stack. `last` may be one more source, to go behind them.
+ */
+int stack_load(struct loader *loader, const struct stack *common, const struct source *last);

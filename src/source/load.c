@@ -1,8 +1,5 @@
-#include "source/load.h"
-
 #include <string.h>
 
-#include "base/table.h"
 #include "source/kind.h"
 
 static load_fn *const loaders[] = {
@@ -13,46 +10,6 @@ static load_fn *const loaders[] = {
 	[FORMAT_TAR] = tar_load,
 	[FORMAT_COMPRESSED_TAR] = tar_load,
 };
-
-static int read_container(struct loader *loader, struct container *container,
-			  const struct container_kind *kind)
-{
-	const struct source_file *file = &container->file.source;
-	AUTO_CLOSE int fd = source_file_open(file, loader->err);
-	struct file_image open = container->file;
-	int result, r;
-
-	if (fd < 0)
-		return fd;
-	open.source.fd = fd;
-	open.source.steady = true; /* until the check below */
-	result = kind->read(container, &open, &loader->recipe->rules, loader->err);
-	r = source_file_check(file, fd, loader->err);
-	if (r < 0 || result == 0)
-		return r;
-	return error_context(loader->err, result, "%s", file->path);
-}
-
-int loader_need_container(struct loader *loader, struct found *found, struct layer *layer,
-			  const struct container_kind *kind)
-{
-	struct container *container;
-
-	if (layer->container)
-		return 0;
-	container = layer->container = calloc(1, kind->size);
-	if (!container)
-		return error_memory(loader->err);
-	atomic_init(&container->references, 1);
-	container->format = found->format;
-	container->cleanup = kind->cleanup;
-	container->remote = TAKE(found->remote);
-	container->file = found->file;
-	container->file.source.path = arena_string(&container->arena, found->file.source.path);
-	container->whole = container->remote ? found->bytes : &container->file.image;
-	return container->file.source.path ? read_container(loader, container, kind)
-					   : error_memory(loader->err);
-}
 
 static void found_cleanup(struct found *found)
 {
@@ -68,7 +25,7 @@ static int find_file(struct loader *loader, const struct source *source, struct 
 		return error_set(loader->err, -EINVAL,
 				 "%s: is not a directory, a list or an initramfs", source->label);
 	r = tracked_describe_file(&loader->stack->tracked, found->location, &found->st,
-				  &loader->recipe->rules, &node, loader->err);
+				  loader->recipe->rules, &node, loader->err);
 	if (r < 0)
 		return r;
 	found->file = file_image_of(
@@ -152,7 +109,8 @@ static int identify(struct loader *loader, struct found *found, struct layer *la
 	layer->container =
 		container_in(loader->stack, file) ?: container_in(loader->previous, file);
 	if (!layer->container)
-		return found->bytes ? sniff(found->bytes, layer->label, &found->format, loader->err)
+		return found->bytes ? image_sniff(found->bytes, layer->label, &found->format,
+						  loader->err)
 				    : 0;
 	atomic_fetch_add(&layer->container->references, 1);
 	found->format = layer->container->format;
@@ -163,7 +121,6 @@ static int keep_container(struct stack *stack, struct container *container)
 {
 	const struct source_file *file = &container->file.source;
 
-	stack->is_private |= container->whole->is_private;
 	return container_in(stack, file)
 		       ? 0
 		       : table_add(&stack->containers_by_stamp, hash_of(file), container);
@@ -180,6 +137,7 @@ static int add_layer(struct loader *loader, const struct source *source)
 	if (array_push(&loader->stack->layers, ((struct layer){ .label = source->label })) < 0)
 		return error_memory(loader->err);
 	layer = array_last(&loader->stack->layers);
+	layer->identity = source->path ? found.file.source.stamp : source->identity;
 	r = identify(loader, &found, layer);
 	if (r == 0)
 		r = loaders[found.format](loader, &found, layer);
@@ -188,66 +146,55 @@ static int add_layer(struct loader *loader, const struct source *source)
 	return r;
 }
 
-static int borrow_layers(struct loader *loader, const struct stack *common)
+static int find_place(struct loader *loader, const char *option, const char *given,
+		      const char **canonical)
 {
-	struct stack *stack = loader->stack;
-
-	stack->common = common;
-	stack->is_private = common->is_private;
-	for (size_t i = 0; i < stack_source_count(common); i++)
-		if (array_push(&stack->layers, common->layers.items[i]) < 0)
-			return error_memory(loader->err);
-	return 0;
-}
-
-static int add_layers(struct loader *loader, const struct load_request *request)
-{
-	int r = request->common ? borrow_layers(loader, request->common) : 0;
-
-	if (r == 0)
-		r = loader_begin_wants(loader);
-	for (size_t i = 0; r == 0 && !request->common && i < loader->recipe->sources.count; i++)
-		r = add_layer(loader, &loader->recipe->sources.items[i]);
-	if (r == 0 && request->last)
-		r = add_layer(loader, request->last);
-	return r < 0 ? r : loader_resolve_wants(loader);
-}
-
-static int load_once(const struct load_request *request, struct stack **result, struct error *err)
-{
-	AUTO(stack) struct stack *stack = calloc(1, sizeof(*stack));
-	const struct rules *rules = &request->recipe->rules;
-	const char *twins = rules->is_for_mount ? rules->twins.folder : NULL;
-	struct loader loader = { .recipe = request->recipe,
-				 .previous = request->previous,
-				 .watcher = request->watcher,
-				 .stack = stack,
-				 .err = err };
+	AUTO_FREE char *path = given ? path_absolute(loader->recipe->cwd, given) : NULL;
+	struct stat st;
 	int r;
 
-	if (!stack)
-		return error_memory(err);
-	stack->tracked.inherited = &request->recipe->inherited;
-	r = add_layers(&loader, request);
-	free(loader.wants.items);
-	stack->is_private |= stack->tracked.is_private;
-	if (r == 0 && twins && tracked_add_folder(&stack->tracked, twins) < 0)
-		r = error_memory(err);
+	if (!given)
+		return 0;
+	r = path ? tracked_follow(&loader->stack->tracked, path, canonical, &st, loader->err)
+		 : error_memory(loader->err);
+	if (r == 0 && !S_ISDIR(st.st_mode))
+		r = error_set(loader->err, -ENOTDIR, "%s: is not a directory", given);
+	return r < 0 ? error_context(loader->err, r, "%s", option) : 0;
+}
+
+/* Takes over what comes before the first source: the layers of `common`, and the wants. */
+static int begin_stack(struct loader *loader, const struct stack *common)
+{
+	const struct rules *rules = loader->recipe->rules;
+	struct stack *stack = loader->stack;
+	int r = find_place(loader, "--sysroot", rules->sysroot, &stack->places.sysroot);
+
 	if (r == 0)
-		*result = TAKE(stack);
+		r = find_place(loader, "--kmoddir", rules->kmoddir, &stack->places.kmoddir);
+	array_each(want, common ? &common->wants : &rules->wants)
+		if (r == 0)
+			r = stack_add_want(stack, loader->recipe, *want, loader->err);
+	stack->common = common;
+	for (size_t i = 0; r == 0 && common && i < common->layers.count; i++)
+		if (array_push(&stack->layers, common->layers.items[i]) < 0)
+			return error_memory(loader->err);
 	return r;
 }
 
-int stack_load(const struct load_request *request, struct stack **result, struct error *err)
+int stack_load(struct loader *loader, const struct stack *common, const struct source *last)
 {
-	struct load_request afresh = *request;
-	int r = load_once(request, result, err);
+	const struct recipe *recipe = loader->recipe;
+	struct tracked *tracked = &loader->stack->tracked;
+	int r;
 
-	/* What the watcher said is out of date by now. */
-	afresh.previous = NULL;
-	for (int attempt = 1; r == -ECHANGED && attempt < ATTEMPTS_MAX; attempt++) {
-		error_cleanup(err);
-		r = load_once(&afresh, result, err);
-	}
+	tracked->inherited = recipe->is_live ? &recipe->inherited : NULL;
+	r = begin_stack(loader, common);
+	for (size_t i = 0; r == 0 && !common && i < recipe->sources.count; i++)
+		r = add_layer(loader, &recipe->sources.items[i]);
+	if (r == 0 && last)
+		r = add_layer(loader, last);
+	if (r == 0 && recipe->is_live && recipe->twins.folder &&
+	    tracked_add_folder(tracked, recipe->twins.folder) < 0)
+		return error_memory(loader->err);
 	return r;
 }

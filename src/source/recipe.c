@@ -4,12 +4,13 @@
 #include <string.h>
 
 #include "base/io.h"
-#include "base/scope.h"
-#include "format/sniff.h"
-#include "image/resolve.h"
+#include "base/text.h"
+#include "format/newc.h"
 #include "source/list/parse.h"
 
 #define PIPE_STEP MIB
+
+static const char standard_input[] = "(standard input)";
 
 static int read_step(struct source *source, int fd, struct error *err)
 {
@@ -51,28 +52,34 @@ static int spool_rest(const struct spool_rule *rule, struct source *source, int 
 	if (r == 0)
 		r = spool_finish(source->spool, err);
 	if (r == 0)
-		source->spool->file.image.is_private = true;
+		source->spool->file.image.private_file = source->label;
 	return r;
 }
 
 /* Of anything but a container it reads only as much as it takes to load or to refuse it. */
-static int read_once(const struct rules *rules, struct source *source, int fd, struct error *err)
+static int read_once(const struct recipe *recipe, struct source *source, int fd, struct error *err)
 {
 	const byte_array *text = &source->text;
 	enum format format = FORMAT_LIST;
 	struct memory_image head;
 	size_t before = 0;
-	int r = read_step(source, fd, err);
+	struct stat st;
+	int r = fstat(fd, &st) < 0 ? error_errno(err, "%s: cannot read", source->label)
+				   : read_step(source, fd, err);
 
-	if (r == 0 && text->count == PIPE_STEP && bytes_are_zero(text->items, text->count))
+	if (r < 0)
+		return r;
+	source->identity = stamp_of(&st);
+
+	if (text->count == PIPE_STEP && bytes_are_zero(text->items, text->count))
 		return error_set(err, -EBADMSG, "%s: holds nothing but NULs in its first MiB",
 				 source->label);
 	head = memory_image_of(text->items, text->count);
-	if (r == 0)
-		r = sniff(&head.image, source->label, &format, err);
+	r = image_sniff(&head.image, source->label, &format, err);
 	if (r == 0 && format != FORMAT_LIST)
-		return spool_rest(may_be_cloned(rules, text, format) ? &rules->spool
-								     : &(struct spool_rule){ 0 },
+		return spool_rest(may_be_cloned(recipe->rules, text, format)
+					  ? &recipe->spool
+					  : &(struct spool_rule){ 0 },
 				  source, fd, err);
 	while (r == 0 && text->count - before == PIPE_STEP && text->count <= LIST_SIZE_MAX) {
 		before = text->count;
@@ -101,35 +108,48 @@ static bool is_read_once(const char *path)
 static int prepare(struct recipe *recipe, struct source *source, struct error *err)
 {
 	if (strcmp(source->label, "-") == 0) {
-		if (recipe->has_read_input)
-			return error_set(err, -EINVAL,
-					 "-: standard input can be only one of the sources");
-		recipe->has_read_input = true;
-		source->label = "(standard input)";
-		return read_once(&recipe->rules, source, STDIN_FILENO, err);
+		array_each(other, &recipe->sources)
+			if (other->label == standard_input)
+				return error_set(
+					err, -EINVAL,
+					"-: standard input can be only one of the sources");
+		source->label = standard_input;
+		return read_once(recipe, source, STDIN_FILENO, err);
 	}
 	if (is_read_once(source->label)) {
 		/* Without a writer it reads as empty, rather than hang. */
 		AUTO_CLOSE int fd = open(source->label, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
 		return fd < 0 ? error_errno(err, "%s", source->label)
-			      : read_once(&recipe->rules, source, fd, err);
+			      : read_once(recipe, source, fd, err);
 	}
 	source->path = path_absolute(recipe->cwd, source->label);
 	return source->path ? 0 : error_memory(err);
 }
 
-int recipe_find_cwd(struct recipe *recipe, struct error *err)
+int recipe_init(struct recipe *recipe, const struct rules *rules, struct error *err)
 {
+	*recipe = (struct recipe){ .rules = rules, .cwd = getcwd(NULL, 0) };
 	if (!recipe->cwd)
-		recipe->cwd = getcwd(NULL, 0);
-	return recipe->cwd ? 0 : error_errno(err, "cannot find the working directory");
+		return error_errno(err, "cannot find the working directory");
+	recipe->matched = calloc(rules->excludes.count + 1, sizeof(*recipe->matched));
+	return recipe->matched ? 0 : error_memory(err);
+}
+
+struct recipe recipe_of_one(const struct recipe *recipe, size_t source)
+{
+	struct recipe one = *recipe;
+
+	one.sources.items += source;
+	one.sources.count = 1;
+	return one;
 }
 
 char *recipe_locate(const struct recipe *recipe, const char *location)
 {
-	AUTO_FREE char *folder = recipe->list_dir ? path_absolute(recipe->cwd, recipe->list_dir)
-						  : strdup(recipe->cwd);
+	AUTO_FREE char *folder = recipe->rules->list_dir
+					 ? path_absolute(recipe->cwd, recipe->rules->list_dir)
+					 : strdup(recipe->cwd);
 
 	return folder ? path_absolute(folder, location) : NULL;
 }
@@ -138,8 +158,7 @@ int recipe_add_source(struct recipe *recipe, const char *label, struct error *er
 {
 	if (*label == '\0')
 		return error_set(err, -ENOENT, "the name of a source is empty");
-	if (recipe_find_cwd(recipe, err) < 0)
-		return err->code;
+
 	if (array_push(&recipe->sources, ((struct source){ .label = label })) < 0)
 		return error_memory(err);
 	return prepare(recipe, array_last(&recipe->sources), err);
@@ -153,7 +172,7 @@ int recipe_leave_out(struct recipe *recipe, const char *path, struct error *err)
 	if (strlen(path_name(path)) > NAME_MAX)
 		return 0; /* no source can have it */
 	if (r == 0)
-		r = array_push(&recipe->rules.left_out, place);
+		r = array_push(&recipe->left_out, place);
 	return r < 0 ? error_cause(err, r, "%s", path) : 0;
 }
 
@@ -164,24 +183,67 @@ static void source_cleanup(struct source *source)
 	spool_free(source->spool);
 }
 
-void recipe_keep_only(struct recipe *recipe, size_t index)
-{
-	for (size_t i = 0; i < recipe->sources.count; i++)
-		if (i != index)
-			source_cleanup(&recipe->sources.items[i]);
-	recipe->sources.items[0] = recipe->sources.items[index];
-	recipe->sources.count = 1;
-	recipe->wants.count = 0;
-}
-
 void recipe_cleanup(struct recipe *recipe)
 {
 	array_each(source, &recipe->sources)
 		source_cleanup(source);
 	free(recipe->sources.items);
-	free(recipe->wants.items);
-	free(recipe->rules.excludes.items);
-	free(recipe->rules.left_out.items);
+	free(recipe->matched);
+	free(recipe->left_out.items);
 	free(recipe->cwd);
 	inherited_cleanup(&recipe->inherited);
+}
+
+bool recipe_excludes(const struct recipe *recipe, const char *path, bool is_folder)
+{
+	const string_array *globs = &recipe->rules->excludes;
+	bool is_excluded = false;
+
+	for (size_t i = 0; i < globs->count; i++)
+		if (glob_matches(globs->items[i], path, is_folder))
+			is_excluded = recipe->matched[i] = true;
+	return is_excluded;
+}
+
+bool recipe_excludes_whole(const struct recipe *recipe, const char *path, bool is_folder)
+{
+	char above[NEWC_NAMESIZE_MAX];
+
+	if (recipe->rules->excludes.count == 0 || *path == '\0')
+		return false;
+	stpcpy(above, path);
+	while (!recipe_excludes(recipe, above, is_folder)) {
+		char *slash = strrchr(above, '/');
+
+		if (!slash)
+			return false;
+		*slash = '\0';
+		is_folder = true;
+	}
+	return true;
+}
+
+void recipe_warn_of_idle_excludes(const struct recipe *recipe, struct diagnostics *diagnostics)
+{
+	const string_array *globs = &recipe->rules->excludes;
+
+	for (size_t i = 0; i < globs->count; i++)
+		if (!recipe->matched[i])
+			diagnose_warning(diagnostics, "idle-exclude", "",
+					 "--exclude %s matches nothing", globs->items[i]);
+}
+
+bool is_snapshot_folder(const char *name)
+{
+	return text_starts_with(name, SNAPSHOT_PREFIX) &&
+	       text_is_random(name + strlen(SNAPSHOT_PREFIX));
+}
+
+bool recipe_leaves_out(const struct recipe *recipe, const struct stat *folder, const char *name)
+{
+	array_each(place, &recipe->left_out)
+		if (place_is(place, folder,
+			     text_starts_with(name, TEMPORARY_PREFIX) ? place->name : name))
+			return true;
+	return is_snapshot_folder(name);
 }

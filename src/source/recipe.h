@@ -1,35 +1,68 @@
-/* What to build an archive from. */
+/*
+ * The sources of one job, opened, and what that job has worked out about where it runs. It is
+ * complete before the first load, and every attempt or generation loads from it anew.
+ */
 #pragma once
 
+#include <stdatomic.h>
+
+#include "base/diagnostics.h"
+#include "base/path.h"
+#include "image/filesystem.h"
 #include "image/resolve.h"
-#include "source/node.h"
+#include "source/rules.h"
 #include "source/spool.h"
-#include "source/want.h"
 
 struct source {
-	const char *label;   /* as the user wrote it */
-	char *path;          /* absolute; NULL for what could be read only once */
-	byte_array text;     /* that, if it is a list */
-	struct spool *spool; /* and if it is a container */
+	const char *label; /* as the user wrote it */
+	char *path;        /* absolute; NULL for a pipe or a descriptor, which was read at once */
+
+	/* Of a source without a path. */
+	struct stamp identity; /* of what it was read from */
+	byte_array text;       /* if it is a list */
+	struct spool *spool;   /* if it is a container */
+};
+
+/* Where --share-with looks for twins. */
+struct twin_rule {
+	const char *folder;           /* canonical, or NULL */
+	struct filesystem filesystem; /* the only one on which files are opened */
+	int64_t began; /* a file that has changed since is taken to be changing still */
 };
 
 struct recipe {
+	const struct rules *rules; /* borrowed */
 	ARRAY(struct source) sources;
-	want_array wants; /* of the command line */
-	struct rules rules;
-	const char *sysroot, *kver, *kmoddir, *list_dir; /* as the user wrote them, or NULL */
-	bool has_read_input;
-	char *cwd;                  /* what all relative paths start from */
-	struct inherited inherited; /* for a mount to record, before it becomes a daemon */
+	char *cwd;                    /* what all relative paths start from */
+	struct inherited inherited;   /* a mount records this before it becomes a daemon */
+	ARRAY(struct place) left_out; /* the job's own outputs, or its mount point */
+	struct twin_rule twins;
+	struct spool_rule spool;
+	bool is_live;         /* it is loaded again and again, for a mount */
+	atomic_bool *matched; /* for each pattern of --exclude, whether it has ever matched */
 };
 
-int recipe_find_cwd(struct recipe *recipe, struct error *err);
+int recipe_init(struct recipe *recipe, const struct rules *rules, struct error *err);
+void recipe_cleanup(struct recipe *recipe);
+
+/* "-", pipes and files that no path names are read here and now. Borrows the label. */
+int recipe_add_source(struct recipe *recipe, const char *label, struct error *err);
+/* The same recipe with only one of its sources. It borrows everything, so it needs no cleanup. */
+struct recipe recipe_of_one(const struct recipe *recipe, size_t source);
 /* A location in a list as a new, absolute path; NULL without memory. */
 char *recipe_locate(const struct recipe *recipe, const char *location);
-/* "-", pipes and files that no path names are read here and now. */
-int recipe_add_source(struct recipe *recipe, const char *label, struct error *err);
-/* Keeps `path` out of the archive, should it be inside a source. */
+
+/* Keeps `path`, and the temporary names beside it, out of the archive if it is inside a source. */
 int recipe_leave_out(struct recipe *recipe, const char *path, struct error *err);
-/* Drops every other source, and the wants. */
-void recipe_keep_only(struct recipe *recipe, size_t index);
-void recipe_cleanup(struct recipe *recipe);
+bool recipe_leaves_out(const struct recipe *recipe, const struct stat *folder, const char *name);
+
+/* Whether --exclude matches a name in the archive, whose folders are known not to match. */
+bool recipe_excludes(const struct recipe *recipe, const char *path, bool is_folder);
+/* Whether it matches a name of at most NEWC_NAME_MAX bytes, or any folder above that. */
+bool recipe_excludes_whole(const struct recipe *recipe, const char *path, bool is_folder);
+/* Once every source has been loaded, warns of the patterns that have matched nothing. */
+void recipe_warn_of_idle_excludes(const struct recipe *recipe, struct diagnostics *diagnostics);
+
+/* The folders in which any mount keeps a snapshot begin like this, and are in no archive. */
+#define SNAPSHOT_PREFIX ".vcpio-reflink-"
+bool is_snapshot_folder(const char *name);

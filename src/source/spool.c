@@ -6,7 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "base/io.h"
-#include "base/scope.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #define LAST_RESORT "/var/tmp"

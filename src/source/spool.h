@@ -5,7 +5,21 @@
 #pragma once
 
 #include "image/image.h"
-#include "source/rules.h"
+
+/* The names under which a file is prepared before it is published begin like this. */
+#define TEMPORARY_PREFIX ".vcpio-tmp-"
+
+/* Where spools go. With a zeroed rule, that is $TMPDIR. */
+struct spool_rule {
+	const char *folder; /* is used if a file there can share blocks; may be NULL */
+	/* Without `folder`: use the nearest writable one, from `near` or else the source upwards.
+	 */
+	bool goes_above_source;
+	const char *near;
+	/* Up to `solos_max` large files get a spool each here, which extract has only to name. */
+	const char *solo_folder;
+	size_t solos_max;
+};
 
 /* Must not be moved. */
 struct spool {

@@ -1,10 +1,8 @@
 /* The sources as they were read: a layer for each, and all that their nodes point into. */
 #pragma once
 
-#include "deps/needs.h"
 #include "source/folder/scan.h"
 #include "source/initramfs.h"
-#include "source/remarks.h"
 #include "source/tracked.h"
 
 /* One name that a source gives. */
@@ -15,16 +13,13 @@ struct layer_item {
 	unsigned line;              /* of a list, or 0 */
 };
 
-/*
- * What any kind of source yields: items, with folders before what is in them, or else members. If
- * anything installed is wanted, one more layer at the end has the needs of all.
- */
+/* What any kind of source yields: items, with folders before what is in them, or else members. */
 struct layer {
 	const char *label;
+	struct stamp identity; /* of the file that the source is, unless it is a folder */
 	ARRAY(struct layer_item) items;
 	struct container *container;       /* held, or NULL */
 	const struct initramfs *initramfs; /* that container, if it is one */
-	const struct needs *needs;         /* the stack's */
 	bool drops_members;                /* merging sets it */
 };
 
@@ -34,31 +29,38 @@ static inline const struct initramfs *layer_forwarded(const struct layer *layer)
 	return layer->initramfs && !layer->initramfs->is_flattened ? layer->initramfs : NULL;
 }
 
+/* Where installed things are looked up. Each member is canonical, or NULL. */
+struct needs_places {
+	const char *sysroot, *kmoddir;
+};
+
 struct stack {
 	ARRAY(struct layer) layers;
-	struct needs *needs; /* held, or NULL */
-	/* The stack whose layers the first ones are, or NULL. What follows here is of the others.
-	 */
+	want_array wants; /* of the command line and of all layers */
+	struct needs_places places;
+	/* The stack that the first layers are borrowed from, or NULL. */
 	const struct stack *common;
-	bool is_private;
-	struct remarks remarks; /* merging and planning add theirs */
 
+	/* The rest is about the layers that are not borrowed. */
+	struct diagnostics diagnostics; /* kept; resolving, merging and planning add theirs */
 	ARRAY(struct scan *) scans;
 	struct table scans_by_place, containers_by_stamp; /* for the next load to reuse */
 	struct tracked tracked;
 	struct arena arena;
 };
 
+/* NULL without memory. */
+struct stack *stack_new(void);
 void stack_free(struct stack *stack);
 DEFINE_AUTO(stack, stack_free)
 
-/* How many of its layers are of sources, which is all but that of the needs. */
-static inline size_t stack_source_count(const struct stack *stack)
-{
-	return stack ? stack->layers.count - (stack->needs != NULL) : 0;
-}
+/* The compression of the last member that has any, among all images; or NULL. */
+const struct codec *stack_codec(const struct stack *stack);
 
-/* Whether anything has changed that is not inside a scanned folder. */
-bool stack_tracked_changed(const struct stack *stack);
 /* Visits each folder of each scan, until a visit fails. */
 int stack_each_contents(const struct stack *stack, scan_contents_fn visit, void *context);
+
+/* Adds a want. A relative path in it starts where the locations of its list do, or at the sysroot.
+ */
+int stack_add_want(struct stack *stack, const struct recipe *recipe, struct want want,
+		   struct error *err);

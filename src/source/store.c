@@ -13,6 +13,7 @@ void store_cleanup(struct store *store)
 	array_each(solo, &store->solos)
 		spool_free(*solo);
 	free(store->solos.items);
+	free(store->twins.items);
 	arena_cleanup(&store->arena);
 }
 
@@ -34,10 +35,10 @@ static int add_piece(struct store *store, const struct image *image, uint64_t si
 }
 
 int storer_init(struct storer *storer, struct store *store, const struct image *container,
-		const struct source_file *file, const struct rules *rules, struct error *err)
+		const struct source_file *file, const struct recipe *recipe, struct error *err)
 {
 	*storer = (struct storer){ .store = store,
-				   .rules = rules,
+				   .recipe = recipe,
 				   .source = file->is_spool ? NULL : file->path,
 				   .candidate = CANDIDATE_INIT };
 	return add_piece(store, container, container->size, err);
@@ -45,7 +46,7 @@ int storer_init(struct storer *storer, struct store *store, const struct image *
 
 static int choose_spool(struct storer *storer, uint64_t size, struct error *err)
 {
-	const struct spool_rule *rule = &storer->rules->spool;
+	const struct spool_rule *rule = &storer->recipe->spool;
 	struct store *store = storer->store;
 	int r;
 
@@ -77,8 +78,8 @@ int storer_begin_file(struct storer *storer, const char *name, uint64_t size, st
 {
 	storer->size = size;
 	storer->spool = NULL;
-	if (!storer->rules->is_for_mount &&
-	    candidate_open(&storer->candidate, storer->rules, name, size))
+	if (!storer->recipe->is_live &&
+	    candidate_open(&storer->candidate, storer->recipe, name, size))
 		return 0;
 	return begin_spooling(storer, err);
 }
@@ -126,7 +127,7 @@ static const struct image *keep_twin(struct store *store, const struct source_fi
 {
 	struct file_image *twin = arena_new(&store->arena, struct file_image);
 
-	if (!twin)
+	if (!twin || array_push(&store->twins, &twin->source.stamp) < 0)
 		return NULL;
 	*twin = file_image_of(file);
 	twin->source.path = arena_string(&store->arena, file->path);

@@ -4,9 +4,6 @@
  */
 #pragma once
 
-#include "base/arena.h"
-#include "image/image.h"
-#include "source/spool.h"
 #include "source/twin.h"
 
 /* Must not be moved. */
@@ -16,6 +13,7 @@ struct store {
 	struct spool *spool; /* NULL until it is needed */
 	size_t spool_piece;
 	ARRAY(struct spool *) solos; /* the spools of one file each */
+	ARRAY(const struct stamp *) twins;
 	struct arena arena;
 };
 
@@ -24,7 +22,7 @@ void store_cleanup(struct store *store);
 /* Fills a store with files that go by only once. */
 struct storer {
 	struct store *store;
-	const struct rules *rules;
+	const struct recipe *recipe;
 	const char *source; /* as for spool_new() */
 
 	/* Of the file in hand. */
@@ -35,7 +33,7 @@ struct storer {
 };
 
 int storer_init(struct storer *storer, struct store *store, const struct image *container,
-		const struct source_file *file, const struct rules *rules, struct error *err);
+		const struct source_file *file, const struct recipe *recipe, struct error *err);
 void storer_cleanup(struct storer *storer);
 
 int storer_begin_file(struct storer *storer, const char *name, uint64_t size, struct error *err);

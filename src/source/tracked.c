@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "image/access.h"
-#include "image/resolve.h"
 #include "source/folder/contents.h"
 
 static struct tracked_path tracked_path_of(const char *path, const struct stat *st, bool is_above)
@@ -28,7 +27,8 @@ static int add(struct tracked *tracked, const char *path, const struct stat *st,
 		return -ENOMEM;
 	if (!is_above)
 		return 0;
-	tracked->is_private |= !array_last(&tracked->list)->is_public;
+	if (!tracked->private_file && !array_last(&tracked->list)->is_public)
+		tracked->private_file = kept;
 	return string_set_add(&tracked->above, kept);
 }
 
@@ -100,7 +100,8 @@ int tracked_describe_file(struct tracked *tracked, const char *canonical, const 
 
 	if (r < 0)
 		return error_cause(err, r, "%s: cannot read", canonical);
-	tracked->is_private |= !access_is_public(&target, S_IROTH);
+	if (!tracked->private_file && !access_is_public(&target, S_IROTH))
+		tracked->private_file = canonical;
 	*node = (struct node){ .name = "", .location = canonical };
 	node_describe(node, st, rules, &rules->owner);
 	node->flags &= ~NODE_LINKED;
@@ -109,15 +110,17 @@ int tracked_describe_file(struct tracked *tracked, const char *canonical, const 
 	return 0;
 }
 
-int tracked_add_file(struct tracked *tracked, const char *canonical, const struct stamp *stamp)
+int tracked_add_file(struct tracked *tracked, const char *canonical, const struct stamp *stamp,
+		     enum role role)
 {
-	return array_push(&tracked->list,
-			  ((struct tracked_path){ .path = canonical, .stamp = *stamp }));
+	return array_push(
+		&tracked->list,
+		((struct tracked_path){ .path = canonical, .stamp = *stamp, .roles = 1U << role }));
 }
 
 int tracked_add_folder(struct tracked *tracked, const char *canonical)
 {
-	bool is_private = tracked->is_private;
+	const char *private_file = tracked->private_file;
 	char path[PATH_MAX + sizeof("/.")];
 	int r;
 
@@ -127,7 +130,7 @@ int tracked_add_folder(struct tracked *tracked, const char *canonical)
 	stpcpy(stpcpy(path, canonical), canonical[1] ? "/." : ".");
 	if (r == 0)
 		r = add_folders_above(tracked, path);
-	tracked->is_private = is_private;
+	tracked->private_file = private_file;
 	return r == -ENOMEM ? r : 0;
 }
 

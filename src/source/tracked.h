@@ -7,12 +7,14 @@
 
 #include "base/table.h"
 #include "image/resolve.h"
+#include "image/roles.h"
 #include "source/node.h"
 
 struct tracked_path {
 	const char *path;
 	struct stamp stamp;
 	bool is_folder;
+	unsigned roles;           /* a bit for each enum role; a source has its own in its layer */
 	bool is_missing;          /* it led nowhere, and that was allowed */
 	bool is_above, is_public; /* a folder above a source, and whether anyone may pass it */
 	bool is_redirected;       /* resolve_path() and the kernel end at different places */
@@ -23,8 +25,8 @@ struct tracked {
 	ARRAY(struct tracked_path) list;
 	struct table above;
 	struct arena arena;
-	bool is_private;
-	bool is_incomplete; /* some path could not be tracked, and may change at any time */
+	const char *private_file; /* the first that someone may not read or pass, or NULL */
+	bool is_incomplete;       /* some path could not be tracked, and may change at any time */
 };
 
 /* Follows `path`, which is absolute, and remembers where it led. *canonical belongs to `tracked`.
@@ -37,7 +39,8 @@ int tracked_note_missing(struct tracked *tracked, const char *path);
 int tracked_describe_file(struct tracked *tracked, const char *canonical, const struct stat *st,
 			  const struct rules *rules, struct node *node, struct error *err);
 /* Remembers a file that has no say in who may read the archive. Borrows the path. 0 or -ENOMEM. */
-int tracked_add_file(struct tracked *tracked, const char *canonical, const struct stamp *stamp);
+int tracked_add_file(struct tracked *tracked, const char *canonical, const struct stamp *stamp,
+		     enum role role);
 /* The same for a folder and those above it, as places for snapshots. After all the sources. */
 int tracked_add_folder(struct tracked *tracked, const char *canonical);
 bool tracked_changed(const struct tracked *tracked);

@@ -8,19 +8,11 @@
 
 #include "base/clock.h"
 #include "base/io.h"
-#include "source/rules.h"
 
 /* Looking a name up as if a folder were the root. */
 
-/*
- * Follows every symlink, and never leaves `root`, which is canonical. Gives the canonical path, and
- * opens nothing. What the rules leave out does not exist. Returns a negative errno and no message.
- */
-int resolve_inside(const char *root, const char *name, const struct rules *rules,
-		   char path[PATH_MAX], struct stat *st);
-
 struct lookup {
-	const struct rules *rules;
+	const struct recipe *recipe;
 	char *path; /* so far; "" for the machine's root */
 	size_t length, root_length;
 	struct stat *st;
@@ -68,7 +60,7 @@ static int step(struct lookup *lookup, const char *name, size_t size)
 	lookup->path[before] = '/';
 	*(char *)mempcpy(lookup->path + before + 1, name, size) = '\0';
 	lookup->length += 1 + size;
-	if (rules_leave_out(lookup->rules, lookup->st, lookup->path + before + 1))
+	if (recipe_leaves_out(lookup->recipe, lookup->st, lookup->path + before + 1))
 		return -ENOENT;
 	if (lstat(lookup->path, lookup->st) < 0)
 		return negative_errno();
@@ -88,10 +80,14 @@ static int follow(struct lookup *lookup, const char *name)
 	return r;
 }
 
-int resolve_inside(const char *root, const char *name, const struct rules *rules,
-		   char path[PATH_MAX], struct stat *st)
+/*
+ * Follows every symlink, and never leaves `root`, which is canonical. Gives the canonical path, and
+ * opens nothing. What the rules leave out does not exist. Returns a negative errno and no message.
+ */
+static int resolve_inside(const char *root, const char *name, const struct recipe *recipe,
+			  char path[PATH_MAX], struct stat *st)
 {
-	struct lookup lookup = { .rules = rules, .path = path, .st = st };
+	struct lookup lookup = { .recipe = recipe, .path = path, .st = st };
 	int r;
 
 	lookup.root_length = strcmp(root, "/") == 0 ? 0 : stpcpy(path, root) - path;
@@ -142,17 +138,17 @@ static bool stamp_shows_changes(int fd)
 	return r == 0 || (r != -EAGAIN && protect_pages(fd));
 }
 
-bool candidate_open(struct candidate *candidate, const struct rules *rules, const char *name,
+bool candidate_open(struct candidate *candidate, const struct recipe *recipe, const char *name,
 		    uint64_t size)
 {
-	const struct twin_rule *rule = &rules->twins;
+	const struct twin_rule *rule = &recipe->twins;
 	AUTO(error) struct error ignored = { 0 };
 	struct source_file *file = &candidate->file;
 	struct stat st;
 
 	candidate_cleanup(candidate);
 	candidate->matched = 0;
-	if (!rule->folder || resolve_inside(rule->folder, name, rules, candidate->path, &st) < 0 ||
+	if (!rule->folder || resolve_inside(rule->folder, name, recipe, candidate->path, &st) < 0 ||
 	    !S_ISREG(st.st_mode) || (uint64_t)st.st_size != size ||
 	    !filesystem_holds(&rule->filesystem, candidate->path, &st))
 		return false;

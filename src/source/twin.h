@@ -2,8 +2,7 @@
  */
 #pragma once
 
-#include "image/source_file.h"
-#include "source/rules.h"
+#include "source/recipe.h"
 
 /* A file that may be one. Must not be moved. */
 struct candidate {
@@ -19,7 +18,7 @@ struct candidate {
 
 /* Whether `name` leads to a readable file of this size that is at rest. Its bytes are yet to be
  * compared. */
-bool candidate_open(struct candidate *candidate, const struct rules *rules, const char *name,
+bool candidate_open(struct candidate *candidate, const struct recipe *recipe, const char *name,
 		    uint64_t size);
 /* Compares the next piece. What cannot be read differs. */
 bool candidate_compare(struct candidate *candidate, const char *bytes, size_t size);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "tree/read.h"
+
 struct digest {
 	uint64_t value;
 	bool is_known;
@@ -9,6 +11,7 @@ struct digest {
 
 /* What is known of the files, by their first names, so that no further name costs a read. */
 struct comparer {
+	const struct tree *old_tree, *new_tree;
 	struct digest *old, *new;
 	struct table equal_pairs;
 	bool minds_times;
@@ -39,7 +42,7 @@ static int need_digest(struct digest *digest, struct range data, struct diff_sid
 
 static int compare_content(struct comparer *comparer, struct difference *difference)
 {
-	const struct view_name *a = difference->old.name->first, *b = difference->new.name->first;
+	const struct tree_name *a = difference->old.name->first, *b = difference->new.name->first;
 	struct digest *of_old = &comparer->old[a->index], *of_new = &comparer->new[b->index];
 	uint64_t pair = (uint64_t)a->index << 32 | b->index;
 	struct node_image rooms[2];
@@ -61,8 +64,20 @@ static int compare_content(struct comparer *comparer, struct difference *differe
 	return r < 0 ? r : need_digest(of_new, new, &difference->new, comparer->err);
 }
 
-/* As many as before, but not the same ones. */
-static bool has_other_links(const struct view_name *old, const struct view_name *new)
+/* A tree that was read has no data to compare, only digests. */
+static void compare_digests(const struct comparer *comparer, struct difference *difference)
+{
+	struct diff_side *old = &difference->old, *new = &difference->new;
+	bool is_resized = old->name->node->size != new->name->node->size;
+
+	old->digest = tree_file_digest(comparer->old_tree, old->name->inode);
+	new->digest = tree_file_digest(comparer->new_tree, new->name->inode);
+	difference->aspects |= bit_if(is_resized, ASPECT_SIZE) |
+			       bit_if(is_resized || old->digest != new->digest, ASPECT_CONTENT);
+}
+
+/* Whether the file has as many names as before, but not the same ones. */
+static bool has_other_links(const struct tree_name *old, const struct tree_name *new)
 {
 	if (old->first->links != new->first->links)
 		return false;
@@ -71,7 +86,7 @@ static bool has_other_links(const struct view_name *old, const struct view_name 
 
 static int compare_names(struct comparer *comparer, struct difference *difference)
 {
-	const struct view_name *old = difference->old.name, *new = difference->new.name;
+	const struct tree_name *old = difference->old.name, *new = difference->new.name;
 	const struct node *a = old->node, *b = new->node;
 
 	difference->aspects = bit_if((a->mode ^ b->mode) & S_IFMT, ASPECT_TYPE);
@@ -86,48 +101,94 @@ static int compare_names(struct comparer *comparer, struct difference *differenc
 		bit_if(old->first->links != new->first->links, ASPECT_LINKS) |
 		bit_if(has_other_links(old, new), ASPECT_FIRST_NAME) |
 		bit_if(comparer->minds_times && a->mtime != b->mtime, ASPECT_MTIME);
-	return S_ISREG(a->mode) ? compare_content(comparer, difference) : 0;
+	if (!S_ISREG(a->mode))
+		return 0;
+	if (!comparer->old_tree->reading.input.read)
+		return compare_content(comparer, difference);
+	compare_digests(comparer, difference);
+	return 0;
 }
 
-/* A folder says nothing of the root, and so matches any. */
-static bool has_root(const struct view *view)
+static bool roots_are_comparable(const struct tree *old, const struct tree *new)
 {
-	return view->tree->has_explicit_root || view->stack->layers.items[0].initramfs;
+	return old->has_own_root && new->has_own_root &&
+	       (old->has_explicit_root || new->has_explicit_root);
 }
 
-static const struct view_name *name_at(const struct view *view, size_t index)
+/* An early file needs no folders, and without them neither it nor they reach the root. */
+static bool is_only_early_in(const struct tree *tree, const char *path)
 {
-	return index < view->names.count ? view->names.items[index] : NULL;
+	return tree_find_early(tree, path) ||
+	       set_has(&tree->reading.early_folders, hash_string(path, 0));
 }
 
-int diff_views(const struct view *old, const struct view *new, const struct differ *differ,
-	       struct error *err)
+static bool early_differs(const struct loaded_file *old, const struct loaded_file *new)
 {
-	size_t i = has_root(old) && has_root(new) ? 0 : 1, j = i;
+	return old && new ? old->size != new->size || old->digest != new->digest : old != new;
+}
+
+static void compare_early(const struct tree *old, const struct tree *new,
+			  const struct differ *differ)
+{
+	array_each(file, &old->reading.early)
+		if (early_differs(*file, tree_find_early(new, (*file)->name)))
+			differ->tell_early(differ->context, *file,
+					   tree_find_early(new, (*file)->name));
+	array_each(file, &new->reading.early)
+		if (!tree_find_early(old, (*file)->name))
+			differ->tell_early(differ->context, NULL, *file);
+}
+
+static int compare_name(struct comparer *comparer, struct difference *difference,
+			const struct differ *differ)
+{
+	const struct tree *old = comparer->old_tree, *new = comparer->new_tree;
+	const char *path = difference->path;
+	bool is_in_both = difference->old.name && difference->new.name;
+	int r = is_in_both ? compare_names(comparer, difference) : 0;
+
+	if (r < 0 || early_differs(tree_find_early(old, path), tree_find_early(new, path)))
+		return r;
+	if (is_in_both ? difference->aspects != 0
+		       : !is_only_early_in(difference->old.name ? new : old, path))
+		differ->tell(differ->context, difference);
+	return 0;
+}
+
+static const struct tree_name *name_at(const struct tree *tree, size_t index)
+{
+	return index < tree->names.count ? tree->names.items[index] : NULL;
+}
+
+int tree_compare(struct tree *old, struct tree *new, const struct differ *differ, struct error *err)
+{
 	AUTO(comparer)
 	struct comparer comparer = {
-		.old = calloc(old->names.count, sizeof(struct digest)),
-		.new = calloc(new->names.count, sizeof(struct digest)),
-		.minds_times = differ->minds_times,
-		.err = err,
+		.old_tree = old, .new_tree = new, .minds_times = differ->minds_times, .err = err
 	};
+	size_t i = roots_are_comparable(old, new) ? 0 : 1, j = i;
+	int r = tree_list_names(old, err);
 
+	if (r == 0)
+		r = tree_list_names(new, err);
+	if (r < 0)
+		return r;
+	comparer.old = calloc(old->names.count, sizeof(struct digest));
+	comparer.new = calloc(new->names.count, sizeof(struct digest));
 	if (!comparer.old || !comparer.new)
 		return error_memory(err);
-	while (name_at(old, i) || name_at(new, j)) {
-		const struct view_name *a = name_at(old, i), *b = name_at(new, j);
+	compare_early(old, new, differ);
+	while (r == 0 && (name_at(old, i) || name_at(new, j))) {
+		const struct tree_name *a = name_at(old, i), *b = name_at(new, j);
 		int order = a && b ? strcmp(a->path, b->path) : a ? -1 : 1;
-		struct difference difference = { .path = order <= 0 ? a->path : b->path,
-						 .old.name = order <= 0 ? a : NULL,
-						 .new.name = order >= 0 ? b : NULL };
-		int r = order == 0 ? compare_names(&comparer, &difference) : 0;
 
-		if (r < 0)
-			return r;
-		if (order != 0 || difference.aspects)
-			differ->tell(differ->context, &difference);
+		r = compare_name(&comparer,
+				 &(struct difference){ .path = order <= 0 ? a->path : b->path,
+						       .old.name = order <= 0 ? a : NULL,
+						       .new.name = order >= 0 ? b : NULL },
+				 differ);
 		i += order <= 0;
 		j += order >= 0;
 	}
-	return 0;
+	return r;
 }

@@ -1,7 +1,7 @@
 /* What differs between two trees. */
 #pragma once
 
-#include "tree/names.h"
+#include "tree/tree.h"
 
 enum aspect {
 	ASPECT_TYPE, /* then nothing else is compared */
@@ -18,7 +18,7 @@ enum aspect {
 };
 
 struct diff_side {
-	const struct view_name *name; /* NULL if this tree lacks it */
+	const struct tree_name *name; /* NULL if this tree lacks it */
 	uint64_t digest;              /* if the content differs */
 };
 
@@ -31,9 +31,15 @@ struct difference {
 struct differ {
 	bool minds_times;
 	void (*tell)(void *context, const struct difference *difference);
+	/* For trees that were read: an early file that differs. One of the two may be NULL. */
+	void (*tell_early)(void *context, const struct loaded_file *old,
+			   const struct loaded_file *new);
 	void *context;
 };
 
-/* Tells them in the order of their names. Both views must have listed theirs. */
-int diff_views(const struct view *old, const struct view *new, const struct differ *differ,
-	       struct error *err);
+/*
+ * Lists the names of both trees, and tells the differences in their order. Both must have been
+ * loaded with --flatten, or both read with digests.
+ */
+int tree_compare(struct tree *old, struct tree *new, const struct differ *differ,
+		 struct error *err);

@@ -89,15 +89,105 @@ static int visit_installed(const struct visitor *visitor, const struct installed
 	return r;
 }
 
-int stack_each_input(const struct stack *stack, input_fn visit, void *context)
+int tree_each_input(const struct tree *tree, input_fn visit, void *context)
 {
+	const struct stack *stack = tree->stack;
 	struct visitor visitor = { .visit = visit, .context = context };
 	int r = stack_each_contents(stack, visit_contents, &visitor);
 
 	array_each(item, &stack->tracked.list)
 		if (r == 0)
 			r = visit_tracked(&visitor, item);
-	for (size_t i = 0; r == 0 && stack->needs && i < stack->needs->sysroot.all.count; i++)
-		r = visit_installed(&visitor, stack->needs->sysroot.all.items[i]);
+	for (size_t i = 0; r == 0 && tree->needs && i < tree->needs->sysroot.all.count; i++)
+		r = visit_installed(&visitor, tree->needs->sysroot.all.items[i]);
 	return r;
+}
+
+static uint64_t hash_identity(uint64_t dev, uint64_t ino)
+{
+	return ino ^ dev << 32 ^ dev >> 32;
+}
+
+static bool has_identity(const void *item, const void *key)
+{
+	const struct file_roles *a = item, *b = key;
+
+	return a->dev == b->dev && a->ino == b->ino;
+}
+
+static struct file_roles *find_file(const struct table *files, uint64_t dev, uint64_t ino)
+{
+	return table_find(files, hash_identity(dev, ino), has_identity,
+			  &(struct file_roles){ .dev = dev, .ino = ino });
+}
+
+static void add_roles(const struct table *files, const struct stamp *stamp, unsigned roles)
+{
+	struct file_roles *file = find_file(files, stamp->dev, stamp->ino);
+
+	if (file)
+		file->roles |= roles;
+}
+
+static int add_folder_roles(void *files, const struct contents *contents)
+{
+	for (size_t i = 0; i < contents->count; i++)
+		add_roles(files, &contents->nodes[i].stamp, 1U << ROLE_IN_FOLDER);
+	return 0;
+}
+
+static void add_tracked_roles(const struct table *files, const struct tracked *tracked)
+{
+	array_each(item, &tracked->list)
+		add_roles(files, &item->stamp, item->roles);
+}
+
+static enum role role_of(const struct layer *layer)
+{
+	if (!layer->container)
+		return ROLE_LIST;
+	if (!layer->initramfs)
+		return ROLE_TAR;
+	if (layer->container->format == FORMAT_UKI)
+		return ROLE_UKI;
+	return layer->initramfs->is_flattened && layer->drops_members ? ROLE_PARTIAL_IMAGE
+								      : ROLE_IMAGE;
+}
+
+static void add_layer_roles(const struct table *files, const struct layer *layer)
+{
+	add_roles(files, &layer->identity, 1U << role_of(layer));
+	if (layer->container)
+		array_each(twin, &layer->container->store.twins)
+			add_roles(files, *twin, 1U << ROLE_TWIN);
+}
+
+int tree_find_roles(const struct tree *tree, struct file_roles *files, size_t count,
+		    struct error *err)
+{
+	AUTO(table) struct table asked = { 0 };
+
+	if (count == 0)
+		return 0;
+	for (struct file_roles *file = files; file < files + count; file++)
+		if (!find_file(&asked, file->dev, file->ino) &&
+		    table_add(&asked, hash_identity(file->dev, file->ino), file) < 0)
+			return error_memory(err);
+	for (const struct stack *stack = tree->stack; stack; stack = stack->common) {
+		stack_each_contents(stack, add_folder_roles, &asked);
+		add_tracked_roles(&asked, &stack->tracked);
+	}
+	if (tree->needs)
+		add_tracked_roles(&asked, &tree->needs->sysroot.tracked);
+	array_each(layer, &tree->stack->layers) {
+		const struct remote *remote = layer->container ? layer->container->remote : NULL;
+		int r = remote ? remote_find_roles(remote, files, count, err) : 0;
+
+		if (r < 0)
+			return r;
+		add_layer_roles(&asked, layer);
+	}
+	for (struct file_roles *file = files; file < files + count; file++)
+		file->roles |= find_file(&asked, file->dev, file->ino)->roles;
+	return 0;
 }

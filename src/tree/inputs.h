@@ -1,8 +1,7 @@
-/* The files and folders of which one gets a later mtime when the archive would come out otherwise.
- */
+/* What a tree was made of: the paths that a build rule depends on, and the files that were read. */
 #pragma once
 
-#include "source/stack.h"
+#include "tree/tree.h"
 
 enum input_kind {
 	INPUT_READ,   /* a file, or a folder whose names matter */
@@ -13,5 +12,10 @@ enum input_kind {
 typedef int (*input_fn)(void *context, const char *path, enum input_kind kind,
 			const struct stamp *stamp);
 
-/* Some come more than once. Stops at a visit that fails; fails by itself only with -ENOMEM. */
-int stack_each_input(const struct stack *stack, input_fn visit, void *context);
+/* Visits each path whose mtime moves on when the archive would change. Some come more than once.
+ * Stops at a visit that fails; fails by itself only with -ENOMEM. */
+int tree_each_input(const struct tree *tree, input_fn visit, void *context);
+
+/* Adds the roles that these files have in the tree, also as sources of a mounted source. */
+int tree_find_roles(const struct tree *tree, struct file_roles *files, size_t count,
+		    struct error *err);

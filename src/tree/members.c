@@ -84,7 +84,9 @@ static int make_way(struct member_merger *members, const struct cpio_member *mem
 	struct binding existing = binding_of(step->existing);
 	int r;
 
-	if (unpack_drops(step->fault) && step->fault != UNPACK_OVER_FOLDER)
+	if (unpack_strikes_folder(step) ||
+	    (unpack_drops(step->fault) && step->fault != UNPACK_OVER_FOLDER &&
+	     step->fault != UNPACK_SLASH_OVER_OTHER))
 		return tree_conflict(&members->fs->from, member->name,
 				     unpack_fault_text(step->fault), &existing,
 				     members->merger->err);
@@ -104,20 +106,22 @@ static void remark_on(const struct merger *merger, const struct cpio_member *mem
 	const char *name = member->name + (text_starts_with(member->name, "./") ? 2 : 0);
 
 	if (fault != UNPACK_FINE)
-		remarks_add(merger->remarks, "%s: %s %s", label, name, unpack_fault_text(fault));
-	if (fault != UNPACK_FINE || merger->rules->flattens)
+		diagnose_warning(merger->diagnostics, "entry-fault", name, "%s: %s %s", label, name,
+				 unpack_fault_text(fault));
+	if (fault != UNPACK_FINE || merger->recipe->rules->flattens)
 		return;
 	if (name != member->name && S_ISREG(member->header.mode) && newc_is_early(name))
-		remarks_add(merger->remarks,
-			    "%s: %s is not found early, because of its ./; pack it without, "
-			    "give its folder, or use --flatten",
-			    label, member->name);
+		diagnose_warning(merger->diagnostics, "not-loaded-early", member->name,
+				 "%s: %s is not found early, because of its ./; pack it without, "
+				 "give its folder, or use --flatten",
+				 label, member->name);
 	else if (!member_is_trailer(member) && !member_is_filler(member) &&
-		 rules_exclude(merger->rules, name, S_ISDIR(member->header.mode)))
-		remarks_add(merger->remarks,
-			    "%s: %s stays, since --exclude does not reach into an image without "
-			    "--flatten",
-			    label, name);
+		 recipe_excludes(merger->recipe, name, S_ISDIR(member->header.mode)))
+		diagnose_warning(
+			merger->diagnostics, "exclude-in-image", name,
+			"%s: %s stays, since --exclude does not reach into an image without "
+			"--flatten",
+			label, name);
 }
 
 /* A root that is there only as a filler, or for want of any other, yields to one that was meant. */
@@ -139,8 +143,10 @@ static int apply(struct member_merger *members, const struct cpio_member *member
 	struct merger *merger = members->merger;
 	struct binding replaced = { 0 };
 	struct dentry *made;
+	/* What a final slash keeps from being replaced is left alone. */
+	bool is_spared = step->fault == UNPACK_FINAL_SLASH && !unpack_strikes_folder(step);
 
-	if (is_earlier(members->fs, step->existing)) {
+	if (is_earlier(members->fs, step->existing) && !is_spared) {
 		replaced = binding_of(step->existing);
 		if (make_way(members, member, step) < 0)
 			return merger->err->code;
@@ -153,18 +159,27 @@ static int apply(struct member_merger *members, const struct cpio_member *member
 		merger->tree->stack->layers.items[members->fs->from.layer - 1].drops_members = true;
 		return note_unplaced(members, member, FATE_DROPPED, NULL);
 	}
+	if (step->symlink)
+		return note_unplaced(members, member, FATE_BEHIND, NULL);
 	if (!made || !member_is_early(member))
 		return 0;
 	if (lacked_folder && member->packed)
-		remarks_add(merger->remarks,
-			    "%s: %s is not found early, since it is compressed; --flatten would "
-			    "move it",
-			    members->fs->from.label, member->name);
+		diagnose_warning(
+			merger->diagnostics, "not-loaded-early", member->name,
+			"%s: %s is not found early, since it is compressed; --flatten would "
+			"move it",
+			members->fs->from.label, member->name);
 	return early_note_member(merger,
 				 (struct early_file){ .dentry = made,
 						      .member = member,
 						      .lacked_folder = lacked_folder },
 				 &replaced);
+}
+
+static bool changes_nothing(const struct newc_header *header, const struct node *folder)
+{
+	return header->mode == folder->mode && header->uid == folder->uid &&
+	       header->gid == folder->gid;
 }
 
 static int add_member(struct member_merger *members, const struct cpio_member *member)
@@ -181,6 +196,9 @@ static int add_member(struct member_merger *members, const struct cpio_member *m
 		return error_memory(members->merger->err);
 	if (step.fault == UNPACK_KILLS_SYMLINK && is_earlier(members->fs, step.existing))
 		return note_unplaced(members, member, FATE_THROUGH, step.existing);
+	if (is_earlier(members->fs, step.symlink) && !member->packed &&
+	    changes_nothing(&member->header, step.existing->inode->node))
+		return note_unplaced(members, member, FATE_THROUGH, step.symlink);
 	return takes_effect(members->merger->tree, member, &step)
 		       ? apply(members, member, &step, lacked_folder)
 		       : 0;

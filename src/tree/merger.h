@@ -6,11 +6,10 @@
 struct merger {
 	struct tree *tree;
 	struct rootfs *fs; /* the tree's; fs->from is the layer in hand */
-	const struct rules *rules;
-	struct remarks *remarks;
+	const struct recipe *recipe;
+	struct diagnostics *diagnostics;
 	const struct node *implied; /* a folder that no source describes */
 	struct table early;         /* of early_file: what an initramfs last said of each dentry */
-	bool is_private;            /* the tree has a symlink that someone may not see */
 	struct error *err;
 };
 
@@ -19,10 +18,6 @@ int merge_members(struct merger *merger, const struct initramfs *initramfs, stru
 int merge_needs(struct merger *merger, const struct needs *needs);
 /* Before the indexes among the needs are placed. */
 int merge_check_modules(struct merger *merger, const struct needs *needs);
-/* After all needs are placed: warns where a program would not get what it has when installed. */
-void merge_warn_of_shadows(struct merger *merger, const struct needs *needs);
-/* The regular file that an absolute path leads to, or NULL. */
-const struct dentry *merger_find_file(struct merger *merger, const char *path);
 /* Makes a symlink, and borrows its target. NULL without memory. */
 struct dentry *merger_add_symlink(struct merger *merger, struct dentry *folder, const char *name,
 				  const char *target);

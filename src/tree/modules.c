@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/table.h"
 #include "tree/merger.h"
 
 static const char *const endings[] = { ".ko", ".ko.gz", ".ko.xz", ".ko.zst" };
@@ -99,7 +98,7 @@ static bool has_module(const struct checker *checker, const char *indexed)
 		if (snprintf(path, sizeof(path), "%s/%.*s%s", checker->needs->module_folder,
 			     (int)(stem_length(indexed) - strlen(".ko")), indexed,
 			     endings[i]) < PATH_MAX &&
-		    merger_find_file(checker->merger, path))
+		    rootfs_find_file(checker->merger->fs, path))
 			return true;
 	return false;
 }
@@ -115,8 +114,8 @@ static int check_dependencies(const struct checker *checker, const struct dentry
 		return error_memory(checker->merger->err);
 	for (const char *needed; (needed = strsep(&rest, " "));)
 		if (stem_length(needed) > 0 && !has_module(checker, needed))
-			remarks_add(
-				checker->merger->remarks,
+			diagnose_warning(
+				checker->merger->diagnostics, "module-dependency", "",
 				"%s: by the installed indexes, %s needs %s; add that as a module",
 				module->from.label, module->name, path_name(needed));
 	return 0;
@@ -142,9 +141,9 @@ static int check_module(struct checker *checker, const struct dentry *module)
 				 "indexes that %s brings lack it; "
 				 "rebuild that image, or choose its modules with --kmoddir",
 				 module->from.label, path, want->label);
-	remarks_add(checker->merger->remarks,
-		    "%s: %s is not in the indexes, so insmod will load it, but not modprobe",
-		    module->from.label, path);
+	diagnose_warning(checker->merger->diagnostics, "module-not-indexed", path,
+			 "%s: %s is not in the indexes, so insmod will load it, but not modprobe",
+			 module->from.label, path);
 	return 0;
 }
 
@@ -172,10 +171,11 @@ static void check_version(struct merger *merger, const struct dentry *folder)
 	for (const struct dentry *other = folder->parent->inode->first; other; other = other->next)
 		if (other != folder && dentry_is(other, S_IFDIR) &&
 		    isdigit((unsigned char)*other->name)) {
-			remarks_add(merger->remarks,
-				    "%s has modules for Linux %s, but those that are added are for "
-				    "%s; see --kver",
-				    other->from.label, other->name, folder->name);
+			diagnose_warning(
+				merger->diagnostics, "module-version", "",
+				"%s has modules for Linux %s, but those that are added are for "
+				"%s; see --kver",
+				other->from.label, other->name, folder->name);
 			return;
 		}
 }
@@ -193,7 +193,7 @@ int merge_check_modules(struct merger *merger, const struct needs *needs)
 	check_version(merger, folder);
 	checker.prefix = strlen(path) + (*path != '\0');
 	index = rootfs_child(merger->fs, folder, "modules.dep");
-	if (index && index->from.layer > 0 &&
+	if (index && index->from.layer > 0 && index->from.layer != merger->fs->from.layer &&
 	    merger->tree->stack->layers.items[index->from.layer - 1].initramfs)
 		checker.indexed_layer = index->from.layer;
 	return check_folder(&checker, folder, 0);

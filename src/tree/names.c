@@ -1,32 +1,42 @@
-#include "tree/names.h"
-
+/* Looking at a tree name by name. */
 #include <string.h>
 
-#include "source/load.h"
+#include "tree/tree.h"
+#include "tree/unpack.h"
 
 #define NAMES_SIZE_MAX (768 * MIB)
 
-int view_load(struct view *view, const struct recipe *recipe, struct error *err)
-{
-	int r = stack_load(&(struct load_request){ .recipe = recipe }, &view->stack, err);
+/* An image without a root gets this one as soon as vcpio writes it again. */
+static const struct node implied_root = { .name = "", .mode = S_IFDIR | 0755 };
 
-	assert(recipe->rules.flattens);
-	return r < 0 ? r : tree_merge(view->stack, &recipe->rules, &view->tree, err);
+static bool holds_only_builtins(const struct dentry *dentry)
+{
+	const struct dentry *child = dentry->inode->first;
+
+	while (child && (!child->inode || is_builtin(child)))
+		child = child->next;
+	return !child && !dentry->inode->graft;
 }
 
-void view_cleanup(struct view *view)
+static bool is_pad_folder(const struct dentry *dentry)
 {
-	free(view->names.items);
-	arena_cleanup(&view->arena);
-	tree_free(view->tree);
-	stack_free(view->stack);
+	return !dentry->parent->parent && strcmp(dentry->name, PAD_FOLDER) == 0 &&
+	       dentry_is(dentry, S_IFDIR);
+}
+
+/* What the kernel has anyway is no part of a tree, and nor is the drop-ins' folder for padding. */
+static bool is_listed(const struct dentry *dentry)
+{
+	if (!dentry_is_alive(dentry))
+		return false;
+	return !(is_builtin(dentry) || is_pad_folder(dentry)) || !holds_only_builtins(dentry);
 }
 
 /* `folders` has the name of each folder so far, by its dentry. */
-static int add_name(struct view *view, struct dentry *dentry, struct table *folders,
+static int add_name(struct tree *tree, struct dentry *dentry, struct table *folders,
 		    struct error *err)
 {
-	struct view_name *name = arena_new(&view->arena, struct view_name);
+	struct tree_name *name = arena_new(&tree->paths, struct tree_name);
 	char path[NEWC_NAMESIZE_MAX];
 
 	if (!dentry_path(dentry, path))
@@ -34,38 +44,39 @@ static int add_name(struct view *view, struct dentry *dentry, struct table *fold
 			err, -ENAMETOOLONG,
 			"%s: with symlinks followed, the name of %s is longer than 4095 bytes",
 			dentry->from.label, dentry->name);
-	if (view->arena.size > NAMES_SIZE_MAX)
+	if (tree->paths.size > NAMES_SIZE_MAX)
 		return error_set(err, -E2BIG, "%s: makes more than 768 MiB of names",
 				 dentry->from.label);
-	if (!name || !(name->path = arena_string(&view->arena, path)) ||
-	    array_push(&view->names, name) < 0)
+	if (!name || !(name->path = arena_string(&tree->paths, path)) ||
+	    array_push(&tree->names, name) < 0)
 		return error_memory(err);
-	name->node = dentry->inode->node;
+	name->inode = dentry->inode;
+	name->node = !dentry->parent && is_builtin(dentry) ? &implied_root : dentry->inode->node;
 	name->parent = table_find(folders, (uintptr_t)dentry->parent, NULL, NULL);
 	if (!dentry_is(dentry, S_IFDIR))
 		return 0;
-	rootfs_expand(&view->tree->fs, dentry);
-	return view->tree->fs.lacks_memory || table_add(folders, (uintptr_t)dentry, name) < 0
+	rootfs_expand(&tree->fs, dentry);
+	return tree->fs.lacks_memory || table_add(folders, (uintptr_t)dentry, name) < 0
 		       ? error_memory(err)
 		       : 0;
 }
 
 static int compare_names(const void *a, const void *b)
 {
-	return strcmp((*(struct view_name *const *)a)->path, (*(struct view_name *const *)b)->path);
+	return strcmp((*(struct tree_name *const *)a)->path, (*(struct tree_name *const *)b)->path);
 }
 
 static bool is_name_of(const void *name, const void *node)
 {
-	return node_is_same_file(((const struct view_name *)name)->node, node);
+	return node_is_same_file(((const struct tree_name *)name)->node, node);
 }
 
-static int group_links(struct view *view)
+static int group_links(struct tree *tree)
 {
 	AUTO(table) struct table files = { 0 };
 
-	for (size_t i = 0; i < view->names.count; i++) {
-		struct view_name *name = view->names.items[i], *first = NULL;
+	for (size_t i = 0; i < tree->names.count; i++) {
+		struct tree_name *name = tree->names.items[i], *first = NULL;
 
 		if (name->node->flags & NODE_LINKED) {
 			uint64_t hash = node_hash_file(name->node);
@@ -82,29 +93,20 @@ static int group_links(struct view *view)
 	return 0;
 }
 
-int view_list_names(struct view *view, struct error *err)
+int tree_list_names(struct tree *tree, struct error *err)
 {
-	struct rootfs *fs = &view->tree->fs;
+	struct rootfs *fs = &tree->fs;
 	AUTO(table) struct table folders = { 0 };
-	int r = add_name(view, &fs->root, &folders, err);
+	int r = add_name(tree, &fs->root, &folders, err);
 
 	/* Each folder adds the names of its graft as it is met. */
 	for (size_t i = 0; r == 0 && i < fs->dentries.count; i++)
-		if (dentry_is_alive(fs->dentries.items[i]))
-			r = add_name(view, fs->dentries.items[i], &folders, err);
+		if (is_listed(fs->dentries.items[i]))
+			r = add_name(tree, fs->dentries.items[i], &folders, err);
 	if (r < 0)
 		return r;
-	array_sort(&view->names, compare_names);
-	return group_links(view) < 0 ? error_memory(err) : 0;
-}
-
-const struct view_name *view_find_name(const struct view *view, const char *path)
-{
-	const struct view_name *key = &(struct view_name){ .path = path };
-	struct view_name **found = bsearch(&key, view->names.items, view->names.count,
-					   sizeof(struct view_name *), compare_names);
-
-	return found ? *found : NULL;
+	array_sort(&tree->names, compare_names);
+	return group_links(tree) < 0 ? error_memory(err) : 0;
 }
 
 static int refuse_missing(const char *name, const dentry_array *trail, struct error *err)
@@ -119,9 +121,9 @@ static int refuse_missing(const char *name, const dentry_array *trail, struct er
 			 name, link->name, link->inode->node->target);
 }
 
-int view_find_file(struct view *view, const char *name, const struct node **node, struct error *err)
+int tree_find_file(struct tree *tree, const char *name, const struct node **node, struct error *err)
 {
-	struct rootfs *fs = &view->tree->fs;
+	struct rootfs *fs = &tree->fs;
 	AUTO(array) dentry_array trail = { 0 };
 	struct dentry *at = &fs->root;
 	int r;

@@ -5,7 +5,6 @@
  */
 #include <string.h>
 
-#include "deps/system.h"
 #include "tree/merger.h"
 
 /* Warning of a name that leads to another file in the archive than it does when it is installed. */
@@ -34,27 +33,29 @@ static const struct dentry *first_in(struct merger *merger, const char *folders,
 
 	while (!found && search_path_next(&folders, path))
 		if (search_path_append(path, name))
-			found = merger_find_file(merger, path);
+			found = rootfs_find_file(merger->fs, path);
 	return found;
 }
 
 static void check_link(struct merger *merger, const struct need *link)
 {
-	const struct dentry *meant = merger_find_file(merger, link->node->target);
+	const struct dentry *meant = rootfs_find_file(merger->fs, link->node->target);
 	const struct dentry *found = first_in(merger, link->search_path, link->rest);
 
 	if (!meant || !found || node_is_alike(meant->inode->node, found->inode->node))
 		return;
 	if (link->kind == NEED_SPARE)
-		remarks_add(merger->remarks,
-			    "%s: until the guest mounts /proc, %s gets /%s instead of its own /%s",
-			    link->want->label, link->want->name, name_of(found).text,
-			    name_of(meant).text);
+		diagnose_warning(
+			merger->diagnostics, "shadowed", "",
+			"%s: until the guest mounts /proc, %s gets /%s instead of its own /%s",
+			link->want->label, link->want->name, name_of(found).text,
+			name_of(meant).text);
 	else if (is_a_need(merger, found))
-		remarks_add(merger->remarks,
-			    "%s: %s gets /%s instead of /%s, since the guest has no ld.so.cache",
-			    link->want->label, link->want->name, name_of(found).text,
-			    name_of(meant).text);
+		diagnose_warning(
+			merger->diagnostics, "shadowed", "",
+			"%s: %s gets /%s instead of /%s, since the guest has no ld.so.cache",
+			link->want->label, link->want->name, name_of(found).text,
+			name_of(meant).text);
 }
 
 /* A file of the user's own is taken to be meant; a base image's or an applet of busybox is not. */
@@ -73,17 +74,18 @@ static bool hides_program(const struct merger *merger, const struct need *need,
 /* Returns whether it has warned. */
 static bool check_path(struct merger *merger, const struct need *need)
 {
-	const struct dentry *found = merger_find_file(merger, need->path);
+	const struct dentry *found = rootfs_find_file(merger->fs, need->path);
 
 	if (!found || !S_ISREG(need->node->mode) || node_is_alike(found->inode->node, need->node))
 		return false;
 	if (is_a_need(merger, found))
-		remarks_add(merger->remarks, "%s: %s needs %s, but %s has made that lead to /%s",
-			    need->want->label, need->want->name, need->path, found->from.label,
-			    name_of(found).text);
+		diagnose_warning(merger->diagnostics, "shadowed", "",
+				 "%s: %s needs %s, but %s has made that lead to /%s",
+				 need->want->label, need->want->name, need->path, found->from.label,
+				 name_of(found).text);
 	else if (hides_program(merger, need, found))
-		remarks_add(
-			merger->remarks,
+		diagnose_warning(
+			merger->diagnostics, "shadowed", "",
 			"--program %s is overridden by /%s of %s; to override that instead, name "
 			"the program in a later list",
 			need->want->name, name_of(found).text, found->from.label);
@@ -92,7 +94,7 @@ static bool check_path(struct merger *merger, const struct need *need)
 	return true;
 }
 
-void merge_warn_of_shadows(struct merger *merger, const struct needs *needs)
+static void warn_of_shadows(struct merger *merger, const struct needs *needs)
 {
 	const struct want *told = NULL;
 
@@ -223,7 +225,7 @@ static bool is_overridden_at(const struct walk *walk, const char *path)
 		return false;
 	at = rootfs_child(merger->fs, at, path_name(path));
 	return at && at->from.layer != merger->fs->from.layer && !gives_way(walk, at) &&
-	       merger_find_file(merger, path);
+	       rootfs_find_file(merger->fs, path);
 }
 
 /*
@@ -265,7 +267,8 @@ static int step(struct walk *walk, const char *name, bool is_last)
 	const struct installed *entry = sysroot_known(walk->sysroot, walk->at, name);
 	const struct installed *end = entry && S_ISLNK(entry->st.st_mode) ? entry->end : entry;
 
-	walk->merger->is_private |= entry && entry->is_private_symlink;
+	if (entry && entry->is_private_symlink && !walk->merger->tree->private_file)
+		walk->merger->tree->private_file = entry->location;
 	if (strcmp(name, ".") == 0)
 		return 0;
 	if (strcmp(name, "..") == 0) {
@@ -319,6 +322,6 @@ int merge_needs(struct merger *merger, const struct needs *needs)
 				r = place(merger, needs, *need);
 	}
 	if (r == 0)
-		merge_warn_of_shadows(merger, needs);
+		warn_of_shadows(merger, needs);
 	return r;
 }

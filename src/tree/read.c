@@ -1,277 +1,357 @@
 #include "tree/read.h"
 
-#include <inttypes.h>
-#include <string.h>
+#include <elf.h>
+#include <fnmatch.h>
 
-#include "base/table.h"
-#include "check/unpacked_system.h"
-#include "plan/warnings.h"
-#include "tree/unpack.h"
+/* A larger ELF file is taken to need no libraries. */
+#define ELF_SIZE_MAX (64 * MIB)
+/* No real early file lies deeper, and the bound keeps a crafted image from filling the memory. */
+#define EARLY_DEPTH_MAX 5
+/* Of a file that a check is likely to ask for. */
+#define KEPT_SIZE_MAX (4 * MIB)
 
-/* Early files without folders take no room in the root, so they need a bound of their own. */
-#define EARLY_SIZE_MAX (1536 * MIB)
+struct content {
+	uint64_t digest;
+	uint64_t member; /* the number of the one that has the data */
+	uint64_t offset; /* of the data, unless it is packed */
+	bool is_packed;
 
-struct verifier {
+	/* Packed data goes by once, so it is examined then. */
+	struct program program;
+	const struct dynamic *dynamic;
+	const char *whole; /* NULL unless is_worth_keeping() */
+};
+
+struct reader {
+	struct tree *tree;
 	struct unpack unpack;
-	struct unpacked *unpacked;
-	struct findings *findings;
+	const struct read_observer *observer;
 	bool takes_digests;
-	bool met_checksums;
+	uint64_t members;
 
 	/* Of the file whose data is coming. */
 	const struct cpio_member *member;
 	struct content *content;         /* NULL if it is not unpacked */
 	struct loaded_file *loaded_file; /* NULL if it is not loaded early */
-	uint64_t digest;
+	uint64_t digest, seen;
 	uint32_t sum;
 	bool is_gathered;
 	byte_array gathered;
 };
 
-void unpacked_init(struct unpacked *unpacked)
+static struct content *content_of(const struct tree *tree, const struct inode *file)
 {
-	*unpacked = (struct unpacked){ 0 };
-	rootfs_init(&unpacked->fs);
+	return table_find(&tree->reading.contents, (uintptr_t)file, NULL, NULL);
 }
 
-void unpacked_cleanup(struct unpacked *unpacked)
+uint64_t tree_file_digest(const struct tree *tree, const struct inode *file)
 {
-	rootfs_cleanup(&unpacked->fs);
-	table_cleanup(&unpacked->contents);
-	early_files_cleanup(&unpacked->early);
+	return content_of(tree, file)->digest;
 }
 
-struct content *unpacked_content(const struct unpacked *unpacked, const struct inode *file)
+static bool has_name(const void *file, const void *name)
 {
-	return table_find(&unpacked->contents, (uintptr_t)file, NULL, NULL);
+	return strcmp(((const struct loaded_file *)file)->name, name) == 0;
 }
 
-const struct inode *unpacked_find_file(struct unpacked *unpacked, const char *path)
+const struct loaded_file *tree_find_early(const struct tree *tree, const char *name)
 {
-	struct dentry *at = &unpacked->fs.root;
+	return table_find(&tree->reading.early_by_name, hash_string(name, 0), has_name, name);
+}
 
-	if (rootfs_follow(&unpacked->fs, &at, path, strlen(path), NULL) < 0)
-		return NULL;
-	return dentry_is(at, S_IFREG) ? at->inode : NULL;
+bool tree_loads_early(const struct tree *tree, const struct cpio_member *member)
+{
+	return !tree->reading.is_past_early && member_is_early(member);
 }
 
 /* NULL without memory. */
-static struct content *renew_content(struct unpacked *unpacked, const struct inode *file,
-				     uint64_t offset)
+static struct loaded_file *add_early(struct tree *tree, const struct cpio_member *member)
 {
-	struct content *content = table_find(&unpacked->contents, (uintptr_t)file, NULL, NULL);
+	struct loaded_file *file = arena_new(&tree->fs.arena, struct loaded_file);
+	const char *name = arena_string(&tree->fs.arena, member->name), *slash = name;
+	struct reading *reading = &tree->reading;
+
+	if (!file || !name || array_push(&reading->early, file) < 0)
+		return NULL;
+	*file = (struct loaded_file){ .name = name, .size = member->header.size };
+	for (int depth = 0; depth < EARLY_DEPTH_MAX && (slash = strchr(slash + 1, '/')); depth++)
+		if (set_add(&reading->early_folders, hash_bytes(name, slash - name, 0)) < 0)
+			return NULL;
+	return table_add(&reading->early_by_name, hash_string(name, 0), file) < 0 ? NULL : file;
+}
+
+/* NULL without memory. */
+static struct content *renew_content(struct reader *reader, const struct inode *file)
+{
+	struct tree *tree = reader->tree;
+	struct content *content = content_of(tree, file);
 
 	if (!content) {
-		content = arena_new(&unpacked->fs.arena, struct content);
-		if (!content || table_add(&unpacked->contents, (uintptr_t)file, content) < 0)
+		content = arena_new(&tree->fs.arena, struct content);
+		if (!content || table_add(&tree->reading.contents, (uintptr_t)file, content) < 0)
 			return NULL;
 	}
-	*content = (struct content){ .offset = offset };
+	*content = (struct content){ .member = reader->members,
+				     .offset = reader->member->data_offset,
+				     .is_packed = reader->member->packed };
 	return content;
+}
+
+static bool needs_data(const struct reader *reader)
+{
+	if (reader->content && (reader->member->packed || reader->member->header.has_check))
+		return true;
+	return reader->takes_digests && (reader->content || reader->loaded_file);
+}
+
+static int read_member(void *context, const struct cpio_member *member, struct error *err)
+{
+	struct reader *reader = context;
+	struct tree *tree = reader->tree;
+	bool is_loaded = tree_loads_early(tree, member) && !tree_find_early(tree, member->name);
+	struct unpack_step step;
+	struct dentry *made;
+
+	if (rootfs_is_overwhelmed(&tree->fs))
+		return error_set(err, -E2BIG, ROOTFS_OVERWHELMED);
+	unpack_foresee(&reader->unpack, member, &step);
+	if (reader->observer)
+		reader->observer->member(reader->observer->context, member, &step);
+	reader->members++;
+	reader->member = member;
+	reader->content = NULL;
+	reader->digest = reader->seen = reader->sum = 0;
+	reader->loaded_file = is_loaded ? add_early(tree, member) : NULL;
+	if ((is_loaded && !reader->loaded_file) ||
+	    unpack_apply(&reader->unpack, member, &step, &made) < 0)
+		return error_memory(err);
+	tree->has_explicit_root |= made == &tree->fs.root && !member_is_filler(member);
+	if (dentry_is(made, S_IFREG) && !unpack_only_links(member, &step) &&
+	    !(reader->content = renew_content(reader, made->inode)))
+		return error_memory(err);
+	return needs_data(reader);
+}
+
+static bool has_dynamic_part(const struct program *program, uint64_t size)
+{
+	return program->machine != EM_NONE && !program->fault && size <= ELF_SIZE_MAX;
+}
+
+/* Only a guess, which saves unpacking the image again when a check asks for the file. */
+static bool is_worth_keeping(const struct cpio_member *member)
+{
+	return member->header.size <= KEPT_SIZE_MAX &&
+	       fnmatch("@(init|ORDER|ld.so.cache|ld-musl-*.path)", path_name(member->name),
+		       FNM_EXTMATCH) == 0;
+}
+
+static int examine_start(struct tree *tree, struct content *content, const char *bytes, size_t size,
+			 uint64_t whole_size)
+{
+	char interpreter[PATH_MAX];
+
+	content->program = program_examine(bytes, size, whole_size, interpreter);
+	return program_keep(&content->program, &tree->fs.arena);
+}
+
+/* Without libelf, programs are taken to need nothing. */
+static int examine_dynamic(struct tree *tree, struct content *content, const byte_array *bytes)
+{
+	struct elf_input input = { .bytes = bytes->items, .fd = -1, .size = bytes->count };
+	AUTO(error) struct error failure = { 0 };
+	struct dynamic *dynamic;
+
+	if (tree->reading.lacks_libelf)
+		return 0;
+	content->dynamic = dynamic = arena_new(&tree->fs.arena, struct dynamic);
+	if (!dynamic || dynamic_read(&input, &tree->fs.arena, dynamic, &failure) == -ENOMEM)
+		return -ENOMEM;
+	tree->reading.lacks_libelf = failure.code < 0;
+	return 0;
+}
+
+/* 0 or -ENOMEM. */
+static int examine_packed(struct reader *reader, const char *bytes, size_t size, bool last)
+{
+	struct content *content = reader->content;
+	uint64_t whole_size = reader->member->header.size;
+	byte_array *gathered = &reader->gathered;
+
+	if (reader->seen == 0) {
+		if (examine_start(reader->tree, content, bytes, size, whole_size) < 0)
+			return -ENOMEM;
+		reader->is_gathered = has_dynamic_part(&content->program, whole_size) ||
+				      is_worth_keeping(reader->member);
+		gathered->count = 0;
+	}
+	reader->seen += size;
+	if (reader->is_gathered && bytes_append(gathered, bytes, size) < 0)
+		return -ENOMEM;
+	if (!reader->is_gathered || !last)
+		return 0;
+	if (is_worth_keeping(reader->member) &&
+	    !(content->whole =
+		      arena_copy(&reader->tree->fs.arena, gathered->items, gathered->count)))
+		return -ENOMEM;
+	return has_dynamic_part(&content->program, whole_size)
+		       ? examine_dynamic(reader->tree, content, gathered)
+		       : 0;
+}
+
+static int read_data(void *context, const char *bytes, size_t size, bool last, struct error *err)
+{
+	struct reader *reader = context;
+	const struct cpio_member *member = reader->member;
+
+	if (reader->takes_digests)
+		reader->digest = hash_bytes(bytes, size, reader->digest);
+	if (reader->loaded_file)
+		reader->loaded_file->digest = reader->digest;
+	if (!reader->content)
+		return 0;
+	reader->content->digest = reader->digest;
+	if (member->header.has_check)
+		reader->sum = newc_sum(reader->sum, bytes, size);
+	if (last && member->header.has_check && reader->sum != member->header.check &&
+	    reader->observer)
+		reader->observer->wrong_checksum(reader->observer->context, member);
+	return member->packed && examine_packed(reader, bytes, size, last) < 0 ? error_memory(err)
+									       : 0;
 }
 
 static int begin_segment(void *context, const struct cpio_segment *segment, struct error *err)
 {
-	((struct verifier *)context)->unpacked->early.is_over |= segment->codec != NULL;
+	((struct reader *)context)->tree->reading.is_past_early |= segment->codec != NULL;
 	return 0;
 }
 
-static int check_segment(void *context, const struct cpio_segment *segment, struct error *err)
+static int end_segment(void *context, const struct cpio_segment *segment, struct error *err)
 {
-	struct verifier *verifier = context;
+	const struct read_observer *observer = ((struct reader *)context)->observer;
 
-	verifier->unpacked->branch_filters |= segment->branch_filters;
-	lsinitramfs_add_segment(&verifier->unpacked->lsinitramfs, segment);
-	if (segment->is_empty && segment->index == 0)
-		findings_fail(verifier->findings, "",
-			      "unpacking stops at the first segment, since that %s stream holds no "
-			      "archive; leave it out",
-			      segment->codec->name);
-	else if (segment->flaw)
-		findings_fail(verifier->findings, "",
-			      "unpacking stops at the segment at byte %" PRIu64
-			      ": %s; recompress it",
-			      segment->offset, segment->flaw);
+	if (observer)
+		observer->segment(observer->context, segment);
 	return 0;
 }
 
 static int note_bootconfig(void *context, uint64_t offset, uint64_t size, struct error *err)
 {
-	lsinitramfs_add_bootconfig(&((struct verifier *)context)->unpacked->lsinitramfs);
+	const struct read_observer *observer = ((struct reader *)context)->observer;
+
+	if (observer)
+		observer->bootconfig(observer->context);
 	return 0;
 }
 
-static void check_fault(struct verifier *verifier, const struct cpio_member *member,
-			const struct unpack_step *step)
-{
-	enum unpack_fault fault = step->fault;
-
-	if (fault == UNPACK_FINE ||
-	    (fault == UNPACK_NO_PARENT && early_reaches(&verifier->unpacked->early, member)))
-		return;
-	/* A kernel may have been given another archive of its own. */
-	if (fault == UNPACK_OVER_BUILTIN ||
-	    (fault == UNPACK_KEEPS_DEVICE && is_builtin(step->existing)))
-		findings_warn(verifier->findings, member->name, "%s %s", member->name,
-			      unpack_fault_text(fault));
-	else if (*member->name)
-		findings_fail(verifier->findings, member->name, "%s %s", member->name,
-			      unpack_fault_text(fault));
-	else
-		findings_fail(verifier->findings, "", "the entry at byte %" PRIu64 " %s",
-			      member->offset, unpack_fault_text(fault));
-}
-
-/* What only some kernels fail on is a warning. */
-static void check_portability(struct verifier *verifier, const struct cpio_member *member)
-{
-	const struct newc_header *header = &member->header;
-
-	if (header->has_check && !verifier->met_checksums)
-		findings_warn(
-			verifier->findings, "",
-			"the image has checksums (format 070702), which Linux 5.10 panics on; "
-			"pack it as newc, without --crc");
-	verifier->met_checksums |= header->has_check;
-	if (S_ISREG(header->mode) && header->size > NEWC_PORTABLE_FILE_MAX)
-		findings_warn(verifier->findings, member->name,
-			      "%s is 2 GiB or larger, and Linux 6.1 stops unpacking there",
-			      member->name);
-}
-
-/* The kernel sums what it writes for each name, which for this one is nothing. */
-static void check_link(struct verifier *verifier, const struct cpio_member *member)
-{
-	if (member->header.has_check && member->header.check != 0)
-		findings_fail(verifier->findings, member->name,
-			      "%s is a hard link with a checksum but no data, and unpacking stops "
-			      "there; pack it as newc",
-			      member->name);
-}
-
-/* Compressed data goes by in any case, and /init cannot be fetched from it later. */
-static bool needs_data(const struct verifier *verifier, const struct cpio_member *member)
-{
-	if (verifier->content && (member->packed || member->header.has_check))
-		return true;
-	return verifier->takes_digests && (verifier->content || verifier->loaded_file);
-}
-
-static int check_member(void *context, const struct cpio_member *member, struct error *err)
-{
-	struct verifier *verifier = context;
-	struct unpacked *unpacked = verifier->unpacked;
-	struct unpack_step step;
-	struct dentry *made;
-
-	if (rootfs_is_overwhelmed(&unpacked->fs) || unpacked->early.arena.size > EARLY_SIZE_MAX)
-		return error_set(err, -E2BIG, ROOTFS_OVERWHELMED);
-	unpack_foresee(&verifier->unpack, member, &step);
-	check_fault(verifier, member, &step);
-	check_portability(verifier, member);
-	lsinitramfs_add_member(&unpacked->lsinitramfs, member);
-	if (early_add(&unpacked->early, member, &step, &verifier->loaded_file, verifier->findings) <
-		    0 ||
-	    unpack_apply(&verifier->unpack, member, &step, &made) < 0)
-		return error_memory(err);
-	unpacked->has_explicit_root |= made == &unpacked->fs.root && !member_is_filler(member);
-	verifier->member = member;
-	verifier->content = NULL;
-	verifier->digest = verifier->sum = 0;
-	if (dentry_is(made, S_IFREG) && step.first_name && member->header.size == 0) {
-		check_link(verifier, member);
-	} else if (dentry_is(made, S_IFREG)) {
-		verifier->content = renew_content(unpacked, made->inode, member->data_offset);
-		if (!verifier->content)
-			return error_memory(err);
-	}
-	return needs_data(verifier, member);
-}
-
-static int examine(struct verifier *verifier, const char *bytes, size_t size, struct error *err)
-{
-	struct content *content = verifier->content;
-	struct program *program = &content->program;
-	struct arena *arena = &verifier->unpacked->fs.arena;
-	char path[PATH_MAX];
-
-	content->is_examined = true;
-	if (verify_wants_text(verifier->member->name) &&
-	    !(content->text = arena_copy(arena, bytes, size)))
-		return error_memory(err);
-	*program = program_examine(bytes, size, verifier->member->header.size, path);
-	verifier->is_gathered = unpacked_system_wants(verifier->member, content);
-	verifier->gathered.count = 0;
-	return program_keep(program, arena) < 0 ? error_memory(err) : 0;
-}
-
-static int gather(struct verifier *verifier, const char *bytes, size_t size, bool last,
-		  struct error *err)
-{
-	int r = verifier->content->is_examined ? 0 : examine(verifier, bytes, size, err);
-
-	if (r < 0 || !verifier->is_gathered)
-		return r;
-	if (bytes_append(&verifier->gathered, bytes, size) < 0)
-		return error_memory(err);
-	return last ? unpacked_system_keep(verifier->unpacked, verifier->content,
-					   &verifier->gathered, err)
-		    : 0;
-}
-
-static int check_data(void *context, const char *bytes, size_t size, bool last, struct error *err)
-{
-	struct verifier *verifier = context;
-	const struct cpio_member *member = verifier->member;
-	struct content *content = verifier->content;
-
-	if (verifier->takes_digests)
-		verifier->digest = hash_bytes(bytes, size, verifier->digest);
-	if (verifier->loaded_file)
-		verifier->loaded_file->digest = verifier->digest;
-	if (!content)
-		return 0;
-	content->digest = verifier->digest;
-	if (member->header.has_check)
-		verifier->sum = newc_sum(verifier->sum, bytes, size);
-	if (last && member->header.has_check && verifier->sum != member->header.check)
-		findings_fail(verifier->findings, member->name,
-			      "%s has a wrong checksum, and unpacking stops there", member->name);
-	return gather(verifier, bytes, size, last, err);
-}
-
-int verify_unpack(const struct cpio_input *input, bool takes_digests, struct unpacked *unpacked,
-		  struct findings *findings, struct error *err)
+int tree_read(struct tree *tree, const struct cpio_input *input, bool takes_digests,
+	      const struct read_observer *observer, struct error *err)
 {
 	static const struct cpio_visitor visitor = { .segment_begin = begin_segment,
-						     .member = check_member,
-						     .data = check_data,
-						     .segment_end = check_segment,
+						     .member = read_member,
+						     .data = read_data,
+						     .segment_end = end_segment,
 						     .bootconfig = note_bootconfig };
-	struct verifier verifier = { .unpack = { .fs = &unpacked->fs },
-				     .unpacked = unpacked,
-				     .findings = findings,
-				     .takes_digests = takes_digests };
-	int r = builtin_unpack(&unpacked->fs) < 0 ? error_memory(err)
-						  : cpio_walk(input, &visitor, &verifier, err);
+	struct reader reader = { .tree = tree,
+				 .unpack = { .fs = &tree->fs, .flattens = true },
+				 .observer = observer,
+				 .takes_digests = takes_digests };
+	int r;
 
-	unpack_cleanup(&verifier.unpack);
-	free(verifier.gathered.items);
-	if (r == 0 && is_builtin(&unpacked->fs.root))
-		findings_warn(findings, ".",
-			      "there is no entry for the root, so / is world-writable (1777) after "
-			      "boot; vcpio write adds one");
+	tree->reading.input = *input;
+	tree->has_own_root = true;
+	if (builtin_unpack(&tree->fs) < 0)
+		return error_memory(err);
+	tree->fs.from.label = "the archive";
+	r = cpio_walk(input, &visitor, &reader, err);
+	unpack_cleanup(&reader.unpack);
+	free(reader.gathered.items);
 	return r;
 }
 
-void verify_sources(const struct plan *plan, struct findings *findings)
-{
-	char name[NEWC_NAMESIZE_MAX];
+/* Unpacks an image once more, as far as one member. */
+struct fetcher {
+	uint64_t members_left;
+	size_t size;
+	byte_array *bytes;
+};
 
-	array_each(remark, &plan->stack->remarks.texts)
-		findings_warn(findings, "", "%s", *remark);
-	array_each(entry, &plan->entries)
-		if (entry_oddity(entry))
-			findings_warn(findings, entry_name(entry, name), "%s%s", name,
-				      entry_oddity(entry));
+#define EFETCHED ECANCELED
+
+static int fetch_member(void *context, const struct cpio_member *member, struct error *err)
+{
+	return --((struct fetcher *)context)->members_left == 0;
+}
+
+static int fetch_data(void *context, const char *bytes, size_t size, bool last, struct error *err)
+{
+	struct fetcher *fetcher = context;
+
+	if (bytes_append(fetcher->bytes, bytes, MIN(size, fetcher->size - fetcher->bytes->count)) <
+	    0)
+		return error_memory(err);
+	return fetcher->bytes->count == fetcher->size ? -EFETCHED : 0;
+}
+
+static int fetch(const struct tree *tree, const struct content *content, size_t size,
+		 byte_array *bytes, struct error *err)
+{
+	static const struct cpio_visitor visitor = { .member = fetch_member, .data = fetch_data };
+	struct fetcher fetcher = { .members_left = content->member, .size = size, .bytes = bytes };
+	int r = cpio_walk(&tree->reading.input, &visitor, &fetcher, err);
+
+	if (r == 0)
+		return error_changed(err, "the image");
+	return r == -EFETCHED ? 0 : r;
+}
+
+int tree_file_read(struct tree *tree, const struct inode *file, size_t size, byte_array *bytes,
+		   struct error *err)
+{
+	const struct content *content = content_of(tree, file);
+	const struct cpio_input *input = &tree->reading.input;
+
+	size = MIN(size, file->node->size);
+	if (array_reserve(bytes, size + 1) < 0)
+		return error_memory(err);
+	bytes->items[size] = '\0';
+	if (size == 0)
+		return 0;
+	if (content->is_packed && !content->whole)
+		return fetch(tree, content, size, bytes, err);
+	bytes->count = size;
+	if (!content->whole)
+		return input->read(input->context, bytes->items, size, content->offset, err);
+	memcpy(bytes->items, content->whole, size);
+	return 0;
+}
+
+static int examine_raw(struct tree *tree, const struct inode *file, bool with_dynamic,
+		       struct error *err)
+{
+	struct content *content = content_of(tree, file);
+	AUTO(array) byte_array start = { 0 }, whole = { 0 };
+	uint64_t size = file->node->size;
+	int r = tree_file_read(tree, file, CPIO_PIECE, &start, err);
+
+	if (r < 0)
+		return r;
+	if (examine_start(tree, content, start.items, start.count, size) < 0)
+		return error_memory(err);
+	if (!with_dynamic || content->dynamic || !has_dynamic_part(&content->program, size))
+		return 0;
+	r = tree_file_read(tree, file, size, &whole, err);
+	return r == 0 && examine_dynamic(tree, content, &whole) < 0 ? error_memory(err) : r;
+}
+
+int tree_file_examine(struct tree *tree, const struct inode *file, bool with_dynamic,
+		      struct binary *binary, struct error *err)
+{
+	const struct content *content = content_of(tree, file);
+	int r = content->is_packed ? 0 : examine_raw(tree, file, with_dynamic, err);
+
+	binary->is_executable = mode_is_executable(file->node->mode);
+	binary->program = content->program;
+	if (with_dynamic && content->dynamic)
+		binary->dynamic = *content->dynamic;
+	return r;
 }

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/table.h"
-
 #define SYMLINK_STEPS_MAX (50 * MIB)
 #define MODEL_SIZE_MAX (1536 * MIB)
 
@@ -277,6 +275,15 @@ int rootfs_follow(struct rootfs *fs, struct dentry **at, const char *path, size_
 
 	fs->lookups++;
 	return follow(&lookup, at, path, length);
+}
+
+const struct dentry *rootfs_find_file(struct rootfs *fs, const char *path)
+{
+	struct dentry *at = &fs->root;
+
+	return rootfs_follow(fs, &at, path, strlen(path), NULL) == 0 && dentry_is(at, S_IFREG)
+		       ? at
+		       : NULL;
 }
 
 bool dentry_is_alive(const struct dentry *dentry)

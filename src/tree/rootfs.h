@@ -98,6 +98,9 @@ void rootfs_graft(struct rootfs *fs, struct dentry *folder, const struct folder 
 int rootfs_follow(struct rootfs *fs, struct dentry **at, const char *path, size_t length,
 		  const struct node *implied);
 
+/* The regular file that a path leads to from the root, through any symlinks, or NULL. */
+const struct dentry *rootfs_find_file(struct rootfs *fs, const char *path);
+
 /* Whether it can still be reached from the root. */
 bool dentry_is_alive(const struct dentry *dentry);
 bool dentry_is(const struct dentry *dentry, mode_t type);

@@ -1,47 +1,40 @@
+/*
+ * From a recipe to a tree. The sources are loaded into a stack, and each layer is then laid over a
+ * model of the kernel's root filesystem. Merging reads no file, and knows nothing of how the tree
+ * is going to be written. Take `vcpio write base.img overlay --program ls`:
+ *
+ *   base.img                       overlay        tree
+ *     bin/a, bin/b (hard links)      bin/a          bin/a        from the overlay
+ *     lib -> usr/lib                 lib/x.ko       bin/b        still the base's
+ *     usr/lib/                                      usr/lib/x.ko through the base's symlink
+ *
+ * 1. The members of an initramfs follow the kernel's rules among themselves (members.c).
+ * 2. A later name replaces only that name, and a later folder goes through an earlier symlink
+ *    (items.c). A scanned folder is attached whole, as a graft, and only the names that another
+ *    layer touches get a dentry. So a small layer over a large one costs little.
+ * 3. What ls needs is placed last, as one more layer, and gives way to the user's files (needs.c).
+ * 4. Of each early file, the version that the kernel is to load is noted (early.c).
+ *
+ * Every name keeps its provenance, for messages and for the planner.
+ */
 #include "tree/tree.h"
 
-#include <stdio.h>
-#include <string.h>
-
+#include "source/kind.h"
 #include "tree/merger.h"
 #include "tree/unpack.h"
 
-struct line_text {
-	char text[16];
-};
-
-static struct line_text line_of(const struct provenance *from)
+struct tree *tree_new(void)
 {
-	struct line_text line = { .text = "" };
+	AUTO_FREE struct tree *tree = calloc(1, sizeof(*tree));
 
-	if (from->line)
-		snprintf(line.text, sizeof(line.text), ":%u", from->line);
-	return line;
+	if (!tree || !(tree->stack = stack_new()))
+		return NULL;
+	rootfs_init(&tree->fs);
+	return TAKE(tree);
 }
 
-int tree_conflict(const struct provenance *by, const char *name, const char *problem,
-		  const struct binding *other, struct error *err)
+void tree_drop_names(struct tree *tree)
 {
-	char path[NEWC_NAMESIZE_MAX];
-
-	dentry_path(other->dentry, path);
-	return error_set(err, -EEXIST, "%s%s: %s %s (%s, from %s%s); remove one of the two",
-			 by->label, line_of(by).text, name, problem, path, other->from.label,
-			 line_of(&other->from).text);
-}
-
-int tree_conflict_unless_flat(const struct provenance *by, const char *name, const char *problem,
-			      const struct binding *other, struct error *err)
-{
-	int r = tree_conflict(by, name, problem, other, err);
-
-	return error_set(err, r, "%s, or use --flatten", error_message(err));
-}
-
-void tree_free(struct tree *tree)
-{
-	if (!tree)
-		return;
 	for (size_t i = 0; tree->routes && i < tree->stack->layers.count; i++) {
 		free(tree->routes[i].passed.items);
 		free(tree->routes[i].unplaced.items);
@@ -50,112 +43,181 @@ void tree_free(struct tree *tree)
 	free(tree->replacements.items);
 	free(tree->early.items);
 	table_cleanup(&tree->entered);
+	free(tree->reading.early.items);
+	table_cleanup(&tree->reading.contents);
+	table_cleanup(&tree->reading.early_by_name);
+	table_cleanup(&tree->reading.early_folders);
+	free(tree->names.items);
+	arena_cleanup(&tree->paths);
 	rootfs_cleanup(&tree->fs);
+	*tree = (struct tree){ .stack = tree->stack,
+			       .needs = tree->needs,
+			       .private_file = tree->private_file,
+			       .has_explicit_root = tree->has_explicit_root,
+			       .has_own_root = tree->has_own_root };
+}
+
+void tree_free(struct tree *tree)
+{
+	if (!tree)
+		return;
+	tree_drop_names(tree);
+	needs_release(tree->needs);
+	stack_free(tree->stack);
 	free(tree);
 }
 
-int merger_note_replacement(struct merger *merger, const struct dentry *existing)
+bool tree_tracked_changed(const struct tree *tree)
 {
-	struct replacement replacement = { .folder = binding_of(existing), .by = merger->fs->from };
-	char path[NEWC_NAMESIZE_MAX];
+	return tracked_changed(&tree->stack->tracked) || needs_changed(tree->needs);
+}
 
-	if (existing->inode->children == 0)
+/* Earlier needs are reused if they are of the same wants, and nothing installed has changed. */
+static int resolve_wants(struct tree *tree, const struct load_request *request, struct error *err)
+{
+	struct stack *stack = tree->stack;
+	struct needs *earlier = request->previous ? request->previous->needs : NULL;
+	int r;
+
+	if (stack->wants.count == 0)
 		return 0;
-	dentry_path(existing, path);
-	remarks_add(merger->remarks, "%s: %s replaces a folder from %s, and all that is in it",
-		    replacement.by.label, path, existing->from.label);
-	return array_push(&merger->tree->replacements, replacement) < 0 ? error_memory(merger->err)
-									: 0;
+	if (request->common && request->common->stack->wants.count == stack->wants.count)
+		earlier = request->common->needs;
+	r = needs_resolve(&stack->wants, &stack->places, request->recipe, earlier, &tree->needs,
+			  err);
+	if (r == 0)
+		diagnostics_add_all(&stack->diagnostics, &tree->needs->diagnostics);
+	return r;
 }
 
-const struct dentry *merger_find_file(struct merger *merger, const char *path)
-{
-	struct dentry *at = &merger->fs->root;
-
-	return rootfs_follow(merger->fs, &at, path, strlen(path), NULL) == 0 &&
-			       dentry_is(at, S_IFREG)
-		       ? at
-		       : NULL;
-}
-
-struct dentry *merger_add_symlink(struct merger *merger, struct dentry *folder, const char *name,
-				  const char *target)
-{
-	struct node *node = arena_new(&merger->fs->arena, struct node);
-
-	if (!node)
-		return NULL;
-	*node = (struct node){ .name = "", .mode = S_IFLNK | ACCESSPERMS };
-	node_set_mtime(node, 0, merger->rules);
-	node_set_target(node, target);
-	return rootfs_create(merger->fs, folder, name, node);
-}
-
-int merger_check_limits(const struct merger *merger)
-{
-	if (merger->fs->lacks_memory)
-		return error_memory(merger->err);
-	if (rootfs_is_overwhelmed(merger->fs))
-		return error_set(merger->err, -E2BIG, "%s: %s", merger->fs->from.label,
-				 ROOTFS_OVERWHELMED);
-	return 0;
-}
-
+/* Until a source describes it, the root is a folder like any that is only implied. */
 static int imply_root(struct merger *merger)
 {
+	const struct stack *stack = merger->tree->stack;
 	struct node *implied = arena_new(&merger->fs->arena, struct node);
 
 	if (!implied)
 		return error_memory(merger->err);
 	*implied = (struct node){ .name = "", .mode = S_IFDIR | 0755 };
-	node_set_mtime(implied, 0, merger->rules);
+	node_set_mtime(implied, 0, merger->recipe->rules);
 	merger->implied = merger->fs->root_inode.node = implied;
-	merger->fs->root.from =
-		(struct provenance){ .label = merger->tree->stack->layers.items[0].label };
+	merger->fs->root.from.label = stack->layers.count > 0 ? stack->layers.items[0].label
+							      : stack->wants.items[0].label;
 	return 0;
 }
 
 static int merge_layers(struct merger *merger)
 {
 	struct tree *tree = merger->tree;
-	int r = imply_root(merger);
+	const struct stack *stack = tree->stack;
+	size_t count = stack->layers.count;
+	int r;
 
-	for (size_t i = 0; r == 0 && i < tree->stack->layers.count; i++) {
-		const struct layer *layer = &tree->stack->layers.items[i];
+	tree->routes = calloc(count + 1, sizeof(*tree->routes));
+	r = tree->routes ? imply_root(merger) : error_memory(merger->err);
+	for (size_t i = 0; r == 0 && i < count; i++) {
+		const struct layer *layer = &stack->layers.items[i];
 
 		tree->fs.from = (struct provenance){ .label = layer->label, .layer = i + 1 };
-		if (layer->initramfs)
-			r = merge_members(merger, layer->initramfs, &tree->routes[i]);
-		else
-			r = layer->needs ? merge_needs(merger, layer->needs)
-					 : merge_items(merger, layer);
+		r = layer->initramfs ? merge_members(merger, layer->initramfs, &tree->routes[i])
+				     : merge_items(merger, layer);
+	}
+	if (r == 0 && tree->needs) {
+		tree->fs.from = (struct provenance){ .label = stack->wants.items[0].label,
+						     .layer = count + 1 };
+		r = merge_needs(merger, tree->needs);
 	}
 	if (r == 0)
 		r = early_gather(merger);
+	if (r < 0)
+		return r;
 	builtin_look_up(merger->fs);
-	return r < 0 ? r : merger_check_limits(merger);
+	tree->has_own_root =
+		tree->has_explicit_root || (count > 0 && stack->layers.items[0].initramfs);
+	return merger_check_limits(merger);
 }
 
-int tree_merge(struct stack *stack, const struct rules *rules, struct tree **result,
-	       struct error *err)
+static int merge(struct tree *tree, const struct recipe *recipe, struct error *err)
 {
-	AUTO(tree) struct tree *tree = calloc(1, sizeof(*tree));
-	struct merger merger = {
-		.tree = tree, .rules = rules, .remarks = &stack->remarks, .err = err
-	};
+	struct merger merger = { .tree = tree,
+				 .fs = &tree->fs,
+				 .recipe = recipe,
+				 .diagnostics = &tree->stack->diagnostics,
+				 .err = err };
+	int r = merge_layers(&merger);
+
+	table_cleanup(&merger.early);
+	return r;
+}
+
+/* Ends the visits with 1 at the first private file. */
+static int note_if_private(void *context, const struct contents *contents)
+{
+	struct tree *tree = context;
+	const struct node *node = contents->private_node;
+	AUTO_FREE char *path = NULL;
+
+	if (!node)
+		return 0;
+	path = node == &contents->self ? strdup(node->location)
+				       : path_join(node->location, node->name);
+	tree->private_file = path ? arena_string(&tree->stack->arena, path) : NULL;
+	return tree->private_file ? 1 : -ENOMEM;
+}
+
+/* Any one will do, since it only has to explain why the archive is private. 0 or -ENOMEM. */
+static int find_private_file(struct tree *tree, const struct tree *common)
+{
+	const struct stack *stack = tree->stack;
+	const char **file = &tree->private_file;
+
+	if (!*file && common)
+		*file = common->private_file;
+	if (!*file)
+		*file = stack->tracked.private_file;
+	if (!*file && tree->needs)
+		*file = tree->needs->sysroot.tracked.private_file;
+	array_each(layer, &stack->layers)
+		if (!*file && layer->container)
+			*file = layer->container->whole->private_file;
+	return *file || stack_each_contents(stack, note_if_private, tree) >= 0 ? 0 : -ENOMEM;
+}
+
+static int load_once(const struct load_request *request, struct tree **result, struct error *err)
+{
+	AUTO(tree) struct tree *tree = tree_new();
+	struct loader loader = { .recipe = request->recipe,
+				 .previous = request->previous ? request->previous->stack : NULL,
+				 .watcher = request->watcher,
+				 .err = err };
 	int r;
 
-	assert(stack->layers.count > 0);
 	if (!tree)
 		return error_memory(err);
-	tree->stack = stack;
-	merger.fs = &tree->fs;
-	rootfs_init(&tree->fs);
-	tree->routes = calloc(stack->layers.count, sizeof(*tree->routes));
-	r = tree->routes ? merge_layers(&merger) : error_memory(err);
-	table_cleanup(&merger.early);
-	stack->is_private |= merger.is_private;
+	loader.stack = tree->stack;
+	r = stack_load(&loader, request->common ? request->common->stack : NULL, request->last);
 	if (r == 0)
-		*result = TAKE(tree);
+		r = resolve_wants(tree, request, err);
+	if (r == 0)
+		r = merge(tree, request->recipe, err);
+	if (r < 0)
+		return r;
+	if (find_private_file(tree, request->common) < 0)
+		return error_memory(err);
+	*result = TAKE(tree);
+	return 0;
+}
+
+int tree_load(const struct load_request *request, struct tree **result, struct error *err)
+{
+	struct load_request afresh = *request;
+	int r = load_once(request, result, err);
+
+	/* After a change during the load, what the watcher said about `previous` is out of date. */
+	afresh.previous = NULL;
+	for (int attempt = 1; r == -ECHANGED && attempt < ATTEMPTS_MAX; attempt++) {
+		error_cleanup(err);
+		r = load_once(&afresh, result, err);
+	}
 	return r;
 }

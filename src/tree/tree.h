@@ -1,10 +1,11 @@
 /*
- * What the sources mean together: each name with its node and the source that it is from. Merging
- * reads no file, and knows nothing of how the tree is going to be written.
+ * What the kernel is left with: each name, with its node and the source that it is from. A tree is
+ * loaded from a recipe or read from a finished image. Both follow the rules of unpack.h, and both
+ * are listed, compared and checked in the same way.
  */
 #pragma once
 
-#include "source/stack.h"
+#include "deps/needs.h"
 #include "tree/rootfs.h"
 
 /* A name as it was at some point, which a later layer may have given to something else. */
@@ -26,6 +27,7 @@ enum fate {
 	FATE_DROPPED, /* as the kernel would drop it from that initramfs alone */
 	FATE_THROUGH, /* a folder that goes through an earlier layer's symlink, and so is nothing
 			 itself */
+	FATE_BEHIND,  /* a folder whose final slash makes it describe the one behind a symlink */
 };
 
 struct unplaced {
@@ -57,10 +59,50 @@ struct early_file {
 		hidden; /* if the member is compressed: the loadable version that it overrides */
 };
 
+/* One name of a tree whose names have been listed. */
+struct tree_name {
+	const char *path; /* "" for the root */
+	const struct inode *inode;
+	const struct node *node;
+	const struct tree_name *parent;
+	const struct tree_name *first; /* of the names of the same file; may be this one */
+	uint32_t links;                /* in the first name: how many names the file has */
+	uint32_t index;
+};
+
+/* A file that the kernel's early reader finds in an image. */
+struct loaded_file {
+	const char *name;
+	uint64_t size, digest;
+};
+
+/* What a tree that was read from an image has in place of sources. */
+struct reading {
+	struct cpio_input input;
+	struct table contents; /* of each regular file, by the address of its inode */
+	ARRAY(struct loaded_file *) early;
+	struct table early_by_name;
+	struct table early_folders; /* the set of the hashes of their names */
+	bool is_past_early;         /* the early reader stops at the first compressed byte */
+	bool lacks_libelf;
+};
+
 struct tree {
-	const struct stack *stack; /* borrowed */
+	struct stack
+		*stack; /* what the nodes point into; empty if the tree was read from an image */
+	struct needs *needs;      /* held, or NULL if nothing installed is wanted */
+	const char *private_file; /* a source that not everyone may read, or NULL */
+
+	bool has_explicit_root; /* a source has an entry for the root */
+	bool has_own_root; /* that, or its first source is an image; a folder's root matches any */
+
+	/* The rest goes with tree_drop_names(). */
 	struct rootfs fs;
-	bool has_explicit_root;
+	ARRAY(struct tree_name *) names; /* once listed: sorted bytewise, so the root is first */
+	struct arena paths;
+	struct reading reading;
+
+	/* What the planner needs to know of the merge. */
 	struct route *routes; /* one for each layer */
 	ARRAY(struct replacement) replacements;
 	struct table entered; /* the folder inodes in which a member was placed, or passed a name */
@@ -68,11 +110,38 @@ struct tree {
 	bool has_outdated_early; /* some initramfs has an early file that is not among those */
 };
 
-/* Adds to the stack's remarks. */
-int tree_merge(struct stack *stack, const struct rules *rules, struct tree **result,
-	       struct error *err);
+/* How often to start again when sources change under a scan or a copy. */
+#define ATTEMPTS_MAX 5
+
+struct load_request {
+	const struct recipe *recipe;
+	/* Optional; with both, only what has changed is looked at. */
+	const struct tree *previous;
+	struct watcher *watcher;
+	/* Optional: one more source, to go behind those of the recipe. */
+	const struct source *last;
+	/* Optional: a tree of the recipe alone, whose layers are borrowed. It must outlast the
+	 * result. */
+	const struct tree *common;
+};
+
+/* Loads the sources, resolves what they want, and merges them. Warnings are kept in the stack. */
+int tree_load(const struct load_request *request, struct tree **result, struct error *err);
+/* An empty tree, or NULL without memory. */
+struct tree *tree_new(void);
+/* Frees all but the sources, once a plan has what it needs of the names. */
+void tree_drop_names(struct tree *tree);
 void tree_free(struct tree *tree);
 DEFINE_AUTO(tree, tree_free)
+
+/* Whether anything that it was loaded from has changed, other than inside a scanned folder. */
+bool tree_tracked_changed(const struct tree *tree);
+
+/* Fills in `names`. */
+int tree_list_names(struct tree *tree, struct error *err);
+/* The regular file that `name` leads to, through any symlinks, or an error that says why not. */
+int tree_find_file(struct tree *tree, const char *name, const struct node **node,
+		   struct error *err);
 
 /* Fails with a message that names both sources: `name`, which is from `by`, `problem`. */
 int tree_conflict(const struct provenance *by, const char *name, const char *problem,

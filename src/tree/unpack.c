@@ -3,8 +3,6 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "base/table.h"
-
 static const struct node dev = { .name = "dev", .mode = S_IFDIR | 0755, .flags = NODE_BUILTIN };
 static const struct node home = { .name = "root", .mode = S_IFDIR | 0700, .flags = NODE_BUILTIN };
 static const struct node console = {
@@ -50,6 +48,8 @@ const char *unpack_fault_text(enum unpack_fault fault)
 		[UNPACK_FINE] = "is unpacked",
 		[UNPACK_BAD_NAME] = "is dropped: its name is empty or too long",
 		[UNPACK_FINAL_SLASH] = "is dropped: only the name of a folder may end in a slash",
+		[UNPACK_SLASH_OVER_OTHER] =
+			"is dropped: with its final slash it cannot replace what has that name",
 		[UNPACK_BAD_TARGET] = "is dropped: its target is empty or too long",
 		[UNPACK_BAD_TYPE] = "is dropped: its type is unknown",
 		[UNPACK_STRAY_DATA] = "is dropped: only a file or a symlink may have data",
@@ -99,14 +99,18 @@ static bool is_special(mode_t mode)
 	return mode_is_device(mode) || S_ISFIFO(mode) || S_ISSOCK(mode);
 }
 
+/* The kernel follows a symlink of such a name, and replaces nothing but an empty folder. */
+static bool has_final_slash(const char *name)
+{
+	return *name && name[strlen(name) - 1] == '/';
+}
+
 static enum unpack_fault judge_header(const struct cpio_member *member)
 {
 	mode_t mode = member->header.mode;
 
 	if (*member->name == '\0')
 		return UNPACK_BAD_NAME;
-	if (!S_ISDIR(mode) && member->name[strlen(member->name) - 1] == '/')
-		return UNPACK_FINAL_SLASH;
 	if (S_ISLNK(mode))
 		return member->target && *member->target &&
 				       strlen(member->target) <= NEWC_TARGET_MAX
@@ -142,12 +146,27 @@ static enum unpack_fault locate(struct rootfs *fs, const char *path, struct unpa
 	return UNPACK_FINE;
 }
 
-static bool leads_to_folder(struct rootfs *fs, const struct unpack_step *step)
+/* NULL unless the name leads to a folder. */
+static struct dentry *folder_behind(struct rootfs *fs, const struct unpack_step *step)
 {
 	struct dentry *at = step->folder;
+	int r = rootfs_follow(fs, &at, step->name, strlen(step->name), NULL);
 
-	return rootfs_follow(fs, &at, step->name, strlen(step->name), NULL) == 0 &&
-	       dentry_is(at, S_IFDIR);
+	return r == 0 && dentry_is(at, S_IFDIR) ? at : NULL;
+}
+
+static enum unpack_fault judge_final_slash(struct rootfs *fs, mode_t mode, struct unpack_step *step)
+{
+	struct dentry *behind = dentry_is(step->existing, S_IFLNK) ? folder_behind(fs, step) : NULL;
+
+	if (behind) {
+		step->symlink = step->existing;
+		step->folder = step->existing = behind;
+	}
+	if (!S_ISDIR(mode))
+		return UNPACK_FINAL_SLASH;
+	return !step->existing || dentry_is(step->existing, S_IFDIR) ? UNPACK_FINE
+								     : UNPACK_SLASH_OVER_OTHER;
 }
 
 static bool holds_only_builtin(const struct dentry *folder)
@@ -166,14 +185,13 @@ static enum unpack_fault judge_override(struct rootfs *fs, const struct newc_hea
 	mode_t type = header->mode & S_IFMT;
 	bool is_its_way = dentry_is(existing, S_IFLNK) && existing->followed_in > lookups_before;
 
+	if (existing == step->folder && type != S_IFDIR)
+		return UNPACK_OVER_FOLDER;
 	if (step->is_link && (step->first_name == existing || !dentry_is(step->first_name, type)))
 		return UNPACK_LOST_LINK;
-	if (dentry_is(existing, S_IFDIR) && type != S_IFDIR &&
-	    (existing->inode->children > 0 || existing == step->folder))
-		return existing != step->folder && holds_only_builtin(existing)
-			       ? UNPACK_OVER_BUILTIN
-			       : UNPACK_OVER_FOLDER;
-	if (type == S_IFDIR && dentry_is(existing, S_IFLNK) && leads_to_folder(fs, step))
+	if (dentry_is(existing, S_IFDIR) && type != S_IFDIR && existing->inode->children > 0)
+		return holds_only_builtin(existing) ? UNPACK_OVER_BUILTIN : UNPACK_OVER_FOLDER;
+	if (type == S_IFDIR && dentry_is(existing, S_IFLNK) && folder_behind(fs, step))
 		return UNPACK_KILLS_SYMLINK;
 	if (is_its_way)
 		return UNPACK_CUTS_ITS_WAY;
@@ -192,8 +210,9 @@ void unpack_foresee(struct unpack *unpack, const struct cpio_member *member,
 {
 	const struct link *link = find_link(unpack, &member->header);
 	uint64_t lookups_before = unpack->fs->lookups;
-	struct dentry *first_name =
-		link && locate(unpack->fs, link->name, step) == UNPACK_FINE ? step->existing : NULL;
+	bool has_first_name = link && !has_final_slash(link->name) &&
+			      locate(unpack->fs, link->name, step) == UNPACK_FINE;
+	struct dentry *first_name = has_first_name ? step->existing : NULL;
 
 	*step = (struct unpack_step){ .is_link = link != NULL, .first_name = first_name };
 	if (member_is_trailer(member))
@@ -201,7 +220,9 @@ void unpack_foresee(struct unpack *unpack, const struct cpio_member *member,
 	step->fault = judge_header(member);
 	if (step->fault == UNPACK_FINE)
 		step->fault = locate(unpack->fs, member->name, step);
-	if (step->fault == UNPACK_FINE)
+	if (step->fault == UNPACK_FINE && has_final_slash(member->name))
+		step->fault = judge_final_slash(unpack->fs, member->header.mode, step);
+	else if (step->fault == UNPACK_FINE)
 		step->fault = judge_override(unpack->fs, &member->header, step, lookups_before);
 }
 
@@ -273,6 +294,53 @@ static bool reaches_filesystem(enum unpack_fault fault)
 	       fault == UNPACK_FINAL_SLASH;
 }
 
+/* The folder keeps its mtime, which the kernel takes from the first entry for it. It also stays the
+ * source's that it was, so that a planner still writes that entry. */
+static int restate_folder(struct unpack *unpack, struct inode *folder,
+			  const struct newc_header *header)
+{
+	struct node *node = arena_new(&unpack->fs->arena, struct node);
+
+	if (!node)
+		return -ENOMEM;
+	*node = *folder->node;
+	node->name = "";
+	if (node->flags & NODE_BUILTIN)
+		node->flags = NODE_IN_IMAGE | (unpack->flattens ? 0 : NODE_MEMBER);
+	if (!S_ISLNK(header->mode))
+		node->mode = S_IFDIR | (header->mode & ALLPERMS);
+	node->uid = header->uid;
+	node->gid = header->gid;
+	folder->node = node;
+	return 0;
+}
+
+bool unpack_strikes_folder(const struct unpack_step *step)
+{
+	return dentry_is(step->existing, S_IFDIR) &&
+	       (step->fault == UNPACK_FINAL_SLASH ||
+		(step->fault == UNPACK_OVER_FOLDER && step->existing == step->folder));
+}
+
+/* The kernel clears the name, and sets the attributes without asking whether it has made anything.
+ */
+static int strike_folder(struct unpack *unpack, const struct newc_header *header,
+			 const struct unpack_step *step)
+{
+	if (step->existing != step->folder && step->existing->inode->children == 0)
+		rootfs_unlink(step->existing);
+	else if (!S_ISREG(header->mode) && !step->is_link)
+		return restate_folder(unpack, step->existing->inode, header);
+	return 0;
+}
+
+/* The kernel frees the name before it finds that it cannot make the member. */
+static bool clears_name_in_vain(const struct unpack_step *step)
+{
+	return (step->fault == UNPACK_LOST_LINK || step->fault == UNPACK_CUTS_ITS_WAY) &&
+	       step->existing && step->existing->inode->children == 0;
+}
+
 int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 		 const struct unpack_step *step, struct dentry **made)
 {
@@ -286,10 +354,19 @@ int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 		unpack_cleanup(unpack);
 		return 0;
 	}
+	if ((unpack_strikes_folder(step) || step->fault == UNPACK_OVER_FOLDER) &&
+	    strike_folder(unpack, header, step) < 0)
+		return -ENOMEM;
+	if (clears_name_in_vain(step))
+		rootfs_unlink(step->existing);
 	if (unpack_drops(step->fault))
 		return is_first_name(header, step) && reaches_filesystem(step->fault)
 			       ? add_first_name(unpack, member)
 			       : 0;
+	if (step->symlink && step->existing->parent) {
+		*made = step->existing;
+		return restate_folder(unpack, step->existing->inode, header);
+	}
 	dentry = make_name(unpack->fs, header->mode & S_IFMT, step);
 	if (!dentry)
 		return -ENOMEM;

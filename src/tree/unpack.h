@@ -24,6 +24,7 @@ enum unpack_fault {
 	/* The member is dropped. */
 	UNPACK_BAD_NAME,
 	UNPACK_FINAL_SLASH,
+	UNPACK_SLASH_OVER_OTHER,
 	UNPACK_BAD_TARGET,
 	UNPACK_BAD_TYPE,
 	UNPACK_STRAY_DATA,
@@ -53,21 +54,37 @@ struct unpack {
 	struct arena arena;
 };
 
-/* What unpacking a member is going to do. */
+/*
+ * What unpacking a member is going to do. A name that only leads to a folder, such as `a/.`, or
+ * `a/` for a symlink, has that folder as both `folder` and `existing`.
+ */
 struct unpack_step {
 	enum unpack_fault fault;
 	struct dentry *folder;
 	struct dentry *existing;   /* what has the name now, or is in the way of it */
+	struct dentry *symlink;    /* that a final slash has followed to `existing` */
 	bool is_link;              /* an earlier member was a name of the same file: */
 	struct dentry *first_name; /* this one, unless it was dropped */
 	char name[NAME_MAX + 1];
 };
+
+/* Whether the member is a further name of a regular file, and brings no data for it. */
+static inline bool unpack_only_links(const struct cpio_member *member,
+				     const struct unpack_step *step)
+{
+	return S_ISREG(member->header.mode) && step->first_name && member->header.size == 0;
+}
 
 void unpack_foresee(struct unpack *unpack, const struct cpio_member *member,
 		    struct unpack_step *step);
 /* Whether the member would do what nobody meant, or might seem to, unless the name is unlinked
  * first. */
 bool unpack_needs_guard(const struct cpio_member *member, const struct unpack_step *step);
+/*
+ * Whether the member is no folder, but has a name that demands one and leads to one. It is dropped,
+ * yet may remove that folder or change its mode and owner.
+ */
+bool unpack_strikes_folder(const struct unpack_step *step);
 /* Returns 0 or -ENOMEM. *made is NULL if the member made nothing. */
 int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 		 const struct unpack_step *step, struct dentry **made);

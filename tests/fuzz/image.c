@@ -1,33 +1,43 @@
-#include "image/image.h"
+#include "check/check.h"
 #include "fuzz.h"
 #include "job/breakdown.h"
 #include "tree/read.h"
 
-static void tell(void *context, const struct finding *finding)
+static void tell(void *context, const struct diagnostic *diagnostic)
 {
-	assert(finding->name && *finding->message);
+	assert(*diagnostic->code && diagnostic->name && *diagnostic->message);
+}
+
+static void fail_on_difference(void *context, const struct difference *difference)
+{
+	abort();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	struct memory_image image = memory_image_of((const char *)bytes, size);
 	struct cpio_input input = image_as_input(&image.image);
-	struct findings findings = { .tell = tell };
+	struct diagnostics sink = { .tell = tell };
+	/* Half as verify does it, and half as stage does. */
+	AUTO(check)
+	struct check check = { .diagnostics = &sink,
+			       .takes_digests = size / NEWC_ALIGN % 2,
+			       .minds_disabled_scripts = true };
+	AUTO(tree) struct tree *again = tree_new();
 	AUTO(breakdown) struct breakdown breakdown = { 0 };
 	AUTO(error) struct error err = { 0 };
-	AUTO(unpacked) struct unpacked unpacked;
+	struct view view = { .image = &image.image,
+			     .archive = { .image = &image.image, .file.source.fd = -1 },
+			     .request.sources.items = &(const char *){ "fuzz" } };
 
-	unpacked_init(&unpacked);
-	/* Half as verify does it, and half as stage does. */
-	if (verify_unpack(&input, size / NEWC_ALIGN % 2, &unpacked, &findings, &err) < 0 ||
-	    verify_init(&input, &unpacked, &findings, &err) < 0 ||
-	    verify_scripts(&input, &unpacked, true, &findings, &err) < 0)
+	if (check_image(&check, &input, &err) < 0)
 		return 0;
-	lsinitramfs_finish(&unpacked.lsinitramfs, size, &findings);
-	verify_compare(&unpacked, &unpacked, &findings);
-	if (cpio_walk(&input, &breakdown_visitor, &breakdown, &err) < 0)
+	lsinitramfs_finish(&check.lsinitramfs, size, &sink);
+	if (tree_read(again, &input, check.takes_digests, NULL, &err) < 0)
+		abort();
+	tree_compare(check.tree, again, &(struct differ){ .tell = fail_on_difference }, &err);
+	if (job_explain(&view, &breakdown, &err) < 0)
 		return 0;
-	breakdown_finish(&breakdown);
 	assert(breakdown.data + breakdown.headers + breakdown.compressed + breakdown.bootconfig <=
 	       size);
 	return 0;

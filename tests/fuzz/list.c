@@ -1,19 +1,17 @@
-#include "source/list/parse.h"
-
 #include <string.h>
 
 #include "format/newc.h"
 #include "fuzz.h"
+#include "source/list/parse.h"
 
 static void parse(const uint8_t *bytes, size_t size, enum list_syntax syntax)
 {
-	AUTO(remarks) struct remarks remarks = { 0 };
-	struct list_text text = { .remarks = &remarks,
+	struct diagnostics diagnostics = { 0 };
+	struct list_text text = { .diagnostics = &diagnostics,
 				  .label = "fuzz",
 				  .bytes = (const char *)bytes,
 				  .size = size,
-				  .syntax = syntax,
-				  .warn = ignore };
+				  .syntax = syntax };
 	AUTO(error) struct error err = { 0 };
 	AUTO(list) struct list list = { 0 };
 

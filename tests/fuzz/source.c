@@ -1,12 +1,10 @@
-/* Any bytes as a source: sniffing, tars, UKIs and flattening, and then a plan and a view of them.
- */
+/* Any bytes as a source: sniffing, tars, UKIs and flattening, then a comparison and a plan. */
 #include <fcntl.h>
 #include <sys/mman.h>
 
 #include "base/io.h"
 #include "fuzz.h"
-#include "plan/build.h"
-#include "tree/compare.h"
+#include "job/build.h"
 
 static void fail_on_difference(void *context, const struct difference *difference)
 {
@@ -20,7 +18,7 @@ static bool is_worth_loading(const uint8_t *bytes, size_t size)
 	AUTO(error) struct error err = { 0 };
 	enum format format;
 
-	return sniff(&image.image, "fuzz", &format, &err) == 0 && format != FORMAT_LIST;
+	return image_sniff(&image.image, "fuzz", &format, &err) == 0 && format != FORMAT_LIST;
 }
 
 /* A file without a name is read as a pipe is, and one with a name where it lies. */
@@ -33,22 +31,21 @@ static int create_input(size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	AUTO_CLOSE int fd = create_input(size);
-	AUTO(recipe) struct recipe recipe = { .rules.flattens = true };
-	AUTO(error) struct error err = { 0 };
-	AUTO(plan) struct plan *plan = NULL;
-	AUTO(view) struct view view = { 0 };
 	struct fd_path path = path_of_fd(fd, NULL);
+	const char *sources[] = { path.text, path.text }, *exclude = "init";
+	struct request request = { .sources = { .items = sources, .count = 2 },
+				   .rules = { .flattens = true,
+					      .excludes = { .items = &exclude,
+							    .count = size % 8 == 4 } } };
+	struct env env = { .diagnostics = &(struct diagnostics){ 0 } };
+	AUTO(view) struct view view = VIEW_INIT;
+	AUTO(error) struct error err = { 0 };
 
 	if (!is_worth_loading(bytes, size) || io_write_at(fd, bytes, size, 0) < 0 ||
-	    (size % 8 == 4 &&
-	     array_push(&recipe.rules.excludes, ((struct exclude){ .glob = "init" })) < 0) ||
-	    recipe_add_source(&recipe, path.text, &err) < 0 ||
-	    view_load(&view, &recipe, &err) < 0 || view_list_names(&view, &err) < 0)
+	    job_diff(&request, &(struct differ){ .tell = fail_on_difference }, &env, &err) < 0)
 		return 0;
-	if (diff_views(&view, &view, &(struct differ){ .tell = fail_on_difference }, &err) < 0)
-		abort();
-	if (plan_build(&(struct build_request){ .recipe = &recipe }, &plan, &err) ==
-	    -ENOTRECOVERABLE)
+	request.sources.count = 1;
+	if (view_open(&view, &request, &env, &err) == -ENOTRECOVERABLE)
 		abort();
 	return 0;
 }

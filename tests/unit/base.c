@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/path.h"
 #include "base/reads.h"
 #include "base/table.h"
 #include "base/text.h"

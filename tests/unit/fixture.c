@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/io.h"
-#include "plan/build.h"
+#include "job/build.h"
 #include "unit.h"
 
 static char folder[PATH_MAX];
@@ -101,17 +101,29 @@ void make_random_tree(void)
 	}
 }
 
+static struct diagnostics ignored;
+const struct env silent_env = { .diagnostics = &ignored };
+
+struct request request_of(const char *const *sources)
+{
+	struct request request = { .sources.items = (const char **)sources, .save.no_sync = true };
+
+	while (sources[request.sources.count])
+		request.sources.count++;
+	return request;
+}
+
 struct layout *plan_tree(uint32_t align)
 {
-	AUTO(recipe) struct recipe recipe = { 0 };
-	AUTO(plan) struct plan *tree = NULL;
+	struct request request = request_of(SOURCES("tree"));
+	AUTO(builder) struct builder builder;
 	struct error err = { 0 };
 	struct layout *layout;
 
-	ck_assert_int_eq(recipe_add_source(&recipe, "tree", &err), 0);
-	ck_assert_int_eq(plan_build(&(struct build_request){ .recipe = &recipe }, &tree, &err), 0);
-	ck_assert_int_eq(
-		layout_new(tree, &(struct layout_options){ .align = align }, &layout, &err), 0);
+	request.layout.align = align;
+	ck_assert_int_eq(builder_init(&builder, &request, &silent_env, &err), 0);
+	ck_assert_int_eq(builder_open(&builder, NULL, &err), 0);
+	ck_assert_int_eq(builder_lay_out(&builder, &layout, &err), 0);
 	return layout;
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/io.h"
 #include "copy/copy.h"
-#include "plan/plan.h"
+#include "plan/layout.h"
 #include "unit.h"
 
 #define SEEDS 30
@@ -135,7 +135,7 @@ START_TEST(the_longest_name_is_aligned_from_every_offset)
 	uint32_t align = _i ? ALIGN_MAX : ALIGN_DEFAULT;
 
 	for (nodes[1].size = 0; nodes[1].size < align; nodes[1].size += 4) {
-		AUTO(plan) struct plan *tree = plan_new(calloc(1, sizeof(struct stack)));
+		AUTO(plan) struct plan *tree = plan_new(tree_new());
 		AUTO(layout) struct layout *layout = NULL;
 		struct error err = { 0 };
 		const struct record *record;

@@ -1,7 +1,6 @@
-#include "source/list/parse.h"
-
 #include <string.h>
 
+#include "source/list/parse.h"
 #include "unit.h"
 
 static const struct {

@@ -1,3 +1,4 @@
+#include "base/scope.h"
 #include "unit.h"
 
 #define TIMEOUT_SECONDS 60
@@ -12,6 +13,7 @@ int main(void)
 	tcase_set_timeout(tests, TIMEOUT_SECONDS);
 	tcase_add_checked_fixture(tests, fixture_enter, fixture_leave);
 	add_base_tests(tests);
+	add_job_tests(tests);
 	add_layout_tests(tests);
 	add_list_tests(tests);
 	add_manifest_tests(tests);

@@ -1,7 +1,6 @@
-#include "image/manifest.h"
-
 #include <string.h>
 
+#include "plan/layout.h"
 #include "unit.h"
 
 static void fill(const struct image *image, uint64_t offset, struct manifest_page *page)

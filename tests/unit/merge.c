@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "stacks.h"
+#include "tree/rootfs.h"
 
 #define SEEDS 10
 #define STACKS_A_SEED 20

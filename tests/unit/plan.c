@@ -2,6 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "plan/build.h"
+#include "plan/layout.h"
 #include "stacks.h"
 #include "tree/unpack.h"
 
@@ -12,7 +14,7 @@ static const struct plan_options raw = { 0 };
 
 static int plan(struct merged *merged, const struct plan_options *options)
 {
-	return plan_segments(merged->plan, merged->tree, &merged->recipe.rules, options,
+	return plan_segments(merged->plan, merged->tree, &merged->request.rules, options,
 			     &merged->err);
 }
 
@@ -163,8 +165,8 @@ static bool plans_and_unpacks(int stack)
 	ck_assert_msg(plan_check(merged.plan, merged.tree, &raw, &merged.err) == 0, "%s",
 		      merged.err.message);
 	was_warned_of = false;
-	array_each(remark, &merged.plan->stack->remarks.texts)
-		was_warned_of |= !strstr(*remark, "replaces a folder");
+	array_each(remark, &merged.plan->tree->stack->diagnostics.kept)
+		was_warned_of |= !strstr(remark->message, "replaces a folder");
 	unpacked = describe_unpacked(merged.plan);
 	wanted = describe_rootfs(&merged.tree->fs);
 	ck_assert_str_eq(unpacked, wanted);

@@ -1,7 +1,6 @@
-#include "image/resolve.h"
-
 #include <string.h>
 
+#include "image/resolve.h"
 #include "unit.h"
 
 static void make_maze(void)

@@ -2,9 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/io.h"
 #include "copy/copy.h"
+#include "plan/layout.h"
 #include "unit.h"
 
 #define SIZE 10000

@@ -1,32 +1,30 @@
-#include "stacks.h"
-
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/io.h"
-#include "base/table.h"
+#include "job/build.h"
+#include "stacks.h"
 #include "tree/unpack.h"
 
 int merged_init(struct merged *merged, const char *const *sources)
 {
-	struct stack *stack;
+	int r;
 
-	*merged = (struct merged){ 0 };
-	for (; *sources; sources++)
-		ck_assert_int_eq(recipe_add_source(&merged->recipe, *sources, &merged->err), 0);
-	ck_assert_int_eq(stack_load(&(struct load_request){ .recipe = &merged->recipe }, &stack,
-				    &merged->err),
-			 0);
-	merged->plan = plan_new(stack);
-	return tree_merge(stack, &merged->recipe.rules, &merged->tree, &merged->err);
+	*merged = (struct merged){ .request = request_of(sources) };
+	ck_assert_int_eq(
+		builder_init(&merged->builder, &merged->request, &silent_env, &merged->err), 0);
+	ck_assert_int_eq(builder_open(&merged->builder, NULL, &merged->err), 0);
+	r = builder_load(&merged->builder, &merged->tree, &merged->err);
+	merged->plan = plan_new(merged->tree);
+	return r;
 }
 
 void merged_cleanup(struct merged *merged)
 {
-	tree_free(merged->tree);
+
 	plan_release(merged->plan);
-	recipe_cleanup(&merged->recipe);
+	builder_cleanup(&merged->builder);
 	error_cleanup(&merged->err);
 }
 
@@ -44,18 +42,12 @@ void make_text(const char *path, const char *text)
 
 void make_initramfs(const char *path, const char *source)
 {
-	AUTO(merged) struct merged merged;
-	AUTO(layout) struct layout *layout = NULL;
-	AUTO_FREE char *bytes = NULL;
+	struct request request = request_of(SOURCES(source));
+	AUTO(outcome) struct outcome outcome = { 0 };
+	struct error err = { 0 };
 
-	ck_assert_int_eq(merged_init(&merged, SOURCES(source)), 0);
-	ck_assert_int_eq(plan_segments(merged.plan, merged.tree, &merged.recipe.rules,
-				       &(struct plan_options){ 0 }, &merged.err),
-			 0);
-	ck_assert_int_eq(
-		layout_new(merged.plan, &(struct layout_options){ 0 }, &layout, &merged.err), 0);
-	bytes = read_whole(&layout->image);
-	make_bytes(path, bytes, layout->image.size);
+	request.output = path;
+	ck_assert_int_eq(job_save(&request, &silent_env, &outcome, &err), 0);
 }
 
 static void fill_colliding(const char *folder, int depth, char last_file[PATH_MAX])

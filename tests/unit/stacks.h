@@ -1,13 +1,14 @@
 /* Stacks of sources for the tests of merging and planning. */
 #pragma once
 
-#include "plan/build.h"
+#include "job/build.h"
 #include "unit.h"
 
 /* Must not be moved. */
 struct merged {
-	struct recipe recipe;
-	struct plan *plan; /* empty, but for its stack */
+	struct request request;
+	struct builder builder;
+	struct plan *plan; /* empty, but for its tree */
 	struct tree *tree;
 	struct error err;
 };
@@ -15,7 +16,6 @@ struct merged {
 /* `sources` ends with NULL. Returns how merging went. */
 int merged_init(struct merged *merged, const char *const *sources);
 void merged_cleanup(struct merged *merged);
-#define SOURCES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 void make_text(const char *path, const char *text);
 /* A raw initramfs of one source. */

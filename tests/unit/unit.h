@@ -2,10 +2,10 @@
 
 #include <check.h>
 
-#include "plan/layout.h"
-#include "source/recipe.h"
+#include "job/job.h"
 
 void add_base_tests(TCase *tests);
+void add_job_tests(TCase *tests);
 void add_layout_tests(TCase *tests);
 void add_list_tests(TCase *tests);
 void add_manifest_tests(TCase *tests);
@@ -22,6 +22,12 @@ void fixture_leave(void);
 /* Seeded, and the same everywhere. */
 void random_seed(uint64_t seed);
 uint64_t random_below(uint64_t limit);
+
+#define SOURCES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+/* For a raw archive with no padding, which is not synced. Borrows `sources`, which end with NULL.
+ */
+struct request request_of(const char *const *sources);
+extern const struct env silent_env;
 
 void make_file(const char *path, size_t size);
 /* Makes ./tree, with sizes and names that lie around the limits. */

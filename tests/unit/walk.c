@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "plan/layout.h"
 #include "plan/streams.h"
 #include "unit.h"
 

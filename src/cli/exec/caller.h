@@ -1,7 +1,9 @@
 /* The process that waits in a filtered call. Failures are negative errnos. */
 #pragma once
 
-#include "cli/exec/filter.h"
+#include <seccomp.h>
+
+#include "base/scope.h"
 
 struct caller {
 	int listener;

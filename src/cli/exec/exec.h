@@ -9,11 +9,11 @@
 
 #include <signal.h>
 
-#include "base/error.h"
+#include "base/diagnostics.h"
 
 struct exec_request {
 	char **argv;
-	warn_fn warn;
+	struct diagnostics *diagnostics;
 	/* In the command's process, if it cannot be executed. Returns its exit status. */
 	int (*failed)(const char *program, int code);
 };

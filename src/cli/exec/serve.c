@@ -5,7 +5,9 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
-#include "base/clock.h"
+#include "cli/exec/caller.h"
+#include "cli/exec/filter.h"
+#include "copy/copy.h"
 #include "copy/survey.h"
 #include "image/remote.h"
 

@@ -8,7 +8,9 @@
 
 #include "base/io.h"
 #include "base/threads.h"
+#include "cli/exec/caller.h"
 #include "cli/exec/exec.h"
+#include "cli/exec/filter.h"
 #include "cli/exec/serve.h"
 
 struct supervisor {
@@ -70,11 +72,13 @@ static _Noreturn void become_command(const struct exec_request *request, int soc
 	if (listener >= 0 && !send_fd(socket, listener))
 		_exit(request->failed(request->argv[0], negative_errno()));
 	if (listener == -EBUSY && !filter_is_ours())
-		request->warn("another program intercepts system calls here, so copies will not "
-			      "share blocks");
+		diagnose_warning(request->diagnostics, "no-seccomp", "",
+				 "another program intercepts system calls here, so copies will not "
+				 "share blocks");
 	if (listener < 0 && listener != -EBUSY)
-		request->warn("seccomp is not available (%s), so copies will not share blocks",
-			      strerror(-listener));
+		diagnose_warning(request->diagnostics, "no-seccomp", "",
+				 "seccomp is not available (%s), so copies will not share blocks",
+				 strerror(-listener));
 	sigaction(SIGCHLD, on_child, NULL);
 	sigprocmask(SIG_SETMASK, mask, NULL);
 	execvp(request->argv[0], request->argv);
@@ -219,7 +223,8 @@ void supervisor_run(const struct exec_request *request, int front, const sigset_
 	sigset_t children;
 
 	if (r < 0) {
-		request->warn("cannot start %s: %s", request->argv[0], strerror(-r));
+		diagnose_warning(request->diagnostics, "failed", "", "cannot start %s: %s",
+				 request->argv[0], strerror(-r));
 		_exit(EXIT_FAILURE);
 	}
 	sigemptyset(&children);

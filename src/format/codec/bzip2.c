@@ -1,5 +1,6 @@
 #include <bzlib.h>
 
+#include "base/library.h"
 #include "format/codec/codec.h"
 
 struct bzip2 {

@@ -1,7 +1,7 @@
 /* The compression formats of an initramfs. Each library is loaded when it is first needed. */
 #pragma once
 
-#include "base/library.h"
+#include "base/error.h"
 
 #define CODEC_MAGIC_MAX 8
 

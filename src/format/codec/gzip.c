@@ -1,6 +1,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "base/library.h"
 #include "format/codec/codec.h"
 
 #define GZIP_FRAMING 16

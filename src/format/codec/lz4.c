@@ -3,6 +3,7 @@
 #include <lz4frame.h>
 #include <string.h>
 
+#include "base/library.h"
 #include "format/codec/codec.h"
 
 /*

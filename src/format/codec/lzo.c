@@ -6,6 +6,7 @@
 #include <lzo/lzo1x.h>
 #include <string.h>
 
+#include "base/library.h"
 #include "format/codec/codec.h"
 
 #define MAGIC "\x89LZO\0\r\n\x1a\n"

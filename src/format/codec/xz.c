@@ -6,7 +6,7 @@
 #include <lzma.h>
 #include <string.h>
 
-#include "format/codec/codec.h"
+#include "base/library.h"
 #include "format/codec/xz_headers.h"
 
 /* What xz and its forerunner, lzma, share: the library that decodes both. */
@@ -21,13 +21,7 @@ struct liblzma {
 	FUNCTION(lzma_end);
 };
 
-int liblzma_load(struct liblzma *library, struct error *err);
-/* A codec's step, over no more than the first `in_size` and `out_size` bytes of the flow. */
-const char *liblzma_step(struct liblzma *library, struct flow *flow, size_t in_size,
-			 size_t out_size);
-void liblzma_finish(struct liblzma *library);
-
-int liblzma_load(struct liblzma *library, struct error *err)
+static int liblzma_load(struct liblzma *library, struct error *err)
 {
 	const struct symbol symbols[] = {
 		SYMBOL(library, lzma_stream_decoder),
@@ -39,8 +33,9 @@ int liblzma_load(struct liblzma *library, struct error *err)
 	return library_load("liblzma.so.5", symbols, COUNT_OF(symbols), err);
 }
 
-const char *liblzma_step(struct liblzma *library, struct flow *flow, size_t in_size,
-			 size_t out_size)
+/* A codec's step, over no more than the first `in_size` and `out_size` bytes of the flow. */
+static const char *liblzma_step(struct liblzma *library, struct flow *flow, size_t in_size,
+				size_t out_size)
 {
 	lzma_stream *stream = &library->stream;
 	lzma_ret status;
@@ -59,7 +54,7 @@ const char *liblzma_step(struct liblzma *library, struct flow *flow, size_t in_s
 	return status == LZMA_MEMLIMIT_ERROR ? "needs more than 256 MiB of memory" : "damaged data";
 }
 
-void liblzma_finish(struct liblzma *library)
+static void liblzma_finish(struct liblzma *library)
 {
 	if (library->lzma_end)
 		library->lzma_end(&library->stream);

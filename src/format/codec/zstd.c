@@ -1,5 +1,6 @@
 #include <zstd.h>
 
+#include "base/library.h"
 #include "format/codec/codec.h"
 
 struct zstd {

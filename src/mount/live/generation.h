@@ -3,7 +3,6 @@
 
 #include <pthread.h>
 
-#include "copy/copy.h"
 #include "mount/live/snapshot_place.h"
 
 /* What tells one generation of an archive from another. A zeroed one comes before the first. */

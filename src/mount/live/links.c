@@ -1,7 +1,5 @@
 #include "mount/live/links.h"
 
-#include "base/table.h"
-
 void links_cleanup(struct links *links)
 {
 	table_cleanup(&links->arrived);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/threads.h"
 #include "mount/live/watch.h"
 #include "plan/build.h"
@@ -70,7 +69,7 @@ static int check_apart(const char *each, const struct plan *common, struct error
 	char real[PATH_MAX];
 
 	if (each && common && realpath(each, real) &&
-	    stack_each_contents(common->stack, refuse_folder, real) < 0)
+	    stack_each_contents(common->tree->stack, refuse_folder, real) < 0)
 		return error_set(err, -EINVAL,
 				 "%s: is inside a common source, so every host would get the files "
 				 "of all; move it, or leave it out with --exclude",
@@ -78,17 +77,24 @@ static int check_apart(const char *each, const struct plan *common, struct error
 	return 0;
 }
 
-static int build_plan(struct live *live, const struct build_request *request, struct plan **plan,
-		      struct error *err)
+static int build_plan(struct live *live, struct watcher *watcher, struct plan *common,
+		      struct plan **plan, struct error *err)
 {
-	struct stack *stack;
+	struct load_request request = { .recipe = live->options.recipe,
+					.previous = live->latest ? live->latest->tree : NULL,
+					.watcher = watcher,
+					.last = live->last,
+					.common = common ? common->tree : NULL };
+	struct tree *tree;
 	int r;
 
 	atomic_store(&live->loading_since, live->last ? clock_now(CLOCK_MONOTONIC) : 0);
-	r = plan_load_sources(request, &stack, err);
+	r = tree_load(&request, &tree, err);
 	atomic_store(&live->loading_since, 0);
 	atomic_store(&live->has_told_of_being_stuck, false);
-	return r < 0 ? r : plan_build_from(request, stack, plan, err);
+	return r < 0 ? r
+		     : plan_build(tree, request.recipe, common, &(struct plan_options){ 0 }, plan,
+				  err);
 }
 
 static int load_plan(struct live *live, struct plan *common, struct error *err)
@@ -99,20 +105,15 @@ static int load_plan(struct live *live, struct plan *common, struct error *err)
 		struct watcher *watcher = watch_watcher(live->watch);
 		AUTO(plan) struct plan *before = NULL;
 		struct plan *plan;
-		struct build_request request = { .recipe = live->options.recipe,
-						 .previous = live->latest,
-						 .watcher = watcher,
-						 .last = live->last,
-						 .common = common };
-		int r = build_plan(live, &request, &plan, err);
+		int r = build_plan(live, watcher, common, &plan, err);
 
 		live->scans += !watcher || watcher->distrusts_all;
 		if (r < 0)
 			return r;
 		before = live->latest;
 		live->latest = plan;
-		verdict = watcher ? watch_review(live->watch, before ? before->stack : NULL,
-						 plan->stack)
+		verdict = watcher ? watch_review(live->watch, before ? before->tree->stack : NULL,
+						 plan->tree->stack)
 				  : WATCH_HOLDS;
 	} while (verdict == WATCH_LOAD_AGAIN);
 	if (verdict == WATCH_GIVES_UP) {
@@ -160,7 +161,7 @@ static int reload(struct live *live, struct error *err)
 	if (r < 0)
 		return r;
 	/* A warning may be about what an override hides, and so come with no new generation. */
-	warnings_update(&live->warnings, live->latest, live->options.warn);
+	warnings_update(&live->warnings, live->latest, live->options.diagnostics);
 	return live->current && plan_equal(live->current->layout->plan, live->latest)
 		       ? 0
 		       : begin_generation(live, err);
@@ -175,11 +176,12 @@ int live_new(const struct live_options *options, struct live **result, struct er
 		return error_memory(err);
 	live->options = *options;
 	pthread_mutex_init(&live->lock, NULL);
-	if (options->refresh == REFRESH_WATCH && !(live->watch = watch_new(options->warn)))
+	if (options->refresh == REFRESH_WATCH && !(live->watch = watch_new(options->diagnostics)))
 		return error_memory(err);
 	r = reload(live, err);
 	if (r == 0)
-		r = check_apart(options->each, live->latest, err);
+		r = options->each ? check_apart(options->each, live->latest, err)
+				  : plan_check_options(live->latest, options->recipe->rules, err);
 	if (r == 0)
 		*result = TAKE(live);
 	return r;
@@ -205,8 +207,8 @@ static bool may_have_changed(struct live *live, bool is_distrusted)
 	if (!live->watch)
 		return live->options.refresh == REFRESH_SCAN;
 	watch_watcher(live->watch)->distrusts_all |= is_distrusted;
-	return watch_collect(live->watch, live->latest->stack) || live->error.code != 0 ||
-	       stack_tracked_changed(live->latest->stack);
+	return watch_collect(live->watch, live->latest->tree->stack) || live->error.code != 0 ||
+	       tree_tracked_changed(live->latest->tree);
 }
 
 /* Each cause is told once, however many opens it fails. */
@@ -214,9 +216,9 @@ static void note_outcome(struct live *live, struct error *err)
 {
 	if (err->code != 0 &&
 	    (live->error.code == 0 || strcmp(error_message(err), error_message(&live->error)) != 0))
-		live->options.warn("the archive%s%s cannot be opened: %s", live->last ? " of " : "",
-				   live->last ? path_name(live->last->path) : "",
-				   error_message(err));
+		diagnose_warning(live->options.diagnostics, "archive-broken", "",
+				 "the archive%s%s cannot be opened: %s", live->last ? " of " : "",
+				 live->last ? path_name(live->last->path) : "", error_message(err));
 	error_cleanup(&live->error);
 	error_keep_first(&live->error, err);
 }
@@ -273,7 +275,8 @@ static pthread_mutex_t *lock_and_refresh(struct live *live)
 		}
 	}
 	if (!atomic_exchange(&live->has_told_of_being_stuck, true))
-		live->options.warn(STUCK_TEXT, live->last->path, PATIENCE_SECONDS);
+		diagnose_warning(live->options.diagnostics, "source-stuck", "", STUCK_TEXT,
+				 live->last->path, PATIENCE_SECONDS);
 	return NULL;
 }
 
@@ -346,6 +349,8 @@ void live_status(struct live *live, struct live_status *status)
 	status->entries = live->entries;
 	status->size = live->size;
 	status->settled = live->settled;
+	if (live->latest && live->latest->tree->private_file)
+		status->private_file = strdup(live->latest->tree->private_file);
 	if (!live->common)
 		describe_refresh(live, status);
 	if (live->error.code != 0)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "mount/live/generation.h"
-#include "source/recipe.h"
 
 enum refresh {
 	REFRESH_WATCH,
@@ -16,7 +15,7 @@ struct live_options {
 	enum refresh refresh;
 	const char
 		*each; /* the folder of the last sources, which no common one may hold; or NULL */
-	warn_fn warn;
+	struct diagnostics *diagnostics;
 };
 
 struct live_status {
@@ -25,6 +24,7 @@ struct live_status {
 	uint64_t generation, entries, size; /* of the last generation that was good */
 	uint64_t scans;                     /* of the whole of the sources */
 	int64_t settled;                    /* nanoseconds spent waiting for timestamps */
+	char *private_file;                 /* what makes the archive private, or NULL */
 	struct error error;                 /* why the sources are broken, if they are */
 };
 
@@ -42,7 +42,7 @@ void live_free(struct live *live);
 DEFINE_AUTO(live, live_free)
 
 /*
- * Holds a generation with every change that ended before this call. Failures go to `warn`. Fails
+ * Holds a generation with every change that ended before this call. Failures are warned of. Fails
  * instead of waiting for another caller who is stuck in the last source.
  */
 int live_current(struct live *live, struct generation **result);
@@ -55,5 +55,5 @@ struct generation *live_latest(struct live *live);
 void live_rest(struct live *live);
 /* A source of this generation has turned out to be different. */
 void live_distrust(struct live *live, const struct generation *generation);
-/* Refreshes too. The caller cleans up status->error. */
+/* Refreshes too. The caller cleans up the error, and frees the string. */
 void live_status(struct live *live, struct live_status *status);

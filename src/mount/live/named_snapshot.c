@@ -5,12 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/table.h"
 #include "base/threads.h"
 #include "mount/live/snapshot_folder.h"
-#include "mount/live/snapshot_place.h"
-#include "source/load.h"
 
 /* Far longer than any reader takes from following the link to opening the file. */
 #define IDLE_TIME (10 * SECOND)
@@ -73,7 +69,7 @@ static void find_place(const struct named_snapshot *named, const struct generati
 		.use = SNAPSHOT_TO_NAME,
 		.given = options->place,
 		.is_for_all = options->admits_others &&
-			      mode_for(&options->mode, generation->layout->image.is_private) &
+			      mode_for(&options->mode, generation->layout->image.private_file) &
 				      (S_IRGRP | S_IROTH),
 	};
 
@@ -116,13 +112,15 @@ static bool note_trial(struct named_snapshot *named, const struct generation *ge
 	hash = *text ? hash_string(text, 0) : 0;
 	if (strcmp(text, named->obstacle ?: "") != 0 &&
 	    atomic_exchange(&told->obstacle, hash) != hash && *text)
-		named->options->warn(
+		diagnose_warning(
+			named->options->diagnostics, "no-snapshot", "",
 			"reflink/ leads to the virtual archive, whose copies share no blocks: %s",
 			text);
 	if (copies_much && !atomic_exchange(&told->copying, true))
-		named->options->warn("each snapshot for reflink/ has its own copy of %s, which lie "
-				     "on another filesystem",
-				     text_of_size(trial->survey.refused).text);
+		diagnose_warning(named->options->diagnostics, "snapshot-copied", "",
+				 "each snapshot for reflink/ has its own copy of %s, which lie "
+				 "on another filesystem",
+				 text_of_size(trial->survey.refused).text);
 	free(named->obstacle);
 	named->obstacle = *text ? strdup(text) : NULL;
 	named->tried = generation->number;
@@ -156,7 +154,7 @@ void named_snapshot_prepare(struct named_snapshot *named)
 	AUTO(generation) struct generation *first = live_latest(named->live);
 	struct snapshot_place place;
 
-	snapshot_place_sweep(first->layout->plan->stack, named->options->place);
+	snapshot_place_sweep(first->layout->plan->tree->stack, named->options->place);
 	if (!named->options->is_wanted)
 		return;
 	find_place(named, first, &place);
@@ -220,7 +218,7 @@ static int put_in_place(struct named_snapshot *named, const struct generation *g
 	int r;
 
 	if (fchown(fd, -1, options->gid) < 0 ||
-	    fchmod(fd, mode_for(&options->mode, generation->layout->image.is_private) &
+	    fchmod(fd, mode_for(&options->mode, generation->layout->image.private_file) &
 			       ~(S_IWGRP | S_IWOTH)) < 0 ||
 	    futimens(fd, (struct timespec[]){ time, time }) < 0)
 		return negative_errno();

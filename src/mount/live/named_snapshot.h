@@ -21,7 +21,7 @@ struct named_snapshot_options {
 	bool admits_others;
 	struct mode_rule mode;
 	gid_t gid;
-	warn_fn warn;
+	struct diagnostics *diagnostics;
 	struct snapshots_told *told;
 };
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "copy/copy.h"
 #include "copy/survey.h"
 
 enum snapshot_use {

@@ -24,16 +24,17 @@ static int open_folder(int parent, const char *name)
 }
 
 /* A mount point answers with EBUSY, and so is not entered. */
-static void remove_name(int folder, const char *name, void *depth)
+static int remove_name(int folder, const char *name, void *depth)
 {
 	AUTO_CLOSE int below = -1;
 
 	if (unlinkat(folder, name, 0) == 0 || unlinkat(folder, name, AT_REMOVEDIR) == 0 ||
 	    errno != ENOTEMPTY || *(int *)depth == DEPTH_MAX)
-		return;
+		return 0;
 	below = open_folder(folder, name);
 	folder_each_name(below, remove_name, &(int){ *(int *)depth + 1 });
 	unlinkat(folder, name, AT_REMOVEDIR);
+	return 0;
 }
 
 static void remove_whole(int place, const char *name, int outer)
@@ -55,22 +56,21 @@ static int claim(int place, const char *name)
 	return flock(fd, LOCK_EX | LOCK_NB) < 0 ? negative_errno() : fd_take(&fd);
 }
 
-static void note_if_foreign(int outer, const char *name, void *is_foreign)
+static int refuse_if_foreign(int outer, const char *name, void *context)
 {
-	*(bool *)is_foreign |= !text_is_random(name) && strcmp(name, INCOMING) != 0 &&
-			       strcmp(name, GITIGNORE) != 0;
+	return text_is_random(name) || strcmp(name, INCOMING) == 0 || strcmp(name, GITIGNORE) == 0
+		       ? 0
+		       : -EEXIST;
 }
 
 /* A name alone proves nothing: whoever owns the place can give it to any folder there. */
-static void remove_if_abandoned(int place, const char *name, void *context)
+static int remove_if_abandoned(int place, const char *name, void *context)
 {
 	AUTO_CLOSE int outer = is_snapshot_folder(name) ? claim(place, name) : -1;
-	bool is_foreign = outer < 0;
 
-	if (!is_foreign)
-		folder_each_name(outer, note_if_foreign, &is_foreign);
-	if (!is_foreign)
+	if (outer >= 0 && folder_each_name(outer, refuse_if_foreign, NULL) == 0)
 		remove_whole(place, name, outer);
+	return 0;
 }
 
 void snapshot_folder_sweep(const char *place)

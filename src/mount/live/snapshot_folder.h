@@ -5,9 +5,8 @@
  */
 #pragma once
 
-#include "base/error.h"
 #include "base/text.h"
-#include "source/rules.h"
+#include "source/recipe.h"
 
 struct snapshot_folder {
 	char *path; /* of the inner folder */

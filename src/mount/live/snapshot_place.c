@@ -5,7 +5,6 @@
 
 #include "image/access.h"
 #include "mount/live/snapshot_folder.h"
-#include "source/spool.h"
 
 #define LAST_RESORT "/var/tmp"
 
@@ -53,7 +52,7 @@ static bool is_worth_trying(const struct search *search, const char *folder, dev
 {
 	return search->merit < MERIT_BEST && !set_has(&search->settled, dev) &&
 	       faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) == 0 &&
-	       !is_in_a_source(search->layout->plan->stack, folder);
+	       !is_in_a_source(search->layout->plan->tree->stack, folder);
 }
 
 static void consider(struct search *search, const char *folder, dev_t dev)
@@ -98,7 +97,7 @@ void snapshot_place_find(const struct layout *layout, const struct place_request
 		place->trial = snapshot_try(&layout->image, place->path, request->use);
 		return;
 	}
-	consider_above(&search, layout->plan->stack);
+	consider_above(&search, layout->plan->tree->stack);
 	if (!realpath(LAST_RESORT, last))
 		stpcpy(last, LAST_RESORT);
 	else if (stat(last, &st) == 0)
@@ -107,7 +106,7 @@ void snapshot_place_find(const struct layout *layout, const struct place_request
 	if (search.merit > MERIT_NONE)
 		return;
 	stpcpy(place->path, last);
-	place->trial = is_in_a_source(layout->plan->stack, last)
+	place->trial = is_in_a_source(layout->plan->tree->stack, last)
 			       ? (struct snapshot_trial){ .error = -EPERM }
 			       : snapshot_try(&layout->image, last, request->use);
 }
@@ -137,14 +136,15 @@ int snapshot_place_for_pins(const struct layout *layout, struct pin_rules *rules
 	struct place_request request = { .use = SNAPSHOT_FOR_PIN, .given = rules->given };
 
 	snapshot_place_find(layout, &request, place);
-	if (is_in_a_source(layout->plan->stack, place->path))
+	if (is_in_a_source(layout->plan->tree->stack, place->path))
 		return error_set(err, -EINVAL, "%s: is inside a source; choose another --pin-dir",
 				 place->path);
 	if (place->trial.error < 0)
 		return refuse_for_pins(place->path, place->trial.error, err);
 	if (!trial_shares(&place->trial) && !atomic_exchange(&rules->has_warned, true))
-		rules->warn("each open generation is copied in full to %s: %s", place->path,
-			    reason_text(place->trial.survey.reason));
+		diagnose_warning(rules->diagnostics, "snapshot-copied", "",
+				 "each open generation is copied in full to %s: %s", place->path,
+				 reason_text(place->trial.survey.reason));
 	return 0;
 }
 

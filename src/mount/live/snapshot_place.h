@@ -24,7 +24,7 @@ void snapshot_place_sweep(const struct stack *stack, const char *given);
 /* What the archives of one mount share. */
 struct pin_rules {
 	const char *given; /* as above */
-	warn_fn warn;
+	struct diagnostics *diagnostics;
 	atomic_bool has_warned;
 };
 

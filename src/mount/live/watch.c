@@ -11,17 +11,10 @@
 
 #include "base/io.h"
 #include "base/mounts.h"
-#include "base/table.h"
 #include "base/threads.h"
 #include "mount/live/links.h"
 
 /* How much inotify may be used, and where it is of any use. */
-
-/* The watches that one mount may take; the rest of the user's are left to other programs. */
-size_t watch_limit(void);
-
-/* Why watching this folder would miss changes, or NULL. */
-const char *watch_obstacle(int folder);
 
 #define SHARE 4
 #define LIMIT_OF_OLD 8192
@@ -33,7 +26,8 @@ static size_t read_limit(const char *path)
 	return io_read_file(path, &text) == 0 ? strtoul(text.items, NULL, 10) : SIZE_MAX;
 }
 
-size_t watch_limit(void)
+/* The watches that one mount may take; the rest of the user's are left to other programs. */
+static size_t watch_limit(void)
 {
 	size_t machine = read_limit("/proc/sys/fs/inotify/max_user_watches");
 	size_t namespace = read_limit("/proc/sys/user/max_inotify_watches");
@@ -42,7 +36,8 @@ size_t watch_limit(void)
 	return (limit == SIZE_MAX ? LIMIT_OF_OLD : limit) / SHARE;
 }
 
-const char *watch_obstacle(int folder)
+/* Why watching this folder would miss changes, or NULL. */
+static const char *watch_obstacle(int folder)
 {
 	/* Their files can change without this kernel's knowing. */
 	static const uint32_t elsewhere[] = {
@@ -80,7 +75,7 @@ const char *watch_obstacle(int folder)
 
 struct watch {
 	struct watcher watcher;
-	warn_fn warn;
+	struct diagnostics *diagnostics;
 	int inotify, mounts;
 	byte_array mount_table;
 	size_t budget;
@@ -149,7 +144,7 @@ static void start_afresh(struct watch *watch)
 		watch->obstacle = "no inotify instance is to be had";
 }
 
-struct watch *watch_new(warn_fn warn)
+struct watch *watch_new(struct diagnostics *diagnostics)
 {
 	struct watch *watch = calloc(1, sizeof(*watch));
 
@@ -157,7 +152,7 @@ struct watch *watch_new(warn_fn warn)
 		return NULL;
 	*watch = (struct watch){
 		.watcher = { .distrusts_all = true, .watch = add_watch, .saw_change = saw_change },
-		.warn = warn,
+		.diagnostics = diagnostics,
 		.inotify = -1,
 		.mounts = open(MOUNTS_PATH, O_RDONLY | O_CLOEXEC),
 		.budget = watch_limit(),
@@ -298,7 +293,8 @@ static bool change_scope(struct watch *watch, const struct watch_count *count)
 	watch->files_are_too_many = true;
 	if (!watcher->watches_files && watch->is_exhausted)
 		return false;
-	watch->warn(
+	diagnose_warning(
+		watch->diagnostics, "watch-limit", "",
 		"too many files to watch each one (vcpio takes a quarter of "
 		"fs.inotify.max_user_watches), so only folders are watched: a write through a hard "
 		"link outside the sources is noticed only when that file is read");
@@ -349,8 +345,9 @@ enum watch_verdict watch_review(struct watch *watch, const struct stack *before,
 	if (watch->is_exhausted)
 		watch->obstacle = "there are too many folders for fs.inotify.max_user_watches";
 	if (watch->obstacle) {
-		watch->warn("%s, so the sources are scanned at each lookup instead of watched",
-			    watch->obstacle);
+		diagnose_warning(watch->diagnostics, "watch-limit", "",
+				 "%s, so the sources are scanned at each lookup instead of watched",
+				 watch->obstacle);
 		return WATCH_GIVES_UP;
 	}
 	if (watch->watches.count > count.folders + (watcher->watches_files ? count.files : 0))

@@ -15,7 +15,7 @@ enum watch_verdict {
 };
 
 /* NULL without memory. */
-struct watch *watch_new(warn_fn warn);
+struct watch *watch_new(struct diagnostics *diagnostics);
 void watch_free(struct watch *watch);
 struct watcher *watch_watcher(struct watch *watch);
 

@@ -1,4 +1,7 @@
 /* What inodes in out/ are, and changing that. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "mount/out/out.h"
 
 int out_stat(struct server *server, fuse_ino_t id, struct stat *st)

@@ -1,5 +1,7 @@
 /* Open files and folders in out/. */
 #include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/io.h"
 #include "mount/out/out.h"

@@ -1,5 +1,6 @@
 #include "mount/out/inodes.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/threads.h"

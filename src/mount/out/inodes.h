@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "mount/server.h"
 
 int out_tree_new(const char *folder, const char *mountpoint, struct out_tree **result,

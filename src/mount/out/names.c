@@ -1,5 +1,7 @@
 /* Finding, making and removing names in out/. The kernel sends single names, and never "..". */
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "mount/out/out.h"
 

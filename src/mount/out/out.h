@@ -1,6 +1,8 @@
 /* The handlers of out/, which pass each request on to --outdir. Nothing about it is cached. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "mount/out/inodes.h"
 
 /* Returns an O_PATH descriptor for a request that names `id`, if it is in out/ and may be used. */

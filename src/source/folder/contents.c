@@ -112,15 +112,16 @@ static int describe_self(struct reader *reader)
 		return error_memory(reader->err);
 	contents->self.name = path_name(contents->path);
 	contents->watches_files = request->watcher && request->watcher->watches_files;
-	node_describe(&contents->self, &reader->st, request->rules, request->owner);
-	contents->is_private = !access_is_public(&target, S_IROTH | S_IXOTH);
+	node_describe(&contents->self, &reader->st, request->recipe->rules, request->owner);
+	if (!access_is_public(&target, S_IROTH | S_IXOTH))
+		contents->private_node = &contents->self;
 	return 0;
 }
 
 static bool is_wanted(const struct reader *reader, const char *name)
 {
 	return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
-	       !rules_leave_out(reader->request->rules, &reader->st, name);
+	       !recipe_leaves_out(reader->request->recipe, &reader->st, name);
 }
 
 /* Gathers the names, one after the other, and returns how many there are. */
@@ -170,10 +171,10 @@ static bool is_excluded(const struct reader *reader, const char *name, bool is_f
 	const char *folder = reader->request->path;
 	char path[NEWC_NAME_MAX + NAME_MAX + 2];
 
-	if (reader->request->rules->excludes.count == 0 || strlen(name) > NAME_MAX)
+	if (reader->request->recipe->rules->excludes.count == 0 || strlen(name) > NAME_MAX)
 		return false;
 	stpcpy(*folder ? stpcpy(stpcpy(path, folder), "/") : path, name);
-	return rules_exclude(reader->request->rules, path, is_folder);
+	return recipe_excludes(reader->request->recipe, path, is_folder);
 }
 
 static int check_name(const struct reader *reader, const char *name)
@@ -203,11 +204,12 @@ static int examine_file(const struct reader *reader, struct node *node, const st
 		return fail(reader, node->name, r, "cannot read");
 	if (!access_is_public(&target, S_IROTH))
 		node->flags |= NODE_PRIVATE;
-	if (rules_mind_capabilities(reader->request->rules, st->st_mode) &&
+	/* A mount scans again and again, so it asks only of files that can use capabilities. */
+	if ((!reader->request->recipe->is_live || mode_is_executable(st->st_mode)) &&
 	    access_has_capabilities(&target))
 		node->flags |= NODE_CAPABLE;
 	if (!old || !stamp_equal(&old->stamp, &node->stamp))
-		return node_admit_file(node, reader->request->rules, reader->err);
+		return node_admit_file(node, reader->request->recipe->rules, reader->err);
 	node->check = old->check;
 	return 0;
 }
@@ -253,7 +255,7 @@ static int examine(const struct reader *reader, struct node *node, const struct 
 	r = check_name(reader, node->name);
 	if (r < 0)
 		return r;
-	node_describe(node, &st, reader->request->rules, reader->request->owner);
+	node_describe(node, &st, reader->request->recipe->rules, reader->request->owner);
 	if (st.st_nlink > 1 && !S_ISDIR(st.st_mode))
 		node->flags |= NODE_ALIASED;
 	if (S_ISREG(st.st_mode))
@@ -265,8 +267,8 @@ static int examine(const struct reader *reader, struct node *node, const struct 
 
 static bool is_entered(const struct reader *reader, const struct node *node)
 {
-	return S_ISDIR(node->mode) &&
-	       (!reader->request->rules->one_file_system || node->stamp.dev == reader->st.st_dev);
+	return S_ISDIR(node->mode) && (!reader->request->recipe->rules->one_file_system ||
+				       node->stamp.dev == reader->st.st_dev);
 }
 
 static int add_node(struct reader *reader, const char *name)
@@ -284,7 +286,8 @@ static int add_node(struct reader *reader, const char *name)
 		r = examine(reader, node, old);
 	if (r <= 0)
 		return r;
-	contents->is_private |= (node->flags & NODE_PRIVATE) != 0;
+	if (!contents->private_node && node->flags & NODE_PRIVATE)
+		contents->private_node = node;
 	if (is_entered(reader, node) && array_push(&contents->folders, contents->count) < 0)
 		return error_memory(reader->err);
 	contents->count++;
@@ -328,7 +331,9 @@ static int read_folder(struct reader *reader)
 		r = add_nodes(reader, r);
 	if (r < 0)
 		return r;
-	reader->contents->is_private &= reader->contents->count > 0;
+	/* An empty folder has no secret, whatever its mode. */
+	if (reader->contents->count == 0)
+		reader->contents->private_node = NULL;
 	return 0;
 }
 

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "source/node.h"
+#include "source/recipe.h"
 #include "source/watcher.h"
 
 /*
@@ -18,8 +19,8 @@ struct contents {
 	const char *path;   /* its name in the archive; "" for the root */
 	struct node *nodes; /* sorted bytewise by name */
 	size_t count;
-	ARRAY(uint32_t) folders; /* the indexes of the nodes that a scan enters */
-	bool is_private;
+	ARRAY(uint32_t) folders;         /* the indexes of the nodes that a scan enters */
+	const struct node *private_node; /* the first that someone may not read, or NULL */
 	bool watches_files;
 
 	byte_array names;
@@ -27,7 +28,7 @@ struct contents {
 };
 
 struct contents_request {
-	const struct rules *rules;
+	const struct recipe *recipe;
 	const struct owner *owner;
 	struct watcher *watcher; /* may be NULL */
 	const char *location, *path;

@@ -3,9 +3,7 @@
 
 #include <string.h>
 
-#include "base/table.h"
 #include "base/threads.h"
-#include "format/newc.h"
 #include "source/kind.h"
 
 struct job {
@@ -73,7 +71,7 @@ static int add_jobs(struct crew *crew, struct folder *folder, const struct folde
 	LOCKED(&crew->lock);
 
 	crew->scan->count += contents->count;
-	crew->scan->is_private |= contents->is_private;
+
 	if (crew->scan->count > ENTRIES_MAX)
 		return error_set(err, -E2BIG, "%s: has more than %d entries",
 				 crew->request->location, ENTRIES_MAX);
@@ -163,8 +161,9 @@ static unsigned crew_size(const struct crew *crew, const struct folder *previous
 	return crew->jobs.count == 0 || is_update ? 1 : threads_available();
 }
 
-int scan_directory(const struct contents_request *request, const struct scan *previous,
-		   struct scan **result, struct error *err)
+/* Scans request->location, ignoring request->previous. `previous` may be NULL. */
+static int scan_directory(const struct contents_request *request, const struct scan *previous,
+			  struct scan **result, struct error *err)
 {
 	AUTO(scan) struct scan *scan = calloc(1, sizeof(*scan));
 	struct crew crew = { .request = request,
@@ -248,17 +247,17 @@ int loader_scan(struct loader *loader, const char *location, const struct stat *
 	struct stack *stack = loader->stack;
 	struct stamp identity = stamp_of(st);
 	struct contents_request request = {
-		.rules = &loader->recipe->rules,
+		.recipe = loader->recipe,
 		.owner = owner,
 		.watcher = loader->watcher,
 		.location = location,
 		.path = path,
 		.identity = &identity,
 	};
-	struct scan *scan;
+	struct scan *scan = NULL;
 	int r = scan_directory(&request, find_scan(loader->previous, &request), &scan, loader->err);
 
-	if (r < 0)
+	if (r != 0)
 		return r;
 	if (array_push(&stack->scans, scan) < 0) {
 		scan_free(scan);
@@ -267,7 +266,7 @@ int loader_scan(struct loader *loader, const char *location, const struct stat *
 	if (!find_scan(stack, &request) &&
 	    table_add(&stack->scans_by_place, hash_of(&request), scan) < 0)
 		return error_memory(loader->err);
-	stack->is_private |= scan->is_private;
+
 	*result = &scan->root;
 	return 0;
 }
@@ -276,7 +275,7 @@ int loader_scan(struct loader *loader, const char *location, const struct stat *
 int folder_load(struct loader *loader, struct found *found, struct layer *layer)
 {
 	struct layer_item item = { .name = "" };
-	int r = loader_scan(loader, found->location, &found->st, "", &loader->recipe->rules.owner,
+	int r = loader_scan(loader, found->location, &found->st, "", &loader->recipe->rules->owner,
 			    &item.below);
 
 	return r == 0 && array_push(&layer->items, item) < 0 ? error_memory(loader->err) : r;

@@ -12,12 +12,8 @@ struct scan {
 	struct folder root;
 	struct owner owner;
 	size_t count; /* of nodes */
-	bool is_private;
 };
 
-/* Scans request->location, ignoring request->previous. `previous` may be NULL. */
-int scan_directory(const struct contents_request *request, const struct scan *previous,
-		   struct scan **result, struct error *err);
 void scan_free(struct scan *scan);
 DEFINE_AUTO(scan, scan_free)
 

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "image/resolve.h"
 #include "source/kind.h"
 
 static bool is_null_device(const struct stat *st)
@@ -16,12 +15,17 @@ static int follow(const struct list_item *item, const struct recipe *recipe, str
 		  const char **location, struct stat *st, struct error *err)
 {
 	AUTO_FREE char *path = recipe_locate(recipe, item->location);
+	size_t index = stack->tracked.list.count;
 	int r = path ? tracked_follow(&stack->tracked, path, location, st, err) : error_memory(err);
 
+	if (r < 0)
+		return r;
+	stack->tracked.list.items[index].roles = 1U << ROLE_LOCATION;
+
 	/* The customary location of an empty file. Its times are no more than those of the boot. */
-	if (r == 0 && !item->is_tree && is_null_device(st))
+	if (!item->is_tree && is_null_device(st))
 		*st = (struct stat){ .st_mode = S_IFREG | 0666 };
-	if (r == 0 && !(item->is_tree ? S_ISDIR(st->st_mode) : S_ISREG(st->st_mode)))
+	if (!(item->is_tree ? S_ISDIR(st->st_mode) : S_ISREG(st->st_mode)))
 		return error_set(err, -EINVAL, "%s: is not a %s", item->location,
 				 item->is_tree ? "directory" : "regular file");
 	return r;
@@ -35,11 +39,10 @@ static int describe_file(const struct list_item *item, const struct recipe *reci
 	int r = follow(item, recipe, stack, &location, &st, err);
 
 	if (r == 0)
-		r = tracked_describe_file(&stack->tracked, location, &st, &recipe->rules, node,
-					  err);
+		r = tracked_describe_file(&stack->tracked, location, &st, recipe->rules, node, err);
 	if (item->names > 1)
 		node->flags |= NODE_LINKED;
-	return r < 0 ? r : node_admit_file(node, &recipe->rules, err);
+	return r < 0 ? r : node_admit_file(node, recipe->rules, err);
 }
 
 int list_item_node(const struct list_item *item, const struct recipe *recipe, struct stack *stack,
@@ -51,7 +54,7 @@ int list_item_node(const struct list_item *item, const struct recipe *recipe, st
 
 	if (item->target && !target)
 		return error_memory(err);
-	node_set_mtime(&node, 0, &recipe->rules);
+	node_set_mtime(&node, 0, recipe->rules);
 	if (target)
 		node_set_target(&node, target);
 	else if (item->location)
@@ -82,7 +85,7 @@ static int prepare_tree(struct loader *loader, struct placed *placed)
 
 	if (r == 0)
 		r = loader_scan(loader, location, &st, item->name,
-				item->has_owner ? &owner : &loader->recipe->rules.owner,
+				item->has_owner ? &owner : &loader->recipe->rules->owner,
 				&placed->below);
 	if (r == 0)
 		placed->node = &placed->below->contents->self;
@@ -93,7 +96,7 @@ static int prepare_tree(struct loader *loader, struct placed *placed)
 static void check_stays_inside(struct loader *loader, const char *label,
 			       const struct list_item *item, const char *path)
 {
-	const char *sysroot = loader->places.sysroot;
+	const char *sysroot = loader->stack->places.sysroot;
 	char above[PATH_MAX];
 	struct resolved real, end;
 
@@ -105,10 +108,11 @@ static void check_stays_inside(struct loader *loader, const char *label,
 	     (slash = strrchr(above, '/')) && slash > above && strcmp(slash, "/..") != 0;) {
 		*slash = '\0';
 		if (resolve_path(above, NULL, &real) == 0 && path_is_within(real.path, sysroot)) {
-			remarks_add(&loader->stack->remarks,
-				    "%s:%u: %s leaves the sysroot through a symlink, and leads to "
-				    "this machine's %s",
-				    label, item->line, item->location, end.path);
+			diagnose_warning(
+				&loader->stack->diagnostics, "leaves-sysroot", "",
+				"%s:%u: %s leaves the sysroot through a symlink, and leads to "
+				"this machine's %s",
+				label, item->line, item->location, end.path);
 			return;
 		}
 	}
@@ -120,10 +124,9 @@ static int screen(struct loader *loader, const char *label, const struct list_it
 	AUTO_FREE char *path = NULL;
 	int r;
 
-	if (rules_exclude_whole(&loader->recipe->rules, item->name,
-				item->is_tree || S_ISDIR(item->mode)))
+	if (recipe_excludes_whole(loader->recipe, item->name, item->is_tree || S_ISDIR(item->mode)))
 		return 1;
-	if (!item->location || !(item->is_optional || loader->places.sysroot))
+	if (!item->location || !(item->is_optional || loader->stack->places.sysroot))
 		return 0;
 	path = recipe_locate(loader->recipe, item->location);
 	if (!path)
@@ -197,7 +200,7 @@ static int load_text(struct loader *loader, const struct list_text *text, struct
 	array_each(want, &list.wants) {
 		want->layer = loader->stack->layers.count;
 		if (r == 0)
-			r = loader_want(loader, *want);
+			r = stack_add_want(loader->stack, loader->recipe, *want, loader->err);
 	}
 	if (r < 0)
 		return r;
@@ -231,7 +234,7 @@ int list_load(struct loader *loader, struct found *found, struct layer *layer)
 {
 	struct list_text text = { .label = layer->label,
 				  .size = found->bytes->size,
-				  .remarks = &loader->stack->remarks };
+				  .diagnostics = &loader->stack->diagnostics };
 	AUTO_FREE char *bytes = NULL;
 	int r;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "source/list/parse.h"
-#include "source/load.h"
+#include "source/stack.h"
 
 /* The node for an item that is not a `tree`, but for its name. It belongs to `stack`. */
 int list_item_node(const struct list_item *item, const struct recipe *recipe, struct stack *stack,

@@ -131,8 +131,8 @@ static int read_target(struct parser *parser)
 	const char *target = next_word(parser);
 
 	if (parser->native && !was_quoted && strstr(target, "${"))
-		remarks_add(
-			parser->text->remarks,
+		diagnose_warning(
+			parser->text->diagnostics, "unexpanded-variable", "",
 			"%s:%u: variables are not expanded in a target; quote %s if that is meant",
 			parser->text->label, parser->item.line, target);
 
@@ -169,18 +169,19 @@ static const char *read_native_name(struct parser *parser, struct word word, cha
 	if (!word.was_quoted)
 		problem = list_expand_name(word.text, parser->name, &unset);
 	if (unset)
-		remarks_add(parser->text->remarks,
-			    "%s:%u: %.*s is not set, so it stays in the name as it is; set it, or "
-			    "quote the name",
-			    parser->text->label, parser->item.line, (int)strcspn(unset, "}") + 1,
-			    unset);
+		diagnose_warning(
+			parser->text->diagnostics, "unexpanded-variable", "",
+			"%s:%u: %.*s is not set, so it stays in the name as it is; set it, or "
+			"quote the name",
+			parser->text->label, parser->item.line, (int)strcspn(unset, "}") + 1,
+			unset);
 	if (!problem)
 		problem = name_normalise(*name);
 	if (!problem && **name == '\0' && !parser->item.is_tree && !S_ISDIR(parser->item.mode))
 		return "the root can only be a dir or a tree";
 	if (!problem && **name == '\0' && !parser->item.is_tree && strchr(word.text, '$'))
-		remarks_add(
-			parser->text->remarks,
+		diagnose_warning(
+			parser->text->diagnostics, "list-sets-root", "",
 			"%s:%u: %s comes to /, so this line sets the mode and owner of the root",
 			parser->text->label, parser->item.line, word.text);
 
@@ -332,8 +333,9 @@ static int parse_line(void *context, char *line, unsigned number)
 	keyword = find_keyword(parser, parser->words.items[0].text);
 	if (keyword && parser->words.items[0].text == line && parser->words.count > 1)
 		return parse_entry(parser, keyword);
-	parser->text->warn("%s:%u: skipped, as gen_init_cpio skips an indented or unknown line",
-			   parser->text->label, parser->item.line);
+	diagnose_warning(parser->text->diagnostics, "skipped-line", "",
+			 "%s:%u: skipped, as gen_init_cpio skips an indented or unknown line",
+			 parser->text->label, parser->item.line);
 	return 0;
 }
 

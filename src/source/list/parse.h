@@ -1,11 +1,8 @@
 /* Lists in the syntax of the kernel's gen_init_cpio; see vcpio-list(5). Parsing does no I/O. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/array.h"
-#include "base/error.h"
-#include "source/remarks.h"
-#include "source/want.h"
+#include "base/diagnostics.h"
+#include "source/rules.h"
 
 #define LIST_SIZE_MAX (256 * MIB)
 #define LIST_LINE_MAX (64 * KIB)
@@ -40,8 +37,7 @@ struct list_text {
 	const char *bytes;
 	size_t size;
 	enum list_syntax syntax;
-	warn_fn warn;            /* for the lines that LIST_KERNEL skips */
-	struct remarks *remarks; /* for LIST_NATIVE */
+	struct diagnostics *diagnostics;
 };
 
 int list_parse(const struct list_text *text, struct list *list, struct error *err);

@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "format/newc.h"
-
 #define BLANKS " \t\r\v\f"
 
 /* Reads up to `most` digits. */

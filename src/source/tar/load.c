@@ -1,10 +1,7 @@
 /* A tar as a source. Of several entries with one name the last counts, as when it is unpacked. */
 #include <string.h>
 
-#include "base/table.h"
-#include "format/newc.h"
 #include "source/kind.h"
-#include "source/node.h"
 #include "source/tar/reader.h"
 
 #define READ_STEP (64 * KIB)
@@ -23,7 +20,7 @@ struct tar {
 
 struct tar_loader {
 	struct tar *tar;
-	const struct rules *rules;
+	const struct recipe *recipe;
 	struct tar_reader *reader;
 	struct storer storer;
 	struct table by_name;
@@ -132,7 +129,7 @@ static int describe(struct tar_loader *loader, const struct tar_entry *entry, st
 			       .uid = entry->uid,
 			       .gid = entry->gid,
 			       .flags = NODE_IN_IMAGE | (entry->is_capable ? NODE_CAPABLE : 0) };
-	node_adopt(node, entry->mtime, loader->rules);
+	node_adopt(node, entry->mtime, loader->recipe->rules);
 	if (mode_is_device(node->mode))
 		node->rdev = entry->rdev;
 	if (S_ISLNK(node->mode))
@@ -201,7 +198,7 @@ static int add_entry(struct tar_loader *loader, const struct tar_entry *entry)
 	if (problem)
 		return refuse(loader, entry, problem);
 	name->name = tidied;
-	name->is_excluded = rules_exclude_whole(loader->rules, tidied, S_ISDIR(entry->mode));
+	name->is_excluded = recipe_excludes_whole(loader->recipe, tidied, S_ISDIR(entry->mode));
 	r = (entry->first_name ? describe_link : describe)(loader, entry, name);
 	return r < 0 ? r : keep_name(loader, name);
 }
@@ -217,7 +214,7 @@ static int read_entries(struct tar_loader *loader, const struct file_image *open
 	struct container *container = &loader->tar->container;
 	struct tar_entry entry;
 	int r = storer_init(&loader->storer, &container->store, container->whole,
-			    &container->file.source, loader->rules, loader->err);
+			    &container->file.source, loader->recipe, loader->err);
 
 	if (r == 0)
 		r = tar_reader_new(&input, container->format == FORMAT_COMPRESSED_TAR,
@@ -231,10 +228,10 @@ static int read_entries(struct tar_loader *loader, const struct file_image *open
 
 /* Excluded files take no room, unless a hard link turns out to need one: then it starts again. */
 static int read_tar(struct container *container, const struct file_image *open,
-		    const struct rules *rules, struct error *err)
+		    const struct recipe *recipe, struct error *err)
 {
 	struct tar *tar = (struct tar *)container;
-	AUTO(tar_loader) struct tar_loader first = { .tar = tar, .rules = rules, .err = err };
+	AUTO(tar_loader) struct tar_loader first = { .tar = tar, .recipe = recipe, .err = err };
 	AUTO(tar_loader) struct tar_loader second = first;
 	int r = read_entries(&first, open);
 

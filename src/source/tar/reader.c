@@ -4,8 +4,8 @@
 #include <archive_entry.h>
 #include <string.h>
 
-#include "base/scope.h"
-#include "format/stream.h"
+#include "base/library.h"
+#include "image/archive.h"
 
 /*
  * The bytes of a tar, unpacked if need be. libarchive could do that too, but it checks no gzip
@@ -21,22 +21,11 @@ struct tar_input {
 	uint64_t content_end; /* behind the last byte so far that is not NUL */
 };
 
-int tar_input_open(struct tar_input *input, const struct cpio_input *file, bool is_compressed,
-		   struct error *err);
-void tar_input_cleanup(struct tar_input *input);
-
-/* Consumes the next bytes, which last until the next call. *size is 0 at the end. */
-int tar_input_next(struct tar_input *input, const void **bytes, size_t *size, struct error *err);
-/* Skips what it can without reading, and returns how much that was. */
-uint64_t tar_input_skip(struct tar_input *input, uint64_t count);
-/* Goes through what is left, which also checks the checksum of a compressed stream. */
-int tar_input_finish(struct tar_input *input, struct error *err);
-
 /* A header or two, where the data behind them is going to be skipped. */
 #define PLAIN_STEP (4 * KIB)
 
-int tar_input_open(struct tar_input *input, const struct cpio_input *file, bool is_compressed,
-		   struct error *err)
+static int tar_input_open(struct tar_input *input, const struct cpio_input *file,
+			  bool is_compressed, struct error *err)
 {
 	input->file = *file;
 	input->plain = is_compressed ? &input->unpacked : &input->packed;
@@ -44,7 +33,7 @@ int tar_input_open(struct tar_input *input, const struct cpio_input *file, bool 
 	return stream_open(&input->packed, &input->file, file->size, err);
 }
 
-void tar_input_cleanup(struct tar_input *input)
+static void tar_input_cleanup(struct tar_input *input)
 {
 	stream_cleanup(&input->unpacked);
 	stream_cleanup(&input->packed);
@@ -79,7 +68,9 @@ static int unpack_more(struct tar_input *input, struct error *err)
 	return r;
 }
 
-int tar_input_next(struct tar_input *input, const void **bytes, size_t *size, struct error *err)
+/* Consumes the next bytes, which last until the next call. *size is 0 at the end. */
+static int tar_input_next(struct tar_input *input, const void **bytes, size_t *size,
+			  struct error *err)
 {
 	struct stream *plain = input->plain;
 	int r = plain == &input->packed ? stream_fill(plain, PLAIN_STEP, err)
@@ -99,7 +90,8 @@ int tar_input_next(struct tar_input *input, const void **bytes, size_t *size, st
 	return 0;
 }
 
-uint64_t tar_input_skip(struct tar_input *input, uint64_t count)
+/* Skips what it can without reading, and returns how much that was. */
+static uint64_t tar_input_skip(struct tar_input *input, uint64_t count)
 {
 	AUTO(error) struct error ignored = { 0 };
 	uint64_t before = input->plain->position;
@@ -109,7 +101,8 @@ uint64_t tar_input_skip(struct tar_input *input, uint64_t count)
 	return input->plain->position - before;
 }
 
-int tar_input_finish(struct tar_input *input, struct error *err)
+/* Goes through what is left, which also checks the checksum of a compressed stream. */
+static int tar_input_finish(struct tar_input *input, struct error *err)
 {
 	size_t size = 1;
 	const void *bytes;

@@ -1,0 +1,43 @@
+/* Whether the kernel would unpack an image whole, and whether the result would boot. */
+#pragma once
+
+#include "check/lsinitramfs.h"
+#include "tree/tree.h"
+
+/* From the worst to the best. */
+enum init_state {
+	INIT_MISSING,
+	INIT_FAULTY,
+	INIT_SOUND,
+};
+
+/* The code of every diagnostic about the boot scripts of initramfs-tools. */
+#define CODE_BOOT_SCRIPT "boot-script"
+
+/* The caller sets the first three members, and zeroes the rest. */
+struct check {
+	struct diagnostics
+		*diagnostics; /* an error there means that something is lost in unpacking */
+	bool takes_digests;   /* so that the tree can be compared */
+	/* Warn of a boot script that is neither executable nor in its ORDER, as a disabled one is.
+	 */
+	bool minds_disabled_scripts;
+
+	struct tree *tree;
+	enum init_state init;
+	unsigned machine;        /* that /init is for, or EM_NONE */
+	unsigned branch_filters; /* of all xz segments */
+	bool has_checksums;
+	struct lsinitramfs lsinitramfs;
+};
+
+/* Reads the image and applies every rule. A damaged image is a failure, and not a diagnostic. */
+int check_image(struct check *check, const struct cpio_input *input, struct error *err);
+void check_cleanup(struct check *check);
+
+/* The rules that have a file of their own. */
+
+int check_init(struct check *check, struct error *err);
+int check_scripts(struct check *check, struct error *err);
+/* Warns if the boot script at `path` would not start when a shell runs it. */
+int check_script_starts(struct check *check, const char *path, struct error *err);

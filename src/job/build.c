@@ -1,0 +1,199 @@
+#include "job/build.h"
+
+#include <fcntl.h>
+
+#include "plan/build.h"
+#include "plan/warnings.h"
+
+int builder_init(struct builder *builder, const struct request *request, const struct env *env,
+		 struct error *err)
+{
+	*builder = (struct builder){ .request = request, .env = env };
+	return recipe_init(&builder->recipe, &request->rules, err);
+}
+
+void builder_cleanup(struct builder *builder)
+{
+	recipe_cleanup(&builder->recipe);
+	arena_cleanup(&builder->arena);
+}
+
+int builder_resolve_folder(struct builder *builder, const char **path, struct error *err)
+{
+	char real[PATH_MAX];
+	struct stat st;
+
+	if (!realpath(*path, real) || stat(real, &st) < 0)
+		return errno == ENOTCONN
+			       ? error_set(err, -ENOTCONN,
+					   "%s: holds a dead mount; run fusermount3 -u on it",
+					   *path)
+			       : error_errno(err, "%s", *path);
+	if (!S_ISDIR(st.st_mode))
+		return error_cause(err, -ENOTDIR, "%s", *path);
+	*path = arena_string(&builder->arena, real);
+	return *path ? 0 : error_memory(err);
+}
+
+/* Beside the output a spool takes room that may be scarce, which only cloning from it is worth. */
+static bool clones_from_spool(const struct request *request)
+{
+	const struct save_options *save = &request->save;
+
+	if (request->stage.only_if_smaller)
+		return false;
+	if (save->dry_run)
+		return save->copy.reflink == REFLINK_ALWAYS;
+	return save->copy.reflink != REFLINK_NEVER && !save->compression.compressor;
+}
+
+static int find_twins_folder(struct builder *builder, const char *output, struct error *err)
+{
+	struct recipe *recipe = &builder->recipe;
+	struct twin_rule *twins = &recipe->twins;
+	int r;
+
+	twins->folder = recipe->rules->share_with;
+	r = builder_resolve_folder(builder, &twins->folder, err);
+	if (r < 0)
+		return r;
+	if (faccessat(AT_FDCWD, twins->folder, X_OK, AT_EACCESS) < 0)
+		return error_errno(err, "%s: cannot look for twins there", twins->folder);
+	twins->filesystem = filesystem_of(output ? output : twins->folder);
+	twins->began = recipe->is_live ? INT64_MAX : clock_now(CLOCK_REALTIME);
+	recipe->spool.near = recipe->is_live ? twins->folder : NULL;
+	return 0;
+}
+
+int builder_open(struct builder *builder, const char *output, struct error *err)
+{
+	const struct request *request = builder->request;
+	struct recipe *recipe = &builder->recipe;
+	int r = request->rules.share_with ? find_twins_folder(builder, output, err) : 0;
+
+	recipe->spool.folder = clones_from_spool(request) ? output : NULL;
+	recipe->spool.goes_above_source = recipe->is_live;
+	for (size_t i = 0; r == 0 && i < request->sources.count; i++)
+		r = recipe_add_source(recipe, request->sources.items[i], err);
+	return r;
+}
+
+int builder_load(struct builder *builder, struct tree **result, struct error *err)
+{
+	int r = tree_load(&(struct load_request){ .recipe = &builder->recipe }, result, err);
+
+	if (r < 0)
+		return r;
+	recipe_warn_of_idle_excludes(&builder->recipe, &(*result)->stack->diagnostics);
+	tree_warn(*result, builder->env->diagnostics);
+	return 0;
+}
+
+static int lay_out(const struct request *request, const struct recipe *recipe,
+		   struct layout **result, struct error *err)
+{
+	bool compresses = request->save.compression.compressor;
+	struct plan_options options = {
+		.codec = compresses ? compression_codec(&request->save.compression) : NULL,
+		.ends_compressed = request->stages && !request->stage.no_compat_tail && !compresses,
+	};
+	struct layout_options layout = request->layout;
+	AUTO(plan) struct plan *plan = NULL;
+	struct tree *tree;
+	int r = tree_load(&(struct load_request){ .recipe = recipe }, &tree, err);
+
+	if (r == 0)
+		r = plan_build(tree, recipe, NULL, &options, &plan, err);
+	/* Padding serves only sharing, which compressed data cannot have. */
+	if (compresses && !request->has_align)
+		layout.align = 0;
+	return r < 0 ? r : layout_new(plan, &layout, result, err);
+}
+
+int builder_lay_out(struct builder *builder, struct layout **result, struct error *err)
+{
+	int r = lay_out(builder->request, &builder->recipe, result, err);
+
+	if (r == 0)
+		r = plan_check_options((*result)->plan, builder->recipe.rules, err);
+	if (r == 0 && !builder->has_warned)
+		plan_warn((*result)->plan, builder->env->diagnostics);
+	builder->has_warned |= r == 0;
+	return r;
+}
+
+int builder_lay_out_one(struct builder *builder, size_t source, struct layout **result,
+			struct error *err)
+{
+	struct recipe recipe = recipe_of_one(&builder->recipe, source);
+	struct rules rules = *recipe.rules;
+
+	rules.wants.count = 0;
+	recipe.rules = &rules;
+	return lay_out(builder->request, &recipe, result, err);
+}
+
+void view_cleanup(struct view *view)
+{
+	layout_free(view->layout);
+	archive_cleanup(&view->archive);
+	builder_cleanup(&view->builder);
+}
+
+/* Whatever is wrong with anything else is said when it is loaded as a source. */
+static bool open_if_lone_image(struct view *view, const struct request *request)
+{
+	AUTO(error) struct error ignored = { 0 };
+	const char *path = request->sources.count == 1 ? request->sources.items[0] : NULL;
+	struct resolved room;
+	enum format format;
+	struct stat st;
+
+	if (!path || request->rules.wants.count > 0 || request->rules.flattens)
+		return false;
+	/* Opening a FIFO just to look would lose what its writer has to say. */
+	if (strcmp(path, "-") == 0 ||
+	    (stat(resolve_for_kernel(path, &room), &st) == 0 && !S_ISREG(st.st_mode)))
+		return false;
+	return archive_open_initramfs(path, &view->archive, &format, &ignored) == 0 &&
+	       (format == FORMAT_INITRAMFS || format == FORMAT_UKI);
+}
+
+int view_open(struct view *view, const struct request *request, const struct env *env,
+	      struct error *err)
+{
+	const struct rules *rules = &request->rules;
+	int r;
+
+	view->request = *request;
+	if (open_if_lone_image(view, request)) {
+		if (rules_locating_option(rules))
+			return error_coded(err, -EINVAL, CODE_USAGE,
+					   "%s has no effect on an image alone",
+					   rules_locating_option(rules));
+		view->image = view->archive.image;
+		view->request.rules.flattens = rules_rewriting_option(rules) ||
+					       rules->excludes.count > 0 || request->has_align;
+		if (!view->request.rules.flattens)
+			return 0;
+	}
+	r = builder_init(&view->builder, &view->request, env, err);
+	if (r == 0)
+		r = builder_open(&view->builder, NULL, err);
+	if (r == 0)
+		r = builder_lay_out(&view->builder, &view->layout, err);
+	if (r == 0)
+		view->image = &view->layout->image;
+	return r;
+}
+
+int view_walk(const struct view *view, const struct cpio_visitor *visitor, void *context,
+	      struct error *err)
+{
+	struct cpio_input input =
+		view->layout ? image_as_input(view->image) : archive_input(&view->archive);
+	int r = cpio_walk(&input, visitor, context, err);
+
+	return r < 0 && !view->layout ? error_context(err, r, "%s", view->request.sources.items[0])
+				      : r;
+}

@@ -1,0 +1,163 @@
+/* The decision of the kernel hooks: share, or else pack with the generator's own compression. */
+#include "base/io.h"
+#include "base/text.h"
+#include "job/build.h"
+
+/* The level of mkinitramfs. */
+#define ZSTD_AS_GENERATED "zstd:9"
+
+/* The compression of the last image among `paths` that has any, or NULL. */
+static int find_codec(const string_array *paths, const struct codec **codec, struct error *err)
+{
+	struct request request = { .sources = *paths };
+	AUTO(builder) struct builder builder = { 0 };
+	AUTO(tree) struct tree *tree = NULL;
+	int r = builder_init(&builder, &request,
+			     &(struct env){ .diagnostics = &(struct diagnostics){ 0 } }, err);
+
+	if (r == 0)
+		r = builder_open(&builder, NULL, err);
+	if (r == 0)
+		r = builder_load(&builder, &tree, err);
+	*codec = r == 0 ? stack_codec(tree->stack) : NULL;
+	return r;
+}
+
+static bool kernel_reads_zstd(const char *version)
+{
+	AUTO_FREE char *path = version ? text_join("/boot/config-", version) : NULL;
+	AUTO(array) byte_array config = { 0 };
+	const char *line = "CONFIG_RD_ZSTD=y\n", *found;
+
+	if (!path || io_read_file(path, &config) < 0)
+		return false;
+	found = strstr(config.items, line);
+	return found && (found == config.items || found[-1] == '\n');
+}
+
+static bool is_installed(const char *program)
+{
+	const char *folders = getenv("PATH");
+	char path[PATH_MAX];
+
+	while (search_path_next(&folders, path))
+		if (search_path_append(path, program) && access(path, X_OK) == 0)
+			return true;
+	return false;
+}
+
+/* The kernel is sure to read what the generator has chosen, and every kernel reads gzip. */
+static int choose_compression(const struct request *request, struct compression *compression,
+			      struct error *err)
+{
+	const struct codec *codec;
+	int r = find_codec(&request->sources, &codec, err);
+
+	if (r < 0)
+		return r;
+	if (!codec && kernel_reads_zstd(request->rules.kver))
+		codec = &codec_zstd;
+	if ((codec != &codec_zstd && codec != &codec_xz && codec != &codec_lz4) ||
+	    !is_installed(codec->name))
+		codec = &codec_gzip;
+	return compression_parse(codec == &codec_zstd ? ZSTD_AS_GENERATED : codec->name,
+				 compression, err);
+}
+
+/* A run that has replaced the image has done its job, even if its flush then failed. */
+static int stage(const struct request *request, const struct env *env, struct outcome *outcome,
+		 struct error *err)
+{
+	int r = job_save(request, env, outcome, err);
+	struct diagnostic failure;
+
+	if (r == 0 || outcome->state == OUTCOME_REFUSED)
+		return r;
+	failure = diagnostic_of(err);
+	failure.severity = SEVERITY_WARNING;
+	diagnostics_add(env->diagnostics, &failure);
+	error_cleanup(err);
+	return 0;
+}
+
+static const char *obstacle_of(const struct outcome *outcome, const struct error *failure)
+{
+	if (strcmp(diagnostic_of(failure).code, CODE_ROOT_XFS) == 0)
+		return "on a root XFS, initrd.conf needs option = --freeze=never or always; see "
+		       "vcpio-initrd.conf(5)";
+	return outcome->objection ?: error_message(failure);
+}
+
+/* The warnings of a try that fails are about an image that nobody gets, so they are held back. */
+static int try_sharing(struct request request, const struct env *env,
+		       struct restage_outcome *result, struct error *err)
+{
+	AUTO(diagnostics) struct diagnostics held = { .keeps = true };
+	AUTO(error) struct error failure = { 0 };
+	struct env trial = *env;
+
+	trial.diagnostics = &held;
+	request.rules.share_with = request.rules.share_with ?: "/";
+	request.stage.only_if_smaller = true;
+	result->is_shared = stage(&request, &trial, &result->outcome, &failure) == 0;
+	if (result->is_shared) {
+		diagnostics_add_all(env->diagnostics, &held);
+		return 0;
+	}
+	result->obstacle = strdup(obstacle_of(&result->outcome, &failure));
+	outcome_cleanup(&result->outcome);
+	result->outcome = (struct outcome){ 0 };
+	return result->obstacle ? 0 : error_memory(err);
+}
+
+/* As one archive, so that a second run adds nothing. */
+static int pack(struct request request, const struct request *images, const struct env *env,
+		struct outcome *outcome, struct error *err)
+{
+	int r = request.save.compression.compressor
+			? 0
+			: choose_compression(images, &request.save.compression, err);
+
+	request.rules.share_with = NULL;
+	request.stage.only_if_smaller = request.has_align = false;
+	request.save.copy.reflink = REFLINK_AUTO;
+	return r < 0 ? r : stage(&request, env, outcome, err);
+}
+
+/* Returns 1 if so. */
+static int needs_packing(const struct restage_request *restage, struct error *err)
+{
+	const char *raw = restage->raw;
+	const struct codec *codec;
+	int r;
+
+	if (restage->overlays.count > 0 || !raw)
+		return restage->overlays.count > 0;
+	r = find_codec(&(string_array){ .items = &raw, .count = 1 }, &codec, err);
+	return r < 0 ? r : !codec;
+}
+
+int job_restage(const struct request *request, const struct restage_request *restage,
+		const struct env *env, struct restage_outcome *result, struct error *err)
+{
+	AUTO(array) string_array sources = { 0 };
+	struct request whole = *request;
+	int r = 0;
+
+	if (array_reserve(&sources, request->sources.count + restage->overlays.count) < 0)
+		return error_memory(err);
+	array_each(image, &request->sources)
+		sources.items[sources.count++] = *image;
+	array_each(overlay, &restage->overlays)
+		sources.items[sources.count++] = *overlay;
+	whole.sources = sources;
+	whole.rules.flattens = true;
+	if (restage->shares && !restage->obstacle)
+		r = try_sharing(whole, env, result, err);
+	else if (restage->shares && !(result->obstacle = strdup(restage->obstacle)))
+		r = error_memory(err);
+	if (r < 0 || result->is_shared)
+		return r;
+	r = needs_packing(restage, err);
+	return r <= 0 ? r : pack(whole, request, env, &result->outcome, err);
+}

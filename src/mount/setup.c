@@ -1,0 +1,138 @@
+/* From a request to the options of a mount, before it becomes a daemon and leaves its folder. */
+#include <fcntl.h>
+
+#include "base/mounts.h"
+#include "mount/mount.h"
+
+static bool is_source(const struct recipe *recipe, const char *path)
+{
+	struct resolved room;
+	struct stat folder, st;
+
+	if (stat(path, &folder) < 0)
+		return false;
+	array_each(source, &recipe->sources)
+		if (source->path && stat(resolve_for_kernel(source->path, &room), &st) == 0 &&
+		    st.st_dev == folder.st_dev && st.st_ino == folder.st_ino)
+			return true;
+	return false;
+}
+
+static bool hides_source(const struct recipe *recipe, const char *mountpoint)
+{
+	struct resolved real;
+
+	array_each(source, &recipe->sources)
+		if (source->path && resolve_path(source->path, NULL, &real) == 0 &&
+		    path_is_within(real.path, mountpoint))
+			return true;
+	return false;
+}
+
+static bool is_mounted_already(const char *mountpoint)
+{
+	struct stat st;
+
+	return stat(mountpoint, &st) == 0 && mounts_is_vcpio(st.st_dev);
+}
+
+static int add_folder(struct mount_setup *setup, const char **path, struct error *err)
+{
+	int r;
+
+	if (is_source(&setup->builder.recipe, *path))
+		return error_set(err, -EINVAL, "%s: is a source itself; choose another folder",
+				 *path);
+	r = builder_resolve_folder(&setup->builder, path, err);
+	return r < 0 ? r : recipe_leave_out(&setup->builder.recipe, *path, err);
+}
+
+/* *path is NULL if the option was not given. */
+static int resolve_snapshot_place(struct mount_setup *setup, const char *option, const char **path,
+				  struct error *err)
+{
+	int r = *path ? builder_resolve_folder(&setup->builder, path, err) : 0;
+
+	if (r == 0 && *path && path_is_within(*path, setup->options.mountpoint))
+		return error_set(err, -EINVAL, "%s: the mount would hide it; choose another %s",
+				 *path, option);
+	return r;
+}
+
+/* It keeps its symlinks, so that swapping one changes all hosts at once. */
+static int settle_each(struct mount_setup *setup, struct error *err)
+{
+	struct mount_options *mount = &setup->options;
+	AUTO_FREE char *absolute = path_absolute(setup->builder.recipe.cwd, mount->live.each);
+	const char *real = mount->live.each;
+	int r = builder_resolve_folder(&setup->builder, &real, err);
+
+	if (r < 0)
+		return error_context(err, r, "--each");
+	if (path_is_within(real, mount->mountpoint))
+		return error_set(err, -EINVAL,
+				 "%s: would hide the folder of --each; mount elsewhere",
+				 mount->mountpoint);
+	if (faccessat(AT_FDCWD, real, R_OK | X_OK, AT_EACCESS) < 0)
+		return error_errno(err, "--each: %s", mount->live.each);
+	mount->live.each = absolute ? arena_string(&setup->builder.arena, absolute) : NULL;
+	return mount->live.each ? 0 : error_memory(err);
+}
+
+static int add_folders(struct mount_setup *setup, struct error *err)
+{
+	struct mount_options *mount = &setup->options;
+	int r = mount_is_descriptor(mount->mountpoint) ? 0
+						       : add_folder(setup, &mount->mountpoint, err);
+
+	if (r == 0 && hides_source(&setup->builder.recipe, mount->mountpoint))
+		return error_set(err, -EINVAL, "%s: would hide a source; mount elsewhere",
+				 mount->mountpoint);
+	if (r == 0 && is_mounted_already(mount->mountpoint))
+		return error_set(err, -EBUSY,
+				 "%s: is a vcpio mount already; run fusermount3 -u on it first",
+				 mount->mountpoint);
+	if (r == 0 && mount->live.each)
+		r = settle_each(setup, err);
+	if (r == 0 && mount->outdir)
+		r = add_folder(setup, &mount->outdir, err);
+	if (r == 0)
+		r = resolve_snapshot_place(setup, "--pin-dir", &mount->pin_folder, err);
+	return r < 0 ? r
+		     : resolve_snapshot_place(setup, "--reflink-dir", &mount->reflink_folder, err);
+}
+
+int mount_set_up(struct mount_setup *setup, const struct request *request,
+		 const struct mount_options *asked, const struct env *env, struct error *err)
+{
+	const char *snapshots = asked->reflink_folder ?: asked->pin_folder;
+	struct mount_options *mount = &setup->options;
+	struct recipe *recipe = &setup->builder.recipe;
+	int r = builder_init(&setup->builder, request, env, err);
+
+	recipe->is_live = true;
+	if (r == 0)
+		r = inherited_record(&recipe->inherited, err);
+	if (r == 0 && snapshots)
+		r = builder_resolve_folder(&setup->builder, &snapshots, err);
+	if (r == 0)
+		r = builder_open(&setup->builder, snapshots, err);
+	if (r < 0)
+		return r;
+	*mount = *asked;
+	mount->source = recipe->sources.count > 0 && recipe->sources.items[0].path
+				? recipe->sources.items[0].path
+				: "vcpio";
+	mount->pins |= mount->pin_folder != NULL;
+	mount->keeps_holes = request->save.copy.keeps_holes;
+	mount->mode = request->save.mode;
+	mount->live.recipe = recipe;
+	mount->live.layout = request->layout;
+	mount->live.diagnostics = env->diagnostics;
+	return add_folders(setup, err);
+}
+
+void mount_setup_cleanup(struct mount_setup *setup)
+{
+	builder_cleanup(&setup->builder);
+}
