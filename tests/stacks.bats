@@ -23,6 +23,14 @@ kernel_agrees() {
 	((names > 1500))
 }
 
+@test "a member named a/ or a/. does the same in the kernel, extract and --flatten, whatever a is" {
+	needs_root
+	stacks spellings >counts
+	read -r _ built _ <counts
+	((built > 150))
+	kernel_agrees
+}
+
 # merged_stacks_boot ROOT [OPTION...]: one run over eight stacks, since a guest has one root and
 # one front for early files. Sets root to what the guest saw.
 merged_stacks_boot() {
@@ -56,4 +64,11 @@ merged_stacks_boot() {
 	stacks flat "${VCPIO_STACKS_SEED:-2}" "$count" >counts
 	read -r _ built _ <counts
 	((built > count / 2))
+}
+
+@test "verify and diff find the model's differences between variants of a stack, with no guest" {
+	needs_root
+	stacks pairs "${VCPIO_STACKS_SEED:-3}" $((${VCPIO_STACKS:-100} * 2 / 5)) >counts
+	read -r _ same _ different _ regrouped < <(tail -n 1 counts)
+	((same > 20 && different > 100 && regrouped > 40))
 }

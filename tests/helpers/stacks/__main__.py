@@ -6,6 +6,9 @@ stacks joined SEED COUNT  the same as check, and joins the images as ./image, fo
 stacks merged SEED COUNT ROOT [OPTION...]
                           makes ./image in one run of vcpio, from COUNT stacks that have early
                           files; ROOT is what sets the root last: none, list or image
+stacks spellings          the same as flat and joined, for each kind of member named a/ or a/. over
+                          each thing that a can be
+stacks pairs SEED COUNT   runs verify and diff on every pair of the variants of each stack
 stacks compare REPORT     checks what that guest wrote to its second serial port
 stacks describe IMAGE     prints what the kernel would make of any image
 
@@ -22,18 +25,21 @@ from pathlib import Path
 import guest
 import kernel
 import newc
+import pairs
+import spellings
 from nodes import EARLY, describe, differences, digest, walk
 from stack import Stack
 
 
-def built_stacks(seed, count):
+def random_stacks(seed, count):
+    return (Stack.generate(seed, f"s{index}") for index in range(int(count)))
+
+
+def built(stacks, find_faults=Stack.faults):
     outcomes = Counter()
-    for index in range(int(count)):
-        stack = Stack.generate(seed, f"s{index}")
-        if faults := stack.faults():
-            print(
-                f"seed {seed}, stack {stack.name}:", *faults, stack, "", sep="\n", file=sys.stderr
-            )
+    for stack in stacks:
+        if faults := find_faults(stack):
+            print(f"stack {stack.name}:", *faults, stack, "", sep="\n", file=sys.stderr)
             outcomes["wrong"] += 1
             continue
         outcomes["refused" if stack.refusal else "built"] += 1
@@ -46,14 +52,20 @@ def built_stacks(seed, count):
 
 
 def check(seed, count):
-    for _ in built_stacks(seed, count):
+    for _ in built(random_stacks(seed, count)):
         pass
 
 
 def flat(seed, count):
-    for stack in built_stacks(seed, count):
-        if faults := stack.faults_of_flattening() or stack.faults_of_extracting():
-            sys.exit("\n".join([f"seed {seed}, stack {stack.name}:", *faults, str(stack)]))
+    for _ in built(random_stacks(seed, count), Stack.faults_every_way):
+        pass
+
+
+def paired(seed, count):
+    tally = Counter()
+    for _ in built(random_stacks(seed, count), lambda stack: pairs.faults(stack, seed, tally)):
+        pass
+    print(*(f"{name} {tally[name]}" for name in ("same", "different", "regrouped")))
 
 
 def save_for_guest(images, models, alone):
@@ -61,10 +73,18 @@ def save_for_guest(images, models, alone):
     Path("expected").write_bytes(pickle.dumps((models, alone)))
 
 
-def joined(seed, count):
-    stacks = filter(Stack.keeps_to_itself, built_stacks(seed, count))
+def join(stacks):
+    stacks = filter(Stack.keeps_to_itself, stacks)
     images, models = zip(*((s.output.read_bytes(), s.model) for s in stacks), strict=True)
     save_for_guest(images, models, alone=False)
+
+
+def joined(seed, count):
+    join(built(random_stacks(seed, count)))
+
+
+def spelt():
+    join(built(spellings.stacks(), Stack.faults_every_way))
 
 
 def merged(seed, count, root, *options):
@@ -118,6 +138,13 @@ def show(image):
 
 if __name__ == "__main__":
     commands = dict(
-        check=check, flat=flat, joined=joined, merged=merged, compare=compare, describe=show
+        check=check,
+        flat=flat,
+        joined=joined,
+        spellings=spelt,
+        pairs=paired,
+        merged=merged,
+        compare=compare,
+        describe=show,
     )
     commands[sys.argv[1]](*sys.argv[2:])

@@ -5,7 +5,7 @@ import stat
 import struct
 
 from nodes import EARLY, Node
-from sources import Folder, GnuImage, Image, List, Segment, VcpioImage
+from sources import Folder, GnuImage, Image, List, Segment, Tar, VcpioImage
 
 NAMES = "abc"
 COMPRESSIONS = ["gzip", "zstd", "xz", "lz4"]
@@ -41,6 +41,7 @@ class Generator:
         self.has_early = self.chance(0.3)
         self.folders = [top]
         self.symlinks = []
+        self.others = []
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -51,6 +52,20 @@ class Generator:
         if self.symlinks and self.chance(0.3):
             start = self.random.choice(self.symlinks)
         return "/".join([start, *self.random.choices(NAMES, k=self.random.choice([1, 1, 1, 2]))])
+
+    def spelt(self, name):
+        """Another way to write the same name. The early reader knows only the plain one."""
+        if not name:
+            return self.random.choice([".", "./", "/", "//", "./."])
+        if not name.startswith(self.top):
+            return name
+        first, *rest = name.split("/")
+        start = self.random.choice(["", "", "", "./", "/", "//", ".//", "/./"])
+        slashes = self.random.choices(["/", "//", "/./"], [6, 1, 1], k=len(rest))
+        return start + first + "".join(map(str.__add__, slashes, rest))
+
+    def with_slash(self, name):
+        return name + self.random.choice(["/", "/", "/", "//"])
 
     def target(self, name):
         target = self.random.choice(self.folders[1:] or self.folders)
@@ -64,17 +79,24 @@ class Generator:
     def node(self, kind, name=""):
         self.clock += 1
         permissions = self.random.choice([0o755, 0o644, 0o700, 0o4711, 0o2750, 0o1777])
+        if kind == stat.S_IFDIR and name:
+            # In a sticky folder that all may write to, whether `a/` follows another user's symlink
+            # depends on the kernel's default for fs.protected_symlinks.
+            permissions &= ~0o002
         node = Node(kind | permissions, tuple(self.random.choices(range(3), k=2)), self.clock)
         if node.is_file:
             size = self.random.choices([0, 5, 4096, 5001, 66000], [2, 12, 1, 2, 1])[0]
             node.data = (self.random.randbytes(5) * size)[:size]
         elif node.is_symlink:
-            node.mode, node.data = kind | 0o777, self.target(name).encode()
+            node.mode |= 0o777 * self.chance(0.5)
+            node.data = self.target(name).encode()
             self.symlinks.append(name)
         elif kind in (stat.S_IFCHR, stat.S_IFBLK):
             node.device = self.random.randint(240, 254), self.random.randrange(300)
         elif node.is_folder and name.startswith(self.top):
             self.folders.append(name)
+        if name and not node.is_folder and not node.is_symlink:
+            self.others.append(name)
         return node
 
     def early_file(self):
@@ -98,11 +120,18 @@ class Generator:
             else:
                 kind = self.random.choices(list(KINDS), list(KINDS.values()))[0]
                 entries[name] = self.node(kind, name)
+        if self.chance(0.1):
+            entries |= self.link_groups(self.node(stat.S_IFREG))
         while self.has_early and self.chance(0.45):
             name, entries[name] = self.early_file()
             if self.chance(0.1):
                 entries[f"{self.top}/firmware"] = entries[name]
         return entries
+
+    def link_groups(self, node):
+        """Two files that nothing tells apart but which names they have."""
+        names, twin = self.random.sample("wxyz", 4), node.copy()
+        return {f"{self.top}/{n}": it for n, it in zip(names, [node, twin] * 2, strict=True)}
 
     def with_parents(self, entries):
         missing = {at for name in entries for at in ["", *parents(name)]} - entries.keys()
@@ -152,6 +181,19 @@ class Generator:
                 if name.startswith(self.top)
             }
 
+    def tar(self):
+        entries = self.entries()
+        if self.chance(0.7):
+            entries = self.with_parents(entries)
+            if self.chance(0.6):
+                del entries[""]
+        members, first_names = [], {}
+        for name, node in sorted(entries.items()):
+            first = first_names.setdefault(node, name)
+            if node.kind != stat.S_IFSOCK:
+                members.append((self.spelt(name), node, self.spelt(first) * (first != name)))
+        return Tar(members) if members else self.tar()
+
     def compression(self):
         return self.random.choice(COMPRESSIONS) if self.chance(0.4) else "raw"
 
@@ -165,7 +207,28 @@ class Generator:
             entries = dict([self.early_file()])
         prefix = "./" if not self.has_early and self.chance(0.2) else ""
         named = [(prefix + name if name else ".", node) for name, node in sorted(entries.items())]
+        if self.chance(0.5):
+            named = [(self.member_name(name, node), node) for name, node in sorted(entries.items())]
+        while self.chance(0.25):
+            named += self.slash_over_something()
         return Segment(named, self.compression(), self.chance(0.75), self.chance(0.2))
+
+    def member_name(self, name, node):
+        has_slash = name.startswith(self.top) and self.chance(0.7 if node.is_folder else 0.02)
+        return self.with_slash(self.spelt(name)) if has_slash else self.spelt(name)
+
+    def slash_over_something(self):
+        """A member that demands a folder where this source or an earlier one may have anything."""
+        names = self.random.choice([self.symlinks] * 3 + [self.others, self.folders])
+        name = self.random.choice(names) if names else self.name()
+        kind = stat.S_IFDIR if self.chance(0.75) else self.random.choice(list(KINDS))
+        spelt = self.spelt(name) + "/." * self.chance(0.15)
+        spelt = spelt if spelt.endswith(".") and self.chance(0.7) else self.with_slash(spelt)
+        members = [(spelt, self.node(kind, name))]
+        if self.chance(0.4):
+            below = f"{name}/{self.random.choice(NAMES)}"
+            members.append((self.spelt(below), self.node(stat.S_IFREG, below)))
+        return members
 
     def image(self):
         return Image([self.segment() for _ in range(1 + self.chance(0.15))])
@@ -189,5 +252,5 @@ class Generator:
         return self.random.choice([1, 2, 2, 3, 3, 3, 4, 4, 5, 6])
 
     def source(self):
-        makers = [self.folder, self.list, self.image, self.gnu_image, self.vcpio_image]
-        return self.random.choices(makers, [6, 6, 6, 1, 1])[0]()
+        makers = [self.folder, self.list, self.image, self.gnu_image, self.vcpio_image, self.tar]
+        return self.random.choices(makers, [5, 5, 8, 1, 1, 2])[0]()

@@ -3,7 +3,15 @@
 import stat
 
 from newc import TRAILER
-from nodes import EARLY, Node, components, find_folder
+from nodes import EARLY, Node, components, demands_folder, ends_in_dot, find_folder
+
+
+def set_attributes(folder, new, is_link):
+    """What a member does to a folder that it has not replaced."""
+    if not new.is_file and not is_link:
+        folder.owner = new.owner
+        if not new.is_symlink:
+            folder.mode = stat.S_IFDIR | stat.S_IMODE(new.mode)
 
 
 class Unpacker:
@@ -25,6 +33,8 @@ class Unpacker:
         if not components(member.name):
             self.root.mode, self.root.owner = new.mode, new.owner
             return self.root
+        if demands_folder(member.name):
+            return self.unpack_at_folder(member)
         if new.is_folder:
             self.folders.append(member)
         first = self.first_name(member)
@@ -34,6 +44,7 @@ class Unpacker:
         old = folder.children.get(last)
         if old and (old.kind != new.kind or new.is_symlink or first):
             if old.children:
+                set_attributes(old, new, first)
                 return None
             del folder.children[last]
             # The name may have led through the very symlink that it has removed.
@@ -42,7 +53,7 @@ class Unpacker:
         if first:
             there, name = self.locate(first)
             node = there and there.children.get(name)
-            if not node or node.kind != new.kind:
+            if not node or node.kind != new.kind or demands_folder(first):
                 return None
             folder.add(last, node)
             if not new.is_file:
@@ -54,8 +65,25 @@ class Unpacker:
             node.data = new.data
         return node
 
+    def unpack_at_folder(self, member):
+        """Such a name can make only a folder, and remove only an empty one. The kernel does not
+        notice a failure, and sets the attributes of whichever folder the name leads to."""
+        new, first = member.node, self.first_name(member)
+        folder, last = self.locate(member.name)
+        if folder and not ends_in_dot(member.name):
+            old = folder.children.get(last)
+            if new.is_folder and not old:
+                folder.add(last, Node())
+            elif not new.is_folder and old and old.is_folder and not old.children:
+                del folder.children[last]
+        reached = find_folder(self.root, components(member.name))
+        if reached:
+            set_attributes(reached, new, first)
+        return reached if new.is_folder else None
+
     def late_mtimes(self):
-        """At the very end a folder's mtime is given to whatever then has its name."""
+        """At the very end a folder's mtime is given to whatever then has its name. If that name
+        demands a folder it reaches nothing else, and the mtimes of folders are not compared."""
         for member in reversed(self.folders):
             folder, last = self.locate(member.name)
             if folder and last in folder.children:
@@ -80,12 +108,14 @@ def unpack(members):
 
 
 def early_files(members):
-    """The kernel takes the first microcode of a name, but every ACPI table that it comes to."""
+    """The kernel takes the first microcode of a name, but every ACPI table that it comes to.
+    It passes over an empty table, which is what a hard link without the data looks like."""
     found = []
     for member in members:
         if member.compressed:
             break
         hidden = "/microcode/" in member.name and member.name in dict(found)
-        if member.node.is_file and member.name.startswith(EARLY) and not hidden:
+        empty = "/acpi/" in member.name and not member.node.data
+        if member.node.is_file and member.name.startswith(EARLY) and not hidden and not empty:
             found.append((member.name, member.node.data))
     return sorted(found)

@@ -1,10 +1,22 @@
 """What a stack of sources means, by the manual. It knows nothing of how vcpio gets there."""
 
 import copy
+import stat
 
 from kernel import Unpacker
 from newc import TRAILER
-from nodes import ANY, EARLY, MOST_SYMLINKS, Node, components, describe, find_folder, walk
+from nodes import (
+    ANY,
+    EARLY,
+    MOST_SYMLINKS,
+    Node,
+    components,
+    demands_folder,
+    describe,
+    ends_in_dot,
+    find_folder,
+    walk,
+)
 
 
 class Refused(Exception):
@@ -28,11 +40,15 @@ class Model:
         self.grafted = set()
         self.implied = set()
         self.sources = 0
+        self.earlier = set()  # the nodes that were there before the current image
 
     def finish(self):
         """What has taken the place of an image's folder gets its mtime, unless that is cut out."""
         for node, _ in self.unpacker.late_mtimes():
             node.mtime = ANY
+        for _, node in walk(self.root):
+            if node.is_symlink:
+                node.mode = stat.S_IFLNK | 0o777
 
     def early_files(self):
         return sorted((name, node.data) for name, node in self.early.items())
@@ -89,6 +105,7 @@ class Model:
             for name in sorted(source.keys() - {""})
         ]
         symlinks = [name for name, node in entries.items() if node.is_symlink]
+        uses_own_symlinks = any(name.startswith(f"{at}/") for name in entries for at in symlinks)
         top = min(graft, default="")
         above_graft = {copies[entries[name]] for name in entries if top.startswith(f"{name}/")}
         waiting.sort(key=lambda entry: entry[1] not in above_graft)
@@ -111,6 +128,9 @@ class Model:
             old = folder.children.get(last)
             if old and old.is_symlink and not node.is_folder and self.first_non_folder(parents)[2]:
                 raise Unspecified("a name that leads through one symlink replaces another")
+            is_dead_end = node.is_folder and old and old.is_symlink and uses_own_symlinks
+            if is_dead_end and not self.can_lead_to_folder(folder, last):
+                raise Unspecified("a folder replaces a symlink that other names may lead through")
             self.put(folder, last, node)
             if node.is_file and name.startswith(EARLY):
                 self.early[name] = node
@@ -166,14 +186,35 @@ class Model:
             raise Unspecified("one image has an early file twice")
         self.own = {}
         self.sources += 1
+        self.earlier = {node for _, node in walk(self.root)}
         self.unpacker.first_names.clear()
         for member in members:
             name = "/".join(components(member.name))
             if name in ("", TRAILER):
                 self.unpacker.unpack(member)
                 self.root_from = self.root_from if name else "image"
+            elif demands_folder(member.name):
+                self.add_member_at_folder(name, member)
             else:
                 self.add_member(name, member)
+
+    def add_member_at_folder(self, name, member):
+        """`a/` goes through any source's symlink to a folder, and describes that folder. Whatever
+        else an earlier source has there gives way, as it does to any folder."""
+        passed = set()
+        folder, last = self.unpacker.locate(name)
+        old = folder and folder.children.get(last)
+        reached = find_folder(self.root, components(name), passed=passed)
+        if not member.node.is_folder and reached in self.earlier:
+            raise Refused("a member that is dropped could change an earlier source's folder")
+        is_own = old and not old.is_folder and (folder, last) in self.own
+        goes_through = reached and reached is not old
+        if member.node.is_folder and not (ends_in_dot(member.name) or is_own or goes_through):
+            self.add_member(name, member._replace(name=member.name.rstrip("/")))
+        elif self.unpacker.unpack(member):
+            self.used_by_images |= passed
+        else:
+            self.lose(name, member)
 
     def add_member(self, name, member):
         is_early = member.node.is_file and member.name.startswith(EARLY) and not member.compressed
@@ -183,23 +224,27 @@ class Model:
             raise Refused("an early file is overridden by one that is not early")
         passed = set()
         folder, last = self.unpacker.locate(name, passed)
-        if not folder or self.clear_for(name, member, folder, last):
+        if not folder or self.clear_for(member, folder, last):
             if not (node := self.unpacker.unpack(member)):
-                self.lose(name)
+                self.lose(name, member)
                 return
             self.own[folder, last] = node
             if is_early:
                 self.early[name] = node
         self.used_by_images |= {folder, *passed}
 
-    def lose(self, name):
-        folder, part, obstacle = self.first_non_folder(components(name)[:-1])
+    def lose(self, name, member):
+        parents = components(name)[: None if ends_in_dot(member.name) else -1]
+        folder, part, obstacle = self.first_non_folder(parents)
         if obstacle and not obstacle.is_symlink and (folder, part) not in self.own:
             raise Refused("an earlier source has a file where an image needs a folder")
-        self.flaws.append(name)
+        self.note_flaw(member)
         self.may_refuse |= self.sources > 1
 
-    def clear_for(self, name, member, folder, last):
+    def note_flaw(self, member):
+        self.flaws.append(member.name.removeprefix("./"))
+
+    def clear_for(self, member, folder, last):
         """Returns whether the member is still to be unpacked."""
         old, new = folder.children.get(last), member.node
         destroys_symlink = new.is_folder and old and old.is_symlink and self.behind(folder, last)
@@ -210,7 +255,7 @@ class Model:
             in_place = old.kind == new.kind and (shared or old.device != new.device)
             relinked = (member.inode, new.kind) in self.unpacker.first_names
             if destroys_symlink or in_place and not relinked:
-                self.flaws.append(name)
+                self.note_flaw(member)
         elif destroys_symlink:
             if member.compressed:
                 raise Refused("a compressed folder destroys a symlink to a folder")

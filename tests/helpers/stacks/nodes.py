@@ -55,6 +55,16 @@ def components(path):
     return [part for part in path.split("/") if part not in ("", ".")]
 
 
+def demands_folder(path):
+    """A lookup of `a/` or `a/.` follows a symlink `a`, and fails on anything but a folder."""
+    return path.endswith(("/", "/."))
+
+
+def ends_in_dot(path):
+    """No call makes or removes anything by such a name."""
+    return path.rstrip("/").endswith("/.")
+
+
 def find_folder(root, parts, start=None, passed=None):
     """Follows every symlink. Adds the folders in which it looked something up to `passed`."""
     at, todo, followed = start or root, list(parts), 0

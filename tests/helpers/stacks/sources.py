@@ -1,8 +1,10 @@
 """The kinds of source. Each can save itself, and then add itself to a model."""
 
+import io
 import os
 import stat
 import subprocess
+import tarfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +13,14 @@ from model import Refused
 from nodes import Node, components, summary
 
 KEYWORDS = {stat.S_IFDIR: "dir", stat.S_IFIFO: "pipe", stat.S_IFSOCK: "sock"}
+TAR_TYPES = {
+    stat.S_IFDIR: tarfile.DIRTYPE,
+    stat.S_IFREG: tarfile.REGTYPE,
+    stat.S_IFLNK: tarfile.SYMTYPE,
+    stat.S_IFCHR: tarfile.CHRTYPE,
+    stat.S_IFBLK: tarfile.BLKTYPE,
+    stat.S_IFIFO: tarfile.FIFOTYPE,
+}
 
 
 def save_node(path, node):
@@ -113,6 +123,34 @@ class List:
     def __str__(self):
         lines = "".join(f"\n  {line}" for line in self.lines("list"))
         return f"list{lines}" + (f"\n list.tree is a {self.graft}" if self.graft else "")
+
+
+@dataclass
+class Tar:
+    """`entries` lists names, nodes and, for a further name, how it spells the first one."""
+
+    entries: list
+
+    def save(self, path):
+        with tarfile.open(path, "w", format=tarfile.GNU_FORMAT) as tar:
+            for name, node, first in self.entries:
+                info = tarfile.TarInfo(name)
+                info.type = tarfile.LNKTYPE if first else TAR_TYPES[node.kind]
+                info.mode, info.mtime = stat.S_IMODE(node.mode), node.mtime
+                info.uid, info.gid = node.owner
+                info.devmajor, info.devminor = node.device
+                info.linkname = node.data.decode() if node.is_symlink else first
+                info.size = len(node.data) if info.isreg() else 0
+                tar.addfile(info, io.BytesIO(node.data))
+
+    def apply(self, model):
+        model.add_entries({"/".join(components(name)): node for name, node, _ in self.entries})
+
+    def __str__(self):
+        return "tar" + "".join(
+            f"\n  {name} {f'= {first}' if first else summary(node)}"
+            for name, node, first in self.entries
+        )
 
 
 @dataclass

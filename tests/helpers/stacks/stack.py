@@ -54,6 +54,17 @@ class Stack:
             if refusal or len(sources) == height:
                 return cls(name, sources, paths, generator.options())
 
+    @classmethod
+    def of(cls, name, sources, below=None):
+        """Saves the sources, and lays them over those of the stack `below`."""
+        Path(name).mkdir()
+        paths = [Path(name, str(index)) for index in range(len(sources))]
+        for source, path in zip(sources, paths, strict=True):
+            source.save(path)
+        if below:
+            return cls(name, below.sources + sources, below.paths + paths, below.options)
+        return cls(name, sources, paths, [])
+
     def keeps_to_itself(self):
         """A symlink may lead out of the top folder, and others make the folders of early files."""
         return (
@@ -78,6 +89,12 @@ class Stack:
         if self.model.flaws and not any(name in run.stderr for name in self.model.flaws):
             return [f"expected a warning about {self.model.flaws}, got {said}"]
         return self.faults_of_image() or self.faults_of_verify()
+
+    def faults_every_way(self):
+        faults = self.faults()
+        if faults or not self.model:
+            return faults
+        return self.faults_of_flattening() or self.faults_of_extracting()
 
     def ended_paths(self):
         """The paths, with a trailer behind each image, or it might be taken for one that is cut."""
