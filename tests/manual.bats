@@ -56,7 +56,7 @@ is_true() {
 		for other in sources.7 write.1; do
 			[[ $page != *"options of *vcpio-${other%.*}*"* ]] || page+=$(cat "$TOP/docs/vcpio-$other.scd")
 		done
-		[[ $command != stage ]] || page+=$(cat "$TOP/docs/vcpio-sources.7.scd")
+		[[ $command != *stage ]] || page+=$(cat "$TOP"/docs/vcpio-{stage.1,write.1,sources.7}.scd)
 		[[ $command != gen_init_cpio ]] || continue
 		for option in $(vcpio "$command" --help | sed -nE 's/^ *(-., )?(--[a-z-]+).*/\2/p' | sed /--help/d); do
 			[[ $page == *"*$option"[!a-z-]* ]] || equal "$command $option" documented

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/io.h"
 #include "job/depfile.h"
 #include "save/durable.h"
 
@@ -144,6 +145,13 @@ static bool is_archive(int fd, uint64_t size)
 	return has_member;
 }
 
+static bool is_entry(int fd)
+{
+	char start[sizeof("title ")] = "";
+
+	return io_read_at(fd, start, sizeof(start) - 1, 0) == 0 && strcmp(start, "title ") == 0;
+}
+
 bool claim_is_spent(enum claim_kind kind, const char *path)
 {
 	AUTO_CLOSE int fd = -1;
@@ -151,12 +159,12 @@ bool claim_is_spent(enum claim_kind kind, const char *path)
 
 	if (stat(path, &st) < 0 || !S_ISREG(st.st_mode) || st.st_size == 0)
 		return true;
-	/* vcpio has made these names up, so the files are its own. */
-	if (kind == CLAIM_ENTRY || kind == CLAIM_KERNEL || kind == CLAIM_OLD_KERNEL)
-		return true;
 	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	return fd >= 0 &&
-	       (kind == CLAIM_DEPFILE ? depfile_is_rule(fd) : is_archive(fd, st.st_size));
+	if (fd < 0 || kind == CLAIM_KERNEL || kind == CLAIM_OLD_KERNEL)
+		return false;
+	if (kind == CLAIM_DEPFILE)
+		return depfile_is_rule(fd);
+	return kind == CLAIM_ENTRY ? is_entry(fd) : is_archive(fd, st.st_size);
 }
 
 /* The roles that a claim's file may have without any loss. */
