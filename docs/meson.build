@@ -20,6 +20,7 @@ pages = [
   'vcpio-mount.1',
   'vcpio-programs.7',
   'vcpio-reflink.7',
+  'vcpio-restage.1',
   'vcpio-sources.7',
   'vcpio-stage.1',
   'vcpio-verify.1',
@@ -39,4 +40,11 @@ foreach page : pages
   )
 endforeach
 
-install_data('recipes.md', 'formats.md', 'performance.md', 'performance.svg', install_dir: docdir)
+install_data(
+  'changelog.md',
+  'formats.md',
+  'performance.md',
+  'performance.svg',
+  'recipes.md',
+  install_dir: docdir,
+)

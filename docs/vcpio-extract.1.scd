@@ -40,7 +40,7 @@ An existing name is replaced, and is never followed or written through. Folders 
 two folders are merged, and a file does not replace a folder that has anything in it. A merged
 folder gets the archive's owner and mode, unless it is merely above what *--only* matches.
 
-*extract* refuses to replace an image or a tar that is one of its sources.
+*extract* refuses to replace any file that it reads, such as a source or a location in a list.
 
 # OPTIONS
 

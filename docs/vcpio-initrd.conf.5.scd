@@ -34,7 +34,7 @@ nothing is run. A line that cannot be understood fails the hook, with its number
 	later ones override earlier ones.
 
 *option* = *--*_NAME_[*=*_VALUE_]
-	The hooks save each image by running *vcpio stage*, and this gives that command one more option.
+	The hooks save each image by running *vcpio stage* or *restage*, and this gives them one more option.
 	*--exclude* and *--owner* reach into the generator's image too, when that is shared or gets
 	overlays. It may be repeated.
 
@@ -44,7 +44,7 @@ nothing is run. A line that cannot be understood fails the hook, with its number
 # SHARING
 
 Most of an image is a copy of files that are installed anyway. With *share = yes* the hook runs
-*vcpio stage --share-with /* on it, and the result has the same name and unpacks to the same files.
+*vcpio-restage*(1) on it, and the result has the same name and unpacks to the same files.
 It is not compressed, so *ls* and *du* show about four times the old size. *vcpio explain* _IMAGE_
 shows what it really takes. The "old file" in the hook's line is the generator's image. Btrfs may be
 compressed, and /boot may be another subvolume.

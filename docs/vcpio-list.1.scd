@@ -24,6 +24,9 @@ etc/motd
 *list* prints the entries of every segment, in the order in which the kernel unpacks them. A name
 that a later layer overrides in an image therefore appears twice, and the last one counts.
 
+One image by itself is listed as it is. With *--exclude*, *--owner*, *--mtime*, *--align*,
+*--no-hardlinks* or *--crc*, it is listed as *--flatten* would write it.
+
 This page is about the command. For the files that are called lists, run *man 5 vcpio-list*.
 
 # OPTIONS

@@ -33,21 +33,20 @@ A list
 An initramfs
 	The image can have any number of segments, each of them raw or compressed with gzip, zstd, xz,
 	lzma, lz4, bzip2 or lzo. Its bytes are passed on as they are, so *--exclude*, *--owner* and
-	*--mtime* do not reach into it unless you give *--flatten*.
+	*--mtime* do not reach into it unless you give *--flatten*. If there is no other kind of source,
+	*--owner*, *--mtime*, *--no-hardlinks* and *--crc* are refused without that.
 
 	The image may itself be a mounted archive, and the result then shares blocks with that mount's
 	sources. A mount holds such a source open, so unmount the upper mount first.
 
 A unified kernel image (UKI)
 	Its _.ucode_ section and then its _.initrd_ section count as one initramfs. If it has several
-	profiles, the first is used. The output is a bare initramfs and never a UKI, so vcpio refuses to
-	write over the UKI that it was made from.
+	profiles, the first is used. The output is a bare initramfs, and never a UKI.
 
 A tar
 	It can be plain, or compressed in any of the ways above. Its numeric owners, devices, hard links
 	and root folder are kept, and none of that needs privilege. If two entries have the same name,
-	the later one counts. vcpio refuses a name with *..* in it, and refuses to write the output over
-	the tar. Reading a tar needs libarchive.
+	the later one counts. vcpio refuses a name with *..* in it. Reading a tar needs libarchive.
 
 	A tar aligns its files to only 512 bytes, so few of them can share blocks with it. The whiteouts
 	in a container's layer are ordinary files to vcpio, so give it the whole filesystem, as *docker
@@ -100,7 +99,8 @@ empty. The kernel cannot do this if an image has put anything into the folder, o
 on the way to its own entries. In that case you get an error, unless you give *--flatten*.
 
 Within one image, the entries follow the kernel's rules. vcpio warns of an entry that the kernel
-would drop because its folder does not exist.
+would drop because its folder does not exist. A folder whose name ends in a slash, as bsdtar writes
+it, leaves a symlink of that name alone and describes the folder behind it.
 
 Early files move to the front, where the kernel looks for them. They get an archive of their own
 there, and the last source's version of each is used. When one is taken out of a raw segment, the
@@ -180,18 +180,38 @@ These options apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*
 	Write format 070702, which has a checksum for each file, so every file is read beforehand. Linux
 	5.10 panics on this format, and vcpio warns of that.
 
+# WHAT MAY BE REPLACED
+
+```
+$ vcpio write tree -o tree/init || echo "status $?"
+vcpio: tree/init: is both a file in a source folder and the output; give each a file of its own
+status 1
+```
+
+No command replaces or removes a file that it reads, under whatever name or link. It fails, names
+both roles, and changes nothing. That holds for the output, the depfile, a backup, a kernel, a loader
+entry and extracted files, and no two of those can be one file. The sources of a mounted archive
+count as read.
+
+There are two exceptions. An initramfs may be replaced by an archive that is made from it. Runs that
+do so wait for each other, so each one that succeeds has its layer in the result. And inside a source
+folder, an empty file or what an earlier run has written may be replaced. The output, its backup and
+the depfile are then left out of the archive.
+
 # WHO MAY READ THE ARCHIVE
 
 ```
 $ chmod 600 overlay/etc/motd
-$ vcpio write -q tree overlay -o private && stat -c %a private
+$ vcpio write tree overlay -o private 2>&1 | tail -n 1
+The archive is private, because not everyone may read /home/me/overlay/etc/motd
+$ stat -c %a private
 600
 ```
 
 An archive must not give away a file that its source keeps private. So it gets mode 0600 if the mode
 or ACL of any source file, or of a folder above one, keeps anyone from reading it. Otherwise it gets
 0644 less the umask. *mount*, *write*, *cp* and *stage* take *--mode* _OCTAL_ to set another mode.
-To see which files make a folder private, run *find* _FOLDER_ *! -perm -o=r*.
+The report, *vcpio explain* and a mount's _status.json_ name one file that makes it private.
 
 By default a file that replaces another is never open to more users than the old one was, and it
 keeps the old file's group and ACL. If the group cannot be kept, the mode is narrowed so that nobody

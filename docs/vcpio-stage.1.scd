@@ -64,8 +64,8 @@ of them gets its name. If naming one fails, the others are taken back, and the e
 staged". If they cannot be taken back, it says "partly staged". The machine still boots then, and
 staging again finishes the job.
 
-A signal that comes during the renames takes effect after them. Runs with *--kernel* or *--backup*
-in the same folder wait for each other.
+A signal that comes during the renames takes effect after them. Runs in the same folder wait for each
+other if they have *--kernel* or *--backup*, or if the output is one of their sources.
 
 # OPTIONS
 

@@ -36,7 +36,7 @@ status 1
 ```
 
 If you also give the sources, with the options that the image was built with, *verify* names each
-entry that differs from them.
+entry that differs from them. It compares as *vcpio diff --times* does.
 
 Early files are compared a second time, as the kernel finds them before it unpacks. It takes the
 first file of each name that comes before any compressed byte, and needs no entries for their
@@ -44,7 +44,7 @@ folders.
 
 # OPTIONS
 
-*verify* also takes the options of *vcpio-sources*(7).
+With sources, *verify* also takes the options of *vcpio-sources*(7).
 
 *--strict*
 	Fail if there is any warning.

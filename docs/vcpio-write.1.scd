@@ -50,7 +50,7 @@ does not judge whether the result would boot. Use *vcpio-stage*(1) or *vcpio-ver
 
 *--sparse* *never*|*auto*
 	*never*, the default, writes out the sources' holes and unwritten extents, because GRUB cannot
-	read them on Btrfs. *auto* keeps them as holes.
+	read them on Btrfs. *auto* keeps them as holes, and cannot go with *--compress*.
 
 *--compress* _NAME_[:_LEVEL_]
 	Compress the archive by running the program *zstd*, *gzip*, *pigz*, *xz* or *lz4*. Of these,
@@ -63,7 +63,8 @@ does not judge whether the result would boot. Use *vcpio-stage*(1) or *vcpio-ver
 
 *--depfile* _FILE_
 	Write a rule for make or ninja that names all that the archive is made of. The archive then gets
-	a new mtime even if it is unchanged. _recipes.md_ shows how to use the rule.
+	a new mtime even if it is unchanged. The rule is written only once the archive is saved, and is no
+	more readable than that. _recipes.md_ shows how to use it.
 
 *--force*
 	Write the file even if it is right already.
@@ -72,7 +73,7 @@ does not judge whether the result would boot. Use *vcpio-stage*(1) or *vcpio-ver
 	Do not wait for the disk. A power cut can then leave neither the old file nor the new one.
 
 *--json*
-	Print the report as JSON on standard output. _formats.md_ describes the keys.
+	Print the report as JSON on standard output, also after a failure. _formats.md_ describes the keys.
 
 *-q*, *--quiet*
 	Print no report.

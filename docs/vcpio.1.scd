@@ -59,6 +59,8 @@ prints the version. Long options cannot be abbreviated.
 :  saves the archive as a real file
 |  *stage*
 :  saves it for a boot loader, and checks it first
+|  *restage*
+:  shares a distribution's image, or adds overlays to it
 |  *cp*
 :  copies a mounted archive so that it shares blocks
 |  *exec*
@@ -191,7 +193,7 @@ Anything past these limits is refused.
 
 # EXIT STATUS
 
-The status is 0 for success, 1 for failure, and 2 for wrong usage. *diff*, *exec* and
+The status is 0 for success, 1 for failure, and 2 for wrong usage. *diff*, *exec*, *restage* and
 *gen_init_cpio* differ, as their pages say.
 
 # SEE ALSO
