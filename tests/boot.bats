@@ -37,6 +37,17 @@ load common
 	contains "$(boot copy)" "Edited since"
 }
 
+@test "Debian's initrd goes from a mount through cp --reflink and stage to a booted guest" {
+	own_disk xfs
+	cd disk
+	cp "$(debian_initrd linux-image-cloud-amd64)" base
+	guest_script overlay/check <<<'echo "= $(readlink /lib) $(ls /conf/initramfs.conf)"'
+	mounted base overlay
+	cp --reflink=always mnt/reflink/initramfs.cpio copy
+	equal "$(vcpio stage --json copy -o staged | jq -r '"\(.outcome) \(.shared_bytes > .size * 0.9)"')" "saved true"
+	contains "$(BOOT_ARGUMENTS=rdinit=/check boot staged)" "= usr/lib /conf/initramfs.conf"
+}
+
 # bats test_tags=long
 @test "Debian's initrd boots with an overlay, and keeps /lib and its hard links" {
 	needs_fuse
