@@ -1,164 +1,21 @@
 /*
- * The archive's nodes. Size and page cache belong to a node id, so each generation has its own:
- * an open file keeps its generation, and an unchanged archive keeps its cache.
+ * The archive's nodes, and the link to its snapshot. Size and page cache belong to a node id, so
+ * each generation has its own: an open file keeps its generation, and an unchanged archive keeps
+ * its cache.
  */
-#include "mount/archive.h"
-
-#include "base/threads.h"
-#include "mount/requester.h"
+#include "mount/server.h"
+#include "tree/inputs.h"
 
 #define SECTOR 512
 #define IO_SIZE_BEST (128 * KIB)
 
-struct known_archive {
-	struct generation *generation; /* NULL once it is dropped */
-	uint64_t lookups;
-};
-
-static fuse_ino_t id_of(const struct host *host, const struct generation *generation)
-{
-	return id_in_host(NODE_ID(KIND_ARCHIVE, generation->number), host->number);
-}
-
-static int remember(struct host *host, struct generation *generation)
-{
-	fuse_ino_t id = id_of(host, generation);
-	struct known_archive *known;
-	LOCKED(&host->lock);
-
-	known = table_find(&host->archives, id, NULL, NULL);
-	/* When the kernel finds that a name has a new node, it asks once more. */
-	host->awaited += known || host->archives.count == 0;
-	host->entries = generation->layout->image.entries;
-	if (!known) {
-		known = calloc(1, sizeof(*known));
-		if (!known || table_add(&host->archives, id, known) < 0) {
-			free(known);
-			return -ENOMEM;
-		}
-	}
-	if (!known->generation)
-		known->generation = generation_hold(generation);
-	known->lookups++;
-	return 0;
-}
-
-/* Returns the generation to release, once the kernel has forgotten it altogether. */
-static struct generation *count_down(struct host *host, fuse_ino_t id, uint64_t count)
-{
-	AUTO_FREE struct known_archive *forgotten = NULL;
-	struct known_archive *known;
-	LOCKED(&host->lock);
-
-	known = table_find(&host->archives, id, NULL, NULL);
-	if (!known || (known->lookups -= MIN(count, known->lookups)) > 0)
-		return NULL;
-	forgotten = known;
-	table_remove(&host->archives, id, forgotten);
-	return forgotten->generation;
-}
-
-static void archive_forget(struct server *server, fuse_ino_t id, uint64_t count)
-{
-	generation_release(count_down(host_of(server, id), id, count));
-}
-
-void archive_forget_all(struct host *host)
-{
-	table_each(slot, &host->archives) {
-		generation_release(((struct known_archive *)slot->item)->generation);
-		free(slot->item);
-	}
-	table_cleanup(&host->archives);
-}
-
-/*
- * With no file open no page is locked, so the kernel waits for no request. It could if it were
- * told to forget the name instead, which takes the lock of the folder.
- */
-void archive_drop_all(struct server *server, struct host *host)
-{
-	table_each(slot, &host->archives) {
-		struct known_archive *known = slot->item;
-
-		if (known->generation)
-			fuse_lowlevel_notify_inval_inode(server->session, slot->hash, 0, 0);
-		generation_release(TAKE(known->generation));
-	}
-	host->awaited = 0;
-}
-
-struct generation *archive_find(struct host *host, fuse_ino_t id)
-{
-	const struct known_archive *known;
-	LOCKED(&host->lock);
-
-	known = table_find(&host->archives, id, NULL, NULL);
-	return known->generation;
-}
-
-static int archive_enter(struct server *server, fuse_ino_t *id)
-{
-	AUTO(generation) struct generation *generation = NULL;
-	struct host *host = host_of(server, *id);
-	int r = live_current(host->live, &generation);
-
-	if (r == 0)
-		r = remember(host, generation);
-	idle_note_use(&server->idle, host);
-	if (r < 0)
-		return -EIO;
-	*id = id_of(host, generation);
-	return 0;
-}
-
-/* Counts a use of the node, during which it is not dropped. Returns NULL if it has been already. */
-static struct generation *count_open(struct host *host, fuse_ino_t id, struct generation *rebuilt)
-{
-	struct known_archive *known;
-	LOCKED(&host->lock);
-
-	known = table_find(&host->archives, id, NULL, NULL);
-	if (known && !known->generation && rebuilt)
-		known->generation = generation_hold(rebuilt);
-	host->opens += known && known->generation;
-	return known ? known->generation : NULL;
-}
-
-static void count_close(struct host *host)
-{
-	LOCKED(&host->lock);
-
-	host->opens--;
-}
-
-/* A node that was dropped comes back if the archive is still the same. NULL if it is not. */
-static struct generation *begin_use(struct server *server, struct host *host, fuse_ino_t id)
-{
-	AUTO(generation) struct generation *current = NULL;
-	struct generation *generation = count_open(host, id, NULL);
-
-	if (generation)
-		return generation;
-	if (live_current(host->live, &current) == 0 && id_of(host, current) == id)
-		generation = count_open(host, id, current);
-	idle_note_use(&server->idle, host);
-	return generation;
-}
-
-static void end_use(struct server *server, struct host *host)
-{
-	idle_note_use(&server->idle, host);
-	count_close(host);
-}
-
-struct stat archive_attributes(const struct server *server, const struct host *host,
-			       const struct generation *generation)
+static struct stat archive_attributes(const struct server *server, const struct host *host,
+				      const struct generation *generation)
 {
 	const struct image *image = &generation->layout->image;
 	mode_t mode = mode_for(&server->options->mode, image->private_file);
-	struct stat st =
-		server_attributes(server, id_of(host, generation), INO_ARCHIVE, S_IFREG | mode);
+	struct stat st = names_attributes(server, host_node_id(host, generation), INO_ARCHIVE,
+					  S_IFREG | mode);
 
 	st.st_size = (off_t)image->size;
 	/* With fewer blocks, cp takes the file for sparse and does not try copy_file_range. */
@@ -171,16 +28,16 @@ struct stat archive_attributes(const struct server *server, const struct host *h
 static int archive_stat(struct server *server, fuse_ino_t id, struct stat *st)
 {
 	struct host *host = host_of(server, id);
-	const struct generation *generation = begin_use(server, host, id);
+	const struct generation *generation = host_begin_use(server, host, id);
 
 	if (!generation)
 		return -ESTALE;
 	*st = archive_attributes(server, host, generation);
-	end_use(server, host);
+	host_end_use(server, host);
 	return 0;
 }
 
-/* ESTALE makes the kernel look the name up again, and open the next generation. */
+/* Passes ECHANGED on: as ESTALE it makes the kernel look again, and open the next generation. */
 static int pin(fuse_req_t req, struct host *host, struct generation *generation)
 {
 	struct copy_options options = requester_snapshot_options(req, true);
@@ -189,13 +46,9 @@ static int pin(fuse_req_t req, struct host *host, struct generation *generation)
 	const char *folder = host->number > 0 ? NULL : server->pin_place.path;
 	struct error err = { 0 };
 	int r = generation_pin(generation, folder, &server->pin_rules, &options, &err);
+	int code = r < 0 ? host_note_failure(server, host, generation, &err) : 0;
 
-	if (r < 0) {
-		int code = host_note_failure(server, host, generation, &err);
-
-		return r == -ECHANGED ? r : code;
-	}
-	return 0;
+	return r == -ECHANGED ? r : code;
 }
 
 static void archive_close(struct server *server, fuse_ino_t id)
@@ -203,31 +56,24 @@ static void archive_close(struct server *server, fuse_ino_t id)
 	struct host *host = host_of(server, id);
 
 	if (server->options->pins)
-		generation_unpin(archive_find(host, id));
-	end_use(server, host);
-}
-
-static void count_arrival(struct host *host)
-{
-	LOCKED(&host->lock);
-
-	host->awaited -= host->awaited > 0;
+		generation_unpin(host_generation(host, id));
+	host_end_use(server, host);
 }
 
 static void open_generation(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 {
 	struct server *server = server_of(req);
 	struct host *host = host_of(server, id);
-	struct generation *generation = begin_use(server, host, id);
+	struct generation *generation = host_begin_use(server, host, id);
 	int r = !generation ? -ESTALE : server->options->pins ? pin(req, host, generation) : 0;
 
 	if (r < 0) {
 		if (generation)
-			end_use(server, host);
+			host_end_use(server, host);
 		reply_status(req, r);
 		return;
 	}
-	count_arrival(host);
+	host_note_open(host);
 	file->keep_cache = true;
 	file->noflush = true;
 	if (fuse_reply_open(req, file) < 0)
@@ -240,14 +86,183 @@ static void archive_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info
 
 	archive_close(server, id);
 	reply_status(req, 0);
-	idle_note_close(server, host_of(server, id));
+	host_note_close(server, host_of(server, id));
+}
+
+/* What a request for an open archive works on. Must not be moved. */
+struct open_file {
+	struct host *host;
+	const struct generation *generation;
+	const struct image *image; /* the generation's or, with --pin, that of its snapshot */
+	struct file_image pinned;
+	struct error err;
+};
+
+static void open_file_init(struct open_file *opened, struct server *server, fuse_ino_t id)
+{
+	*opened = (struct open_file){ .host = host_of(server, id) };
+	opened->generation = host_generation(opened->host, id);
+	opened->image = &opened->generation->layout->image;
+	if (server->options->pins) {
+		opened->pinned = file_image_of(&opened->generation->snapshot);
+		opened->image = &opened->pinned.image;
+	}
+}
+
+static void reply_failure(fuse_req_t req, struct open_file *opened)
+{
+	reply_status(req, host_note_failure(server_of(req), opened->host, opened->generation,
+					    &opened->err));
+}
+
+/* A short reply would mean "end of file", so the answer is all of the bytes or an error. */
+static void archive_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
+			 struct fuse_file_info *file)
+{
+	AUTO_FREE char *buffer = malloc(size);
+	struct open_file opened;
+	int r;
+
+	open_file_init(&opened, server_of(req), id);
+	r = buffer ? 0 : error_memory(&opened.err);
+	size = MIN(size, opened.image->size - MIN((uint64_t)offset, opened.image->size));
+	if (r == 0 && size > 0)
+		r = image_read(opened.image, buffer, size, offset, &opened.err);
+	if (r < 0) {
+		reply_failure(req, &opened);
+		return;
+	}
+	atomic_fetch_add(&opened.host->read_bytes, size);
+	fuse_reply_buf(req, buffer, size);
+}
+
+static void archive_seek(fuse_req_t req, fuse_ino_t id, off_t start, int whence,
+			 struct fuse_file_info *file)
+{
+	struct open_file opened;
+	uint64_t offset = start;
+	int r;
+
+	open_file_init(&opened, server_of(req), id);
+	r = offset < opened.image->size ? 0 : -ENXIO;
+	if (r == 0 && server_of(req)->options->keeps_holes)
+		r = image_seek(opened.image, &offset, whence, &opened.err);
+	else if (whence == SEEK_HOLE)
+		offset = opened.image->size;
+	if (opened.err.code != 0)
+		reply_failure(req, &opened);
+	else if (r < 0)
+		reply_status(req, r);
+	else
+		fuse_reply_lseek(req, (off_t)offset);
+}
+
+/* Returns how much of the page is to be sent back. */
+static int answer_slices(fuse_req_t req, const struct image *image, struct manifest_page *page)
+{
+	AUTO(error) struct error err = { 0 };
+	int r;
+
+	/* --mode can open private sources' bytes to others, but does not say where those are. */
+	if (image->private_file && !requester_is_trusted(req))
+		return -EACCES;
+	r = manifest_fill(image, page, &err);
+	if (server_of(req)->options->keeps_holes)
+		page->header.flags |= MANIFEST_SPARSE;
+	return r;
+}
+
+/* Whoever may read the archive is told, so that no copy of it destroys one of its sources. */
+static int answer_roles(const struct tree *tree, struct roles_page *page)
+{
+	AUTO(error) struct error err = { 0 };
+	int r = page->count <= COUNT_OF(page->files)
+			? tree_find_roles(tree, page->files, page->count, &err)
+			: -EINVAL;
+
+	return r < 0 ? r : (int)sizeof(*page);
+}
+
+static void archive_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argument,
+			  struct fuse_file_info *file, unsigned flags, const void *in,
+			  size_t in_size, size_t out_size)
+{
+	const struct layout *layout = host_generation(host_of(server_of(req), id), id)->layout;
+	size_t size = MIN(in_size, out_size);
+	union {
+		struct manifest_page slices;
+		struct roles_page roles;
+	} page;
+	int r = command == MANIFEST_IOCTL || command == ROLES_IOCTL ? -EINVAL : -ENOTTY;
+
+	if (command == MANIFEST_IOCTL && size >= sizeof(page.slices)) {
+		memcpy(&page.slices.header, in, sizeof(page.slices.header));
+		r = answer_slices(req, &layout->image, &page.slices);
+	} else if (command == ROLES_IOCTL && size >= sizeof(page.roles)) {
+		memcpy(&page.roles, in, sizeof(page.roles));
+		r = answer_roles(layout->plan->tree, &page.roles);
+	}
+	if (r < 0)
+		reply_status(req, r);
+	else
+		fuse_reply_ioctl(req, 0, &page, r);
+}
+
+struct copy_call {
+	fuse_req_t req;
+	int64_t deadline;
+};
+
+static bool has_time_left(void *context, uint64_t offset, uint64_t end)
+{
+	const struct copy_call *call = context;
+
+	return clock_now(CLOCK_MONOTONIC) < call->deadline && !fuse_req_interrupted(call->req);
+}
+
+/*
+ * Only files in out/ can be open for writing, and their handles are descriptors. The engine always
+ * does some of the range, so the reply is 0 only at the archive's end.
+ */
+static void archive_copy(fuse_req_t req, fuse_ino_t id, off_t offset, struct fuse_file_info *file,
+			 fuse_ino_t to_id, off_t to_offset, struct fuse_file_info *to, size_t size,
+			 int flags)
+{
+	struct server *server = server_of(req);
+	struct host *host = host_of(server, id);
+	const struct generation *generation = host_generation(host, id);
+	struct backed_image pinned =
+		backed_image_of(&generation->layout->image, &generation->snapshot);
+	const struct image *image =
+		server->options->pins ? &pinned.image : &generation->layout->image;
+	struct copy_call call = { .req = req,
+				  .deadline = clock_now(CLOCK_MONOTONIC) + COPY_CALL_TIME_MAX };
+	struct copy_options options = { .reflink = REFLINK_AUTO,
+					.keeps_holes = server->options->keeps_holes,
+					.proceed = has_time_left,
+					.context = &call };
+	struct report report = { 0 };
+	struct error err = { 0 };
+	struct file_sink sink;
+	int r = file_sink_init(&sink, "a file in " OUT_NAME "/", (int)to->fh, to_offset, &err);
+
+	size = copy_call_size(image, offset, size, (int)to->fh, to_offset);
+	if (r == 0 && size > 0)
+		r = copy_to_file(image, offset, size, &sink, &options, &report, &err);
+	if (r < 0) {
+		reply_status(req, host_note_failure(server, host, generation, &err));
+		return;
+	}
+	atomic_fetch_add(&host->shared_bytes, report.shared);
+	atomic_fetch_add(&host->written_bytes, report.written);
+	fuse_reply_write(req, report_copied(&report));
 }
 
 const struct node_operations archive_operations = {
 	.stat = archive_stat,
-	.enter = archive_enter,
-	.forget = archive_forget,
-	.name_timeout = 0, /* so that each open or stat of the name comes to archive_enter() */
+	.enter = host_enter,
+	.forget = host_forget,
+	.name_timeout = 0, /* so that each open or stat of the name comes to host_enter() */
 	.stat_timeout = TIMEOUT_FOREVER,
 	.requests = {
 		.open = open_generation,
@@ -257,4 +272,42 @@ const struct node_operations archive_operations = {
 		.ioctl = archive_ioctl,
 		.copy_file_range = archive_copy,
 	},
+};
+
+/* Sets *folder as named_snapshot_provide() does. Only a reader may have one made. */
+static int provide_snapshot(fuse_req_t req, struct host *host, char **folder)
+{
+	struct server *server = server_of(req);
+	struct copy_options options = requester_snapshot_options(req, server->options->keeps_holes);
+	AUTO(generation) struct generation *generation = NULL;
+	struct error err = { 0 };
+	struct stat st;
+
+	if (live_current(host->live, &generation) < 0)
+		return -EIO;
+	st = archive_attributes(server, host, generation);
+	if (!requester_is_granted(req, &st, R_OK) ||
+	    named_snapshot_provide(host->snapshot, generation, &options, folder, &err) == 0)
+		return 0;
+	return host_note_failure(server, host, generation, &err);
+}
+
+/* Whoever cannot have the real file gets the virtual one, and is let in or refused as for that. */
+static void read_snapshot(fuse_req_t req, fuse_ino_t id)
+{
+	AUTO_FREE char *folder = NULL;
+	struct host *host = host_of(server_of(req), id);
+	int r = provide_snapshot(req, host, &folder);
+
+	host_note_use(server_of(req), host);
+	if (r < 0)
+		reply_status(req, r);
+	else
+		fuse_reply_readlink(req, folder && requester_can_reach(req, folder) ? folder
+										    : VIRTUAL_NAME);
+}
+
+const struct node_operations snapshot_link_operations = {
+	.stat = names_stat,
+	.requests = { .readlink = read_snapshot },
 };

@@ -1,6 +1,7 @@
 /* Presenting a live archive as a FUSE filesystem. */
 #pragma once
 
+#include "base/text.h"
 #include "job/build.h"
 #include "mount/live/live.h"
 
@@ -42,7 +43,12 @@ void mount_setup_cleanup(struct mount_setup *setup);
 
 /* Whether an archive of this name leaves room for reflink/ and the names that it leads through. */
 bool mount_name_allows_reflink(const char *archive);
+
 /* Whether someone else has made the mount, and hands over its /dev/fuse. */
-bool mount_is_descriptor(const char *mountpoint);
+static inline bool mount_is_descriptor(const char *mountpoint)
+{
+	return text_starts_with(mountpoint, "/dev/fd/");
+}
+
 /* Serves until it is unmounted or told to end by a signal. Once for a process. */
 int mount_run(const struct mount_options *options, struct error *err);

@@ -1,11 +1,11 @@
-/* The kinds of node in a mount. Each is one table of operations, which requests.c consults. */
+/* The nodes of a mount. Each kind is one table of operations, which requests.c consults. */
 #pragma once
 
 #define FUSE_USE_VERSION 312
 #include <fuse_lowlevel.h>
 #include <sys/stat.h>
 
-#include "base/scope.h"
+#include "base/mounts.h"
 
 struct server;
 
@@ -29,7 +29,7 @@ static inline enum node_kind kind_of(fuse_ino_t id)
 	return id % KIND_COUNT;
 }
 
-/* Under --each, the number of the host stands above that. The ids of host 0 are as they are. */
+/* Under --each, a node id also holds the number of its host, as a multiple of this. */
 #define HOST_STRIDE NODE_ID(0, (uint64_t)1 << 40)
 #define HOSTS_MAX 1000000
 
@@ -43,21 +43,32 @@ static inline fuse_ino_t id_without_host(fuse_ino_t id)
 	return id % HOST_STRIDE;
 }
 
+/* The inode numbers that stat() shows. Those of the files in out/ begin above INO_OUT. */
+enum {
+	INO_ROOT = 1,
+	INO_ARCHIVE,
+	INO_STATUS,
+	INO_SNAPSHOT = SNAPSHOT_INO,
+	INO_ARCHIVE_LINK,
+	INO_REFLINK,
+	INO_VIRTUAL,
+	INO_OUT,
+};
+
 #define TIMEOUT_FOREVER 1e9
 
 /* All but `stat` are optional. Failures are negative errnos. */
 struct node_operations {
 	int (*stat)(struct server *server, fuse_ino_t id, struct stat *st);
+	/* In a folder of the mount's own: sets *child to the node that `name` stands for. */
+	int (*find)(struct server *server, fuse_ino_t id, const char *name, fuse_ino_t *child);
 	/* Counts a lookup of one of the mount's own names, and sets *id to what it means now. */
 	int (*enter)(struct server *server, fuse_ino_t *id);
 	void (*forget)(struct server *server, fuse_ino_t id, uint64_t count);
-	/* For how long the kernel may keep such a name, and what `stat` says. */
+	/* For how long the kernel may keep a name that `find` gave, and what `stat` says. */
 	double name_timeout, stat_timeout;
-	/* The requests that it answers itself. One that makes or removes a name is its folder's. */
-	struct fuse_lowlevel_ops requests;
+	struct fuse_lowlevel_ops requests; /* that this kind answers itself */
 };
 
 extern const struct node_operations archive_operations, folder_operations, status_operations,
 	out_operations, link_operations, snapshot_link_operations, fleet_operations;
-
-const struct node_operations *operations_of(const struct server *server, fuse_ino_t id);

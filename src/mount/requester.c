@@ -1,14 +1,12 @@
-#include "mount/requester.h"
-
+/* The process that a request is from: its rights, what it can see, and whether it still waits. */
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 
 #include "base/proc.h"
 #include "image/access.h"
 #include "mount/server.h"
 
-/* Returns 1 or 0, or a negative errno if its groups cannot be found out. */
+/* Returns 1 or 0, or a negative errno if the requester's groups cannot be found out. */
 static int is_in_group(fuse_req_t req, gid_t group)
 {
 	AUTO_FREE gid_t *groups = NULL;
@@ -49,8 +47,10 @@ bool requester_is_granted(fuse_req_t req, const struct stat *st, int rights)
 	return r >= 0 && (r > 0 ? as_group : as_other);
 }
 
-/* A container or a chroot may have the mount and not the folder. One that we may not see into is
- * trusted to have it. */
+/*
+ * A container or a chroot may have the mount and not the folder. One that we may not see into is
+ * trusted to have it.
+ */
 static bool sees(pid_t thread, const char *folder)
 {
 	AUTO_CLOSE int root = open(proc_path(thread, "root").text, O_PATH | O_CLOEXEC);
@@ -59,7 +59,7 @@ static bool sees(pid_t thread, const char *folder)
 	return root < 0 || fd < 0 || path_leads_to(root, folder + 1, fd);
 }
 
-/* An ACL counts only if it denies nobody. */
+/* Whether the requester may search every folder down to this one. An ACL must deny nobody. */
 static bool may_pass(fuse_req_t req, const char *folder)
 {
 	AUTO_FREE char *above = path_folder(folder);
@@ -75,11 +75,8 @@ static bool may_pass(fuse_req_t req, const char *folder)
 
 bool requester_can_reach(fuse_req_t req, const char *folder)
 {
-	const struct fuse_ctx *context = fuse_req_ctx(req);
-
-	return (context->uid == 0 || context->uid == server_of(req)->uid ||
-		may_pass(req, folder)) &&
-	       sees(context->pid, folder);
+	return (requester_is_trusted(req) || may_pass(req, folder)) &&
+	       sees(fuse_req_ctx(req)->pid, folder);
 }
 
 /* A fatal signal shows as a pending SIGKILL. What cannot be read is taken for the worst. */
@@ -90,7 +87,7 @@ static bool is_dying(pid_t thread)
 	return !pending || strtoull(pending, NULL, 16) & 1U << (SIGKILL - 1);
 }
 
-/* Giving up for any other signal would fail open() with EINTR, which callers do not expect. */
+/* Giving up for a signal that is not fatal would fail open() with EINTR, which nobody expects. */
 static bool still_waits(void *req, uint64_t offset, uint64_t end)
 {
 	return !fuse_session_exited(server_of(req)->session) &&

@@ -1,14 +1,12 @@
-/* Hands each request to the kind of node that it is for, or answers for a kind that has no handler.
- */
+/* Hands each request to the kind of node that it is for, or answers if that has no handler. */
 #include <fcntl.h>
 #include <signal.h>
 
-#include "mount/requester.h"
 #include "mount/server.h"
 
 #define BLOCK_SHOWN 4096
 
-const struct node_operations *operations_of(const struct server *server, fuse_ino_t id)
+static const struct node_operations *operations_for(fuse_req_t req, fuse_ino_t id)
 {
 	static const struct node_operations *const kinds[KIND_COUNT] = {
 		[KIND_ARCHIVE] = &archive_operations,
@@ -19,13 +17,8 @@ const struct node_operations *operations_of(const struct server *server, fuse_in
 		[KIND_SNAPSHOT_LINK] = &snapshot_link_operations,
 	};
 
-	return id == FUSE_ROOT_ID && server->options->live.each ? &fleet_operations
-								: kinds[kind_of(id)];
-}
-
-static const struct node_operations *operations_for(fuse_req_t req, fuse_ino_t id)
-{
-	return operations_of(server_of(req), id);
+	return id == FUSE_ROOT_ID && server_of(req)->options->live.each ? &fleet_operations
+									: kinds[kind_of(id)];
 }
 
 /*
@@ -54,12 +47,45 @@ static void on_init(void *userdata, struct fuse_conn_info *connection)
 	connection->want &= ~FUSE_CAP_CACHE_SYMLINKS;
 }
 
+/* Answers a lookup with one of the mount's own nodes. */
+static void reply_entry(fuse_req_t req, fuse_ino_t id)
+{
+	struct server *server = server_of(req);
+	const struct node_operations *operations = operations_for(req, id);
+	struct fuse_entry_param entry = {
+		.ino = id,
+		.attr_timeout = operations->stat_timeout,
+		.entry_timeout = operations->name_timeout,
+	};
+	int r = operations->enter ? operations->enter(server, &entry.ino) : 0;
+
+	if (r < 0) {
+		reply_status(req, r);
+		return;
+	}
+	r = operations->stat(server, entry.ino, &entry.attr);
+	if (r < 0)
+		reply_status(req, r);
+	else
+		r = fuse_reply_entry(req, &entry);
+	if (r < 0 && operations->enter)
+		operations->forget(server, entry.ino, 1);
+}
+
 static void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
+	const struct node_operations *operations = operations_for(req, parent);
+	fuse_ino_t child;
+	int r;
+
 	if (is_our_own(req))
 		reply_status(req, -EOWNMOUNT);
-	else
+	else if (!operations->find)
 		DISPATCH(req, parent, lookup, -ENOTDIR, parent, name);
+	else if ((r = operations->find(server_of(req), parent, name, &child)) < 0)
+		reply_status(req, r);
+	else
+		reply_entry(req, child);
 }
 
 static void on_forget(fuse_req_t req, fuse_ino_t id, uint64_t count)
@@ -95,25 +121,19 @@ static void on_access(fuse_req_t req, fuse_ino_t id, int rights)
 	reply_status(req, check_access(req, id, rights));
 }
 
-/* A mount that someone else made may lack default_permissions, and then no mode binds the kernel.
- */
-static int check_open(fuse_req_t req, fuse_ino_t id, const struct fuse_file_info *file)
-{
-	int mode = file->flags & O_ACCMODE;
-
-	if (is_our_own(req))
-		return -EOWNMOUNT;
-	if (mode != O_RDONLY && !operations_for(req, id)->requests.write)
-		return -EROFS;
-	if (!mount_is_descriptor(server_of(req)->options->mountpoint))
-		return 0;
-	return check_access(req, id, (mode != O_WRONLY ? R_OK : 0) | (mode != O_RDONLY ? W_OK : 0));
-}
-
 static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 {
-	int r = check_open(req, id, file);
+	int mode = file->flags & O_ACCMODE, r = 0;
 
+	if (is_our_own(req))
+		r = -EOWNMOUNT;
+	else if (mode != O_RDONLY && !operations_for(req, id)->requests.write)
+		r = -EROFS;
+	/* Without default_permissions, which another's mount may lack, the kernel checks no mode.
+	 */
+	else if (mount_is_descriptor(server_of(req)->options->mountpoint))
+		r = check_access(req, id,
+				 (mode != O_WRONLY ? R_OK : 0) | (mode != O_RDONLY ? W_OK : 0));
 	if (r < 0)
 		reply_status(req, r);
 	else
@@ -186,94 +206,40 @@ static void on_copy_file_range(fuse_req_t req, fuse_ino_t id, off_t offset,
 		 size, flags);
 }
 
-static void on_write(fuse_req_t req, fuse_ino_t id, const char *bytes, size_t size, off_t offset,
-		     struct fuse_file_info *file)
+struct fuse_lowlevel_ops requests_table(void)
 {
-	DISPATCH(req, id, write, -EROFS, id, bytes, size, offset, file);
-}
+	const struct fuse_lowlevel_ops *out = &out_operations.requests;
 
-static void on_fallocate(fuse_req_t req, fuse_ino_t id, int mode, off_t offset, off_t size,
-			 struct fuse_file_info *file)
-{
-	DISPATCH(req, id, fallocate, -EROFS, id, mode, offset, size, file);
+	return (struct fuse_lowlevel_ops){
+		.init = on_init,
+		.lookup = on_lookup,
+		.forget = on_forget,
+		.getattr = on_getattr,
+		.access = on_access,
+		.open = on_open,
+		.statfs = on_statfs,
+		.opendir = on_opendir,
+		.read = on_read,
+		.readdir = on_readdir,
+		.readlink = on_readlink,
+		.release = on_release,
+		.releasedir = on_release,
+		.fsync = on_fsync,
+		.fsyncdir = on_fsync,
+		.lseek = on_lseek,
+		.ioctl = on_ioctl,
+		.copy_file_range = on_copy_file_range,
+		/* Only out/ can be changed. Its handlers answer EROFS for any other node. */
+		.write = out->write,
+		.fallocate = out->fallocate,
+		.setattr = out->setattr,
+		.create = out->create,
+		.mknod = out->mknod,
+		.mkdir = out->mkdir,
+		.symlink = out->symlink,
+		.link = out->link,
+		.unlink = out->unlink,
+		.rmdir = out->rmdir,
+		.rename = out->rename,
+	};
 }
-
-static void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int which,
-		       struct fuse_file_info *file)
-{
-	DISPATCH(req, id, setattr, -EROFS, id, st, which, file);
-}
-
-static void on_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
-		      struct fuse_file_info *file)
-{
-	DISPATCH(req, parent, create, -EROFS, parent, name, mode, file);
-}
-
-static void on_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, dev_t rdev)
-{
-	DISPATCH(req, parent, mknod, -EROFS, parent, name, mode, rdev);
-}
-
-static void on_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode)
-{
-	DISPATCH(req, parent, mkdir, -EROFS, parent, name, mode);
-}
-
-static void on_symlink(fuse_req_t req, const char *target, fuse_ino_t parent, const char *name)
-{
-	DISPATCH(req, parent, symlink, -EROFS, target, parent, name);
-}
-
-static void on_link(fuse_req_t req, fuse_ino_t id, fuse_ino_t parent, const char *name)
-{
-	DISPATCH(req, parent, link, -EROFS, id, parent, name);
-}
-
-static void on_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)
-{
-	DISPATCH(req, parent, unlink, -EROFS, parent, name);
-}
-
-static void on_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
-{
-	DISPATCH(req, parent, rmdir, -EROFS, parent, name);
-}
-
-static void on_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
-		      const char *new_name, unsigned flags)
-{
-	DISPATCH(req, parent, rename, -EROFS, parent, name, new_parent, new_name, flags);
-}
-
-const struct fuse_lowlevel_ops server_requests = {
-	.init = on_init,
-	.lookup = on_lookup,
-	.forget = on_forget,
-	.getattr = on_getattr,
-	.access = on_access,
-	.open = on_open,
-	.statfs = on_statfs,
-	.opendir = on_opendir,
-	.read = on_read,
-	.readdir = on_readdir,
-	.readlink = on_readlink,
-	.release = on_release,
-	.releasedir = on_release,
-	.fsync = on_fsync,
-	.fsyncdir = on_fsync,
-	.lseek = on_lseek,
-	.ioctl = on_ioctl,
-	.copy_file_range = on_copy_file_range,
-	.write = on_write,
-	.fallocate = on_fallocate,
-	.setattr = on_setattr,
-	.create = on_create,
-	.mknod = on_mknod,
-	.mkdir = on_mkdir,
-	.symlink = on_symlink,
-	.link = on_link,
-	.unlink = on_unlink,
-	.rmdir = on_rmdir,
-	.rename = on_rename,
-};

@@ -36,6 +36,7 @@ static bool is_mounted_already(const char *mountpoint)
 	return stat(mountpoint, &st) == 0 && mounts_is_vcpio(st.st_dev);
 }
 
+/* Makes *path canonical, and leaves that folder out of any source that holds it. */
 static int add_folder(struct mount_setup *setup, const char **path, struct error *err)
 {
 	int r;
@@ -59,7 +60,7 @@ static int resolve_snapshot_place(struct mount_setup *setup, const char *option,
 	return r;
 }
 
-/* It keeps its symlinks, so that swapping one changes all hosts at once. */
+/* The path of --each keeps its symlinks, so that swapping one changes all hosts at once. */
 static int settle_each(struct mount_setup *setup, struct error *err)
 {
 	struct mount_options *mount = &setup->options;

@@ -1,18 +1,9 @@
 /* status.json, rendered when it is opened. */
 #include <inttypes.h>
-#include <string.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "base/threads.h"
 #include "mount/server.h"
-
-/* An error may name a path that others have no business knowing. */
-static int status_stat(struct server *server, fuse_ino_t id, struct stat *st)
-{
-	*st = server_attributes(server, id, INO_STATUS, S_IFREG | S_IRUSR);
-	return 0;
-}
 
 static void put_text(FILE *out, const char *key, const char *text)
 {
@@ -67,7 +58,7 @@ static char *render(struct server *server, struct host *host)
 	if (!out)
 		return NULL;
 	live_status(host->live, &live);
-	idle_note_use(&server->idle, host);
+	host_note_use(server, host);
 	put_status(out, server, host, &live);
 	error_cleanup(&live.error);
 	free(live.private_file);
@@ -141,6 +132,6 @@ void status_close_all(struct server *server)
 }
 
 const struct node_operations status_operations = {
-	.stat = status_stat,
+	.stat = names_stat,
 	.requests = { .open = status_open, .read = status_read, .release = status_release },
 };

@@ -1,7 +1,6 @@
 #include "mount/out/inodes.h"
 
 #include <fcntl.h>
-#include <string.h>
 
 #include "base/threads.h"
 
@@ -12,7 +11,7 @@ struct out_inode {
 	dev_t dev;
 	ino_t ino;
 	mode_t type; /* 0 once it is removed */
-	/* Where it was last seen; NULL for the top. Parents always lead there, without a loop. */
+	/* Where it was last seen; NULL for the top. Parents lead to the top without a loop. */
 	struct out_inode *parent;
 	char *name;
 	uint64_t lookups;
@@ -136,10 +135,9 @@ static char *path_of(const struct out_inode *inode)
 /* Copies the inode for use without the lock. Sets *path, or else returns a new descriptor. */
 static int copy_inode(struct out_tree *tree, fuse_ino_t id, struct out_inode *copy, char **path)
 {
-	const struct out_inode *inode;
 	LOCKED(&tree->lock);
+	const struct out_inode *inode = find(tree, id);
 
-	inode = find(tree, id);
 	if (!inode)
 		return -ESTALE;
 	*copy = *inode;
@@ -190,19 +188,20 @@ static bool is_within(const struct out_inode *inode, const struct out_inode *fol
 	return inode != NULL;
 }
 
-/* A folder can turn up below itself through a bind mount, or after moves behind the mount. */
-static int place(struct out_tree *tree, struct out_inode *inode, struct out_name name)
+/* Records where the inode is now. A bind mount or unseen moves can put a folder below itself. */
+static int place(struct out_tree *tree, struct out_inode *inode, fuse_ino_t folder,
+		 const char *name)
 {
-	struct out_inode *parent = find(tree, name.parent), *former = inode->parent;
+	struct out_inode *parent = find(tree, folder), *former = inode->parent;
 	char *copy;
 
 	if (!parent)
 		return -ESTALE;
-	if (parent == former && strcmp(inode->name, name.name) == 0)
+	if (parent == former && strcmp(inode->name, name) == 0)
 		return 0;
 	if (is_within(parent, inode))
 		return -ELOOP;
-	copy = strdup(name.name);
+	copy = strdup(name);
 	if (!copy)
 		return -ENOMEM;
 	free(inode->name);
@@ -218,14 +217,13 @@ static int place(struct out_tree *tree, struct out_inode *inode, struct out_name
 int out_tree_remember(struct out_tree *tree, fuse_ino_t parent, const char *name,
 		      const struct stat *st, fuse_ino_t *id)
 {
-	struct out_inode *inode;
-	int r;
 	LOCKED(&tree->lock);
+	struct out_inode *inode = find_identity(tree, st);
+	int r;
 
-	inode = find_identity(tree, st);
 	if (!inode && !(inode = add(tree, st)))
 		return -ENOMEM;
-	r = place(tree, inode, (struct out_name){ .parent = parent, .name = name });
+	r = place(tree, inode, parent, name);
 	if (r < 0) {
 		prune(tree, inode);
 		return r;
@@ -237,10 +235,9 @@ int out_tree_remember(struct out_tree *tree, fuse_ino_t parent, const char *name
 
 void out_tree_forget(struct out_tree *tree, fuse_ino_t id, uint64_t count)
 {
-	struct out_inode *inode;
 	LOCKED(&tree->lock);
+	struct out_inode *inode = find(tree, id);
 
-	inode = find(tree, id);
 	if (inode)
 		inode->lookups -= MIN(count, inode->lookups);
 	prune(tree, inode);
@@ -248,10 +245,9 @@ void out_tree_forget(struct out_tree *tree, fuse_ino_t id, uint64_t count)
 
 int out_tree_opened(struct out_tree *tree, fuse_ino_t id, int fd)
 {
-	struct out_inode *inode;
 	LOCKED(&tree->lock);
+	struct out_inode *inode = find(tree, id);
 
-	inode = find(tree, id);
 	if (!inode)
 		return -ESTALE;
 	if (inode->opens == 0 &&
@@ -263,31 +259,29 @@ int out_tree_opened(struct out_tree *tree, fuse_ino_t id, int fd)
 
 void out_tree_closed(struct out_tree *tree, fuse_ino_t id)
 {
-	struct out_inode *inode;
 	LOCKED(&tree->lock);
+	struct out_inode *inode = find(tree, id);
 
-	inode = find(tree, id);
 	if (inode && --inode->opens == 0)
 		fd_cleanup(&inode->fd);
 }
 
 /* On failure the old place stays; it is found stale, and the kernel looks the name up again. */
-void out_tree_moved(struct out_tree *tree, const struct stat *st, struct out_name to)
+void out_tree_moved(struct out_tree *tree, const struct stat *st, fuse_ino_t parent,
+		    const char *name)
 {
-	struct out_inode *inode;
 	LOCKED(&tree->lock);
+	struct out_inode *inode = find_identity(tree, st);
 
-	inode = find_identity(tree, st);
 	if (inode)
-		place(tree, inode, to);
+		place(tree, inode, parent, name);
 }
 
 void out_tree_removed(struct out_tree *tree, const struct stat *folder)
 {
-	struct out_inode *inode;
 	LOCKED(&tree->lock);
+	struct out_inode *inode = find_identity(tree, folder);
 
-	inode = find_identity(tree, folder);
 	if (!inode || inode->id == KIND_OUT)
 		return;
 	table_remove(&tree->by_identity, inode->ino, inode);

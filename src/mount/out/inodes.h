@@ -1,12 +1,9 @@
 /*
  * The inodes of out/ that the kernel knows. Each is remembered by its parent and its name, so a
  * rename changes one of them. Each is reached from the top through no symlink, so none leads
- * outside, and only open ones hold a descriptor.
- * Safe from any thread. Failures are negative errnos.
+ * outside, and only open ones hold a descriptor. Safe from any thread.
  */
 #pragma once
-
-#include <sys/stat.h>
 
 #include "mount/server.h"
 
@@ -25,13 +22,10 @@ void out_tree_forget(struct out_tree *tree, fuse_ino_t id, uint64_t count);
 int out_tree_opened(struct out_tree *tree, fuse_ino_t id, int fd);
 void out_tree_closed(struct out_tree *tree, fuse_ino_t id);
 
-struct out_name {
-	fuse_ino_t parent;
-	const char *name;
-};
-/* The inode that `st` describes is now `to`, and what is below it has moved along. */
-void out_tree_moved(struct out_tree *tree, const struct stat *st, struct out_name to);
-/* Its inode number may come back for another folder, while the kernel still knows this one. */
+/* The inode that `st` describes is now `name` in `parent`, with all that is below it. */
+void out_tree_moved(struct out_tree *tree, const struct stat *st, fuse_ino_t parent,
+		    const char *name);
+/* A removed folder's inode number may come back while the kernel still knows the old node. */
 void out_tree_removed(struct out_tree *tree, const struct stat *folder);
 
 /* Whether this is where the mount itself is, which out/ does not show. */
