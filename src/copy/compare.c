@@ -1,11 +1,10 @@
 #include "copy/compare.h"
 
 #include <fcntl.h>
-#include <string.h>
 
 #include "base/io.h"
 
-/* Ends the copy; no other step of one fails with this. */
+/* Ends a comparison at the first difference. Nothing else in a copy fails with this errno. */
 #define EDIFFERENT ENOTUNIQ
 #define PIECE_SIZE (64 * KIB)
 
@@ -75,13 +74,13 @@ static int compare_skip(struct sink *base, uint64_t offset, uint64_t size, struc
 	return 0;
 }
 
-/* Passing this also proves that both are on one filesystem, where addresses can be compared. */
+/* A probe that passes proves too that both files are on one filesystem, so addresses compare. */
 static enum reason compare_probe(struct sink *base, int fd)
 {
 	return clone_probe(fd, ((struct compare_sink *)base)->comparison->scratch);
 }
 
-/* The address of a compressed extent does not tell which part of it a file uses. */
+/* Needed for a compressed extent, whose address does not tell which part of it a file uses. */
 static bool same_bytes(const struct compare_sink *sink, int fd, uint64_t from, uint64_t to,
 		       uint64_t size)
 {

@@ -6,7 +6,7 @@
 #include "base/threads.h"
 #include "copy/worker.h"
 
-/* Beyond this they only queue for the destination's inode lock. */
+/* More threads than this would only queue for the destination's inode lock. */
 #define WORKERS_MAX 4
 #define SIZE_WORTH_THREADS (4 * MIB)
 
@@ -25,8 +25,8 @@ struct crew {
 	struct error err;
 };
 
-/* Returns 1 with the next batch of the range, or 0. */
-static int claim(struct crew *crew, struct batch *batch, struct error *err)
+/* Gives the worker the next batch of the range and returns 1, or returns 0 at the end. */
+static int claim(struct crew *crew, struct worker *worker)
 {
 	const struct copy_job *job = crew->job;
 	const struct copy_options *options = job->options;
@@ -45,20 +45,11 @@ static int claim(struct crew *crew, struct batch *batch, struct error *err)
 	/* Cutting a file anywhere but between the destination's blocks would unshare one. */
 	end = crew->next + BATCH_SIZE_MAX;
 	end -= job_destination(job, end) % job->sink->block;
-	r = batch_fill(batch, crew->image, crew->next, MIN(end, crew->end),
-		       MIN(MAX(files, 1), BATCH_FILES_MAX), err);
-	crew->next = batch->end;
+	r = worker_take_batch(worker, crew->image, crew->next, MIN(end, crew->end),
+			      MIN(MAX(files, 1), BATCH_FILES_MAX));
+	crew->next = worker->batch.end;
 	crew->has_stopped = r < 0;
 	return r < 0 ? r : 1;
-}
-
-static void leave(struct crew *crew, const struct report *report, struct error *err)
-{
-	LOCKED(&crew->lock);
-
-	crew->has_stopped = true;
-	report_add(crew->report, report);
-	error_keep_first(&crew->err, err);
 }
 
 static void *crew_work(void *context)
@@ -70,22 +61,17 @@ static void *crew_work(void *context)
 
 	atomic_fetch_add(&workers_in_process, 1);
 	do {
-		r = claim(crew, &worker.batch, &err);
+		r = claim(crew, &worker);
 	} while (r > 0 && worker_copy_batch(&worker) == 0);
 	if (r == 0)
 		worker_drain(&worker);
 	atomic_fetch_sub(&workers_in_process, 1);
-	leave(crew, &worker.report, &err);
+	pthread_mutex_lock(&crew->lock);
+	crew->has_stopped = true;
+	report_add(crew->report, &worker.report);
+	error_keep_first(&crew->err, &err);
+	pthread_mutex_unlock(&crew->lock);
 	return NULL;
-}
-
-static unsigned crew_size(const struct image *image, const struct sink *sink, uint64_t size)
-{
-	bool is_one_batch = size <= BATCH_SIZE_MAX && image->entries <= BATCH_FILES_MAX;
-
-	return sink->in_order || is_one_batch || size < SIZE_WORTH_THREADS
-		       ? 1
-		       : MIN(threads_available(), WORKERS_MAX);
 }
 
 /* A mount runs many copies and reads at once, so all of its copies share a part of the limit. */
@@ -100,7 +86,8 @@ int copy_range(const struct image *image, uint64_t offset, uint64_t size, struct
 	       const struct copy_options *options, struct report *report, struct error *err)
 {
 	struct copy_job job = { .sink = sink, .options = options, .offset = offset };
-	unsigned workers = crew_size(image, sink, size);
+	bool is_one_batch = size <= BATCH_SIZE_MAX && image->entries <= BATCH_FILES_MAX;
+	bool works_alone = sink->in_order || is_one_batch || size < SIZE_WORTH_THREADS;
 	struct crew crew = {
 		.job = &job,
 		.image = image,
@@ -112,7 +99,7 @@ int copy_range(const struct image *image, uint64_t offset, uint64_t size, struct
 	};
 	int r;
 
-	threads_run(workers, crew_work, &crew);
+	threads_run(works_alone ? 1 : MIN(threads_available(), WORKERS_MAX), crew_work, &crew);
 	r = crew.err.code;
 	error_keep_first(err, &crew.err);
 	return r;

@@ -37,16 +37,15 @@ int copy_range(const struct image *image, uint64_t offset, uint64_t size, struct
 int copy_to_file(const struct image *image, uint64_t offset, uint64_t size, struct file_sink *sink,
 		 const struct copy_options *options, struct report *report, struct error *err);
 
-/* The same for a file that others may be writing to, whose size must never be set back. */
+/* copy_range() for a file that others may be writing to, whose size must never be set back. */
 int copy_to_shared_file(const struct image *image, uint64_t offset, uint64_t size,
 			struct file_sink *sink, const struct copy_options *options,
 			struct report *report, struct error *err);
 
-/* The bounds on one copy_file_range() that is served for a caller, whom no signal reaches
- * meanwhile. */
+/* The bounds on one served copy_file_range(), during which no signal reaches its caller. */
 #define COPY_CALL_TIME_MAX (SECOND / 4)
 #define COPY_CALL_SIZE_MAX GIB
 
-/* How much of the `size` bytes at `offset` such a call takes on, to end on a block of `fd`. */
+/* How much of a range one served copy_file_range() takes on, to end on a block of `fd`. */
 uint64_t copy_call_size(const struct image *image, uint64_t offset, uint64_t size, int fd,
 			uint64_t to_offset);

@@ -30,8 +30,7 @@ struct tally {
 struct report {
 	uint64_t size, entries;
 	uint64_t shared, written, holes; /* these add up to the bytes copied */
-	uint64_t spooled; /* of `shared`: what is shared with a spool, and so with nothing for long
-			   */
+	uint64_t spooled;                /* of `shared`: with a spool, which soon goes */
 	struct tally not_shared[REASON_COUNT];
 	uint64_t better_align; /* the --align that would share more, or 0 */
 	bool unchanged;

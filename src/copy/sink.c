@@ -36,7 +36,7 @@ static uint32_t filesystem_type(int fd)
 	return fstatfs(fd, &fs) < 0 ? 0 : fs.f_type;
 }
 
-/* As opposed to a refusal, after which copying may well work. */
+/* Whether a clone has failed for good. After a mere refusal, copying may well work. */
 static bool is_failure(int code)
 {
 	return code == EIO || code == ENOSPC || code == EDQUOT || code == ENOMEM || code == EFBIG;
@@ -51,19 +51,6 @@ static enum reason refusal_for(int code, int to)
 									  : REASON_UNSUPPORTED;
 }
 
-/* Returns 0, why the clone was refused, or a negative errno. */
-static int clone_range(int from, uint64_t from_offset, int to, uint64_t to_offset, uint64_t size)
-{
-	struct file_clone_range range = { .src_fd = from,
-					  .src_offset = from_offset,
-					  .src_length = size,
-					  .dest_offset = to_offset };
-
-	if (TEMP_FAILURE_RETRY(ioctl(to, FICLONERANGE, &range)) == 0)
-		return 0;
-	return is_failure(errno) ? negative_errno() : (int)refusal_for(errno, to);
-}
-
 static bool is_nodatacow(int fd)
 {
 	int flags = 0;
@@ -71,7 +58,7 @@ static bool is_nodatacow(int fd)
 	return ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && flags & FS_NOCOW_FL;
 }
 
-/* No source reaches this far, so where all else is well the clone fails as invalid. */
+/* Clones from beyond any source's end, which fails as invalid if nothing else is in the way. */
 enum reason clone_probe(int from, int to)
 {
 	struct file_clone_range range = { .src_fd = from,
@@ -90,11 +77,16 @@ static enum reason file_probe(struct sink *sink, int fd)
 
 static int file_share(struct sink *sink, const struct share *share, struct error *err)
 {
-	int r = clone_range(share->fd, share->from, fd_of(sink), share->to, share->size);
+	struct file_clone_range range = { .src_fd = share->fd,
+					  .src_offset = share->from,
+					  .src_length = share->size,
+					  .dest_offset = share->to };
 
-	return r < 0 ? error_cause(err, r, "%s: cannot clone %s into it", sink->label,
-				   share->source->path)
-		     : r;
+	if (TEMP_FAILURE_RETRY(ioctl(fd_of(sink), FICLONERANGE, &range)) == 0)
+		return 0;
+	if (!is_failure(errno))
+		return (int)refusal_for(errno, fd_of(sink));
+	return error_errno(err, "%s: cannot clone %s into it", sink->label, share->source->path);
 }
 
 static int file_write(struct sink *sink, uint64_t offset, const char *bytes, size_t size,
@@ -174,7 +166,6 @@ struct stream_sink stream_sink_of(const char *label, int fd, enum reason refusal
 {
 	return (struct stream_sink){ .sink = { .label = label,
 					       .block = BLOCK_USUAL,
-					       .start = 0,
 					       .in_order = true,
 					       .refusal = refusal,
 					       .write = stream_write },

@@ -13,7 +13,7 @@ struct share {
 	int fd;
 	const struct source_file *source;
 	uint64_t from, to, size;
-	const extent_array *extents; /* of the source, around them */
+	const extent_array *extents; /* the source's, which cover the range */
 };
 
 struct sink {
@@ -44,19 +44,18 @@ struct file_sink {
 	uint64_t old_size; /* beyond this, what is not written is a hole already */
 	bool paces_writeback;
 };
-/* `label` and `fd` are borrowed, here and below. */
+/* Borrows `label` and `fd`. */
 int file_sink_init(struct file_sink *sink, const char *label, int fd, uint64_t start,
 		   struct error *err);
 
-/* A pipe, a device or a file in append mode. */
+/* A pipe, a device or a file in append mode. Its label and descriptor are borrowed. */
 struct stream_sink {
 	struct sink sink;
 	int fd;
 };
 struct stream_sink stream_sink_of(const char *label, int fd, enum reason refusal);
 
-/* Writes nothing, and reports what a copy to `fd` would do; given -1, to the sources' filesystem.
- */
+/* Only reports what a copy would do: to `fd` or, given -1, to the sources' filesystem. */
 struct file_sink dry_sink_of(int fd);
 
 /* Asks, without changing `to`, whether it could share the blocks of `from`. */

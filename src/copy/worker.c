@@ -1,25 +1,117 @@
 #include "copy/worker.h"
 
 #include <fcntl.h>
-#include <string.h>
 
+#define BATCH_SLICES_MAX 1024
 #define QUEUE_SIZE MIB
+/* The kernel writes dirty pages back after about this long. */
+#define DIRTY_AGE_MAX (35 * SECOND)
+
+static int take_slice(void *context, const struct slice *slice, struct error *err)
+{
+	struct batch *batch = context;
+	struct batch_item item = { .slice = *slice, .fd = -1 };
+	const void *kept = "";
+
+	if (batch->items.count == BATCH_SLICES_MAX ||
+	    (slice->kind == SLICE_FILE && batch->files_left-- == 0))
+		return SLICE_STOP;
+	if (slice->kind == SLICE_FILE)
+		kept = item.slice.source.path = arena_string(&batch->arena, slice->source.path);
+	else if (slice->kind == SLICE_MEMORY)
+		kept = item.slice.bytes = arena_copy(&batch->arena, slice->bytes, slice->size);
+	if (!kept || array_push(&batch->items, item) < 0)
+		return error_memory(err);
+	batch->end += slice->size;
+	return 0;
+}
+
+int worker_take_batch(struct worker *worker, const struct image *image, uint64_t offset,
+		      uint64_t end, size_t files)
+{
+	struct batch *batch = &worker->batch;
+	int r;
+
+	arena_cleanup(&batch->arena);
+	batch->items.count = 0;
+	batch->offset = batch->end = offset;
+	batch->files_left = files;
+	r = image_walk(image, offset, end - offset, take_slice, batch, worker->err);
+	return MIN(r, 0);
+}
+
+struct opener {
+	struct batch *batch;
+	const struct user *user;
+	struct error *err;
+};
+
+static bool is_closed_file(const struct batch_item *item)
+{
+	return item->slice.kind == SLICE_FILE && item->fd < 0;
+}
+
+/* Opens the files that are this user's to open. A failure stands unless there is a spare. */
+static int open_as_user(void *context)
+{
+	const struct opener *opener = context;
+
+	array_each(item, &opener->batch->items) {
+		if (!is_closed_file(item) || item->slice.opener != opener->user)
+			continue;
+		item->fd = source_file_open(&item->slice.source, opener->err);
+		if (item->fd < 0 && item->slice.spare) {
+			error_cleanup(opener->err);
+			item->slice = slice_from_spare(&item->slice);
+			item->fd = source_file_open(&item->slice.source, opener->err);
+		}
+		if (item->fd < 0)
+			return item->fd;
+	}
+	return 0;
+}
+
+/* Opens each file, or else its spare. */
+static int batch_open(struct batch *batch, struct error *err)
+{
+	array_each(item, &batch->items) {
+		struct opener opener = { .batch = batch, .user = item->slice.opener, .err = err };
+		int r = is_closed_file(item) ? user_run(opener.user, open_as_user, &opener) : 0;
+
+		if (r < 0)
+			return err->code
+				       ? r
+				       : error_cause(err, r, "cannot act as the user behind sudo");
+	}
+	return 0;
+}
+
+static void batch_close(struct batch *batch)
+{
+	array_each(item, &batch->items)
+		fd_cleanup(&item->fd);
+}
+
+/* Closes the files and turns to their spares; false if none has one. */
+static bool batch_fall_back(struct batch *batch)
+{
+	bool any = false;
+
+	batch_close(batch);
+	array_each(item, &batch->items) {
+		any |= item->slice.spare != NULL;
+		if (item->slice.spare)
+			item->slice = slice_from_spare(&item->slice);
+	}
+	return any;
+}
 
 static size_t write_queue_room(const struct write_queue *queue)
 {
 	return QUEUE_SIZE - queue->used;
 }
 
-static int extend_runs(struct write_queue *queue, uint64_t offset, size_t size)
-{
-	if (queue->runs.count == 0 || array_last(&queue->runs)->end != offset)
-		return array_push(&queue->runs,
-				  ((struct queued_run){ .offset = offset, .end = offset + size }));
-	array_last(&queue->runs)->end += size;
-	return 0;
-}
-
-/* Adds `slice`, which must fit, for `offset`. A file's bytes come with write_queue_read(). */
+/* Adds `slice`, which must fit, for `offset`. A file's bytes come with read_and_check(). */
 static int write_queue_add(struct write_queue *queue, uint64_t offset, const struct slice *slice,
 			   const struct batch_item *item, struct error *err)
 {
@@ -29,8 +121,11 @@ static int write_queue_add(struct write_queue *queue, uint64_t offset, const str
 	if (!queue->buffer)
 		queue->buffer = malloc(QUEUE_SIZE);
 	if (!queue->buffer || array_reserve(&queue->reads, 1) < 0 ||
-	    extend_runs(queue, offset, slice->size) < 0)
+	    array_reserve(&queue->runs, 1) < 0)
 		return error_memory(err);
+	if (queue->runs.count == 0 || array_last(&queue->runs)->end != offset)
+		queue->runs.items[queue->runs.count++].offset = offset;
+	array_last(&queue->runs)->end = offset + slice->size;
 	room = queue->buffer + queue->used;
 	queue->used += slice->size;
 	if (slice->kind == SLICE_MEMORY)
@@ -47,16 +142,6 @@ static int write_queue_add(struct write_queue *queue, uint64_t offset, const str
 	return 0;
 }
 
-static int write_queue_read(struct write_queue *queue, struct error *err)
-{
-	const void *failed = NULL;
-	int r = reads_run(&queue->ring, queue->reads.items, queue->reads.count, &failed);
-	const struct batch_item *item = failed;
-
-	queue->reads.count = 0;
-	return item ? source_file_fail(&item->slice.source, item->fd, r, err) : 0;
-}
-
 /* Forgets all from this destination offset on, and all reads. */
 static void write_queue_rewind(struct write_queue *queue, uint64_t offset)
 {
@@ -70,51 +155,35 @@ static void write_queue_rewind(struct write_queue *queue, uint64_t offset)
 	}
 }
 
-static int write_queue_send(struct write_queue *queue, struct sink *sink, struct error *err)
-{
-	const char *bytes = queue->buffer;
-	int r = 0;
-
-	assert(queue->reads.count == 0);
-	for (size_t i = 0; r == 0 && i < queue->runs.count; i++) {
-		const struct queued_run *run = &queue->runs.items[i];
-
-		r = sink->write(sink, run->offset, bytes, run->end - run->offset, err);
-		bytes += run->end - run->offset;
-	}
-	if (r == 0 && sink->wrote && queue->runs.count > 0)
-		r = sink->wrote(sink, queue->runs.items[0].offset, array_last(&queue->runs)->end,
-				err);
-	queue->used = queue->runs.count = 0;
-	return r;
-}
-
-static void write_queue_cleanup(struct write_queue *queue)
-{
-	read_ring_cleanup(&queue->ring);
-	free(queue->buffer);
-	free(queue->runs.items);
-	free(queue->reads.items);
-}
-
-/* The kernel writes dirty pages back after about this long. */
-#define DIRTY_AGE_MAX (35 * SECOND)
-
 void worker_cleanup(struct worker *worker)
 {
-	batch_cleanup(&worker->batch);
-	write_queue_cleanup(&worker->queue);
+	batch_close(&worker->batch);
+	free(worker->batch.items.items);
+	arena_cleanup(&worker->batch.arena);
+	read_ring_cleanup(&worker->queue.ring);
+	free(worker->queue.buffer);
+	free(worker->queue.runs.items);
+	free(worker->queue.reads.items);
 	free(worker->extents.items);
 }
 
+/* Does the queued reads, and then checks that no file of the batch has changed. */
 static int read_and_check(struct worker *worker)
 {
-	int r = write_queue_read(&worker->queue, worker->err);
+	struct write_queue *queue = &worker->queue;
+	const void *owner = NULL;
+	int r = reads_run(&queue->ring, queue->reads.items, queue->reads.count, &owner);
+	const struct batch_item *failed = owner;
 
-	if (r == 0)
-		r = batch_check(&worker->batch, worker->err);
-	if (r < 0)
-		return r;
+	queue->reads.count = 0;
+	if (failed)
+		return source_file_fail(&failed->slice.source, failed->fd, r, worker->err);
+	array_each(item, &worker->batch.items) {
+		r = item->fd >= 0 ? source_file_check(&item->slice.source, item->fd, worker->err)
+				  : 0;
+		if (r < 0)
+			return r;
+	}
 	worker->checked = worker->position;
 	report_add(&worker->report, &worker->unchecked);
 	worker->unchecked = (struct report){ 0 };
@@ -123,11 +192,23 @@ static int read_and_check(struct worker *worker)
 
 int worker_drain(struct worker *worker)
 {
+	struct write_queue *queue = &worker->queue;
+	struct sink *sink = worker->job->sink;
+	const char *bytes = queue->buffer;
 	int r = read_and_check(worker);
 
 	if (r < 0)
 		return r;
-	r = write_queue_send(&worker->queue, worker->job->sink, worker->err);
+	for (size_t i = 0; r == 0 && i < queue->runs.count; i++) {
+		const struct queued_run *run = &queue->runs.items[i];
+
+		r = sink->write(sink, run->offset, bytes, run->end - run->offset, worker->err);
+		bytes += run->end - run->offset;
+	}
+	if (r == 0 && sink->wrote && queue->runs.count > 0)
+		r = sink->wrote(sink, queue->runs.items[0].offset, array_last(&queue->runs)->end,
+				worker->err);
+	queue->used = queue->runs.count = 0;
 	worker->sink_failed = r < 0;
 	return r;
 }
@@ -143,7 +224,7 @@ static struct slice next_piece(const struct worker *worker, const struct batch_i
 	return piece;
 }
 
-/* A file that spans batches is counted with its first, or for its tail with its last. */
+/* Counts a file once for each reason: with its first batch or, for its tail, with its last. */
 static void count_file(struct worker *worker, const struct batch_item *item, enum reason reason)
 {
 	bool is_continued = item->slice.offset == worker->batch.offset &&
@@ -220,7 +301,7 @@ static int share_next(struct worker *worker, const struct batch_item *item, uint
 	return 0;
 }
 
-/* A cloned partial block would be unshared again by the header after it. */
+/* Shares whole blocks only: a partial one would be unshared again by the header after it. */
 static int copy_data(struct worker *worker, const struct batch_item *item, uint64_t size)
 {
 	uint64_t block = worker->job->sink->block;
@@ -234,7 +315,9 @@ static int copy_data(struct worker *worker, const struct batch_item *item, uint6
 	return r < 0 ? r : write_next(worker, item, size - head - whole, REASON_TAILS);
 }
 
-/* A clone would bring the hole along, and GRUB cannot read one on Btrfs. */
+/*
+ * Skips a hole or writes it out. A clone would bring it along, and GRUB cannot read one on Btrfs.
+ */
 static int copy_hole(struct worker *worker, const struct batch_item *item, uint64_t size)
 {
 	struct sink *sink = worker->job->sink;
@@ -247,20 +330,7 @@ static int copy_hole(struct worker *worker, const struct batch_item *item, uint6
 	return sink->skip(sink, start, size, worker->err);
 }
 
-static enum reason probe(struct worker *worker, const struct batch_item *item)
-{
-	const struct source_file *source = &item->slice.source;
-	struct sink *sink = worker->job->sink;
-
-	/* nodatacow is a property of each file. */
-	if (!worker->has_probed || worker->probed_dev != source->stamp.dev ||
-	    worker->probed_reason == REASON_NODATACOW)
-		worker->probed_reason = sink->probe(sink, item->fd);
-	worker->has_probed = true;
-	worker->probed_dev = source->stamp.dev;
-	return worker->probed_reason;
-}
-
+/* Why the item's blocks cannot be shared, or REASON_NONE. */
 static enum reason obstacle(struct worker *worker, const struct batch_item *item)
 {
 	const struct copy_job *job = worker->job;
@@ -275,7 +345,13 @@ static enum reason obstacle(struct worker *worker, const struct batch_item *item
 		return REASON_SMALL;
 	if (job_destination(job, slice->offset) % block != slice->file_offset % block)
 		return REASON_UNALIGNED;
-	return probe(worker, item);
+	/* One probe stands for a filesystem, except that nodatacow is a property of each file. */
+	if (!worker->has_probed || worker->probed_dev != slice->source.stamp.dev ||
+	    worker->probed_reason == REASON_NODATACOW)
+		worker->probed_reason = job->sink->probe(job->sink, item->fd);
+	worker->has_probed = true;
+	worker->probed_dev = slice->source.stamp.dev;
+	return worker->probed_reason;
 }
 
 static bool is_replaced(const struct worker *worker, const struct source_file *source)

@@ -1,15 +1,31 @@
-/* Bytes waiting to be written. Those from files wait until their sources have been checked. */
+/* One thread of the copy engine: decides, for each piece of a batch, to share, write or skip it. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/reads.h"
-#include "copy/batch.h"
 #include "copy/copy.h"
+
+#define BATCH_SIZE_MAX (32 * MIB)
+#define BATCH_FILES_MAX 32
+
+struct batch_item {
+	struct slice slice; /* its strings belong to the batch */
+	int fd;
+};
+
+/* A run of slices that one worker copies, with their files open together. */
+struct batch {
+	ARRAY(struct batch_item) items;
+	uint64_t offset, end;
+	size_t files_left; /* while it is being filled */
+	struct arena arena;
+};
 
 struct queued_run {
 	uint64_t offset, end; /* in the destination */
 };
 
-/* Zeroed to begin with. */
+/* Bytes waiting to be written. Those from files wait until their sources have been checked. */
 struct write_queue {
 	char *buffer;
 	size_t used;
@@ -17,8 +33,6 @@ struct write_queue {
 	ARRAY(struct read_request) reads;
 	struct read_ring ring;
 };
-
-/* One thread of the copy engine: decides, for each piece of a batch, to share, write or skip it. */
 
 struct copy_job {
 	struct sink *sink;
@@ -40,7 +54,7 @@ struct worker {
 	extent_array extents;
 
 	uint64_t position; /* in the image: all before it is shared or in the queue */
-	uint64_t checked;  /* and all before this came from sources that were still unchanged */
+	uint64_t checked;  /* in the image: all before it came from sources that were unchanged */
 	struct report report, unchecked;
 	unsigned reasons; /* a bit for each that the current file has been counted under */
 	bool keeps_holes, sink_failed;
@@ -51,6 +65,10 @@ struct worker {
 	enum reason probed_reason;
 };
 
+/* Takes the slices from `offset` to `end`, or fewer: at most `files` of them may be in files. */
+int worker_take_batch(struct worker *worker, const struct image *image, uint64_t offset,
+		      uint64_t end, size_t files);
 int worker_copy_batch(struct worker *worker);
+/* Writes what is still in the queue. */
 int worker_drain(struct worker *worker);
 void worker_cleanup(struct worker *worker);

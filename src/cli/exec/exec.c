@@ -1,13 +1,19 @@
-/* The front process. */
+/* The front process of `vcpio exec`: it passes signals on, and ends as the command does. */
 #include "cli/exec/exec.h"
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "base/io.h"
 #include "base/path.h"
+#include "cli/cli.h"
+#include "cli/terminal.h"
+
+#define EXIT_SIGNALLED 128
 
 /* What a terminal sends to the whole process group has reached the command by itself. */
 static bool is_for_command(const struct signalfd_siginfo *info, pid_t supervisor)
@@ -47,7 +53,7 @@ static int relay(int channel, const sigset_t *all, pid_t supervisor, int *status
 	}
 }
 
-/* A socket cannot be opened again; there the exit status has to do. */
+/* Opens standard error again. A socket cannot be, and there the exit status has to do. */
 static void restore_errors(int errors)
 {
 	AUTO_CLOSE int fd = open(path_of_fd(errors, NULL).text,
@@ -57,7 +63,8 @@ static void restore_errors(int errors)
 		dup2(fd, STDERR_FILENO);
 }
 
-int exec_run(const struct exec_request *request, int *status, struct error *err)
+/* Sets *status as waitpid() would. Closes this process's descriptors, and blocks its signals. */
+static int run(char **argv, int *status, struct error *err)
 {
 	AUTO_CLOSE int errors = -1, channel = -1;
 	sigset_t all, before;
@@ -71,7 +78,7 @@ int exec_run(const struct exec_request *request, int *status, struct error *err)
 	channel = ends[0];
 	supervisor = fork();
 	if (supervisor == 0)
-		supervisor_run(request, ends[1], &before);
+		supervisor_run(argv, ends[1], &before);
 	fd_cleanup(&ends[1]);
 	if (supervisor < 0)
 		return error_errno(err, "cannot start the supervisor");
@@ -87,5 +94,40 @@ int exec_run(const struct exec_request *request, int *status, struct error *err)
 	restore_errors(errors);
 	if (r == -EPIPE)
 		return error_cause(err, r, "the supervisor has gone");
-	return error_cause(err, r, "cannot supervise %s", request->argv[0]);
+	return error_cause(err, r, "cannot supervise %s", argv[0]);
+}
+
+/* A shell treats a death by Ctrl-C differently from a status of 130. */
+static int end_like(int status)
+{
+	sigset_t one;
+
+	if (!WIFSIGNALED(status))
+		return WEXITSTATUS(status);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+	signal(WTERMSIG(status), SIG_DFL);
+	raise(WTERMSIG(status));
+	sigemptyset(&one);
+	sigaddset(&one, WTERMSIG(status));
+	sigprocmask(SIG_UNBLOCK, &one, NULL);
+	return EXIT_SIGNALLED + WTERMSIG(status);
+}
+
+int command_exec(const struct line *line)
+{
+	AUTO_FREE char **argv = calloc(line->operands.count + 1, sizeof(*argv));
+	AUTO(error) struct error err = { 0 };
+	int status = 0, r;
+
+	if (line->operands.count == 0) {
+		exit_usage("exec", "expected a command");
+		return EXIT_EXEC_FAILED;
+	}
+	if (argv)
+		memcpy(argv, line->operands.items, line->operands.count * sizeof(*argv));
+	r = argv ? run(argv, &status, &err) : error_memory(&err);
+	if (r == 0)
+		return end_like(status);
+	exit_with("exec", r, &err);
+	return EXIT_EXEC_FAILED;
 }

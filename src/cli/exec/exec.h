@@ -7,24 +7,39 @@
  */
 #pragma once
 
+#include <linux/seccomp.h>
 #include <signal.h>
 
-#include "base/diagnostics.h"
-
-struct exec_request {
-	char **argv;
-	struct diagnostics *diagnostics;
-	/* In the command's process, if it cannot be executed. Returns its exit status. */
-	int (*failed)(const char *program, int code);
-};
-
-/* Sets *status as waitpid() would. Closes the caller's descriptors, and blocks its signals. */
-int exec_run(const struct exec_request *request, int *status, struct error *err);
-
-/* Between the files of this module. */
+#include "base/scope.h"
 
 /*
  * The supervisor's life. `front` carries signal numbers in; and out, the command's status, or a
  * negative errno if the supervisor has to give up.
  */
-_Noreturn void supervisor_run(const struct exec_request *request, int front, const sigset_t *mask);
+_Noreturn void supervisor_run(char **argv, int front, const sigset_t *mask);
+
+/*
+ * Takes one call from the listener. A thread answers it if its source is a mounted archive, and
+ * otherwise lets it through. Returns a negative errno if no more calls can be taken.
+ */
+int serve_next_call(int listener);
+
+/*
+ * Gives this process, for good, a seccomp filter that hands clone and copy calls to a listener.
+ * Returns the listener, or -EBUSY if there is one already.
+ */
+int filter_install(void);
+
+/* A call that the kernel would refuse, and that a supervisor of ours answers with this number. */
+#define FILTER_GREETING 0x76637069 /* "vcpi" */
+/* Whether the listener that this process is under is that of a `vcpio exec`. */
+bool filter_is_ours(void);
+
+enum call_kind {
+	CALL_COPY_FILE_RANGE,
+	CALL_CLONE,
+	CALL_CLONE_RANGE,
+	CALL_GREETING,
+};
+
+enum call_kind filter_call_kind(const struct seccomp_data *call);

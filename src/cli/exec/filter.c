@@ -1,5 +1,4 @@
-#include "cli/exec/filter.h"
-
+/* The seccomp filter of `vcpio exec`, which hands clone and copy calls to the supervisor. */
 #include <linux/filter.h>
 #include <linux/fs.h>
 #include <seccomp.h>
@@ -9,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/io.h"
+#include "cli/exec/exec.h"
 
 #ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5) /* Linux 5.19 */

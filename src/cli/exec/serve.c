@@ -1,15 +1,136 @@
-#include "cli/exec/serve.h"
-
+/* Serving one filtered call with the copy engine, on behalf of the process that waits in it. */
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <linux/kcmp.h>
 #include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 
-#include "cli/exec/caller.h"
-#include "cli/exec/filter.h"
+#include "base/io.h"
+#include "base/proc.h"
+#include "base/rights.h"
+#include "base/text.h"
+#include "base/threads.h"
+#include "cli/exec/exec.h"
 #include "copy/copy.h"
 #include "copy/survey.h"
 #include "image/remote.h"
+
+/* The process that waits in a filtered call. */
+struct caller {
+	int listener;
+	struct seccomp_notif call;
+	int pidfd, memory; /* -1 until they are needed */
+	pid_t proc_id;     /* what /proc calls it; 0 until that is needed */
+};
+
+/* Only while the caller still waits does its process id mean what we take it to. */
+static bool caller_is_waiting(const struct caller *caller)
+{
+	return ioctl(caller->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &caller->call.id) == 0;
+}
+
+/* What /proc calls the caller; or a negative errno, which names nothing there. */
+static pid_t caller_proc_id(struct caller *caller)
+{
+	if (caller->proc_id == 0)
+		caller->proc_id = proc_id_of((pid_t)caller->call.pid);
+	return caller->proc_id;
+}
+
+/* A call names its thread, and a pidfd is for the process, if the two share their descriptors. */
+static int open_process(struct caller *caller)
+{
+	int fd = (int)syscall(SYS_pidfd_open, caller->call.pid, 0);
+	AUTO_FREE char *group = NULL;
+	long process;
+
+	if (fd >= 0)
+		return fd;
+	group = proc_status_field(caller_proc_id(caller), "Tgid");
+	if (!group)
+		return -ESRCH;
+	process = strtol(group, NULL, 10);
+	if (syscall(SYS_kcmp, process, caller->call.pid, KCMP_FILES, 0, 0) > 0)
+		return -EBADF;
+	return checked((int)syscall(SYS_pidfd_open, process, 0));
+}
+
+/* Returns our own descriptor for one of the caller's open files. */
+static int caller_fetch_fd(struct caller *caller, uint64_t number)
+{
+	if (caller->pidfd < 0)
+		caller->pidfd = open_process(caller);
+	if (caller->pidfd < 0 || !caller_is_waiting(caller))
+		return -ESRCH;
+	return checked((int)syscall(SYS_pidfd_getfd, caller->pidfd, (int)number, 0));
+}
+
+static int open_memory(struct caller *caller)
+{
+	if (caller->memory < 0)
+		caller->memory =
+			open(proc_path(caller_proc_id(caller), "mem").text, O_RDWR | O_CLOEXEC);
+	return caller->memory >= 0 && caller_is_waiting(caller) ? 0 : -ESRCH;
+}
+
+static int caller_read(struct caller *caller, uint64_t address, void *buffer, size_t size)
+{
+	int r = open_memory(caller);
+
+	return r < 0 ? r : io_read_at(caller->memory, buffer, size, address);
+}
+
+/* True as well if that cannot be told. prlimit() would take a capability for another user. */
+static bool caller_has_size_limit(struct caller *caller)
+{
+	AUTO_FREE char *limits = proc_file_value(caller_proc_id(caller), "limits", "Max file size");
+
+	return !limits || !text_starts_with(limits, "unlimited");
+}
+
+/*
+ * Returns run(context), called with no more rights than the caller has; or a negative errno,
+ * without the call. Those rights may not reach the caller itself, so fetch and read first.
+ */
+static int caller_run_as(struct caller *caller, int (*run)(void *), void *context)
+{
+	AUTO(rights) struct rights ours = { 0 }, theirs = { 0 };
+	int r = rights_read(PROC_SELF, &ours);
+
+	if (r == 0)
+		r = rights_read(caller_proc_id(caller), &theirs);
+	if (r < 0)
+		return r;
+	if (!caller_is_waiting(caller))
+		return -ESRCH;
+	if (rights_equal(&ours, &theirs))
+		return run(context);
+	/* Paths are opened from our root, which would lead a jailed caller out of its own. */
+	if (!proc_shares(caller_proc_id(caller), "root"))
+		return -EXDEV;
+	return rights_run(&theirs, run, context);
+}
+
+/* Each call gets exactly one response. Returns whether the caller has had it. */
+static bool respond(const struct caller *caller, struct seccomp_notif_resp response)
+{
+	response.id = caller->call.id;
+	return TEMP_FAILURE_RETRY(ioctl(caller->listener, SECCOMP_IOCTL_NOTIF_SEND, &response)) ==
+	       0;
+}
+
+static bool caller_answer(const struct caller *caller, int64_t result)
+{
+	return respond(caller, (struct seccomp_notif_resp){ .val = MAX(result, 0),
+							    .error = MIN(result, 0) });
+}
+
+static void caller_let_through(const struct caller *caller)
+{
+	respond(caller, (struct seccomp_notif_resp){ .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE });
+}
 
 /* One end of a copy. */
 struct end {
@@ -27,13 +148,6 @@ struct service {
 	int64_t deadline;
 };
 
-static void service_cleanup(struct service *service)
-{
-	remote_free(service->remote);
-	fd_cleanup(&service->from.fd);
-	fd_cleanup(&service->to.fd);
-}
-
 static bool may_be_on_fuse(int fd)
 {
 	struct statfs fs;
@@ -41,7 +155,7 @@ static bool may_be_on_fuse(int fd)
 	return fstatfs(fd, &fs) < 0 || fs.f_type == FUSE_SUPER_MAGIC;
 }
 
-/* For anything else the kernel has its own answer; for out/, the mount has. */
+/* The kernel has its own answer for any other destination, and the mount has one for out/. */
 static bool is_plain_destination(int fd)
 {
 	int flags = fcntl(fd, F_GETFL);
@@ -117,7 +231,9 @@ static bool store_offset(struct service *service, const struct end *end, int64_t
 	int64_t offset = end->offset + advance;
 
 	if (end->pointer)
-		return caller_write(service->caller, end->pointer, &offset, sizeof(offset)) == 0;
+		return open_memory(service->caller) == 0 &&
+		       io_write_at(service->caller->memory, &offset, sizeof(offset),
+				   end->pointer) == 0;
 	return lseek(end->fd, offset, SEEK_SET) == offset;
 }
 
@@ -127,7 +243,7 @@ static bool store_offsets(struct service *service, int64_t advance)
 	       store_offset(service, &service->to, advance);
 }
 
-/* The answer_ functions run with the caller's rights, and fail if they have given no answer. */
+/* Runs with the caller's rights, and fails if it has given no answer. */
 static int answer_copy(void *context)
 {
 	struct service *service = context;
@@ -140,8 +256,7 @@ static int answer_copy(void *context)
 				       service->to.fd, service->to.offset);
 	service->deadline = clock_now(CLOCK_MONOTONIC) + COPY_CALL_TIME_MAX;
 	result = copy(service, REFLINK_AUTO);
-	/* Before Linux 5.19 a signal can take the caller away, to begin again from the old offsets.
-	 */
+	/* Before Linux 5.19 a signal can make the caller begin again from the old offsets. */
 	if (!caller_is_waiting(service->caller))
 		return 0;
 	if (result > 0 && !store_offsets(service, result))
@@ -151,7 +266,7 @@ static int answer_copy(void *context)
 	return 0;
 }
 
-/* The serve_ functions return false if the call is not theirs to answer. */
+/* Returns false if the call is to be let through. */
 static bool serve_copy(struct service *service, const __u64 *args)
 {
 	return (uint32_t)args[5] == 0 && fetch_files(service, args[0], args[2]) &&
@@ -194,6 +309,7 @@ static int clone_blocks(struct service *service, const struct file_clone_range *
 	return copied < 0 ? (int)copied : (uint64_t)copied == service->size ? 0 : -EINTR;
 }
 
+/* Runs with the caller's rights, and fails if it has given no answer. */
 static int answer_clone(void *context)
 {
 	struct service *service = context;
@@ -204,6 +320,7 @@ static int answer_clone(void *context)
 	return r;
 }
 
+/* Returns false if the call is to be let through. */
 static bool serve_clone(struct service *service, const __u64 *args, bool has_range)
 {
 	struct file_clone_range *range = &service->range;
@@ -215,9 +332,11 @@ static bool serve_clone(struct service *service, const __u64 *args, bool has_ran
 	       caller_run_as(service->caller, answer_clone, service) == 0;
 }
 
-void serve_call(struct caller *caller)
+/* Answers the call if its source is a mounted archive, and frees the caller. */
+static void *serve_call(void *context)
 {
-	AUTO(service) struct service service = { .caller = caller, .from.fd = -1, .to.fd = -1 };
+	AUTO_FREE struct caller *caller = context;
+	struct service service = { .caller = caller, .from.fd = -1, .to.fd = -1 };
 	const __u64 *args = caller->call.data.args;
 	enum call_kind kind = filter_call_kind(&caller->call.data);
 
@@ -227,4 +346,33 @@ void serve_call(struct caller *caller)
 			 ? !serve_copy(&service, args)
 			 : !serve_clone(&service, args, kind == CALL_CLONE_RANGE))
 		caller_let_through(caller);
+	remote_free(service.remote);
+	fd_cleanup(&service.from.fd);
+	fd_cleanup(&service.to.fd);
+	fd_cleanup(&caller->pidfd);
+	fd_cleanup(&caller->memory);
+	return NULL;
+}
+
+/* Each call has a thread of its own, so that a long copy holds up no other. */
+int serve_next_call(int listener)
+{
+	struct caller caller = { .listener = listener, .pidfd = -1, .memory = -1 };
+	struct caller *kept;
+	pthread_t thread;
+
+	/* With ENOENT, a signal has taken the caller away. */
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &caller.call) < 0)
+		return errno == ENOENT || errno == EINTR ? 0 : negative_errno();
+	kept = malloc(sizeof(*kept));
+	if (!kept) {
+		caller_let_through(&caller);
+		return 0;
+	}
+	*kept = caller;
+	if (thread_start(&thread, serve_call, kept) == 0)
+		pthread_detach(thread);
+	else
+		serve_call(kept);
+	return 0;
 }

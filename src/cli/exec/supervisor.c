@@ -1,17 +1,17 @@
+/* The supervisor of `vcpio exec`: it starts the command, and takes its calls, signals and end. */
 #include <poll.h>
-#include <string.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
-#include "base/threads.h"
-#include "cli/exec/caller.h"
 #include "cli/exec/exec.h"
-#include "cli/exec/filter.h"
-#include "cli/exec/serve.h"
+#include "cli/terminal.h"
+
+/* The exit statuses of env(1). */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
 
 struct supervisor {
 	pid_t front_pid;
@@ -63,30 +63,35 @@ static int receive_fd(int socket)
 	return fd;
 }
 
+static _Noreturn void exit_cannot_run(const char *program, int number)
+{
+	say("%s: %s", program, strerror(number));
+	_exit(number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
 /* Inside another `vcpio exec`, the outer supervisor serves the calls. */
-static _Noreturn void become_command(const struct exec_request *request, int socket,
-				     const sigset_t *mask, const struct sigaction *on_child)
+static _Noreturn void become_command(char **argv, int socket, const sigset_t *mask,
+				     const struct sigaction *on_child)
 {
 	int listener = filter_install();
 
 	if (listener >= 0 && !send_fd(socket, listener))
-		_exit(request->failed(request->argv[0], negative_errno()));
+		exit_cannot_run(argv[0], errno);
 	if (listener == -EBUSY && !filter_is_ours())
-		diagnose_warning(request->diagnostics, "no-seccomp", "",
+		diagnose_warning(terminal_sink(), "no-seccomp", "",
 				 "another program intercepts system calls here, so copies will not "
 				 "share blocks");
 	if (listener < 0 && listener != -EBUSY)
-		diagnose_warning(request->diagnostics, "no-seccomp", "",
+		diagnose_warning(terminal_sink(), "no-seccomp", "",
 				 "seccomp is not available (%s), so copies will not share blocks",
 				 strerror(-listener));
 	sigaction(SIGCHLD, on_child, NULL);
 	sigprocmask(SIG_SETMASK, mask, NULL);
-	execvp(request->argv[0], request->argv);
-	_exit(request->failed(request->argv[0], negative_errno()));
+	execvp(argv[0], argv);
+	exit_cannot_run(argv[0], errno);
 }
 
-static int start_command(struct supervisor *supervisor, const struct exec_request *request,
-			 const sigset_t *mask)
+static int start_command(struct supervisor *supervisor, char **argv, const sigset_t *mask)
 {
 	struct sigaction on_child;
 	int ends[2];
@@ -97,42 +102,11 @@ static int start_command(struct supervisor *supervisor, const struct exec_reques
 	    (supervisor->command = fork()) < 0)
 		return negative_errno();
 	if (supervisor->command == 0)
-		become_command(request, ends[1], mask, &on_child);
+		become_command(argv, ends[1], mask, &on_child);
 	setsid();
 	io_detach(supervisor->front, ends[0]);
 	supervisor->listener = receive_fd(ends[0]);
 	close(ends[0]);
-	return 0;
-}
-
-static void *serve_and_free(void *caller)
-{
-	serve_call(caller);
-	caller_cleanup(caller);
-	free(caller);
-	return NULL;
-}
-
-/* Each on a thread of its own, so that a long copy holds up no other call. */
-static int take_call(int listener)
-{
-	struct caller caller = { .listener = listener, .pidfd = -1, .memory = -1 };
-	struct caller *kept;
-	pthread_t thread;
-
-	/* With ENOENT, a signal has taken the caller away. */
-	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &caller.call) < 0)
-		return errno == ENOENT || errno == EINTR ? 0 : negative_errno();
-	kept = malloc(sizeof(*kept));
-	if (!kept) {
-		caller_let_through(&caller);
-		return 0;
-	}
-	*kept = caller;
-	if (thread_start(&thread, serve_and_free, kept) == 0)
-		pthread_detach(thread);
-	else
-		serve_and_free(kept);
 	return 0;
 }
 
@@ -163,7 +137,7 @@ static int reap(struct supervisor *supervisor)
 	return 0;
 }
 
-/* If the front has gone before the command, it was killed, and the command was meant. */
+/* Passes a signal on. A front that has gone before the command was killed in its stead. */
 static void take_signal(struct supervisor *supervisor)
 {
 	int number;
@@ -192,7 +166,7 @@ static int supervise(struct supervisor *supervisor)
 		if (TEMP_FAILURE_RETRY(poll(fds, COUNT_OF(fds), -1)) < 0)
 			return negative_errno();
 		if (fds[0].revents & POLLIN)
-			r = take_call(supervisor->listener);
+			r = serve_next_call(supervisor->listener);
 		else if (fds[0].revents & POLLHUP)
 			is_filtering = false;
 		if (r == 0 && fds[1].revents)
@@ -216,15 +190,15 @@ static _Noreturn void give_up(struct supervisor *supervisor, int code)
 	_exit(EXIT_FAILURE);
 }
 
-void supervisor_run(const struct exec_request *request, int front, const sigset_t *mask)
+void supervisor_run(char **argv, int front, const sigset_t *mask)
 {
 	struct supervisor supervisor = { .front_pid = getppid(), .front = front };
-	int r = start_command(&supervisor, request, mask);
+	int r = start_command(&supervisor, argv, mask);
 	sigset_t children;
 
 	if (r < 0) {
-		diagnose_warning(request->diagnostics, "failed", "", "cannot start %s: %s",
-				 request->argv[0], strerror(-r));
+		diagnose_warning(terminal_sink(), "failed", "", "cannot start %s: %s", argv[0],
+				 strerror(-r));
 		_exit(EXIT_FAILURE);
 	}
 	sigemptyset(&children);

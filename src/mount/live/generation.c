@@ -2,15 +2,6 @@
 
 #include "base/threads.h"
 
-/* rsync and HTTP compare whole seconds, and padding often keeps the size the same. */
-struct version version_after(struct version version)
-{
-	time_t now = time(NULL);
-
-	return (struct version){ .number = version.number + 1,
-				 .mtime = MAX(now, version.mtime + 1) };
-}
-
 int generation_new(struct plan *plan, const struct layout_options *options, struct version version,
 		   struct generation **result, struct error *err)
 {
@@ -48,28 +39,22 @@ void generation_release(struct generation *generation)
 	free(generation);
 }
 
-static int take_snapshot(const struct layout *layout, const char *folder, struct pin_rules *rules,
-			 const struct copy_options *options, struct error *err)
-{
-	struct snapshot_place place;
-	int r = folder ? 0 : snapshot_place_for_pins(layout, rules, &place, err);
-
-	return r < 0 ? r
-		     : snapshot_take(&layout->image, folder ?: place.path, SNAPSHOT_FOR_PIN,
-				     options, err);
-}
-
 int generation_pin(struct generation *generation, const char *folder, struct pin_rules *rules,
 		   const struct copy_options *options, struct error *err)
 {
+	const struct layout *layout = generation->layout;
 	LOCKED(&generation->lock);
 
 	if (generation->pins == 0) {
-		int fd = take_snapshot(generation->layout, folder, rules, options, err);
+		struct snapshot_place place;
+		int r = folder ? 0 : snapshot_place_for_pins(layout, rules, &place, err);
 
-		if (fd < 0)
-			return fd;
-		generation->snapshot.fd = fd;
+		if (r == 0)
+			r = snapshot_take(&layout->image, folder ?: place.path, SNAPSHOT_FOR_PIN,
+					  options, err);
+		if (r < 0)
+			return r;
+		generation->snapshot.fd = r;
 	}
 	generation->pins++;
 	return 0;

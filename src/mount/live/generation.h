@@ -3,15 +3,13 @@
 
 #include <pthread.h>
 
-#include "mount/live/snapshot_place.h"
+#include "mount/live/snapshot.h"
 
 /* What tells one generation of an archive from another. A zeroed one comes before the first. */
 struct version {
 	uint64_t number; /* from 1 */
 	time_t mtime;
 };
-
-struct version version_after(struct version version);
 
 struct generation {
 	atomic_uint references;
@@ -30,8 +28,10 @@ struct generation *generation_hold(struct generation *generation);
 void generation_release(struct generation *generation);
 DEFINE_AUTO(generation, generation_release)
 
-/* The first pin makes a snapshot in `folder` or, given NULL, where the rules say. The last unpin
- * drops it. */
+/*
+ * The first pin makes a snapshot in `folder` or, given NULL, where the rules say. The last unpin
+ * drops it.
+ */
 int generation_pin(struct generation *generation, const char *folder, struct pin_rules *rules,
 		   const struct copy_options *options, struct error *err);
 void generation_unpin(struct generation *generation);

@@ -1,6 +1,30 @@
+/*
+ * How a mount stays current. The kernel never caches the archive's name, so each open or stat is a
+ * lookup, and each lookup refreshes. No thread follows the sources: inotify has queued a change
+ * before the call that made it returns. Take `vcpio mount tree mnt`, at generation 1:
+ *
+ *   what happens             what the next lookup does                             it answers with
+ *   nothing                  finds no event, and compares the stamps of any lists  generation 1
+ *                            and images
+ *   echo x >>tree/etc/motd   reloads tree/etc, shares the listings of the other    generation 2
+ *                            folders with the last load, and plans again
+ *   : >>tree/etc/motd        reloads tree/etc, and arrives at an equal plan        generation 2
+ *   mv tree gone             fails to load, warns once, and will try again         EIO
+ *
+ * 1. The watch says whether anything may have changed (watch.c). With --refresh=scan, or once the
+ *    watch has given up, every lookup loads everything.
+ * 2. The watch reviews each load, and asks for a full one if a change may have escaped it, such as
+ *    a write through a hard link while only folders are watched.
+ * 3. Only a plan that differs begins a generation, which has a later mtime and a FUSE node of its
+ *    own. So an unchanged archive keeps its page cache, and an open file keeps its generation.
+ *
+ * A change that raised no event shows when a read checks the file's stamp. That read fails and
+ * distrusts the generation, and the next lookup loads everything.
+ *
+ * Under --each, every host has a `live` that lays its child, the "last" source, over the plan of
+ * one common `live`. Only the common one watches; the child is scanned at each lookup.
+ */
 #include "mount/live/live.h"
-
-#include <string.h>
 
 #include "base/threads.h"
 #include "mount/live/watch.h"
@@ -23,10 +47,10 @@ struct live {
 
 	pthread_mutex_t lock; /* of the rest */
 	struct watch *watch;
-	struct plan *latest;        /* may be newer than the generation's, yet equal to it */
-	struct generation *current; /* both are NULL while it rests */
-	struct version version;     /* of the last generation, like these three */
-	uint64_t entries, size, digest;
+	struct plan *latest;            /* may be newer than the generation's, yet equal to it */
+	struct generation *current;     /* NULL, like `latest`, while it rests */
+	struct version version;         /* of the last generation */
+	uint64_t entries, size, digest; /* of the last generation, kept while it rests */
 	struct warnings warnings;
 	struct error error;
 	uint64_t scans;
@@ -77,36 +101,31 @@ static int check_apart(const char *each, const struct plan *common, struct error
 	return 0;
 }
 
-static int build_plan(struct live *live, struct watcher *watcher, struct plan *common,
-		      struct plan **plan, struct error *err)
-{
-	struct load_request request = { .recipe = live->options.recipe,
-					.previous = live->latest ? live->latest->tree : NULL,
-					.watcher = watcher,
-					.last = live->last,
-					.common = common ? common->tree : NULL };
-	struct tree *tree;
-	int r;
-
-	atomic_store(&live->loading_since, live->last ? clock_now(CLOCK_MONOTONIC) : 0);
-	r = tree_load(&request, &tree, err);
-	atomic_store(&live->loading_since, 0);
-	atomic_store(&live->has_told_of_being_stuck, false);
-	return r < 0 ? r
-		     : plan_build(tree, request.recipe, common, &(struct plan_options){ 0 }, plan,
-				  err);
-}
-
+/* Loads and plans into live->latest, as often as the watch asks for it. */
 static int load_plan(struct live *live, struct plan *common, struct error *err)
 {
 	enum watch_verdict verdict;
 
 	do {
 		struct watcher *watcher = watch_watcher(live->watch);
+		struct load_request request = { .recipe = live->options.recipe,
+						.previous =
+							live->latest ? live->latest->tree : NULL,
+						.watcher = watcher,
+						.last = live->last,
+						.common = common ? common->tree : NULL };
 		AUTO(plan) struct plan *before = NULL;
 		struct plan *plan;
-		int r = build_plan(live, watcher, common, &plan, err);
+		struct tree *tree;
+		int r;
 
+		atomic_store(&live->loading_since, live->last ? clock_now(CLOCK_MONOTONIC) : 0);
+		r = tree_load(&request, &tree, err);
+		atomic_store(&live->loading_since, 0);
+		atomic_store(&live->has_told_of_being_stuck, false);
+		if (r == 0)
+			r = plan_build(tree, request.recipe, common, &(struct plan_options){ 0 },
+				       &plan, err);
 		live->scans += !watcher || watcher->distrusts_all;
 		if (r < 0)
 			return r;
@@ -123,20 +142,21 @@ static int load_plan(struct live *live, struct plan *common, struct error *err)
 	return 0;
 }
 
-static struct version version_of_latest(const struct live *live)
-{
-	bool wakes = !live->current && live->version.number > 0;
-
-	return wakes && plan_digest(live->latest) == live->digest ? live->version
-								  : version_after(live->version);
-}
-
 static int begin_generation(struct live *live, struct error *err)
 {
-	struct version version = version_of_latest(live);
+	struct version version = live->version;
+	bool wakes = !live->current && version.number > 0;
+	time_t now = time(NULL);
 	struct generation *next;
-	int r = generation_new(live->latest, &live->options.layout, version, &next, err);
+	int r;
 
+	if (!wakes || plan_digest(live->latest) != live->digest) {
+		version.number++;
+		/* rsync and HTTP compare whole seconds, and padding often keeps the size the same.
+		 */
+		version.mtime = MAX(now, version.mtime + 1);
+	}
+	r = generation_new(live->latest, &live->options.layout, version, &next, err);
 	if (r < 0)
 		return r;
 	/* From here on, any change to a source shows in its stamp. */
@@ -211,7 +231,9 @@ static bool may_have_changed(struct live *live, bool is_distrusted)
 	       tree_tracked_changed(live->latest->tree);
 }
 
-/* Each cause is told once, however many opens it fails. */
+/*
+ * Keeps the result of a refresh. Each cause of failure is told once, however many opens it fails.
+ */
 static void note_outcome(struct live *live, struct error *err)
 {
 	if (err->code != 0 &&
@@ -221,13 +243,6 @@ static void note_outcome(struct live *live, struct error *err)
 				 live->last ? path_name(live->last->path) : "", error_message(err));
 	error_cleanup(&live->error);
 	error_keep_first(&live->error, err);
-}
-
-static void distrust_common(struct live *live)
-{
-	AUTO(generation) struct generation *common = live_latest(live->common);
-
-	live_distrust(live->common, common);
 }
 
 /* A refresh that began after a caller came has seen all that the caller may expect. */
@@ -247,7 +262,9 @@ static void refresh(struct live *live, uint64_t begun_before)
 	/* All hosts wait for a scan of the common sources, so they are suspected last. */
 	if (reload(live, &err) == 0 && is_distrusted && live->common &&
 	    live->version.number == number) {
-		distrust_common(live);
+		AUTO(generation) struct generation *common = live_latest(live->common);
+
+		live_distrust(live->common, common);
 		reload(live, &err);
 	}
 	note_outcome(live, &err);
@@ -260,7 +277,7 @@ static bool is_stuck(const struct live *live)
 	return since != 0 && clock_now(CLOCK_MONOTONIC) - since > PATIENCE_SECONDS * SECOND;
 }
 
-/* Takes the lock and refreshes, or returns NULL. */
+/* Takes the lock and refreshes. Returns NULL, without the lock, if another load is stuck. */
 static pthread_mutex_t *lock_and_refresh(struct live *live)
 {
 	uint64_t begun_before = atomic_load(&live->refreshes_begun);
@@ -309,7 +326,7 @@ void live_rest(struct live *live)
 	pthread_mutex_unlock(&live->lock);
 }
 
-/* Only the newest matters, and reads must not wait for a refresh. */
+/* Only the newest distrusted generation matters. No lock, since reads must not wait for a load. */
 void live_distrust(struct live *live, const struct generation *generation)
 {
 	uint_fast64_t seen = atomic_load(&live->distrusted);
@@ -326,20 +343,16 @@ static void describe_refresh(const struct live *live, struct live_status *status
 	status->scans = live->scans;
 }
 
-static void describe_common(struct live *common, struct live_status *status)
-{
-	LOCKED(&common->lock);
-
-	describe_refresh(common, status);
-}
-
 void live_status(struct live *live, struct live_status *status)
 {
 	AUTO(lock) pthread_mutex_t *lock = lock_and_refresh(live);
 
 	*status = (struct live_status){ .refresh = REFRESH_SCAN };
-	if (live->common)
-		describe_common(live->common, status);
+	if (live->common) {
+		LOCKED(&live->common->lock);
+
+		describe_refresh(live->common, status);
+	}
 	if (!lock) {
 		error_record(&status->error, -ETIMEDOUT, false, STUCK_TEXT, live->last->path,
 			     PATIENCE_SECONDS);

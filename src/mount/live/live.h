@@ -13,8 +13,7 @@ struct live_options {
 	const struct recipe *recipe; /* borrowed */
 	struct layout_options layout;
 	enum refresh refresh;
-	const char
-		*each; /* the folder of the last sources, which no common one may hold; or NULL */
+	const char *each; /* the folder of --each, which no common source may hold; or NULL */
 	struct diagnostics *diagnostics;
 };
 
@@ -34,7 +33,8 @@ struct live;
 int live_new(const struct live_options *options, struct live **result, struct error *err);
 /*
  * For the recipe with one more source, which is looked at anew each time. Loads nothing yet.
- * `common` is of the recipe alone, or NULL if that is empty. Borrows both. NULL without memory.
+ * `common` is of the recipe alone, or NULL if that is empty. Borrows `common` and `last`.
+ * NULL without memory.
  */
 struct live *live_new_over(const struct live_options *options, struct live *common,
 			   const struct source *last);
@@ -46,14 +46,14 @@ DEFINE_AUTO(live, live_free)
  * instead of waiting for another caller who is stuck in the last source.
  */
 int live_current(struct live *live, struct generation **result);
-/* For one from live_new(): holds the last good generation, without looking for changes. */
+/* Holds the last good generation, without looking for changes. Not for live_new_over(). */
 struct generation *live_latest(struct live *live);
 /*
- * For one from live_new_over(): frees all but a digest, by which the next generation keeps its
- * version if it is the same. Does nothing if a refresh is under way.
+ * Frees all but a digest, by which the next generation keeps its version if it is the same. Does
+ * nothing if a refresh is under way. Only for live_new_over().
  */
 void live_rest(struct live *live);
-/* A source of this generation has turned out to be different. */
+/* Says that a source differs from what this generation recorded, so that all are scanned. */
 void live_distrust(struct live *live, const struct generation *generation);
-/* Refreshes too. The caller cleans up the error, and frees the string. */
+/* Refreshes first. The caller cleans up status->error, and frees status->private_file. */
 void live_status(struct live *live, struct live_status *status);

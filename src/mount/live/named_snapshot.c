@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/threads.h"
 #include "mount/live/snapshot_folder.h"
@@ -20,24 +19,19 @@ struct named_snapshot {
 	struct snapshot_folder *folder; /* NULL while nobody asks */
 	int64_t expiry;
 	uint64_t generation; /* the number of the last one that was made */
-	struct stamp stamp;  /* and how its file was left */
+	struct stamp stamp;  /* of the file, as it was left */
 	char *obstacle;      /* why the last trial came to nothing, or NULL */
-	uint64_t tried;      /* for which generation, */
-	int64_t retrial;     /* and until when that stands */
+	uint64_t tried;      /* the generation of the last trial */
+	int64_t retrial;     /* until when the obstacle stands without another trial */
 };
 
-/* One caller's turn. */
-struct request {
+/* One caller's turn at the snapshot. */
+struct turn {
 	struct named_snapshot *named;
 	struct generation *generation; /* held */
 	const struct copy_options *options;
 	struct error *err;
 };
-
-static void put_off_removal(struct named_snapshot *named)
-{
-	named->expiry = clock_now(CLOCK_MONOTONIC) + IDLE_TIME;
-}
 
 bool named_snapshot_expire(struct named_snapshot *named)
 {
@@ -97,8 +91,10 @@ static void describe_obstacle(const struct named_snapshot *named, const char *pl
 			 "name one with --reflink-dir");
 }
 
-/* Returns whether a snapshot is worth making there. What is amiss is told once, however often it is
- * met. */
+/*
+ * Returns whether a snapshot is worth making in `place`. What is amiss is told once, however often
+ * it is met.
+ */
 static bool note_trial(struct named_snapshot *named, const struct generation *generation,
 		       const char *place, const struct snapshot_trial *trial)
 {
@@ -128,15 +124,6 @@ static bool note_trial(struct named_snapshot *named, const struct generation *ge
 	return !*text;
 }
 
-/* A trial looks at every entry, which is too much for each stat of an archive that cannot share. */
-static bool is_known_to_be_vain(const struct request *request)
-{
-	const struct named_snapshot *named = request->named;
-
-	return named->obstacle && named->tried == request->generation->number &&
-	       clock_now(CLOCK_MONOTONIC) < named->retrial;
-}
-
 struct named_snapshot *named_snapshot_new(struct live *live,
 					  const struct named_snapshot_options *options)
 {
@@ -161,40 +148,40 @@ void named_snapshot_prepare(struct named_snapshot *named)
 	note_trial(named, first, place.path, &place.trial);
 }
 
-static int catch_up(struct request *request)
+static int catch_up(struct turn *turn)
 {
 	struct generation *current;
-	int r = live_current(request->named->live, &current);
+	int r = live_current(turn->named->live, &current);
 
 	if (r < 0)
-		return error_set(request->err, -EIO,
+		return error_set(turn->err, -EIO,
 				 "no snapshot can be made while the sources cannot be read");
-	generation_release(request->generation);
-	request->generation = current;
+	generation_release(turn->generation);
+	turn->generation = current;
 	return 0;
 }
 
 /* Leaves named->folder NULL if there is no place for it. */
-static int make_folder(struct request *request)
+static int make_folder(struct turn *turn)
 {
-	struct named_snapshot *named = request->named;
+	struct named_snapshot *named = turn->named;
 	struct snapshot_place place;
 	int r;
 
-	find_place(named, request->generation, &place);
-	if (!note_trial(named, request->generation, place.path, &place.trial))
+	find_place(named, turn->generation, &place);
+	if (!note_trial(named, turn->generation, place.path, &place.trial))
 		return 0;
 	if (place.trial.error < 0)
-		return error_cause(request->err, place.trial.error,
-				   "%s: cannot make a snapshot there", place.path);
+		return error_cause(turn->err, place.trial.error, "%s: cannot make a snapshot there",
+				   place.path);
 	snapshot_folder_sweep(place.path);
 	r = snapshot_folder_new(place.path, named->options->admits_others, &named->folder,
-				request->err);
+				turn->err);
 	if (r < 0)
 		return r;
-	put_off_removal(named);
+	named->expiry = clock_now(CLOCK_MONOTONIC) + IDLE_TIME;
 	/* In a --reflink-dir inside a source, that has changed the mtime of a folder. */
-	return named->options->place ? catch_up(request) : 0;
+	return named->options->place ? catch_up(turn) : 0;
 }
 
 static bool is_as_left(const struct named_snapshot *named)
@@ -208,8 +195,7 @@ static bool is_as_left(const struct named_snapshot *named)
 	return stamp_equal(&now, &named->stamp);
 }
 
-/* Gives it what the virtual archive shows, but no other user the right to write, and then its name.
- */
+/* Names a snapshot, with the virtual archive's attributes but no right for others to write. */
 static int put_in_place(struct named_snapshot *named, const struct generation *generation, int fd)
 {
 	const struct named_snapshot_options *options = named->options;
@@ -236,69 +222,65 @@ static int put_in_place(struct named_snapshot *named, const struct generation *g
 }
 
 /* Leaves named->obstacle set if the sources have moved to where the folder cannot share them. */
-static int bring_up_to_date(struct request *request)
+static int bring_up_to_date(struct turn *turn)
 {
-	struct named_snapshot *named = request->named;
-	const struct image *image = &request->generation->layout->image;
+	struct named_snapshot *named = turn->named;
+	const struct image *image = &turn->generation->layout->image;
 	const char *folder = named->folder->path;
 	struct snapshot_trial trial;
 	AUTO_CLOSE int fd = -1;
 	int r;
 
-	if (named->generation == request->generation->number && is_as_left(named))
+	if (named->generation == turn->generation->number && is_as_left(named))
 		return 0;
 	trial = snapshot_try(image, folder, SNAPSHOT_TO_NAME);
-	if (trial.error == 0 && !note_trial(named, request->generation, folder, &trial))
+	if (trial.error == 0 && !note_trial(named, turn->generation, folder, &trial))
 		return 0;
-	fd = snapshot_take(image, folder, SNAPSHOT_TO_NAME, request->options, request->err);
+	fd = snapshot_take(image, folder, SNAPSHOT_TO_NAME, turn->options, turn->err);
 	if (fd < 0)
 		return fd;
-	r = put_in_place(named, request->generation, fd);
-	return r < 0 ? error_cause(request->err, r, "%s: cannot name the snapshot", folder) : 0;
+	r = put_in_place(named, turn->generation, fd);
+	return r < 0 ? error_cause(turn->err, r, "%s: cannot name the snapshot", folder) : 0;
 }
 
-static int keep_up_with_sources(struct request *request)
+static int provide(struct turn *turn, char **folder)
 {
-	int r = bring_up_to_date(request);
-
-	for (int attempt = 1; r == -ECHANGED && attempt < ATTEMPTS_MAX; attempt++) {
-		live_distrust(request->named->live, request->generation);
-		error_cleanup(request->err);
-		r = catch_up(request);
-		if (r == 0)
-			r = bring_up_to_date(request);
-	}
-	return r;
-}
-
-static int provide(struct request *request, char **folder)
-{
-	struct named_snapshot *named = request->named;
-	int r = 0;
+	struct named_snapshot *named = turn->named;
 	LOCKED(&named->lock);
-
 	/* A caller who was overtaken must not undo what a later one is about to open. */
-	if (request->generation->number < named->generation)
-		r = catch_up(request);
-	if (r < 0 || is_known_to_be_vain(request))
+	int r = turn->generation->number < named->generation ? catch_up(turn) : 0;
+
+	if (r < 0)
 		return r;
+	/* A trial looks at every entry: too much for each stat of an archive that cannot share. */
+	if (named->obstacle && named->tried == turn->generation->number &&
+	    clock_now(CLOCK_MONOTONIC) < named->retrial)
+		return 0;
 	if (named->folder && !snapshot_folder_is_there(named->folder))
 		snapshot_folder_free(TAKE(named->folder));
 	if (!named->folder)
-		r = make_folder(request);
-	if (r == 0 && named->folder)
-		r = keep_up_with_sources(request);
-	if (r < 0 || !named->folder || named->obstacle)
+		r = make_folder(turn);
+	if (r < 0 || !named->folder)
 		return r;
-	put_off_removal(named);
+	r = bring_up_to_date(turn);
+	for (int attempt = 1; r == -ECHANGED && attempt < ATTEMPTS_MAX; attempt++) {
+		live_distrust(turn->named->live, turn->generation);
+		error_cleanup(turn->err);
+		r = catch_up(turn);
+		if (r == 0)
+			r = bring_up_to_date(turn);
+	}
+	if (r < 0 || named->obstacle)
+		return r;
+	named->expiry = clock_now(CLOCK_MONOTONIC) + IDLE_TIME;
 	*folder = strdup(named->folder->path);
-	return *folder ? 0 : error_memory(request->err);
+	return *folder ? 0 : error_memory(turn->err);
 }
 
 int named_snapshot_provide(struct named_snapshot *named, struct generation *generation,
 			   const struct copy_options *options, char **folder, struct error *err)
 {
-	struct request request = {
+	struct turn turn = {
 		.named = named,
 		.generation = generation_hold(generation),
 		.options = options,
@@ -307,8 +289,8 @@ int named_snapshot_provide(struct named_snapshot *named, struct generation *gene
 	int r;
 
 	*folder = NULL;
-	r = provide(&request, folder);
-	generation_release(request.generation);
+	r = provide(&turn, folder);
+	generation_release(turn.generation);
 	return r;
 }
 

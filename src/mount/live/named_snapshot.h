@@ -27,16 +27,14 @@ struct named_snapshot_options {
 
 struct named_snapshot;
 
-/* Makes nothing yet. Borrows both. NULL without memory. */
+/* Makes nothing yet. Borrows `live` and `options`. NULL without memory. */
 struct named_snapshot *named_snapshot_new(struct live *live,
 					  const struct named_snapshot_options *options);
 void named_snapshot_free(struct named_snapshot *named);
-DEFINE_AUTO(named_snapshot, named_snapshot_free)
 
 /* For the start of a mount: removes what killed ones have left, and heeds `is_wanted`. */
 void named_snapshot_prepare(struct named_snapshot *named);
-/* Removes it if nobody has asked for a while. Never waits. Returns whether it may still be there.
- */
+/* Removes the snapshot if nobody has asked for a while. Never waits. True if it may remain. */
 bool named_snapshot_expire(struct named_snapshot *named);
 
 /*

@@ -6,6 +6,7 @@
 
 #include "copy/copy.h"
 #include "copy/survey.h"
+#include "plan/layout.h"
 
 enum snapshot_use {
 	SNAPSHOT_FOR_PIN,
@@ -34,3 +35,33 @@ struct snapshot_trial snapshot_try(const struct image *image, const char *folder
 /* Returns a descriptor for a whole snapshot, still without a name. */
 int snapshot_take(const struct image *image, const char *folder, enum snapshot_use use,
 		  const struct copy_options *options, struct error *err);
+
+struct place_request {
+	enum snapshot_use use;
+	const char *given; /* canonical; NULL to look above the sources, and then in /var/tmp */
+	bool is_for_all;   /* prefer a folder that every user can reach */
+};
+
+struct snapshot_place {
+	char path[PATH_MAX]; /* canonical */
+	struct snapshot_trial trial;
+};
+
+/* Finds the best folder for snapshots. Its trial may still say that it is of no use. */
+void snapshot_place_find(const struct layout *layout, const struct place_request *request,
+			 struct snapshot_place *place);
+/* Removes what killed mounts have left wherever snapshots could go. Writes nothing else. */
+void snapshot_place_sweep(const struct stack *stack, const char *given);
+
+/* How all the archives of one mount choose the place for their pins. */
+struct pin_rules {
+	const char *given; /* the canonical --pin-dir, or NULL */
+	struct diagnostics *diagnostics;
+	atomic_bool has_warned;
+};
+
+/* For --pin: fails if the place is of no use, and warns once if snapshots will be copies. */
+int snapshot_place_for_pins(const struct layout *layout, struct pin_rules *rules,
+			    struct snapshot_place *place, struct error *err);
+/* What can be told of a --pin-dir before there is any archive. */
+int snapshot_place_check_given(const char *given, struct error *err);

@@ -2,18 +2,17 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/xattr.h>
 
 #include "base/io.h"
 #include "image/access.h"
 
-/* In the outer folder, on a snapshot's way to its name. */
+/* The name that a new snapshot has in the outer folder, until it is renamed into the inner one. */
 #define INCOMING "incoming"
 /* The place is often a source's repository, where a snapshot would be committed. */
 #define GITIGNORE ".gitignore"
-/* Of the folders that someone may have made in it. */
+/* How deep a removal follows folders that someone else has made in a snapshot folder. */
 #define DEPTH_MAX 32
 /* Another mount's sweep can take a folder between its making and its locking. */
 #define TRIES_MAX 3
@@ -43,7 +42,7 @@ static void remove_whole(int place, const char *name, int outer)
 	unlinkat(place, name, AT_REMOVEDIR);
 }
 
-/* Returns its descriptor, locked. Anyone who may write in `place` may have put a folder there. */
+/* Opens and locks an outer folder, if it is ours: anyone who may write in `place` can make one. */
 static int claim(int place, const char *name)
 {
 	AUTO_CLOSE int fd = open_folder(place, name);
@@ -132,17 +131,10 @@ static int make_inner(struct snapshot_folder *folder, const char *place)
 	return folder->path ? MIN(folder->inner, 0) : -ENOMEM;
 }
 
-static void hide_from_git(const struct snapshot_folder *folder)
-{
-	AUTO_CLOSE int fd =
-		openat(folder->outer, GITIGNORE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-
-	io_write(fd, "*\n", 2);
-}
-
 static int make(const char *place, bool admits_others, struct snapshot_folder **result)
 {
 	AUTO(snapshot_folder) struct snapshot_folder *folder = malloc(sizeof(*folder));
+	AUTO_CLOSE int ignore = -1;
 	int r;
 
 	if (!folder)
@@ -154,7 +146,9 @@ static int make(const char *place, bool admits_others, struct snapshot_folder **
 		r = make_inner(folder, place);
 	if (r < 0)
 		return r;
-	hide_from_git(folder);
+	/* The snapshot is as good without this file, so a failure is let pass. */
+	ignore = openat(folder->outer, GITIGNORE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	io_write(ignore, "*\n", 2);
 	*result = TAKE(folder);
 	return 0;
 }

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
-#include <stddef.h>
-#include <string.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/vfs.h>
@@ -12,11 +10,15 @@
 #include "base/io.h"
 #include "base/mounts.h"
 #include "base/threads.h"
-#include "mount/live/links.h"
 
-/* How much inotify may be used, and where it is of any use. */
-
+/* IN_CLOSE_WRITE is the only sign that a writable mapping leaves. */
+#define EVENTS                                                                                     \
+	(IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE |                \
+	 IN_DELETE_SELF | IN_MOVE_SELF)
+#define CHANGES_MAX 100000
+/* A mount takes one in this many of the user's watches, and leaves the rest to other programs. */
 #define SHARE 4
+/* The kernel's old default for the number of watches, assumed if the limit cannot be read. */
 #define LIMIT_OF_OLD 8192
 
 static size_t read_limit(const char *path)
@@ -26,20 +28,10 @@ static size_t read_limit(const char *path)
 	return io_read_file(path, &text) == 0 ? strtoul(text.items, NULL, 10) : SIZE_MAX;
 }
 
-/* The watches that one mount may take; the rest of the user's are left to other programs. */
-static size_t watch_limit(void)
-{
-	size_t machine = read_limit("/proc/sys/fs/inotify/max_user_watches");
-	size_t namespace = read_limit("/proc/sys/user/max_inotify_watches");
-	size_t limit = MIN(machine, namespace);
-
-	return (limit == SIZE_MAX ? LIMIT_OF_OLD : limit) / SHARE;
-}
-
 /* Why watching this folder would miss changes, or NULL. */
 static const char *watch_obstacle(int folder)
 {
-	/* Their files can change without this kernel's knowing. */
+	/* Files on these filesystems can change without this kernel's knowing. */
 	static const uint32_t elsewhere[] = {
 		NFS_SUPER_MAGIC,
 		0x65735546 /* FUSE */,
@@ -67,11 +59,127 @@ static const char *watch_obstacle(int folder)
 	return NULL;
 }
 
-/* IN_CLOSE_WRITE is the only sign that a writable mapping leaves. */
-#define EVENTS                                                                                     \
-	(IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE |                \
-	 IN_DELETE_SELF | IN_MOVE_SELF)
-#define CHANGES_MAX 100000
+/*
+ * What the events since the last look tell of hard links, when only folders are watched.
+ *
+ * A folder's events name the link that was used, and say nothing of the file's other names. So
+ * looking at the names that changed was enough if every file that stood under such a name has been
+ * seen, before or after, to have no other. One that came and went between two looks may have been a
+ * link to any file at all.
+ */
+struct links {
+	size_t arrivals;               /* files that got a name, and have yet to be seen */
+	struct table arrived, renamed; /* the names that they have now */
+	struct table renamed_from;     /* the watches of the folders that renames began in */
+	uint32_t cookie;               /* of the last rename */
+	bool renames_arrival;
+	bool name_was_lost; /* something was removed, renamed or replaced */
+};
+
+static void links_cleanup(struct links *links)
+{
+	table_cleanup(&links->arrived);
+	table_cleanup(&links->renamed);
+	table_cleanup(&links->renamed_from);
+	*links = (struct links){ 0 };
+}
+
+/* Returns whether an arrival had the name. */
+static bool forget_name(struct links *links, uint64_t key)
+{
+	bool was_taken = set_has(&links->arrived, key) || set_has(&links->renamed, key);
+
+	set_remove(&links->arrived, key);
+	set_remove(&links->renamed, key);
+	return was_taken;
+}
+
+/*
+ * An arrival that loses its name stays in the count, where it will be missed. It is followed
+ * through one rename only, since an exchange looks like a rename there and back.
+ */
+static int links_note(struct links *links, const struct inotify_event *event)
+{
+	uint64_t key;
+
+	if (!(event->mask & (IN_CREATE | IN_DELETE | IN_MOVE)))
+		return 0;
+	key = hash_string(event->name, event->wd);
+	if (event->mask & IN_MOVED_FROM) {
+		links->cookie = event->cookie;
+		links->renames_arrival = set_has(&links->arrived, key);
+		if (set_add(&links->renamed_from, event->wd) < 0)
+			return -ENOMEM;
+	}
+	forget_name(links, key);
+	links->name_was_lost |= !(event->mask & IN_CREATE);
+	if (event->mask & (IN_DELETE | IN_MOVED_FROM))
+		return 0;
+	if (event->mask & IN_MOVED_TO && event->cookie == links->cookie)
+		return links->renames_arrival ? set_add(&links->renamed, key) : 0;
+	links->arrivals++;
+	return set_add(&links->arrived, key);
+}
+
+struct audit {
+	struct links *links;
+	const struct watcher *watcher;
+	struct table folders; /* the watches of the earlier stack */
+};
+
+static int audit_names(struct audit *audit, const struct contents *contents, bool is_after)
+{
+	const struct watcher *watcher = audit->watcher;
+	int folder = contents->self.watch;
+
+	if (!watcher->saw_change(watcher, folder, NULL))
+		return 0;
+	for (size_t i = 0; i < contents->count; i++) {
+		const struct node *node = &contents->nodes[i];
+
+		if (!watcher->saw_change(watcher, folder, node->name))
+			continue;
+		if (node->flags & NODE_ALIASED)
+			return -ECHANGED;
+		if (is_after && forget_name(audit->links, hash_string(node->name, folder)))
+			audit->links->arrivals--;
+	}
+	return 0;
+}
+
+static int audit_before(void *context, const struct contents *contents)
+{
+	struct audit *audit = context;
+	int r = set_add(&audit->folders, contents->self.watch);
+
+	return r < 0 ? r : audit_names(audit, contents, false);
+}
+
+/* Nothing tells what went on in a new folder before it was watched. */
+static int audit_after(void *context, const struct contents *contents)
+{
+	struct audit *audit = context;
+
+	return set_has(&audit->folders, contents->self.watch) ? audit_names(audit, contents, true)
+							      : -ECHANGED;
+}
+
+/* Whether it was enough to load `after` from `before` and the changes that `watcher` holds. */
+static bool links_are_accounted_for(struct links *links, const struct watcher *watcher,
+				    const struct stack *before, const struct stack *after)
+{
+	struct audit audit = { .links = links, .watcher = watcher };
+	int r = stack_each_contents(before, audit_before, &audit);
+
+	/* A folder may still be watched after it has left, but what comes from it is unknown. */
+	table_each(slot, &links->renamed_from)
+		if (!set_has(&audit.folders, slot->hash))
+			r = -ECHANGED;
+	if (r == 0)
+		r = stack_each_contents(after, audit_after, &audit);
+	table_cleanup(&audit.folders);
+	return r == 0 && links->arrivals == 0;
+}
 
 struct watch {
 	struct watcher watcher;
@@ -123,7 +231,7 @@ static int add_watch(struct watcher *watcher, int folder, const char *name)
 	return MAX(number, 0);
 }
 
-/* A collision only makes a scan look at one more name. */
+/* A collision between two keys only makes a scan look at one more name. */
 static uint64_t change_key(int number, const char *name)
 {
 	return name ? hash_string(name, number) : (uint64_t)number;
@@ -146,7 +254,10 @@ static void start_afresh(struct watch *watch)
 
 struct watch *watch_new(struct diagnostics *diagnostics)
 {
-	struct watch *watch = calloc(1, sizeof(*watch));
+	size_t machine = read_limit("/proc/sys/fs/inotify/max_user_watches");
+	size_t namespace = read_limit("/proc/sys/user/max_inotify_watches");
+	size_t limit = MIN(machine, namespace);
+	struct watch *watch = malloc(sizeof(*watch));
 
 	if (!watch)
 		return NULL;
@@ -155,7 +266,7 @@ struct watch *watch_new(struct diagnostics *diagnostics)
 		.diagnostics = diagnostics,
 		.inotify = -1,
 		.mounts = open(MOUNTS_PATH, O_RDONLY | O_CLOEXEC),
-		.budget = watch_limit(),
+		.budget = (limit == SIZE_MAX ? LIMIT_OF_OLD : limit) / SHARE,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	start_afresh(watch);
@@ -261,7 +372,7 @@ static int count_contents(void *context, const struct contents *contents)
 	return r;
 }
 
-/* A file that is moved out of the sources takes its watch along. */
+/* Removes the watches that `stack` does not use, as of files that were moved out of the sources. */
 static void drop_unused(struct watch *watch, const struct stack *stack)
 {
 	AUTO(table) struct table wanted = { 0 };
@@ -278,7 +389,10 @@ static void drop_unused(struct watch *watch, const struct stack *stack)
 	set_remove(&watch->watches, 0);
 }
 
-/* The first scan watches folders only, since until then the number of files is unknown. */
+/*
+ * Decides whether files are watched too, and returns whether that takes another load. The first
+ * scan watches folders only, since until then the number of files is unknown.
+ */
 static bool change_scope(struct watch *watch, const struct watch_count *count)
 {
 	struct watcher *watcher = &watch->watcher;
