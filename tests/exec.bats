@@ -246,3 +246,19 @@ fcntl.ioctl(os.open('copy', os.O_WRONLY), 0x40049409, os.open('$A', os.O_RDONLY)
 	done
 	fails 125 "the supervisor has gone" vcpio exec sh -c 'kill -KILL $PPID; sleep 1'
 }
+
+@test "a supervisor that does not get the filter's listener says so" {
+	needs_root
+	fails 125 "cannot supervise sleep: Input/output error" traced -e inject=recvmsg:error=EIO:delay_enter=300000 \
+		vcpio exec sleep 3
+}
+
+@test "a copy with holes never shortens a destination whose size cannot be found out" {
+	sparse_file tree/sparse
+	mounted --sparse=auto tree
+	truncate -s 10M copy
+	# The supervisor's third stat of the destination is the one after the copy.
+	fails 1 "Input/output error" traced -P "$PWD/copy" -e inject=%fstat:error=EIO:when=3 \
+		vcpio exec python3 -c 'import os; os.copy_file_range(0, 9, 1 << 30)' <"$A" 9<>copy
+	equal "$(stat -c %s copy)" $((10 * 1048576))
+}

@@ -369,3 +369,26 @@ crowd() {
 	mounted --each hosts
 	[[ ! -e $left ]]
 }
+
+@test "each host's status.json names the file that makes its archive private, and follows a chmod" {
+	fleet
+	mounted --each hosts base.img common
+	equal "$(state_of a '[has("private_file"), .private_file] | @json')" "[true,null]"
+	chmod 600 hosts/a/etc/hostname
+	equal "$(state_of a .private_file) $(state_of b .private_file)" "$PWD/hosts/a/etc/hostname null"
+	chmod 644 hosts/a/etc/hostname
+	for file in common/etc/site base.img; do
+		chmod 600 $file
+		equal "$(state_of a .private_file) $(state_of b .private_file)" "$PWD/$file $PWD/$file"
+		chmod 644 $file
+		equal "$(state_of a .private_file) $(state_of b .private_file)" "null null"
+	done
+}
+
+@test "a folder of hosts that cannot be shown to lie outside the common sources is refused" {
+	needs_fuse
+	text_file tree/hosts/a/secret a
+	mkdir mnt
+	fails 1 "tree/hosts: Input/output error" traced -P "$PWD/tree/hosts" \
+		-e inject=readlink,readlinkat:error=EIO:when=2+ timeout 5 vcpio mount -f --each tree/hosts tree mnt
+}

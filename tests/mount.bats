@@ -279,3 +279,20 @@ with_vcpio_installed() {
 	equal "$(bsdtar -tvf copy --numeric-owner console etc/motd | awk '{ print $1, $3, $4 }' | xargs)" "crw-r--r-- 0 0 -rw-r--r-- 5 6"
 	fails 1 "fakeroot would end at once" as_user fakeroot vcpio mount tree mnt
 }
+
+@test "status.json names the file that makes the archive private, and follows a chmod" {
+	sample_tree
+	mounted tree
+	equal "$(state '[has("private_file"), .private_file] | @json')" "[true,null]"
+	chmod 600 tree/etc/motd
+	equal "$(state .private_file) $(stat -c %a "$A")" "$PWD/tree/etc/motd 600"
+	chmod 600 tree/data/1
+	chmod 644 tree/etc/motd
+	equal "$(state .private_file)" "$PWD/tree/data/1"
+	chmod 644 tree/data/1
+	equal "$(state .private_file) $(stat -c %a "$A")" "null 644"
+	stop
+	chmod 600 tree/etc/motd
+	mounted --mode 644 tree
+	equal "$(state .private_file)" null
+}

@@ -162,3 +162,22 @@ load common
 	touch tree/big
 	fails 1 "Input/output error" cp "$A" mnt/out/copy
 }
+
+@test "a listing of out/ fails if its folder cannot be examined, and shows no wrong inode numbers" {
+	needs_fuse
+	sample_tree
+	mkdir -p boot/folder mnt
+	touch boot/folder/file
+	mounted --outdir boot tree
+	exec 8<mnt/out/folder
+	strace -f -o "$LOGS/trace" -p "$DAEMON" -P "$PWD/boot/folder" -e inject=%fstat:error=EIO 2>"$LOGS/strace" 3>&- 8<&- &
+	tracer=$!
+	eventually grep -q attached "$LOGS/strace"
+	# Plain getdents64, since a stat of the folder would fail first.
+	fails 1 "Input/output error" python3 -c 'import ctypes, os, sys
+if ctypes.CDLL(None, use_errno=True).getdents64(8, ctypes.create_string_buffer(4096), 4096) < 0:
+    sys.exit(os.strerror(ctypes.get_errno()))'
+	kill "$tracer"
+	wait "$tracer" || true
+	exec 8<&-
+}

@@ -336,3 +336,53 @@ snapshot_folders() {
 	equal "${result:-}" ok
 	bsdtar -xOf out inner | cmp - "$A"
 }
+
+# starved ARGUMENT...: a mount whose strdup() fails for strings that hold the text in ./starve.
+starved() {
+	needs_fuse
+	gcc -shared -fPIC -DFILE_NAME="\"$PWD/starve\"" -x c -o starve.so - <<-'END'
+		#include <fcntl.h>
+		#include <stdlib.h>
+		#include <string.h>
+		#include <unistd.h>
+		char *strdup(const char *text)
+		{
+			char word[99] = "", *copy;
+			int fd = open(FILE_NAME, O_RDONLY), size = read(fd, word, 98);
+
+			close(fd);
+			copy = size > 0 && strstr(text, word) ? NULL : malloc(strlen(text) + 1);
+			return copy ? strcpy(copy, text) : NULL;
+		}
+	END
+	mkdir -p mnt
+	start env LD_PRELOAD="$PWD/starve.so" vcpio mount -f "$@" mnt
+}
+
+# bats test_tags=shares
+@test "without memory to note that the sources have moved out of reach, the old snapshot is not given" {
+	random_file here/file 50000
+	random_file "$EXT4/there/file" 50000
+	ln -s here tree
+	mkdir snapshots
+	starved --reflink-dir snapshots tree
+	holds "$R" tree
+	ln -sfn "$EXT4/there" tree
+	printf 'another filesystem' >starve
+	fails 1 "Input/output error" cat "$R"
+	equal "$(state .last_read_error)" "out of memory"
+	rm starve
+	holds "$R" tree
+}
+
+@test "without memory status.json fails, and does not say null for an obstacle or a private file" {
+	sample_tree
+	chmod 600 tree/etc/motd
+	starved --reflink-dir "$EXT4" tree
+	for key in reflink_obstacle private_file; do
+		state .$key | tail -c 9 | tr -d '\n' >word
+		mv word starve
+		fails 1 "Cannot allocate memory" cat mnt/status.json
+		rm starve
+	done
+}

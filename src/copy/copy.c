@@ -146,9 +146,11 @@ int copy_to_shared_file(const struct image *image, uint64_t offset, uint64_t siz
 	report_add(report, &part);
 	end = sink->sink.start + report_copied(&part);
 	/* Only a hole at the end leaves the file short. */
-	if (r < 0 || part.holes == 0 || (fstat(sink->fd, &st) == 0 && (uint64_t)st.st_size >= end))
+	if (r < 0 || part.holes == 0)
 		return r;
-	return resize(sink, end, err);
+	if (fstat(sink->fd, &st) < 0)
+		return error_errno(err, "%s: cannot stat", sink->sink.label);
+	return (uint64_t)st.st_size < end ? resize(sink, end, err) : 0;
 }
 
 uint64_t copy_call_size(const struct image *image, uint64_t offset, uint64_t size, int fd,

@@ -67,8 +67,8 @@ static int prepare_hosts(struct server *server, struct error *err)
 {
 	const struct mount_options *options = server->options;
 	AUTO(generation) struct generation *first = NULL;
-	AUTO_FREE char *obstacle = NULL;
 	struct host *host;
+	bool has_snapshot;
 	int r;
 
 	server->snapshot_options = (struct named_snapshot_options){
@@ -91,18 +91,16 @@ static int prepare_hosts(struct server *server, struct error *err)
 					    err);
 	else if (options->pin_folder)
 		r = snapshot_place_check_given(options->pin_folder, err);
+	if (r == 0 && host->snapshot)
+		r = named_snapshot_prepare(host->snapshot, err);
 	if (r < 0)
 		return r;
-	if (host->snapshot) {
-		named_snapshot_prepare(host->snapshot);
-		obstacle = named_snapshot_obstacle(host->snapshot);
-	}
+	has_snapshot = options->as_link && r == 0;
 	if (options->live.each)
 		sweep_above(options->live.each);
 	/* A copy from a real snapshot into the mount would be plain writes, so out is then a link.
 	 */
-	names_init(&server->names, options,
-		   options->as_link && !obstacle && !has_option(options, "ro"));
+	names_init(&server->names, options, has_snapshot && !has_option(options, "ro"));
 	return 0;
 }
 

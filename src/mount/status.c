@@ -20,9 +20,8 @@ static void put_error(FILE *out, const char *key, const struct error *err)
 }
 
 static void put_status(FILE *out, const struct server *server, struct host *host,
-		       const struct live_status *live)
+		       const struct live_status *live, const char *obstacle)
 {
-	AUTO_FREE char *obstacle = host->snapshot ? named_snapshot_obstacle(host->snapshot) : NULL;
 	static const char *const refreshes[] = { "watch", "scan", "never" };
 	const char *watching = live->refresh != REFRESH_WATCH ? "null"
 			       : live->watches_files          ? "\"files\""
@@ -48,21 +47,26 @@ static void put_status(FILE *out, const struct server *server, struct host *host
 	fputs("\n}\n", out);
 }
 
+/* Returns a new string, or NULL without memory. */
 static char *render(struct server *server, struct host *host)
 {
+	AUTO_FREE char *obstacle = NULL;
 	struct live_status live;
 	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
+	int r;
 
 	if (!out)
 		return NULL;
-	live_status(host->live, &live);
+	r = live_status(host->live, &live);
 	host_note_use(server, host);
-	put_status(out, server, host, &live);
+	if (r == 0 && host->snapshot)
+		r = named_snapshot_obstacle(host->snapshot, &obstacle);
+	put_status(out, server, host, &live, obstacle);
 	error_cleanup(&live.error);
 	free(live.private_file);
-	if (ferror(out) | fclose(out))
+	if (ferror(out) | fclose(out) || r < 0)
 		free(TAKE(text));
 	return text;
 }

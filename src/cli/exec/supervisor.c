@@ -51,16 +51,19 @@ static bool send_fd(int socket, int fd)
 	return sendmsg(socket, &parcel.message, MSG_NOSIGNAL) == 1;
 }
 
-static int receive_fd(int socket)
+/* Leaves *fd as it is if the other end closes without sending one. */
+static int receive_fd(int socket, int *fd)
 {
 	struct parcel parcel;
 	struct cmsghdr *header = parcel_init(&parcel);
-	int fd = -1;
+	int r = checked((int)recvmsg(socket, &parcel.message, MSG_CMSG_CLOEXEC));
 
-	if (recvmsg(socket, &parcel.message, MSG_CMSG_CLOEXEC) == 1 &&
-	    header->cmsg_type == SCM_RIGHTS)
-		memcpy(&fd, CMSG_DATA(header), sizeof(fd));
-	return fd;
+	if (r <= 0)
+		return r;
+	if (header->cmsg_type != SCM_RIGHTS)
+		return -EMFILE;
+	memcpy(fd, CMSG_DATA(header), sizeof(*fd));
+	return 0;
 }
 
 static _Noreturn void exit_cannot_run(const char *program, int number)
@@ -94,7 +97,7 @@ static _Noreturn void become_command(char **argv, int socket, const sigset_t *ma
 static int start_command(struct supervisor *supervisor, char **argv, const sigset_t *mask)
 {
 	struct sigaction on_child;
-	int ends[2];
+	int ends[2], r;
 
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &on_child);
 	prctl(PR_SET_CHILD_SUBREAPER, 1); /* to stay the ancestor of orphans */
@@ -105,9 +108,9 @@ static int start_command(struct supervisor *supervisor, char **argv, const sigse
 		become_command(argv, ends[1], mask, &on_child);
 	setsid();
 	io_detach(supervisor->front, ends[0]);
-	supervisor->listener = receive_fd(ends[0]);
+	r = receive_fd(ends[0], &supervisor->listener);
 	close(ends[0]);
-	return 0;
+	return r;
 }
 
 /* The shell watches the front, which therefore stops and continues with the command. */
@@ -192,11 +195,11 @@ static _Noreturn void give_up(struct supervisor *supervisor, int code)
 
 void supervisor_run(char **argv, int front, const sigset_t *mask)
 {
-	struct supervisor supervisor = { .front_pid = getppid(), .front = front };
+	struct supervisor supervisor = { .front_pid = getppid(), .front = front, .listener = -1 };
 	int r = start_command(&supervisor, argv, mask);
 	sigset_t children;
 
-	if (r < 0) {
+	if (r < 0 && supervisor.command <= 0) {
 		diagnose_warning(terminal_sink(), "failed", "", "cannot start %s: %s", argv[0],
 				 strerror(-r));
 		_exit(EXIT_FAILURE);
@@ -204,7 +207,9 @@ void supervisor_run(char **argv, int front, const sigset_t *mask)
 	sigemptyset(&children);
 	sigaddset(&children, SIGCHLD);
 	supervisor.children = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
-	r = supervisor.children < 0 || chdir("/") < 0 ? negative_errno() : supervise(&supervisor);
+	if (r == 0)
+		r = supervisor.children < 0 || chdir("/") < 0 ? negative_errno()
+							      : supervise(&supervisor);
 	if (r < 0)
 		give_up(&supervisor, r);
 	_exit(EXIT_SUCCESS);

@@ -92,8 +92,12 @@ static int check_apart(const char *each, const struct plan *common, struct error
 {
 	char real[PATH_MAX];
 
-	if (each && common && realpath(each, real) &&
-	    stack_each_contents(common->tree->stack, refuse_folder, real) < 0)
+	if (!each || !common)
+		return 0;
+	/* A folder that has gone holds no files, and each host then fails by itself. */
+	if (!realpath(each, real))
+		return errno == ENOENT || errno == ENOTDIR ? 0 : error_errno(err, "%s", each);
+	if (stack_each_contents(common->tree->stack, refuse_folder, real) < 0)
 		return error_set(err, -EINVAL,
 				 "%s: is inside a common source, so every host would get the files "
 				 "of all; move it, or leave it out with --exclude",
@@ -343,7 +347,7 @@ static void describe_refresh(const struct live *live, struct live_status *status
 	status->scans = live->scans;
 }
 
-void live_status(struct live *live, struct live_status *status)
+int live_status(struct live *live, struct live_status *status)
 {
 	AUTO(lock) pthread_mutex_t *lock = lock_and_refresh(live);
 
@@ -356,17 +360,19 @@ void live_status(struct live *live, struct live_status *status)
 	if (!lock) {
 		error_record(&status->error, -ETIMEDOUT, false, STUCK_TEXT, live->last->path,
 			     PATIENCE_SECONDS);
-		return;
+		return 0;
 	}
 	status->generation = live->version.number;
 	status->entries = live->entries;
 	status->size = live->size;
 	status->settled = live->settled;
-	if (live->latest && live->latest->tree->private_file)
-		status->private_file = strdup(live->latest->tree->private_file);
 	if (!live->common)
 		describe_refresh(live, status);
 	if (live->error.code != 0)
 		error_record(&status->error, live->error.code, false, "%s",
 			     error_message(&live->error));
+	if (!live->latest || !live->latest->tree->private_file)
+		return 0;
+	status->private_file = strdup(live->latest->tree->private_file);
+	return status->private_file ? 0 : -ENOMEM;
 }

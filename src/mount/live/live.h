@@ -55,5 +55,5 @@ struct generation *live_latest(struct live *live);
 void live_rest(struct live *live);
 /* Says that a source differs from what this generation recorded, so that all are scanned. */
 void live_distrust(struct live *live, const struct generation *generation);
-/* Refreshes first. The caller cleans up status->error, and frees status->private_file. */
-void live_status(struct live *live, struct live_status *status);
+/* Refreshes first. Even after -ENOMEM, the caller cleans up the error and frees the string. */
+int live_status(struct live *live, struct live_status *status);

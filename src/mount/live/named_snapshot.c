@@ -92,11 +92,11 @@ static void describe_obstacle(const struct named_snapshot *named, const char *pl
 }
 
 /*
- * Returns whether a snapshot is worth making in `place`. What is amiss is told once, however often
- * it is met.
+ * Sets named->obstacle unless a snapshot is worth making in `place`. What is amiss is told once,
+ * however often it is met.
  */
-static bool note_trial(struct named_snapshot *named, const struct generation *generation,
-		       const char *place, const struct snapshot_trial *trial)
+static int note_trial(struct named_snapshot *named, const struct generation *generation,
+		      const char *place, const struct snapshot_trial *trial, struct error *err)
 {
 	struct snapshots_told *told = named->options->told;
 	char text[PATH_MAX + 256] = "";
@@ -121,7 +121,7 @@ static bool note_trial(struct named_snapshot *named, const struct generation *ge
 	named->obstacle = *text ? strdup(text) : NULL;
 	named->tried = generation->number;
 	named->retrial = clock_now(CLOCK_MONOTONIC) + RETRIAL_TIME;
-	return !*text;
+	return *text && !named->obstacle ? error_memory(err) : 0;
 }
 
 struct named_snapshot *named_snapshot_new(struct live *live,
@@ -136,16 +136,16 @@ struct named_snapshot *named_snapshot_new(struct live *live,
 	return named;
 }
 
-void named_snapshot_prepare(struct named_snapshot *named)
+int named_snapshot_prepare(struct named_snapshot *named, struct error *err)
 {
 	AUTO(generation) struct generation *first = live_latest(named->live);
 	struct snapshot_place place;
 
 	snapshot_place_sweep(first->layout->plan->tree->stack, named->options->place);
 	if (!named->options->is_wanted)
-		return;
+		return 0;
 	find_place(named, first, &place);
-	note_trial(named, first, place.path, &place.trial);
+	return note_trial(named, first, place.path, &place.trial, err) ?: named->obstacle != NULL;
 }
 
 static int catch_up(struct turn *turn)
@@ -169,8 +169,9 @@ static int make_folder(struct turn *turn)
 	int r;
 
 	find_place(named, turn->generation, &place);
-	if (!note_trial(named, turn->generation, place.path, &place.trial))
-		return 0;
+	r = note_trial(named, turn->generation, place.path, &place.trial, turn->err);
+	if (r < 0 || named->obstacle)
+		return r;
 	if (place.trial.error < 0)
 		return error_cause(turn->err, place.trial.error, "%s: cannot make a snapshot there",
 				   place.path);
@@ -234,8 +235,11 @@ static int bring_up_to_date(struct turn *turn)
 	if (named->generation == turn->generation->number && is_as_left(named))
 		return 0;
 	trial = snapshot_try(image, folder, SNAPSHOT_TO_NAME);
-	if (trial.error == 0 && !note_trial(named, turn->generation, folder, &trial))
-		return 0;
+	if (trial.error == 0) {
+		r = note_trial(named, turn->generation, folder, &trial, turn->err);
+		if (r < 0 || named->obstacle)
+			return r;
+	}
 	fd = snapshot_take(image, folder, SNAPSHOT_TO_NAME, turn->options, turn->err);
 	if (fd < 0)
 		return fd;
@@ -294,9 +298,10 @@ int named_snapshot_provide(struct named_snapshot *named, struct generation *gene
 	return r;
 }
 
-char *named_snapshot_obstacle(struct named_snapshot *named)
+int named_snapshot_obstacle(struct named_snapshot *named, char **text)
 {
 	LOCKED(&named->lock);
 
-	return named->obstacle ? strdup(named->obstacle) : NULL;
+	*text = named->obstacle ? strdup(named->obstacle) : NULL;
+	return named->obstacle && !*text ? -ENOMEM : 0;
 }

@@ -32,8 +32,11 @@ struct named_snapshot *named_snapshot_new(struct live *live,
 					  const struct named_snapshot_options *options);
 void named_snapshot_free(struct named_snapshot *named);
 
-/* For the start of a mount: removes what killed ones have left, and heeds `is_wanted`. */
-void named_snapshot_prepare(struct named_snapshot *named);
+/*
+ * For the start of a mount: removes what killed ones have left. Returns 1 if a snapshot `is_wanted`
+ * and there can be none, which has been warned of.
+ */
+int named_snapshot_prepare(struct named_snapshot *named, struct error *err);
 /* Removes the snapshot if nobody has asked for a while. Never waits. True if it may remain. */
 bool named_snapshot_expire(struct named_snapshot *named);
 
@@ -44,5 +47,5 @@ bool named_snapshot_expire(struct named_snapshot *named);
 int named_snapshot_provide(struct named_snapshot *named, struct generation *generation,
 			   const struct copy_options *options, char **folder, struct error *err);
 
-/* Why the last caller got none, as a new string, or NULL. */
-char *named_snapshot_obstacle(struct named_snapshot *named);
+/* Sets *text to a new string that says why the last caller got no snapshot, or to NULL. */
+int named_snapshot_obstacle(struct named_snapshot *named, char **text);
