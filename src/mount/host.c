@@ -37,55 +37,35 @@ static void host_free(struct host *host)
 }
 DEFINE_AUTO(host, host_free)
 
-static struct host *host_new(const struct hosts *hosts)
-{
-	struct host *host = malloc(sizeof(*host));
-
-	if (host)
-		*host = (struct host){ .number = hosts->all.count,
-				       .lock = PTHREAD_MUTEX_INITIALIZER };
-	return host;
-}
-
-/* Takes *host if it succeeds. */
-static int enlist(struct server *server, struct host **host)
-{
-	struct host *new = *host;
-
-	if (new->live && mount_name_allows_reflink(server->options->name) &&
-	    !(new->snapshot = named_snapshot_new(new->live, &server->snapshot_options)))
-		return -ENOMEM;
-	if (array_push(&server->hosts.all, new) < 0)
-		return -ENOMEM;
-	*host = NULL;
-	return 0;
-}
-
-int host_add_first(struct server *server, struct error *err)
+int host_add(struct server *server, const char *name, struct error *err)
 {
 	const struct live_options *options = &server->options->live;
-	AUTO(host) struct host *host = host_new(&server->hosts);
-	int r = host ? 0 : error_memory(err);
-
-	if (r == 0 && options->recipe->sources.count + options->recipe->rules->wants.count > 0)
-		r = live_new(options, &host->live, err);
-	return r == 0 && enlist(server, &host) < 0 ? error_memory(err) : r;
-}
-
-static int add_child(struct server *server, const char *name)
-{
 	struct hosts *hosts = &server->hosts;
-	AUTO(host) struct host *host = host_new(hosts);
+	AUTO(host) struct host *host = malloc(sizeof(*host));
 
 	if (!host)
-		return -ENOMEM;
-	host->child.label = host->child.path = path_join(server->options->live.each, name);
-	if (host->child.path)
-		host->live = live_new_over(&server->options->live, hosts->all.items[0]->live,
-					   &host->child);
-	if (!host->live || enlist(server, &host) < 0)
-		return -ENOMEM;
-	return table_add(&hosts->by_name, hash_string(name, 0), *array_last(&hosts->all));
+		return error_memory(err);
+	*host = (struct host){ .number = hosts->all.count, .lock = PTHREAD_MUTEX_INITIALIZER };
+	if (name) {
+		host->child.label = host->child.path = path_join(options->each, name);
+		if (host->child.path)
+			host->live =
+				live_new_over(options, hosts->all.items[0]->live, &host->child);
+		if (!host->live)
+			return error_memory(err);
+	} else if (options->recipe->sources.count + options->recipe->rules->wants.count > 0) {
+		int r = live_new(options, &host->live, err);
+
+		if (r < 0)
+			return r;
+	}
+	if (host->live && mount_name_allows_reflink(server->options->name) &&
+	    !(host->snapshot = named_snapshot_new(host->live, &server->snapshot_options)))
+		return error_memory(err);
+	if (array_push(&hosts->all, host) < 0)
+		return error_memory(err);
+	host = NULL;
+	return 0;
 }
 
 static bool has_name(const void *host, const void *name)
@@ -96,7 +76,7 @@ static bool has_name(const void *host, const void *name)
 int host_find_or_add(struct server *server, const char *name, struct host **result)
 {
 	struct hosts *hosts = &server->hosts;
-	int r;
+	AUTO(error) struct error err = { 0 };
 	LOCKED(&hosts->lock);
 
 	*result = table_find(&hosts->by_name, hash_string(name, 0), has_name, name);
@@ -111,9 +91,10 @@ int host_find_or_add(struct server *server, const char *name, struct host **resu
 		hosts->has_told_of_limit = true;
 		return -ENFILE;
 	}
-	r = add_child(server, name);
+	if (host_add(server, name, &err) < 0)
+		return -ENOMEM;
 	*result = *array_last(&hosts->all);
-	return r;
+	return table_add(&hosts->by_name, hash_string(name, 0), *result);
 }
 
 struct host *host_of(struct server *server, fuse_ino_t id)

@@ -47,8 +47,8 @@ struct idle {
 	bool is_ending;
 };
 
-/* Loads the sources on the command line, and makes host 0 of them. */
-int host_add_first(struct server *server, struct error *err);
+/* Makes the host for a child of --each or, given NULL, loads the common sources as host 0. */
+int host_add(struct server *server, const char *name, struct error *err);
 /* Gives the host for a child of --each. Loads nothing. Returns a negative errno. */
 int host_find_or_add(struct server *server, const char *name, struct host **result);
 struct host *host_of(struct server *server, fuse_ino_t id);

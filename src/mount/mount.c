@@ -8,7 +8,6 @@
 #include <sys/mount.h>
 #include <sys/resource.h>
 
-#include "mount/live/snapshot_folder.h"
 #include "mount/out/inodes.h"
 
 /* Freed generations go back to the system, and request buffers do not. */
@@ -81,7 +80,7 @@ static int prepare_hosts(struct server *server, struct error *err)
 		.diagnostics = options->live.diagnostics,
 		.told = &server->told_of_snapshots,
 	};
-	r = host_add_first(server, err);
+	r = host_add(server, NULL, err);
 	if (r < 0)
 		return r;
 	host = host_of(server, FUSE_ROOT_ID);
@@ -98,8 +97,7 @@ static int prepare_hosts(struct server *server, struct error *err)
 	has_snapshot = options->as_link && r == 0;
 	if (options->live.each)
 		sweep_above(options->live.each);
-	/* A copy from a real snapshot into the mount would be plain writes, so out is then a link.
-	 */
+	/* Copying a snapshot into the mount would share nothing, so out is then a link. */
 	names_init(&server->names, options, has_snapshot && !has_option(options, "ro"));
 	return 0;
 }

@@ -129,8 +129,7 @@ static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 		r = -EOWNMOUNT;
 	else if (mode != O_RDONLY && !operations_for(req, id)->requests.write)
 		r = -EROFS;
-	/* Without default_permissions, which another's mount may lack, the kernel checks no mode.
-	 */
+	/* A mount that another made may lack default_permissions, and then ignores modes. */
 	else if (mount_is_descriptor(server_of(req)->options->mountpoint))
 		r = check_access(req, id,
 				 (mode != O_WRONLY ? R_OK : 0) | (mode != O_RDONLY ? W_OK : 0));
@@ -229,9 +228,10 @@ struct fuse_lowlevel_ops requests_table(void)
 		.lseek = on_lseek,
 		.ioctl = on_ioctl,
 		.copy_file_range = on_copy_file_range,
-		/* Only out/ can be changed. Its handlers answer EROFS for any other node. */
+		/* on_open() lets only the files in out/ be opened for writing. */
 		.write = out->write,
 		.fallocate = out->fallocate,
+		/* The handlers of out/ answer EROFS for a node that is not in it. */
 		.setattr = out->setattr,
 		.create = out->create,
 		.mknod = out->mknod,

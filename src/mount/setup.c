@@ -29,13 +29,6 @@ static bool hides_source(const struct recipe *recipe, const char *mountpoint)
 	return false;
 }
 
-static bool is_mounted_already(const char *mountpoint)
-{
-	struct stat st;
-
-	return stat(mountpoint, &st) == 0 && mounts_is_vcpio(st.st_dev);
-}
-
 /* Makes *path canonical, and leaves that folder out of any source that holds it. */
 static int add_folder(struct mount_setup *setup, const char **path, struct error *err)
 {
@@ -83,13 +76,14 @@ static int settle_each(struct mount_setup *setup, struct error *err)
 static int add_folders(struct mount_setup *setup, struct error *err)
 {
 	struct mount_options *mount = &setup->options;
+	struct stat st;
 	int r = mount_is_descriptor(mount->mountpoint) ? 0
 						       : add_folder(setup, &mount->mountpoint, err);
 
 	if (r == 0 && hides_source(&setup->builder.recipe, mount->mountpoint))
 		return error_set(err, -EINVAL, "%s: would hide a source; mount elsewhere",
 				 mount->mountpoint);
-	if (r == 0 && is_mounted_already(mount->mountpoint))
+	if (r == 0 && stat(mount->mountpoint, &st) == 0 && mounts_is_vcpio(st.st_dev))
 		return error_set(err, -EBUSY,
 				 "%s: is a vcpio mount already; run fusermount3 -u on it first",
 				 mount->mountpoint);

@@ -15,14 +15,9 @@
 #endif
 #define INSTRUCTIONS_MAX 128
 
-static int trap_ioctl(scmp_filter_ctx filter, uint32_t command)
-{
-	return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(ioctl), 1,
-				SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, command));
-}
-
 static int add_rules(scmp_filter_ctx filter)
 {
+	static const uint32_t commands[] = { FICLONE, FICLONERANGE };
 	int r = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW);
 
 	if (r == 0 && seccomp_arch_native() == SCMP_ARCH_X86_64)
@@ -31,9 +26,10 @@ static int add_rules(scmp_filter_ctx filter)
 		r = seccomp_arch_add(filter, SCMP_ARCH_ARM);
 	if (r == 0)
 		r = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(copy_file_range), 0);
-	if (r == 0)
-		r = trap_ioctl(filter, FICLONE);
-	return r < 0 ? r : trap_ioctl(filter, FICLONERANGE);
+	for (size_t i = 0; r == 0 && i < COUNT_OF(commands); i++)
+		r = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(ioctl), 1,
+				     SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, commands[i]));
+	return r;
 }
 
 /* Returns the number of instructions. */

@@ -17,12 +17,25 @@
 #include "copy/survey.h"
 #include "image/remote.h"
 
-/* The process that waits in a filtered call. */
+/* One end of a copy. */
+struct end {
+	int fd;
+	int64_t offset;
+	uint64_t pointer; /* to the offset in the caller's memory, or 0 if it is the file's own */
+};
+
+/* The process that waits in a filtered call, and the copy that it asks for. */
 struct caller {
 	int listener;
 	struct seccomp_notif call;
 	int pidfd, memory; /* -1 until they are needed */
 	pid_t proc_id;     /* what /proc calls it; 0 until that is needed */
+
+	struct remote *remote;
+	struct end from, to;
+	struct file_clone_range range; /* of a clone */
+	uint64_t size;
+	int64_t deadline;
 };
 
 /* Only while the caller still waits does its process id mean what we take it to. */
@@ -91,10 +104,10 @@ static bool caller_has_size_limit(struct caller *caller)
 }
 
 /*
- * Returns run(context), called with no more rights than the caller has; or a negative errno,
+ * Returns run(caller), called with no more rights than the caller has; or a negative errno,
  * without the call. Those rights may not reach the caller itself, so fetch and read first.
  */
-static int caller_run_as(struct caller *caller, int (*run)(void *), void *context)
+static int caller_run_as(struct caller *caller, int (*run)(void *))
 {
 	AUTO(rights) struct rights ours = { 0 }, theirs = { 0 };
 	int r = rights_read(PROC_SELF, &ours);
@@ -106,11 +119,11 @@ static int caller_run_as(struct caller *caller, int (*run)(void *), void *contex
 	if (!caller_is_waiting(caller))
 		return -ESRCH;
 	if (rights_equal(&ours, &theirs))
-		return run(context);
+		return run(caller);
 	/* Paths are opened from our root, which would lead a jailed caller out of its own. */
 	if (!proc_shares(caller_proc_id(caller), "root"))
 		return -EXDEV;
-	return rights_run(&theirs, run, context);
+	return rights_run(&theirs, run, caller);
 }
 
 /* Each call gets exactly one response. Returns whether the caller has had it. */
@@ -132,22 +145,6 @@ static void caller_let_through(const struct caller *caller)
 	respond(caller, (struct seccomp_notif_resp){ .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE });
 }
 
-/* One end of a copy. */
-struct end {
-	int fd;
-	int64_t offset;
-	uint64_t pointer; /* to the offset in the caller's memory, or 0 if it is the file's own */
-};
-
-struct service {
-	struct caller *caller;
-	struct remote *remote;
-	struct end from, to;
-	struct file_clone_range range; /* of a clone */
-	uint64_t size;
-	int64_t deadline;
-};
-
 static bool may_be_on_fuse(int fd)
 {
 	struct statfs fs;
@@ -166,189 +163,183 @@ static bool is_plain_destination(int fd)
 }
 
 /* Only the kernel can hold the caller to its limit on the size of files. */
-static bool fetch_files(struct service *service, uint64_t from, uint64_t to)
+static bool fetch_files(struct caller *caller, uint64_t from, uint64_t to)
 {
-	struct caller *caller = service->caller;
-
-	service->from.fd = caller_fetch_fd(caller, from);
-	if (service->from.fd < 0 || !may_be_on_fuse(service->from.fd))
+	caller->from.fd = caller_fetch_fd(caller, from);
+	if (caller->from.fd < 0 || !may_be_on_fuse(caller->from.fd))
 		return false;
-	service->to.fd = caller_fetch_fd(caller, to);
-	return service->to.fd >= 0 && is_plain_destination(service->to.fd) &&
+	caller->to.fd = caller_fetch_fd(caller, to);
+	return caller->to.fd >= 0 && is_plain_destination(caller->to.fd) &&
 	       !caller_has_size_limit(caller);
 }
 
-static int adopt_archive(struct service *service)
+static int adopt_archive(struct caller *caller)
 {
 	AUTO(error) struct error err = { 0 };
-	int r = remote_adopt(service->from.fd, caller_proc_id(service->caller), &service->remote,
-			     &err);
+	int r = remote_adopt(caller->from.fd, caller_proc_id(caller), &caller->remote, &err);
 
 	if (r < 0)
 		return r;
-	return service->remote && !service->remote->obstacle ? 0 : -EXDEV;
+	return caller->remote && !caller->remote->obstacle ? 0 : -EXDEV;
 }
 
 static bool should_proceed(void *context, uint64_t offset, uint64_t end)
 {
-	const struct service *service = context;
+	const struct caller *caller = context;
 
-	return clock_now(CLOCK_MONOTONIC) < service->deadline && caller_is_waiting(service->caller);
+	return clock_now(CLOCK_MONOTONIC) < caller->deadline && caller_is_waiting(caller);
 }
 
 /* Returns the bytes copied, or the errno for the caller. */
-static int64_t copy(struct service *service, enum reflink reflink)
+static int64_t copy(struct caller *caller, enum reflink reflink)
 {
 	struct copy_options options = { .reflink = reflink,
-					.keeps_holes = service->remote->keeps_holes,
+					.keeps_holes = caller->remote->keeps_holes,
 					.proceed = should_proceed,
-					.context = service };
+					.context = caller };
 	AUTO(error) struct error err = { 0 };
 	struct report report = { 0 };
 	struct file_sink sink;
-	int r = file_sink_init(&sink, "the destination", service->to.fd, service->to.offset, &err);
+	int r = file_sink_init(&sink, "the destination", caller->to.fd, caller->to.offset, &err);
 
-	if (r == 0 && service->size > 0)
-		r = copy_to_shared_file(remote_image(service->remote), service->from.offset,
-					service->size, &sink, &options, &report, &err);
+	if (r == 0 && caller->size > 0)
+		r = copy_to_shared_file(remote_image(caller->remote), caller->from.offset,
+					caller->size, &sink, &options, &report, &err);
 	if (r < 0)
 		return r == -ECHANGED ? -EIO : r;
 	return (int64_t)report_copied(&report);
 }
 
-static bool fetch_offset(struct service *service, struct end *end, uint64_t pointer)
+static bool fetch_offset(struct caller *caller, struct end *end, uint64_t pointer)
 {
 	end->pointer = pointer;
 	if (!pointer)
 		end->offset = lseek(end->fd, 0, SEEK_CUR);
-	else if (caller_read(service->caller, pointer, &end->offset, sizeof(end->offset)) < 0)
+	else if (caller_read(caller, pointer, &end->offset, sizeof(end->offset)) < 0)
 		return false;
 	return end->offset >= 0 && end->offset <= INT64_MAX - (int64_t)COPY_CALL_SIZE_MAX;
 }
 
-static bool store_offset(struct service *service, const struct end *end, int64_t advance)
+static bool store_offset(struct caller *caller, const struct end *end, int64_t advance)
 {
 	int64_t offset = end->offset + advance;
 
 	if (end->pointer)
-		return open_memory(service->caller) == 0 &&
-		       io_write_at(service->caller->memory, &offset, sizeof(offset),
-				   end->pointer) == 0;
+		return open_memory(caller) == 0 &&
+		       io_write_at(caller->memory, &offset, sizeof(offset), end->pointer) == 0;
 	return lseek(end->fd, offset, SEEK_SET) == offset;
 }
 
-static bool store_offsets(struct service *service, int64_t advance)
+static bool store_offsets(struct caller *caller, int64_t advance)
 {
-	return store_offset(service, &service->from, advance) &&
-	       store_offset(service, &service->to, advance);
+	return store_offset(caller, &caller->from, advance) &&
+	       store_offset(caller, &caller->to, advance);
 }
 
 /* Runs with the caller's rights, and fails if it has given no answer. */
 static int answer_copy(void *context)
 {
-	struct service *service = context;
-	uint64_t wanted = service->caller->call.data.args[4];
-	int64_t result = adopt_archive(service);
+	struct caller *caller = context;
+	uint64_t wanted = caller->call.data.args[4];
+	int64_t result = adopt_archive(caller);
 
 	if (result < 0)
 		return (int)result;
-	service->size = copy_call_size(remote_image(service->remote), service->from.offset, wanted,
-				       service->to.fd, service->to.offset);
-	service->deadline = clock_now(CLOCK_MONOTONIC) + COPY_CALL_TIME_MAX;
-	result = copy(service, REFLINK_AUTO);
+	caller->size = copy_call_size(remote_image(caller->remote), caller->from.offset, wanted,
+				      caller->to.fd, caller->to.offset);
+	caller->deadline = clock_now(CLOCK_MONOTONIC) + COPY_CALL_TIME_MAX;
+	result = copy(caller, REFLINK_AUTO);
 	/* Before Linux 5.19 a signal can make the caller begin again from the old offsets. */
-	if (!caller_is_waiting(service->caller))
+	if (!caller_is_waiting(caller))
 		return 0;
-	if (result > 0 && !store_offsets(service, result))
+	if (result > 0 && !store_offsets(caller, result))
 		result = -EFAULT;
-	if (!caller_answer(service->caller, result) && result > 0)
-		store_offsets(service, 0);
+	if (!caller_answer(caller, result) && result > 0)
+		store_offsets(caller, 0);
 	return 0;
 }
 
 /* Returns false if the call is to be let through. */
-static bool serve_copy(struct service *service, const __u64 *args)
+static bool serve_copy(struct caller *caller, const __u64 *args)
 {
-	return (uint32_t)args[5] == 0 && fetch_files(service, args[0], args[2]) &&
-	       fetch_offset(service, &service->from, args[1]) &&
-	       fetch_offset(service, &service->to, args[3]) &&
-	       caller_run_as(service->caller, answer_copy, service) == 0;
+	return (uint32_t)args[5] == 0 && fetch_files(caller, args[0], args[2]) &&
+	       fetch_offset(caller, &caller->from, args[1]) &&
+	       fetch_offset(caller, &caller->to, args[3]) &&
+	       caller_run_as(caller, answer_copy) == 0;
 }
 
 /* The kernel's rules: whole blocks, but for the source's last, if nothing follows its copy. */
-static bool is_valid_clone(const struct service *service, const struct file_clone_range *range)
+static bool is_valid_clone(const struct caller *caller, const struct file_clone_range *range)
 {
-	uint64_t size = remote_image(service->remote)->size,
-		 block = clone_block_size(service->to.fd);
+	uint64_t size = remote_image(caller->remote)->size, block = clone_block_size(caller->to.fd);
 	struct stat st;
 
 	if (range->src_offset % block != 0 || range->dest_offset % block != 0 ||
-	    range->src_offset > size || service->size > size - range->src_offset ||
-	    range->dest_offset > INT64_MAX - size || fstat(service->to.fd, &st) < 0)
+	    range->src_offset > size || caller->size > size - range->src_offset ||
+	    range->dest_offset > INT64_MAX - size || fstat(caller->to.fd, &st) < 0)
 		return false;
-	return service->size % block == 0 ||
-	       (range->src_offset + service->size == size &&
-		range->dest_offset + service->size >= (uint64_t)st.st_size);
+	return caller->size % block == 0 ||
+	       (range->src_offset + caller->size == size &&
+		range->dest_offset + caller->size >= (uint64_t)st.st_size);
 }
 
-static int clone_blocks(struct service *service, const struct file_clone_range *range)
+static int clone_blocks(struct caller *caller, const struct file_clone_range *range)
 {
-	const struct image *image = remote_image(service->remote);
-	enum reason reason = survey_first_file(image, service->to.fd);
+	const struct image *image = remote_image(caller->remote);
+	enum reason reason = survey_first_file(image, caller->to.fd);
 	int64_t copied;
 
 	if (reason != REASON_NONE)
 		return reason_errno(reason);
-	service->size = range->src_length ? range->src_length : image->size - range->src_offset;
-	if (!is_valid_clone(service, range))
+	caller->size = range->src_length ? range->src_length : image->size - range->src_offset;
+	if (!is_valid_clone(caller, range))
 		return -EINVAL;
-	service->from.offset = (int64_t)range->src_offset;
-	service->to.offset = (int64_t)range->dest_offset;
-	service->deadline = INT64_MAX; /* a clone cannot be short */
-	copied = copy(service, REFLINK_ALWAYS);
-	return copied < 0 ? (int)copied : (uint64_t)copied == service->size ? 0 : -EINTR;
+	caller->from.offset = (int64_t)range->src_offset;
+	caller->to.offset = (int64_t)range->dest_offset;
+	caller->deadline = INT64_MAX; /* a clone cannot be short */
+	copied = copy(caller, REFLINK_ALWAYS);
+	return copied < 0 ? (int)copied : (uint64_t)copied == caller->size ? 0 : -EINTR;
 }
 
 /* Runs with the caller's rights, and fails if it has given no answer. */
 static int answer_clone(void *context)
 {
-	struct service *service = context;
-	int r = adopt_archive(service);
+	struct caller *caller = context;
+	int r = adopt_archive(caller);
 
 	if (r == 0)
-		caller_answer(service->caller, clone_blocks(service, &service->range));
+		caller_answer(caller, clone_blocks(caller, &caller->range));
 	return r;
 }
 
 /* Returns false if the call is to be let through. */
-static bool serve_clone(struct service *service, const __u64 *args, bool has_range)
+static bool serve_clone(struct caller *caller, const __u64 *args, bool has_range)
 {
-	struct file_clone_range *range = &service->range;
+	struct file_clone_range *range = &caller->range;
 
 	range->src_fd = (int64_t)args[2];
-	if (has_range && caller_read(service->caller, args[2], range, sizeof(*range)) < 0)
+	if (has_range && caller_read(caller, args[2], range, sizeof(*range)) < 0)
 		return false;
-	return fetch_files(service, range->src_fd, args[0]) &&
-	       caller_run_as(service->caller, answer_clone, service) == 0;
+	return fetch_files(caller, range->src_fd, args[0]) &&
+	       caller_run_as(caller, answer_clone) == 0;
 }
 
 /* Answers the call if its source is a mounted archive, and frees the caller. */
 static void *serve_call(void *context)
 {
 	AUTO_FREE struct caller *caller = context;
-	struct service service = { .caller = caller, .from.fd = -1, .to.fd = -1 };
 	const __u64 *args = caller->call.data.args;
 	enum call_kind kind = filter_call_kind(&caller->call.data);
 
 	if (kind == CALL_GREETING)
 		caller_answer(caller, FILTER_GREETING);
 	else if (kind == CALL_COPY_FILE_RANGE
-			 ? !serve_copy(&service, args)
-			 : !serve_clone(&service, args, kind == CALL_CLONE_RANGE))
+			 ? !serve_copy(caller, args)
+			 : !serve_clone(caller, args, kind == CALL_CLONE_RANGE))
 		caller_let_through(caller);
-	remote_free(service.remote);
-	fd_cleanup(&service.from.fd);
-	fd_cleanup(&service.to.fd);
+	remote_free(caller->remote);
+	fd_cleanup(&caller->from.fd);
+	fd_cleanup(&caller->to.fd);
 	fd_cleanup(&caller->pidfd);
 	fd_cleanup(&caller->memory);
 	return NULL;
@@ -357,7 +348,9 @@ static void *serve_call(void *context)
 /* Each call has a thread of its own, so that a long copy holds up no other. */
 int serve_next_call(int listener)
 {
-	struct caller caller = { .listener = listener, .pidfd = -1, .memory = -1 };
+	struct caller caller = {
+		.listener = listener, .pidfd = -1, .memory = -1, .from.fd = -1, .to.fd = -1
+	};
 	struct caller *kept;
 	pthread_t thread;
 

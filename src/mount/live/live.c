@@ -156,8 +156,7 @@ static int begin_generation(struct live *live, struct error *err)
 
 	if (!wakes || plan_digest(live->latest) != live->digest) {
 		version.number++;
-		/* rsync and HTTP compare whole seconds, and padding often keeps the size the same.
-		 */
+		/* rsync and HTTP compare whole seconds, and padding often keeps the size. */
 		version.mtime = MAX(now, version.mtime + 1);
 	}
 	r = generation_new(live->latest, &live->options.layout, version, &next, err);

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "base/threads.h"
-#include "mount/live/snapshot_folder.h"
 
 /* Far longer than any reader takes from following the link to opening the file. */
 #define IDLE_TIME (10 * SECOND)

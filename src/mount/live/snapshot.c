@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include "image/access.h"
-#include "mount/live/snapshot_folder.h"
 #include "source/spool.h"
 
 #define LAST_RESORT "/var/tmp"

@@ -1,5 +1,4 @@
-#include "mount/live/snapshot_folder.h"
-
+/* Making and removing the folders in which snapshots have their names. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -7,6 +6,7 @@
 
 #include "base/io.h"
 #include "image/access.h"
+#include "mount/live/snapshot.h"
 
 /* The name that a new snapshot has in the outer folder, until it is renamed into the inner one. */
 #define INCOMING "incoming"

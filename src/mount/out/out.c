@@ -278,25 +278,21 @@ static void out_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 		out_close(server, id, file);
 }
 
-/* If the name has appeared since the kernel looked, ESTALE makes it look again. */
-static int create(int folder, const char *name, mode_t mode, const struct fuse_file_info *file)
-{
-	int fd = checked(openat(folder, name, flags_for(file) | O_CREAT | O_EXCL, mode));
-
-	return fd == -EEXIST && !(file->flags & O_EXCL) ? -ESTALE : fd;
-}
-
 static void out_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 		       struct fuse_file_info *file)
 {
 	struct server *server = server_of(req);
 	AUTO_CLOSE int folder = out_reach(req, parent);
-	AUTO_CLOSE int fd = folder < 0 ? folder : create(folder, name, mode, file);
+	AUTO_CLOSE int fd =
+		folder < 0
+			? folder
+			: checked(openat(folder, name, flags_for(file) | O_CREAT | O_EXCL, mode));
 	struct fuse_entry_param entry;
 	int r = fd < 0 ? fd : out_describe(req, parent, name, folder, fd, &entry);
 
 	if (r < 0) {
-		reply_status(req, r);
+		/* If the name has appeared since the kernel looked, ESTALE makes it look again. */
+		reply_status(req, r == -EEXIST && !(file->flags & O_EXCL) ? -ESTALE : r);
 		return;
 	}
 	r = hand_over(server, entry.ino, &fd, file);
