@@ -170,17 +170,19 @@ int host_enter(struct server *server, fuse_ino_t *id)
 
 void host_forget(struct server *server, fuse_ino_t id, uint64_t count)
 {
-	/* Declared before the lock is taken, so that it is released after the lock is. */
-	AUTO(generation) struct generation *forgotten = NULL;
 	struct host *host = host_of(server, id);
-	LOCKED(&host->lock);
-	struct known_archive *known = table_find(&host->archives, id, NULL, NULL);
+	struct generation *forgotten = NULL;
+	struct known_archive *known;
 
-	if (!known || (known->lookups -= MIN(count, known->lookups)) > 0)
-		return;
-	forgotten = known->generation;
-	table_remove(&host->archives, id, known);
-	free(known);
+	pthread_mutex_lock(&host->lock);
+	known = table_find(&host->archives, id, NULL, NULL);
+	if (known && (known->lookups -= MIN(count, known->lookups)) == 0) {
+		forgotten = known->generation;
+		table_remove(&host->archives, id, known);
+		free(known);
+	}
+	pthread_mutex_unlock(&host->lock);
+	generation_release(forgotten);
 }
 
 /* Counts a use of the node, unless it was dropped and there is no `rebuilt` generation for it. */

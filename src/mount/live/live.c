@@ -127,7 +127,7 @@ static int load_plan(struct live *live, struct plan *common, struct error *err)
 		r = tree_load(&request, &tree, err);
 		atomic_store(&live->loading_since, 0);
 		atomic_store(&live->has_told_of_being_stuck, false);
-		if (r == 0)
+		if (r >= 0)
 			r = plan_build(tree, request.recipe, common, &(struct plan_options){ 0 },
 				       &plan, err);
 		live->scans += !watcher || watcher->distrusts_all;
