@@ -186,3 +186,40 @@ spool_folder() {
 	contains "$(cat said)" "warning: (standard input): has no trailer"
 	equal "$(names_in out)" init
 }
+
+@test "a pattern excludes the same from any source, alone or among many" {
+	for name in a/b/c/file a/bb/file b top/b/lib.so.1 top/x[1] long-folder-name/long-file-name; do text_file "tree/$name" x; done
+	(cd tree && find . -type f) >files
+	pack tree >image
+	tar -cf tar -C tree --no-wildcards -T files
+	sed 's,.*,file & tree/& 644 0 0,' files >list
+	others=(--exclude=other{1..9} --exclude=a/other{1..9}'*' --exclude='*/other'{1..9})
+	# kept ARGUMENT...
+	kept() { vcpio list --flatten --json "$@" 2>/dev/null | jq -r '.[] | select(.type == "file") | .name' | sort | xargs; }
+	for pattern in '*/b/*' b b/ /b ./a/b '*/b' '*/b/' 'a/?' file/ '*.so.[0-9]' '[ab]b' 'x\[1]' '*-folder-na*' '*/*file-name' '[!a]*'; do
+		expected=$(kept --exclude "$pattern" tree)
+		[[ $pattern == file/ || $expected != "$(kept tree)" ]]
+		for source in tree image tar list; do
+			equal "$pattern $(kept --exclude "$pattern" $source)" "$pattern $expected"
+			equal "$pattern $(kept "${others[@]}" --exclude "$pattern" $source)" "$pattern $expected"
+		done
+	done
+	equal "$(vcpio list --exclude a --exclude a/b --exclude a/bb list 2>&1 >/dev/null)" ""
+}
+
+@test "each of many --only patterns takes its own names, and one that is idle is named" {
+	mkdir -p tree/folder
+	touch tree/folder/file{10..49}.ko
+	only=(--only=folder/file1{0..9}.ko --only='*2'{0..9}.ko --only='f*/*e3'{0..9}'.k[a-z]')
+	vcpio extract tree -C out "${only[@]}"
+	equal "$(cd out/folder && echo *)" "$(echo file{10..39}.ko)"
+	fails 1 "--only *50.ko matches nothing" vcpio extract tree -C other "${only[@]}" --only '*50.ko'
+}
+
+@test "extract stops if it cannot tell whether a name in its folder is a source" {
+	text_file out/data original
+	text_file other replacement
+	printf 'file /data other 644 0 0\nfile /copy out/data 644 0 0\n' >list
+	fails 1 "Input/output error" traced -P data -P copy -e inject=openat2:error=EIO vcpio extract list -C out
+	equal "$(cat out/data)" original
+}

@@ -151,8 +151,83 @@ loads() {
 	ln -s /base.ko "$MODULES/kernel/"
 	unpack --module top 2>warnings
 	equal "$(loads top)$(cat warnings)" "base.ko top.ko"
-	truncate -s 4 "$MODULES/modules.dep.bin"
-	fails 1 "top is in modules.dep, but libkmod cannot find it through" vcpio list --kmoddir "$MODULES" --module top
+	echo kernel/late.ko: >>"$MODULES/modules.dep"
+	fails 1 "late is in modules.dep, but libkmod cannot find it through" vcpio list --kmoddir "$MODULES" --module late
+}
+
+@test "a firmware folder that cannot be read to its end is an error, not a part of the files" {
+	mkdir -p root/lib/firmware/big
+	(cd root/lib/firmware/big && touch firmware-{1..3000})
+	echo 'firmware big' >list
+	equal "$(vcpio list --sysroot root list | grep -c big/)" 3000
+	fails 1 "firmware/big: cannot read: Input/output error" \
+		traced -P "$PWD/root/lib/firmware/big" -e inject=getdents64:error=EIO:when=2 vcpio write --sysroot root list -o out
+	[[ ! -e out ]]
+}
+
+@test "firmware and a modprobe.d file that may not be read do not go missing in silence" {
+	needs_root
+	module top firmware=closed/one.bin
+	module other
+	text_file root/lib/firmware/closed/one.bin one
+	text_file root/etc/modprobe.d/a.conf 'softdep other post: top'
+	index_modules
+	chmod 700 root/lib/firmware/closed root/etc/modprobe.d/a.conf
+	list=(vcpio list --sysroot root --kver "$KERNEL" --module)
+	fails 1 "firmware/closed: Permission denied" as_user "${list[@]}" top
+	fails 0 "a.conf: cannot open: Permission denied, so any modules" as_user "${list[@]}" other
+	fails 1 "a.conf: cannot read: Input/output error" \
+		traced -P "$PWD/root/etc/modprobe.d/a.conf" -e inject=read,pread64:error=EIO "${list[@]}" other
+}
+
+# A system in which `module top symbol:in_base fs-inside inside` reads all five binary indexes, and
+# only the soft dependencies in modprobe.d lead to the aliases.
+indexed_system() {
+	module base 'alias=pci:v12d*' 'alias=pci:v12d*sv*'
+	module other alias=crypto-sum
+	module top depends=base
+	text_file root/etc/modprobe.d/a.conf 'softdep top pre: crypto-sum post: pci:v12d34'
+	echo kernel/inside.ko >"$MODULES/modules.builtin"
+	printf 'inside.alias=fs-inside\0' >"$MODULES/modules.builtin.modinfo"
+	index_modules
+	echo 'module top symbol:in_base fs-inside inside' >list
+	LIST=(timeout -s KILL 5 vcpio list --sysroot root --kver "$KERNEL" list)
+}
+
+@test "a damaged binary index is an error that names it" {
+	indexed_system
+	for name in dep alias symbols builtin builtin.alias; do
+		index=$MODULES/modules.$name.bin
+		cp "$index" sound
+		for size in 4 20 -1; do
+			truncate -s $size "$index"
+			fails 1 "$index is damaged; run depmod again" "${LIST[@]}"
+			cp sound "$index"
+		done
+	done
+	index=$MODULES/modules.alias.bin
+	printf '\0' | dd of="$index" bs=1 seek=13 conv=notrunc status=none
+	fails 1 "$index is damaged; run depmod again" "${LIST[@]}"
+	# A root whose child for * is the root itself.
+	printf '\xb0\x07\xf4\x57\0\2\0\1\x20\0\0\x0c**\x20\0\0\x0c' >"$index"
+	fails 1 "$index is damaged; run depmod again" "${LIST[@]}"
+	rm "$index" && mkfifo "$index"
+	fails 1 "$index is damaged; run depmod again" "${LIST[@]}"
+}
+
+# bats test_tags=slow
+@test "no changed byte in a binary index makes libkmod spin or crash" {
+	indexed_system
+	python3 - "$MODULES" "${LIST[@]}" <<-'END'
+		import pathlib, subprocess, sys
+		for index in pathlib.Path(sys.argv[1]).glob("modules.*.bin"):
+		    sound = index.read_bytes()
+		    for at, byte in ((at, byte) for at in range(len(sound)) for byte in (0, 255)):
+		        index.write_bytes(sound[:at] + bytes([byte]) + sound[at + 1:])
+		        run = subprocess.run(sys.argv[2:], capture_output=True)
+		        assert run.returncode == 0 or (run.returncode == 1 and run.stderr), (index, at, run)
+		    index.write_bytes(sound)
+	END
 }
 
 @test "a mount follows a rebuilt module and new indexes, and warns of old ones" {

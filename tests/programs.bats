@@ -447,3 +447,17 @@ load installed
 	vcpio write -q root -o image
 	fails 1 "/init needs the interpreter bash, which is not in" vcpio verify --strict image
 }
+
+@test "a read of a program that fails is an error, and costs it no library" {
+	small_root
+	library "$LIBS"/libnoted.so
+	json='[{\"soname\":[\"libnoted.so\"],\"priority\":\"required\"}]'
+	printf '.section .note.dlopen,"a",@note\n.balign 4\n.long 4, 2f - 1f, 0x407c0c0a\n.asciz "FDO"\n1: .asciz "%s"\n2: .balign 4\n' \
+		"$json" | as --noexecstack -o note.o
+	program /bin/run note.o
+	list=(vcpio list --sysroot root --program run)
+	traced -P "$PWD/root/usr/bin/run" -e trace=pread64 "${list[@]}" | grep libnoted.so
+	for read in $(seq "$(grep -c pread64 "$LOGS/trace")"); do
+		fails 1 run traced -P "$PWD/root/usr/bin/run" -e "inject=pread64:error=EIO:when=$read" "${list[@]}"
+	done
+}

@@ -213,3 +213,17 @@ while True: mapped[0] ^= 1; time.sleep(0.0007)' 3>&- &
 	holds copy tree
 	(($(blocks own system/data/300000) <= 4096))
 }
+
+@test "a twin deep in folders takes no more calls than one at the top, also behind a symlink" {
+	needs_root
+	deep=$(printf 'd/%.0s' {1..500})
+	text_file "system/real/${deep}file" twin
+	ln -s real system/link
+	for top in real link; do
+		rm -rf tree && text_file "tree/$top/${deep}file" twin
+		pack tree | zstd >base
+		equal "$(found system base)" 5
+		traced -e trace=%stat,%lstat,%fstat vcpio write -q --force --share-with system base -o out
+		(($(wc -l <"$LOGS/trace") < 250))
+	done
+}

@@ -1,4 +1,4 @@
-/* Which names are extracted, and in what order. */
+/* The job of `extract`: which names are made, and in what order. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -16,7 +16,7 @@
 
 struct slot {
 	bool is_matched; /* by --only, itself or through a folder above */
-	bool is_wanted;  /* so, or as a folder above such a name */
+	bool is_wanted;  /* it is matched, or is a folder above a name that is */
 	/* Of the first name of a file: the name under which that is made. */
 	const struct tree_name *made_as;
 };
@@ -49,34 +49,20 @@ static bool is_empty_folder(const char *path)
 	return fd >= 0 && folder_each_name(fd, stop_at_name, NULL) == 0;
 }
 
-static int match_glob(struct extraction *extraction, const char *glob)
-{
-	const struct tree *tree = extraction->tree;
-	bool has_matched = false;
-
-	for (size_t i = 1; i < tree->names.count; i++) {
-		const struct tree_name *name = tree->names.items[i];
-
-		if (glob_matches(glob, name->path, S_ISDIR(name->node->mode)))
-			has_matched = extraction->slots[i].is_matched = true;
-	}
-	return has_matched ? 0
-			   : error_set(extraction->err, -ENOENT, "--only %s matches nothing", glob);
-}
-
-static int choose_names(struct extraction *extraction, const string_array *globs)
+static int choose_names(struct extraction *extraction, const string_array *only)
 {
 	const struct tree *tree = extraction->tree;
 	struct slot *slots = extraction->slots;
+	AUTO(globs) struct globs *globs = globs_new(only);
 
-	slots[0] = (struct slot){ .is_matched = globs->count == 0, .is_wanted = true };
-	array_each(glob, globs)
-		if (match_glob(extraction, *glob) < 0)
-			return extraction->err->code;
+	if (!globs)
+		return error_memory(extraction->err);
+	slots[0] = (struct slot){ .is_matched = only->count == 0, .is_wanted = true };
 	for (size_t i = 1; i < tree->names.count; i++) {
 		const struct tree_name *name = tree->names.items[i];
 
-		slots[i].is_matched |= slots[name->parent->index].is_matched;
+		slots[i].is_matched = globs_match(globs, name->path, S_ISDIR(name->node->mode)) ||
+				      slots[name->parent->index].is_matched;
 		if (!slots[i].is_matched)
 			continue;
 		if (!slots[name->first->index].made_as)
@@ -84,7 +70,18 @@ static int choose_names(struct extraction *extraction, const string_array *globs
 		for (; !slots[name->index].is_wanted; name = name->parent)
 			slots[name->index].is_wanted = true;
 	}
+	for (size_t i = 0; i < only->count; i++)
+		if (!globs_has_matched(globs, i))
+			return error_set(extraction->err, -ENOENT, "--only %s matches nothing",
+					 only->items[i]);
 	return 0;
+}
+
+/* Whether a lookup that failed so shows that extraction cannot reach a file there either. */
+static bool is_out_of_reach(int code)
+{
+	return code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EACCES ||
+	       code == -ENAMETOOLONG;
 }
 
 /* As in the extraction itself, no symlink on the way to a name is followed. */
@@ -94,9 +91,13 @@ static int claim_if_taken(const struct extraction *extraction, int root, const c
 	AUTO_CLOSE int fd = path_open(root, name, O_PATH);
 	AUTO_FREE char *label = NULL;
 	struct stat st;
+	int r = fd < 0 ? fd : checked(fstat(fd, &st));
 
-	if (fd < 0 || fstat(fd, &st) < 0 || S_ISDIR(st.st_mode))
+	if (is_out_of_reach(r) || (r == 0 && S_ISDIR(st.st_mode)))
 		return 0;
+	if (r < 0)
+		return error_cause(extraction->err, r, "%s/%s", extraction->destination.label,
+				   name);
 	label = path_join(extraction->destination.label, name);
 	return label ? claims_add_file(claims, CLAIM_EXTRACTED, label, &st, extraction->err)
 		     : error_memory(extraction->err);
@@ -105,11 +106,14 @@ static int claim_if_taken(const struct extraction *extraction, int root, const c
 static int check_sources_survive(const struct extraction *extraction)
 {
 	const struct tree *tree = extraction->tree;
-	AUTO_CLOSE int root = open(extraction->destination.label, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	const char *folder = extraction->destination.label;
+	AUTO_CLOSE int root = checked(open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC));
 	AUTO(claims) struct claims claims = { 0 };
 	int r = 0;
 
-	if (root < 0 || is_empty_folder(extraction->destination.label))
+	if (root < 0)
+		return is_out_of_reach(root) ? 0 : error_cause(extraction->err, root, "%s", folder);
+	if (is_empty_folder(folder))
 		return 0;
 	for (size_t i = 1; r == 0 && i < tree->names.count; i++)
 		if (extraction->slots[i].is_wanted)
@@ -260,13 +264,16 @@ static void allow_solos(struct builder *builder, const char *above)
 
 int job_extract(const struct request *request, const struct env *env, struct error *err)
 {
-	AUTO_FREE char *above = path_folder(request->output),
-		       *real = realpath(request->output, NULL);
+	AUTO_FREE char *above = path_folder(request->output);
+	AUTO_FREE char *real = realpath(request->output, NULL);
+	int unresolved = real ? 0 : negative_errno();
 	AUTO(builder) struct builder builder = { 0 };
 	AUTO(tree) struct tree *tree = NULL;
 	int r = builder_init(&builder, request, env, err);
 
 	assert(request->rules.flattens);
+	if (r == 0 && !real && !is_out_of_reach(unresolved))
+		return error_cause(err, unresolved, "%s", request->output);
 	/* The folder may lie inside a source, but need not exist. */
 	if (r == 0 && real && real[1])
 		r = recipe_leave_out(&builder.recipe, real, err);

@@ -5,7 +5,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "format/newc.h"
+
 #include "source/list/parse.h"
 
 #define PIPE_STEP MIB
@@ -132,8 +132,8 @@ int recipe_init(struct recipe *recipe, const struct rules *rules, struct error *
 	*recipe = (struct recipe){ .rules = rules, .cwd = getcwd(NULL, 0) };
 	if (!recipe->cwd)
 		return error_errno(err, "cannot find the working directory");
-	recipe->matched = calloc(rules->excludes.count + 1, sizeof(*recipe->matched));
-	return recipe->matched ? 0 : error_memory(err);
+	recipe->excludes = globs_new(&rules->excludes);
+	return recipe->excludes ? 0 : error_memory(err);
 }
 
 struct recipe recipe_of_one(const struct recipe *recipe, size_t source)
@@ -188,7 +188,7 @@ void recipe_cleanup(struct recipe *recipe)
 	array_each(source, &recipe->sources)
 		source_cleanup(source);
 	free(recipe->sources.items);
-	free(recipe->matched);
+	globs_free(recipe->excludes);
 	free(recipe->left_out.items);
 	free(recipe->cwd);
 	inherited_cleanup(&recipe->inherited);
@@ -196,31 +196,13 @@ void recipe_cleanup(struct recipe *recipe)
 
 bool recipe_excludes(const struct recipe *recipe, const char *path, bool is_folder)
 {
-	const string_array *globs = &recipe->rules->excludes;
-	bool is_excluded = false;
-
-	for (size_t i = 0; i < globs->count; i++)
-		if (glob_matches(globs->items[i], path, is_folder))
-			is_excluded = recipe->matched[i] = true;
-	return is_excluded;
+	return recipe->rules->excludes.count > 0 && globs_match(recipe->excludes, path, is_folder);
 }
 
 bool recipe_excludes_whole(const struct recipe *recipe, const char *path, bool is_folder)
 {
-	char above[NEWC_NAMESIZE_MAX];
-
-	if (recipe->rules->excludes.count == 0 || *path == '\0')
-		return false;
-	stpcpy(above, path);
-	while (!recipe_excludes(recipe, above, is_folder)) {
-		char *slash = strrchr(above, '/');
-
-		if (!slash)
-			return false;
-		*slash = '\0';
-		is_folder = true;
-	}
-	return true;
+	return recipe->rules->excludes.count > 0 && *path &&
+	       globs_match_whole(recipe->excludes, path, is_folder);
 }
 
 void recipe_warn_of_idle_excludes(const struct recipe *recipe, struct diagnostics *diagnostics)
@@ -228,7 +210,7 @@ void recipe_warn_of_idle_excludes(const struct recipe *recipe, struct diagnostic
 	const string_array *globs = &recipe->rules->excludes;
 
 	for (size_t i = 0; i < globs->count; i++)
-		if (!recipe->matched[i])
+		if (!globs_has_matched(recipe->excludes, i))
 			diagnose_warning(diagnostics, "idle-exclude", "",
 					 "--exclude %s matches nothing", globs->items[i]);
 }
@@ -242,8 +224,8 @@ bool is_snapshot_folder(const char *name)
 bool recipe_leaves_out(const struct recipe *recipe, const struct stat *folder, const char *name)
 {
 	array_each(place, &recipe->left_out)
-		if (place_is(place, folder,
-			     text_starts_with(name, TEMPORARY_PREFIX) ? place->name : name))
+		if ((text_starts_with(name, TEMPORARY_PREFIX) || strcmp(name, place->name) == 0) &&
+		    (!folder || place_is(place, folder, place->name)))
 			return true;
 	return is_snapshot_folder(name);
 }

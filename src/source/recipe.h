@@ -4,12 +4,11 @@
  */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "base/diagnostics.h"
 #include "base/path.h"
 #include "image/filesystem.h"
 #include "image/resolve.h"
+#include "source/globs.h"
 #include "source/rules.h"
 #include "source/spool.h"
 
@@ -38,8 +37,8 @@ struct recipe {
 	ARRAY(struct place) left_out; /* the job's own outputs, or its mount point */
 	struct twin_rule twins;
 	struct spool_rule spool;
-	bool is_live;         /* it is loaded again and again, for a mount */
-	atomic_bool *matched; /* for each pattern of --exclude, whether it has ever matched */
+	bool is_live; /* it is loaded again and again, for a mount */
+	struct globs *excludes;
 };
 
 int recipe_init(struct recipe *recipe, const struct rules *rules, struct error *err);
@@ -54,11 +53,12 @@ char *recipe_locate(const struct recipe *recipe, const char *location);
 
 /* Keeps `path`, and the temporary names beside it, out of the archive if it is inside a source. */
 int recipe_leave_out(struct recipe *recipe, const char *path, struct error *err);
+/* With a NULL `folder`, whether there is any folder in which the name is left out. */
 bool recipe_leaves_out(const struct recipe *recipe, const struct stat *folder, const char *name);
 
 /* Whether --exclude matches a name in the archive, whose folders are known not to match. */
 bool recipe_excludes(const struct recipe *recipe, const char *path, bool is_folder);
-/* Whether it matches a name of at most NEWC_NAME_MAX bytes, or any folder above that. */
+/* Whether --exclude matches a name of at most NEWC_NAME_MAX bytes, or any folder above that. */
 bool recipe_excludes_whole(const struct recipe *recipe, const char *path, bool is_folder);
 /* Once every source has been loaded, warns of the patterns that have matched nothing. */
 void recipe_warn_of_idle_excludes(const struct recipe *recipe, struct diagnostics *diagnostics);

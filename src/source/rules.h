@@ -50,11 +50,28 @@ struct rules {
 	const char *share_with, *sysroot, *kver, *kmoddir, *list_dir;
 };
 
-/* An option that was given, and that changes an image's members only if it is flattened; or NULL.
- */
-const char *rules_rewriting_option(const struct rules *rules);
-/* The same for one that is about folders, lists or what is installed. */
-const char *rules_locating_option(const struct rules *rules);
+/* A given option that changes an image's members only if it is flattened; or NULL. */
+static inline const char *rules_rewriting_option(const struct rules *rules)
+{
+	if (rules->owner.rule == OWNER_FIXED)
+		return "--owner";
+	if (rules->mtime_rule == MTIME_FIXED)
+		return "--mtime";
+	if (rules->no_hardlinks)
+		return "--no-hardlinks";
+	return rules->crc ? "--crc" : NULL;
+}
 
-/* Whether a name in the archive matches a pattern of --exclude or --only. */
-bool glob_matches(const char *glob, const char *path, bool is_folder);
+/* A given option that is about folders, lists or what is installed; or NULL. */
+static inline const char *rules_locating_option(const struct rules *rules)
+{
+	if (rules->one_file_system)
+		return "--one-file-system";
+	if (rules->list_dir)
+		return "--list-dir";
+	if (rules->sysroot)
+		return "--sysroot";
+	if (rules->kver)
+		return "--kver";
+	return rules->kmoddir ? "--kmoddir" : NULL;
+}

@@ -9,97 +9,115 @@
 #include "base/clock.h"
 #include "base/io.h"
 
-/* Looking a name up as if a folder were the root. */
+#define PIECE_SIZE (64 * KIB)
 
+/*
+ * Looks a name up as if the folder of --share-with were the root. It follows every symlink, never
+ * leaves that folder, and opens no file. What the recipe leaves out does not exist. Each step
+ * starts at a descriptor, so that the cost is that of the name's length. Failures have no message.
+ */
 struct lookup {
 	const struct recipe *recipe;
-	char *path; /* so far; "" for the machine's root */
+	char *path; /* canonical, of what has been reached; "" for the machine's root */
 	size_t length, root_length;
-	struct stat *st;
+	struct stat st; /* of `path` */
+	int folder;     /* the last on `path` */
 	unsigned symlinks;
 };
 
-static int follow(struct lookup *lookup, const char *name);
-
-static int go_back_to(struct lookup *lookup, size_t length)
+static void lookup_cleanup(struct lookup *lookup)
 {
-	lookup->length = length;
-	lookup->path[length] = '\0';
-	return checked(lstat(length > 0 ? lookup->path : "/", lookup->st));
+	fd_cleanup(&lookup->folder);
 }
 
-static int follow_link(struct lookup *lookup, size_t folder_length)
+/* Moves on to the folder at `way`, whose path is the first `length` bytes of lookup->path. */
+static int enter(struct lookup *lookup, const char *way, size_t length)
 {
-	char target[PATH_MAX];
-	ssize_t size = readlink(lookup->path, target, sizeof(target) - 1);
+	AUTO_CLOSE int fd = path_open(lookup->folder, way, O_PATH | O_DIRECTORY);
+
+	if (fd < 0 || fstat(fd, &lookup->st) < 0)
+		return fd < 0 ? fd : negative_errno();
+	fd_cleanup(&lookup->folder);
+	lookup->folder = fd_take(&fd);
+	lookup->length = length;
+	lookup->path[length] = '\0';
+	return 0;
+}
+
+/* Passes all the folders of `name` with one call, if none needs a closer look. Returns the rest. */
+static const char *leap(struct lookup *lookup, const char *name)
+{
+	size_t size = path_name(name) - name;
+	char *way = lookup->path + lookup->length + 1, part[NAME_MAX + 1];
+	const char *rest = way;
 	int r;
 
+	if (!S_ISDIR(lookup->st.st_mode) || size == 0 || lookup->length + 1 + size >= PATH_MAX)
+		return name;
+	*(char *)mempcpy(way, name, size) = '\0';
+	path_tidy(way, way);
+	while ((r = path_next_name(&rest, part)) > 0)
+		if (strcmp(part, "..") == 0 || recipe_leaves_out(lookup->recipe, NULL, part))
+			return name;
+	if (r < 0 || !*way || enter(lookup, way, lookup->length + 1 + strlen(way)) < 0)
+		return name;
+	way[-1] = '/';
+	return name + size;
+}
+
+static int follow(struct lookup *lookup, const char *name);
+
+static int step(struct lookup *lookup, const char *name)
+{
+	size_t before = lookup->length;
+	char target[PATH_MAX];
+	ssize_t size;
+	int r;
+
+	if (!S_ISDIR(lookup->st.st_mode))
+		return -ENOTDIR;
+	if (strcmp(name, ".") == 0 || (strcmp(name, "..") == 0 && before == lookup->root_length))
+		return 0;
+	if (strcmp(name, "..") == 0)
+		return enter(lookup, name, path_name(lookup->path) - 1 - lookup->path);
+	if (before + 1 + strlen(name) >= PATH_MAX)
+		return -ENAMETOOLONG;
+	if (recipe_leaves_out(lookup->recipe, &lookup->st, name))
+		return -ENOENT;
+	lookup->length = stpcpy(stpcpy(lookup->path + before, "/"), name) - lookup->path;
+	if (fstatat(lookup->folder, name, &lookup->st, AT_SYMLINK_NOFOLLOW) < 0)
+		return negative_errno();
+	if (!S_ISLNK(lookup->st.st_mode))
+		return S_ISDIR(lookup->st.st_mode) ? enter(lookup, name, lookup->length) : 0;
+	size = readlinkat(lookup->folder, name, target, sizeof(target) - 1);
 	if (size < 0)
 		return negative_errno();
 	if (++lookup->symlinks > SYMLINKS_MAX)
 		return -ELOOP;
 	target[size] = '\0';
-	r = go_back_to(lookup, *target == '/' ? lookup->root_length : folder_length);
+	r = *target == '/' ? enter(lookup, lookup->recipe->twins.folder, lookup->root_length)
+			   : enter(lookup, ".", before);
 	return r < 0 ? r : follow(lookup, target);
-}
-
-static int step(struct lookup *lookup, const char *name, size_t size)
-{
-	size_t before = lookup->length;
-
-	if (!S_ISDIR(lookup->st->st_mode))
-		return -ENOTDIR;
-	if (size == 1 && *name == '.')
-		return 0;
-	if (size == 2 && memcmp(name, "..", 2) == 0)
-		return before == lookup->root_length
-			       ? 0
-			       : go_back_to(lookup, strrchr(lookup->path, '/') - lookup->path);
-	if (before + 1 + size >= PATH_MAX)
-		return -ENAMETOOLONG;
-	lookup->path[before] = '/';
-	*(char *)mempcpy(lookup->path + before + 1, name, size) = '\0';
-	lookup->length += 1 + size;
-	if (recipe_leaves_out(lookup->recipe, lookup->st, lookup->path + before + 1))
-		return -ENOENT;
-	if (lstat(lookup->path, lookup->st) < 0)
-		return negative_errno();
-	return S_ISLNK(lookup->st->st_mode) ? follow_link(lookup, before) : 0;
 }
 
 static int follow(struct lookup *lookup, const char *name)
 {
-	int r = 0;
+	char part[NAME_MAX + 1];
+	int r;
 
-	while (r == 0 && *(name += strspn(name, "/"))) {
-		size_t size = strcspn(name, "/");
+	name = leap(lookup, name);
+	while ((r = path_next_name(&name, part)) > 0) {
+		unsigned symlinks = lookup->symlinks;
 
-		r = step(lookup, name, size);
-		name += size;
+		r = step(lookup, part);
+		if (r < 0)
+			break;
+		/* A leap fails at a symlink, so another may succeed behind it. */
+		if (lookup->symlinks != symlinks)
+			name = leap(lookup, name);
 	}
 	return r;
 }
-
-/*
- * Follows every symlink, and never leaves `root`, which is canonical. Gives the canonical path, and
- * opens nothing. What the rules leave out does not exist. Returns a negative errno and no message.
- */
-static int resolve_inside(const char *root, const char *name, const struct recipe *recipe,
-			  char path[PATH_MAX], struct stat *st)
-{
-	struct lookup lookup = { .recipe = recipe, .path = path, .st = st };
-	int r;
-
-	lookup.root_length = strcmp(root, "/") == 0 ? 0 : stpcpy(path, root) - path;
-	r = go_back_to(&lookup, lookup.root_length);
-	if (r == 0)
-		r = follow(&lookup, name);
-	if (lookup.length == 0)
-		stpcpy(path, "/");
-	return r;
-}
-
-#define PIECE_SIZE (64 * KIB)
 
 void candidate_cleanup(struct candidate *candidate)
 {
@@ -112,8 +130,10 @@ static bool has_just_changed(const struct twin_rule *rule, const struct stamp *s
 	return stamp->ctime > rule->began && stamp->ctime <= clock_now(CLOCK_REALTIME);
 }
 
-/* Only the first store to a clean page sets the times, and these make a page clean as they write
- * it. */
+/*
+ * Makes any later store through a mapping change the file's times. Only the first store to a clean
+ * page does, and XFS and Btrfs make a page clean as they write it out.
+ */
 static bool protect_pages(int fd)
 {
 	struct statfs fs;
@@ -142,18 +162,24 @@ bool candidate_open(struct candidate *candidate, const struct recipe *recipe, co
 		    uint64_t size)
 {
 	const struct twin_rule *rule = &recipe->twins;
+	AUTO(lookup)
+	struct lookup lookup = { .recipe = recipe, .path = candidate->path, .folder = -1 };
 	AUTO(error) struct error ignored = { 0 };
 	struct source_file *file = &candidate->file;
-	struct stat st;
+	const struct stat *st = &lookup.st;
 
 	candidate_cleanup(candidate);
 	candidate->matched = 0;
-	if (!rule->folder || resolve_inside(rule->folder, name, recipe, candidate->path, &st) < 0 ||
-	    !S_ISREG(st.st_mode) || (uint64_t)st.st_size != size ||
-	    !filesystem_holds(&rule->filesystem, candidate->path, &st))
+	if (!rule->folder)
+		return false;
+	if (strcmp(rule->folder, "/") != 0)
+		lookup.root_length = stpcpy(lookup.path, rule->folder) - lookup.path;
+	if (enter(&lookup, rule->folder, lookup.root_length) < 0 || follow(&lookup, name) < 0 ||
+	    !S_ISREG(st->st_mode) || (uint64_t)st->st_size != size ||
+	    !filesystem_holds(&rule->filesystem, candidate->path, st))
 		return false;
 	*file = (struct source_file){
-		.path = candidate->path, .stamp = stamp_of(&st), .fd = -1, .is_twin = true
+		.path = candidate->path, .stamp = stamp_of(st), .fd = -1, .is_twin = true
 	};
 	if (!has_just_changed(rule, &file->stamp))
 		file->fd = source_file_open(file, &ignored);

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from . import chart, fleet, installed, layering, naming, opening, reading, writing
+from . import chart, fleet, installed, layering, naming, opening, reading, scaling, writing
 from .disk import Disk
 from .measure import Bench
 
@@ -35,6 +35,7 @@ def main() -> None:
         "refresh": reading.refresh,
         "second": layering.second_source,
         "growth": layering.growth,
+        "scaling": scaling.scaling,
         "extract": lambda bench, disk: opening.extract(bench, disk, options.initrd),
         "share": lambda bench, disk: opening.share(bench, disk, options.initrd),
         "tenfold": lambda bench, disk: opening.tenfold(bench, disk, options.initrd),
