@@ -169,8 +169,10 @@ static void *make_files(void *context)
 	return NULL;
 }
 
-/* Folders get their own modes last, since those may forbid writing, and filling them sets their
- * times. */
+/*
+ * Folders get their own modes last, since those may forbid writing, and filling them sets their
+ * times.
+ */
 static int make_all(struct extraction *extraction)
 {
 	const struct tree *tree = extraction->tree;

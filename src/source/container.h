@@ -15,7 +15,7 @@
 struct container {
 	atomic_uint references;
 	enum format format;
-	void (*cleanup)(struct container *container); /* of that kind's own members */
+	void (*cleanup)(struct container *container); /* of what the kind adds to this structure */
 
 	struct file_image file;
 	struct remote *remote;     /* NULL unless it is a mounted archive */

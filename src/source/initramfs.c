@@ -4,9 +4,7 @@
 
 #include "source/kind.h"
 
-/* Between the files that index an initramfs. */
-
-/* indexer.c: for the callbacks of a walk whose context begins with a pointer to the initramfs. */
+/* The context of the indexer's callbacks begins with a pointer to the initramfs. */
 static int indexer_keep_member(void *context, const struct cpio_member *member, struct error *err)
 {
 	struct initramfs *initramfs = *(struct initramfs **)context;
@@ -47,20 +45,17 @@ static int indexer_keep_bootconfig(void *context, uint64_t offset, uint64_t size
 	return 0;
 }
 
-/* Indexing an initramfs whose members are going to be written anew, like the files of any source.
- */
-
 #define NO_MEMBER SIZE_MAX
 
-/* The names of one file. Its data may come with one that is excluded, and must then go to another.
- */
+/* The names of one file. Data that comes with an excluded name must go to another. */
 struct link_group {
 	struct newc_link_key key;
-	size_t kept; /* the last of them that is in the index */
+	size_t kept; /* the last name that is in the index */
 	uint64_t offset;
-	uint32_t size; /* of data that waits for such a name */
+	uint32_t size; /* of data that waits for a name that is kept */
 };
 
+/* Indexes for --flatten: it applies the rules to the members, and unpacks their data to a store. */
 struct flattener {
 	struct initramfs *initramfs; /* first, for the indexer */
 	const struct recipe *recipe;
@@ -162,20 +157,11 @@ static bool is_excluded(const struct recipe *recipe, const struct cpio_member *m
 				     S_ISDIR(mode) || mode == S_IFIFO || mode == S_IFSOCK);
 }
 
-static void apply_rules(const struct recipe *recipe, struct newc_header *header)
-{
-	struct node node = { .uid = header->uid, .gid = header->gid };
-
-	node_adopt(&node, header->mtime, recipe->rules);
-	header->uid = node.uid;
-	header->gid = node.gid;
-	header->mtime = node.mtime;
-}
-
 static int begin_member(void *context, const struct cpio_member *member, struct error *err)
 {
 	struct flattener *flattener = context;
 	const struct newc_header *header = &member->header;
+	struct node node = { .uid = header->uid, .gid = header->gid };
 	bool has_data = S_ISREG(header->mode) && header->size > 0;
 	int r;
 
@@ -185,7 +171,10 @@ static int begin_member(void *context, const struct cpio_member *member, struct 
 		forget_groups(flattener);
 	flattener->member = *member;
 	flattener->member.packed = false;
-	apply_rules(flattener->recipe, &flattener->member.header);
+	node_adopt(&node, header->mtime, flattener->recipe->rules);
+	flattener->member.header.uid = node.uid;
+	flattener->member.header.gid = node.gid;
+	flattener->member.header.mtime = node.mtime;
 	flattener->is_excluded = is_excluded(flattener->recipe, member);
 	flattener->is_stored =
 		has_data && member->packed && (!flattener->is_excluded || is_linked_file(header));
@@ -216,26 +205,6 @@ static int take_data(void *context, const char *bytes, size_t size, bool last, s
 	return r < 0 ? r : end_member(flattener, err);
 }
 
-/* flatten.c: indexes it for --flatten, which unpacks its files. */
-static int flatten_index(struct initramfs *initramfs, const struct cpio_input *input,
-			 const struct recipe *recipe, struct error *err)
-{
-	static const struct cpio_visitor visitor = {
-		.member = begin_member,
-		.data = take_data,
-		.segment_end = indexer_keep_segment,
-		.bootconfig = indexer_keep_bootconfig,
-	};
-	struct container *container = &initramfs->container;
-	AUTO(flattener) struct flattener flattener = { .initramfs = initramfs, .recipe = recipe };
-	int r = storer_init(&flattener.storer, &container->store, initramfs->bytes,
-			    &container->file.source, recipe, err);
-
-	if (r == 0)
-		r = cpio_walk(input, &visitor, &flattener, err);
-	return r < 0 ? r : storer_finish(&flattener.storer, err);
-}
-
 static void initramfs_cleanup(struct container *container)
 {
 	struct initramfs *initramfs = (struct initramfs *)container;
@@ -248,35 +217,38 @@ static void initramfs_cleanup(struct container *container)
 static int index_input(struct initramfs *initramfs, const struct cpio_input *input,
 		       const struct recipe *recipe, struct error *err)
 {
-	static const struct cpio_visitor visitor = {
-		.member = indexer_keep_member,
-		.segment_end = indexer_keep_segment,
-		.bootconfig = indexer_keep_bootconfig,
-	};
+	struct cpio_visitor visitor = { .member = indexer_keep_member,
+					.segment_end = indexer_keep_segment,
+					.bootconfig = indexer_keep_bootconfig };
+	struct container *container = &initramfs->container;
+	AUTO(flattener) struct flattener flattener = { .initramfs = initramfs, .recipe = recipe };
+	int r;
 
 	initramfs->bootconfig = input->size;
 	initramfs->is_flattened = recipe->rules->flattens;
-	return recipe->rules->flattens ? flatten_index(initramfs, input, recipe, err)
-				       : cpio_walk(input, &visitor, &initramfs, err);
+	if (!initramfs->is_flattened)
+		return cpio_walk(input, &visitor, &initramfs, err);
+	visitor.member = begin_member;
+	visitor.data = take_data;
+	r = storer_init(&flattener.storer, &container->store, initramfs->bytes,
+			&container->file.source, recipe, err);
+	if (r == 0)
+		r = cpio_walk(input, &visitor, &flattener, err);
+	return r < 0 ? r : storer_finish(&flattener.storer, err);
 }
 
-static int index_file(struct container *container, const struct file_image *open,
-		      const struct recipe *recipe, struct error *err)
+static int index_container(struct container *container, const struct file_image *open,
+			   const struct recipe *recipe, struct error *err)
 {
 	struct initramfs *initramfs = (struct initramfs *)container;
 	struct cpio_input input = cpio_input_of_file(&open->source.fd, open->image.size);
+	int r;
 
 	initramfs->bytes = container->whole;
-	return index_input(initramfs, &input, recipe, err);
-}
-
-static int index_uki(struct container *container, const struct file_image *open,
-		     const struct recipe *recipe, struct error *err)
-{
-	struct initramfs *initramfs = (struct initramfs *)container;
-	int r = joined_image_of_uki(&open->image, &initramfs->sections, err);
-	struct cpio_input input = image_as_input(&initramfs->sections.image);
-
+	if (container->format != FORMAT_UKI)
+		return index_input(initramfs, &input, recipe, err);
+	r = joined_image_of_uki(&open->image, &initramfs->sections, err);
+	input = image_as_input(&initramfs->sections.image);
 	initramfs->bytes = &initramfs->sections.image;
 	if (r == 0)
 		r = index_input(initramfs, &input, recipe, err);
@@ -307,7 +279,7 @@ int initramfs_load(struct loader *loader, struct found *found, struct layer *lay
 	const struct recipe *recipe = loader->recipe;
 	const char *obstacle;
 	struct container_kind kind = { .size = sizeof(struct initramfs),
-				       .read = found->format == FORMAT_UKI ? index_uki : index_file,
+				       .read = index_container,
 				       .cleanup = initramfs_cleanup };
 	int r = loader_need_container(loader, found, layer, &kind);
 

@@ -12,10 +12,10 @@ struct indexed_segment {
 struct initramfs {
 	struct container container;
 	struct joined_image sections; /* of a UKI */
-	const struct image *bytes;    /* those, or the whole container */
+	const struct image *bytes;    /* `sections`, or the whole container */
 	/*
-	 * If so, no member is `packed`, their data is in the container's store, and the rules have
-	 * been applied to them.
+	 * With --flatten no member is `packed`, their data is in the container's store, and the
+	 * rules have been applied to them.
 	 */
 	bool is_flattened;
 	ARRAY(struct cpio_member) members;

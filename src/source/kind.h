@@ -1,5 +1,4 @@
-/* The interface of a kind of source. A new kind is a file, a format in sniff.h and a row in load.c.
- */
+/* What a kind of source implements. A new kind needs a format in sniff.h and a row in load.c. */
 #pragma once
 
 #include "source/stack.h"
@@ -17,21 +16,19 @@ struct found {
 	enum format format;
 	const char *location; /* canonical; set for a folder */
 	struct stat st;
-	const struct image *bytes; /* of anything else */
+	const struct image *bytes; /* of anything but a folder */
 	struct file_image file;
 	struct memory_image text; /* a list that could be read only once */
 	struct remote *remote;    /* a mounted archive */
 };
 
-/* Fills in a layer. If it has a container already, that is from an earlier load of the same file.
- */
+/* Fills in a layer, which may have a container already, from an earlier load of the same file. */
 typedef int load_fn(struct loader *loader, struct found *found, struct layer *layer);
 load_fn folder_load, list_load, initramfs_load, tar_load;
 
 struct container_kind {
 	size_t size; /* of its structure, which starts zeroed */
-	/* `open` is its file, for as long as this takes. Its path is put before the message of a
-	 * failure. */
+	/* `open` is the file, open until this returns. A failure need not name the file. */
 	int (*read)(struct container *container, const struct file_image *open,
 		    const struct recipe *recipe, struct error *err);
 	void (*cleanup)(struct container *container);

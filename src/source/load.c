@@ -1,3 +1,4 @@
+/* Finds out what each source is, and has the loader of that kind make a layer of it. */
 #include <string.h>
 
 #include "source/kind.h"
@@ -16,25 +17,7 @@ static void found_cleanup(struct found *found)
 	remote_free(found->remote);
 }
 
-static int find_file(struct loader *loader, const struct source *source, struct found *found)
-{
-	struct node node;
-	int r;
-
-	if (!S_ISREG(found->st.st_mode))
-		return error_set(loader->err, -EINVAL,
-				 "%s: is not a directory, a list or an initramfs", source->label);
-	r = tracked_describe_file(&loader->stack->tracked, found->location, &found->st,
-				  loader->recipe->rules, &node, loader->err);
-	if (r < 0)
-		return r;
-	found->file = file_image_of(
-		&(struct source_file){ .path = found->location, .stamp = node.stamp, .fd = -1 });
-	found->bytes = &found->file.image;
-	return 0;
-}
-
-/* Whatever else is wrong with the path, tracking it has said. */
+/* Whether `path` is a mounted archive. If that cannot be told, it is read as any other file. */
 static bool find_mounted(const char *path, struct found *found)
 {
 	AUTO(error) struct error ignored = { 0 };
@@ -51,6 +34,7 @@ static int find_by_path(struct loader *loader, const struct source *source, stru
 	struct tracked *tracked = &loader->stack->tracked;
 	const char *path = source->path;
 	size_t index = tracked->list.count;
+	struct node node;
 	int r = tracked_follow(tracked, path, &found->location, &found->st, loader->err);
 
 	if (r == 0 && S_ISDIR(found->st.st_mode))
@@ -65,7 +49,19 @@ static int find_by_path(struct loader *loader, const struct source *source, stru
 	}
 	if (r == -EIO)
 		return remote_explain_failure(path, r, loader->err);
-	return r < 0 ? r : find_file(loader, source, found);
+	if (r < 0)
+		return r;
+	if (!S_ISREG(found->st.st_mode))
+		return error_set(loader->err, -EINVAL,
+				 "%s: is not a directory, a list or an initramfs", source->label);
+	r = tracked_describe_file(tracked, found->location, &found->st, loader->recipe->rules,
+				  &node, loader->err);
+	if (r < 0)
+		return r;
+	found->file = file_image_of(
+		&(struct source_file){ .path = found->location, .stamp = node.stamp, .fd = -1 });
+	found->bytes = &found->file.image;
+	return 0;
 }
 
 static int find(struct loader *loader, const struct source *source, struct found *found)
@@ -117,18 +113,10 @@ static int identify(struct loader *loader, struct found *found, struct layer *la
 	return 0;
 }
 
-static int keep_container(struct stack *stack, struct container *container)
-{
-	const struct source_file *file = &container->file.source;
-
-	return container_in(stack, file)
-		       ? 0
-		       : table_add(&stack->containers_by_stamp, hash_of(file), container);
-}
-
 static int add_layer(struct loader *loader, const struct source *source)
 {
 	AUTO(found) struct found found = { 0 };
+	const struct source_file *file;
 	struct layer *layer;
 	int r = find(loader, source, &found);
 
@@ -141,7 +129,11 @@ static int add_layer(struct loader *loader, const struct source *source)
 	r = identify(loader, &found, layer);
 	if (r == 0)
 		r = loaders[found.format](loader, &found, layer);
-	if (r == 0 && layer->container && keep_container(loader->stack, layer->container) < 0)
+	if (r < 0 || !layer->container)
+		return r;
+	file = &layer->container->file.source;
+	if (!container_in(loader->stack, file) &&
+	    table_add(&loader->stack->containers_by_stamp, hash_of(file), layer->container) < 0)
 		return error_memory(loader->err);
 	return r;
 }

@@ -148,16 +148,12 @@ bool node_is_alike(const struct node *a, const struct node *b)
 	       a->size == b->size && same_data(a, b);
 }
 
-static bool same_location(const struct node *a, const struct node *b)
-{
-	return !S_ISREG(a->mode) || a->flags & NODE_IN_IMAGE ||
-	       strcmp(a->location, b->location) == 0;
-}
-
 bool node_equal(const struct node *a, const struct node *b)
 {
 	return a == b || (node_is_alike(a, b) && a->check == b->check && a->flags == b->flags &&
-			  strcmp(a->name, b->name) == 0 && same_location(a, b));
+			  strcmp(a->name, b->name) == 0 &&
+			  (!S_ISREG(a->mode) || a->flags & NODE_IN_IMAGE ||
+			   strcmp(a->location, b->location) == 0));
 }
 
 /* Covers what node_equal() does, as far as that reaches the archive's bytes. */

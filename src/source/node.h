@@ -41,7 +41,7 @@ struct node {
 	uint16_t mode, flags;
 };
 
-/* One whose data is read from a twin, and from where its source has it if the twin fails. */
+/* A node whose data is read from a twin, and from where its source has it if the twin fails. */
 struct backed_node {
 	struct node node;
 	struct source_file spare;
@@ -51,10 +51,9 @@ struct backed_node {
 /* Fills in all that stat() tells, but not the name, the location or a symlink's target. */
 void node_describe(struct node *node, const struct stat *st, const struct rules *rules,
 		   const struct owner *owner);
-/* For a node from a container, whose ids are not this machine's: only a given owner replaces them.
- */
+/* For a node from a container, whose ids are not this machine's: only --owner replaces them. */
 void node_adopt(struct node *node, int64_t mtime, const struct rules *rules);
-/* Makes such a node a name of the file that the address `file` stands for. */
+/* Makes a node from a container a name of the file that the address `file` stands for. */
 void node_link(struct node *node, const void *file);
 void node_set_mtime(struct node *node, int64_t seconds, const struct rules *rules);
 void node_set_target(struct node *node, const char *target);
@@ -81,15 +80,12 @@ int node_admit_file(struct node *node, const struct rules *rules, struct error *
 bool node_is_alike(const struct node *a, const struct node *b);
 /* Whether both give the same bytes, from the same place. */
 bool node_equal(const struct node *a, const struct node *b);
-/* Of all that decides its bytes, except for which container it is from. */
+/* A hash of all that decides a node's bytes, except for which container it is from. */
 uint64_t node_digest(const struct node *node, uint64_t seed);
 
 /* For a table of nodes that are NODE_LINKED: whether both are names of one file. */
 bool node_is_same_file(const struct node *a, const struct node *b);
 uint64_t node_hash_file(const struct node *node);
 
-/* The names that a source may give to entries. */
-
-/* Drops leading, doubled and trailing slashes and "." components, in place. Returns NULL, or what
- * is wrong. */
+/* Tidies an entry's name in place. Returns NULL, or why the archive cannot have that name. */
 const char *name_normalise(char *name);

@@ -23,14 +23,6 @@ static int read_step(struct source *source, int fd, struct error *err)
 	return r < 0 ? error_cause(err, r, "%s: cannot read", source->label) : 0;
 }
 
-/* What is only going to be unpacked into another spool should take no room beside the output. */
-static bool may_be_cloned(const struct rules *rules, const byte_array *head, enum format format)
-{
-	if (format == FORMAT_TAR || format == FORMAT_COMPRESSED_TAR)
-		return false;
-	return !rules->flattens || !codec_detect(head->items, head->count);
-}
-
 /* Nothing tells who may read what comes through a pipe, so it is private. */
 static int spool_rest(const struct spool_rule *rule, struct source *source, int fd,
 		      struct error *err)
@@ -56,13 +48,14 @@ static int spool_rest(const struct spool_rule *rule, struct source *source, int 
 	return r;
 }
 
-/* Of anything but a container it reads only as much as it takes to load or to refuse it. */
+/* Spools a container whole. Of anything else, reads only enough to load or to refuse it. */
 static int read_once(const struct recipe *recipe, struct source *source, int fd, struct error *err)
 {
 	const byte_array *text = &source->text;
 	enum format format = FORMAT_LIST;
 	struct memory_image head;
 	size_t before = 0;
+	bool is_passing;
 	struct stat st;
 	int r = fstat(fd, &st) < 0 ? error_errno(err, "%s: cannot read", source->label)
 				   : read_step(source, fd, err);
@@ -70,17 +63,17 @@ static int read_once(const struct recipe *recipe, struct source *source, int fd,
 	if (r < 0)
 		return r;
 	source->identity = stamp_of(&st);
-
 	if (text->count == PIPE_STEP && bytes_are_zero(text->items, text->count))
 		return error_set(err, -EBADMSG, "%s: holds nothing but NULs in its first MiB",
 				 source->label);
 	head = memory_image_of(text->items, text->count);
 	r = image_sniff(&head.image, source->label, &format, err);
+	/* What will be unpacked into another spool should take no room beside the output. */
+	is_passing = format == FORMAT_TAR || format == FORMAT_COMPRESSED_TAR ||
+		     (recipe->rules->flattens && codec_detect(text->items, text->count));
 	if (r == 0 && format != FORMAT_LIST)
-		return spool_rest(may_be_cloned(recipe->rules, text, format)
-					  ? &recipe->spool
-					  : &(struct spool_rule){ 0 },
-				  source, fd, err);
+		return spool_rest(is_passing ? &(struct spool_rule){ 0 } : &recipe->spool, source,
+				  fd, err);
 	while (r == 0 && text->count - before == PIPE_STEP && text->count <= LIST_SIZE_MAX) {
 		before = text->count;
 		r = read_step(source, fd, err);
@@ -88,43 +81,15 @@ static int read_once(const struct recipe *recipe, struct source *source, int fd,
 	return r;
 }
 
-/* As a long here-document is. */
-static bool is_nameless(const char *path)
-{
-	struct resolved real;
-
-	return resolve_path(path, NULL, &real) == -ENAMELESS;
-}
-
+/* A pipe, or a file that no path names, as a long here-document is. */
 static bool is_read_once(const char *path)
 {
 	struct resolved room;
 	struct stat st;
 
 	return stat(resolve_for_kernel(path, &room), &st) == 0 &&
-	       (S_ISFIFO(st.st_mode) || (S_ISREG(st.st_mode) && is_nameless(path)));
-}
-
-static int prepare(struct recipe *recipe, struct source *source, struct error *err)
-{
-	if (strcmp(source->label, "-") == 0) {
-		array_each(other, &recipe->sources)
-			if (other->label == standard_input)
-				return error_set(
-					err, -EINVAL,
-					"-: standard input can be only one of the sources");
-		source->label = standard_input;
-		return read_once(recipe, source, STDIN_FILENO, err);
-	}
-	if (is_read_once(source->label)) {
-		/* Without a writer it reads as empty, rather than hang. */
-		AUTO_CLOSE int fd = open(source->label, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-
-		return fd < 0 ? error_errno(err, "%s", source->label)
-			      : read_once(recipe, source, fd, err);
-	}
-	source->path = path_absolute(recipe->cwd, source->label);
-	return source->path ? 0 : error_memory(err);
+	       (S_ISFIFO(st.st_mode) ||
+		(S_ISREG(st.st_mode) && resolve_path(path, NULL, &room) == -ENAMELESS));
 }
 
 int recipe_init(struct recipe *recipe, const struct rules *rules, struct error *err)
@@ -156,12 +121,30 @@ char *recipe_locate(const struct recipe *recipe, const char *location)
 
 int recipe_add_source(struct recipe *recipe, const char *label, struct error *err)
 {
+	AUTO_CLOSE int fd = -1;
+	struct source *source;
+
 	if (*label == '\0')
 		return error_set(err, -ENOENT, "the name of a source is empty");
-
 	if (array_push(&recipe->sources, ((struct source){ .label = label })) < 0)
 		return error_memory(err);
-	return prepare(recipe, array_last(&recipe->sources), err);
+	source = array_last(&recipe->sources);
+	if (strcmp(label, "-") == 0) {
+		array_each(other, &recipe->sources)
+			if (other->label == standard_input)
+				return error_set(
+					err, -EINVAL,
+					"-: standard input can be only one of the sources");
+		source->label = standard_input;
+		return read_once(recipe, source, STDIN_FILENO, err);
+	}
+	if (!is_read_once(label)) {
+		source->path = path_absolute(recipe->cwd, label);
+		return source->path ? 0 : error_memory(err);
+	}
+	/* Without a writer, a pipe then reads as empty rather than hang. */
+	fd = open(label, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return fd < 0 ? error_errno(err, "%s", label) : read_once(recipe, source, fd, err);
 }
 
 int recipe_leave_out(struct recipe *recipe, const char *path, struct error *err)
@@ -176,17 +159,13 @@ int recipe_leave_out(struct recipe *recipe, const char *path, struct error *err)
 	return r < 0 ? error_cause(err, r, "%s", path) : 0;
 }
 
-static void source_cleanup(struct source *source)
-{
-	free(source->path);
-	free(source->text.items);
-	spool_free(source->spool);
-}
-
 void recipe_cleanup(struct recipe *recipe)
 {
-	array_each(source, &recipe->sources)
-		source_cleanup(source);
+	array_each(source, &recipe->sources) {
+		free(source->path);
+		free(source->text.items);
+		spool_free(source->spool);
+	}
 	free(recipe->sources.items);
 	globs_free(recipe->excludes);
 	free(recipe->left_out.items);

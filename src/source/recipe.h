@@ -46,7 +46,7 @@ void recipe_cleanup(struct recipe *recipe);
 
 /* "-", pipes and files that no path names are read here and now. Borrows the label. */
 int recipe_add_source(struct recipe *recipe, const char *label, struct error *err);
-/* The same recipe with only one of its sources. It borrows everything, so it needs no cleanup. */
+/* A copy of the recipe with one of its sources. It borrows everything, and needs no cleanup. */
 struct recipe recipe_of_one(const struct recipe *recipe, size_t source);
 /* A location in a list as a new, absolute path; NULL without memory. */
 char *recipe_locate(const struct recipe *recipe, const char *location);

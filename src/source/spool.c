@@ -46,9 +46,14 @@ bool folder_refuses_clones(const char *folder)
 	return fd == -EOPNOTSUPP;
 }
 
-/* Takes `folder`. */
-static char *nearest_writable(char *folder)
+/* The nearest writable folder from the rule's `near`, or else from the source, upwards; or NULL. */
+static char *folder_above(const struct spool_rule *rule, const char *source)
 {
+	char *folder;
+
+	if (!rule->goes_above_source || (!rule->near && !source))
+		return NULL;
+	folder = rule->near ? strdup(rule->near) : path_folder(source);
 	while (folder && strcmp(folder, "/") != 0 &&
 	       faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) < 0) {
 		AUTO_FREE char *below = folder;
@@ -56,13 +61,6 @@ static char *nearest_writable(char *folder)
 		folder = path_folder(below);
 	}
 	return folder;
-}
-
-static char *folder_above(const struct spool_rule *rule, const char *source)
-{
-	if (!rule->goes_above_source || (!rule->near && !source))
-		return NULL;
-	return nearest_writable(rule->near ? strdup(rule->near) : path_folder(source));
 }
 
 /* Takes `fd`. NULL without memory. */
@@ -186,8 +184,7 @@ int spool_finish(struct spool *spool, struct error *err)
 		return r;
 	free(TAKE(spool->buffer));
 	source = spool->file.source;
-	/* Only for a hole at the end, since any truncation makes XFS write the file out and wait.
-	 */
+	/* Truncating makes XFS write the file out and wait, so it is only for a final hole. */
 	if (((uint64_t)lseek(source.fd, 0, SEEK_END) != spool->size &&
 	     ftruncate(source.fd, (off_t)spool->size) < 0) ||
 	    fstat(source.fd, &st) < 0)

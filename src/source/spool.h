@@ -12,8 +12,7 @@
 /* Where spools go. With a zeroed rule, that is $TMPDIR. */
 struct spool_rule {
 	const char *folder; /* is used if a file there can share blocks; may be NULL */
-	/* Without `folder`: use the nearest writable one, from `near` or else the source upwards.
-	 */
+	/* Without `folder`, the nearest writable one from `near`, or the source, is used. */
 	bool goes_above_source;
 	const char *near;
 	/* Up to `solos_max` large files get a spool each here, which extract has only to name. */
@@ -27,7 +26,7 @@ struct spool {
 	uint64_t block;
 	uint64_t size; /* so far */
 	bool ends_with_large_file, is_in_tmpdir;
-	char *buffer; /* has the last `buffered` of those bytes */
+	char *buffer; /* has the last `buffered` bytes */
 	size_t buffered;
 	char *label;
 };
@@ -35,7 +34,7 @@ struct spool {
 /* `source` is the canonical path of what it is for, or NULL. */
 int spool_new(const struct spool_rule *rule, const char *source, struct spool **result,
 	      struct error *err);
-/* One for a single file, in the rule's solo_folder; NULL if there can be none. */
+/* A spool for a single file, in the rule's solo_folder; NULL if there can be none. */
 struct spool *spool_new_solo(const struct spool_rule *rule);
 void spool_free(struct spool *spool);
 DEFINE_AUTO(spool, spool_free)
@@ -47,7 +46,7 @@ int spool_finish(struct spool *spool, struct error *err);
 
 /* An empty file in `folder` that has no name, or a negative errno. */
 int unnamed_create(const char *folder);
-/* The same, but only if it can be given a name later. */
+/* An empty file in `folder` that has no name yet but can be given one, or a negative errno. */
 int unnamed_create_linkable(const char *folder);
-/* False also if that cannot be tried, as in a folder that may not be written. */
+/* False also if cloning cannot be tried, as in a folder that may not be written. */
 bool folder_refuses_clones(const char *folder);

@@ -19,11 +19,11 @@ struct layer {
 	struct stamp identity; /* of the file that the source is, unless it is a folder */
 	ARRAY(struct layer_item) items;
 	struct container *container;       /* held, or NULL */
-	const struct initramfs *initramfs; /* that container, if it is one */
+	const struct initramfs *initramfs; /* `container`, if it is an initramfs */
 	bool drops_members;                /* merging sets it */
 };
 
-/* Its initramfs, if the bytes of that are to be passed on as they are. */
+/* The layer's initramfs, if the bytes of that are to be passed on as they are. */
 static inline const struct initramfs *layer_forwarded(const struct layer *layer)
 {
 	return layer->initramfs && !layer->initramfs->is_flattened ? layer->initramfs : NULL;
@@ -60,7 +60,6 @@ const struct codec *stack_codec(const struct stack *stack);
 /* Visits each folder of each scan, until a visit fails. */
 int stack_each_contents(const struct stack *stack, scan_contents_fn visit, void *context);
 
-/* Adds a want. A relative path in it starts where the locations of its list do, or at the sysroot.
- */
+/* A relative path in the want starts where the locations of its list do, or at the sysroot. */
 int stack_add_want(struct stack *stack, const struct recipe *recipe, struct want want,
 		   struct error *err);

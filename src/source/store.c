@@ -44,32 +44,26 @@ int storer_init(struct storer *storer, struct store *store, const struct image *
 	return add_piece(store, container, container->size, err);
 }
 
-static int choose_spool(struct storer *storer, uint64_t size, struct error *err)
+static int begin_spooling(struct storer *storer, struct error *err)
 {
 	const struct spool_rule *rule = &storer->recipe->spool;
 	struct store *store = storer->store;
-	int r;
+	int r = 0;
 
-	if (size >= SOLO_SIZE_LEAST && store->solos.count < rule->solos_max &&
+	if (storer->size >= SOLO_SIZE_LEAST && store->solos.count < rule->solos_max &&
 	    array_reserve(&store->solos, 1) == 0 && (storer->spool = spool_new_solo(rule)))
 		return array_push(&store->solos, storer->spool);
+	if (!store->spool) {
+		store->spool_piece = store->data.pieces.count;
+		r = spool_new(rule, storer->source, &store->spool, err);
+		if (r == 0)
+			r = add_piece(store, &store->spool->file.image, SPOOL_ROOM, err);
+	}
+	if (r != 0)
+		return r;
 	storer->spool = store->spool;
-	if (store->spool)
-		return 0;
-	r = spool_new(rule, storer->source, &store->spool, err);
-	storer->spool = store->spool;
-	store->spool_piece = store->data.pieces.count;
-	return r < 0 ? r : add_piece(store, &store->spool->file.image, SPOOL_ROOM, err);
-}
-
-static int begin_spooling(struct storer *storer, struct error *err)
-{
-	int r = choose_spool(storer, storer->size, err);
-
-	if (r == 0 && storer->spool == storer->store->spool)
-		r = spool_make_way(storer->spool, storer->size, err);
-	if (r == 0)
-		storer->start = storer->spool->size;
+	r = spool_make_way(store->spool, storer->size, err);
+	storer->start = store->spool->size;
 	return r;
 }
 
@@ -96,8 +90,7 @@ static int append_piece(void *context, const char *bytes, size_t size)
 	return spool_append(appender->spool, bytes, size, appender->err);
 }
 
-/* The bytes that have gone by were the candidate's. If it has changed, the load starts again
- * without it. */
+/* Spools the bytes that have gone by from the candidate. If that has changed, the load fails. */
 static int give_up_candidate(struct storer *storer, struct error *err)
 {
 	struct file_image file = file_image_of(&storer->candidate.file);

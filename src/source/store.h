@@ -8,9 +8,8 @@
 
 /* Must not be moved. */
 struct store {
-	struct joined_image
-		data;        /* begins with the container; complete once the store is finished */
-	struct spool *spool; /* NULL until it is needed */
+	struct joined_image data; /* the container first; complete once the store is finished */
+	struct spool *spool;      /* NULL until it is needed */
 	size_t spool_piece;
 	ARRAY(struct spool *) solos; /* the spools of one file each */
 	ARRAY(const struct stamp *) twins;
@@ -28,7 +27,7 @@ struct storer {
 	/* Of the file in hand. */
 	uint64_t size;
 	struct spool *spool; /* NULL while the candidate has the same bytes */
-	uint64_t start;      /* in that */
+	uint64_t start;      /* in `spool` */
 	struct candidate candidate;
 };
 

@@ -124,7 +124,7 @@ int tracked_add_folder(struct tracked *tracked, const char *canonical)
 	char path[PATH_MAX + sizeof("/.")];
 	int r;
 
-	/* Those above come first, since a snapshot had better stay out of the folder itself. */
+	/* The folders above come first: a snapshot had better stay out of the folder itself. */
 	stpcpy(path, canonical);
 	r = add_folders_above(tracked, path);
 	stpcpy(stpcpy(path, canonical), canonical[1] ? "/." : ".");
@@ -134,26 +134,16 @@ int tracked_add_folder(struct tracked *tracked, const char *canonical)
 	return r == -ENOMEM ? r : 0;
 }
 
-static int tracked_path_stat(const struct tracked *tracked, const struct tracked_path *item,
-			     struct stat *st)
-{
-	struct resolved real;
-	int r;
-
-	if (!item->is_redirected)
-		return checked(stat(item->path, st));
-	r = resolve_path(item->path, tracked->inherited, &real);
-	return r < 0 ? r : checked(stat(real.path, st));
-}
-
 static bool tracked_path_holds(const struct tracked *tracked, const struct tracked_path *item)
 {
 	struct tracked_path now;
+	struct resolved real;
 	struct stat st;
 
 	if (item->is_missing)
 		return is_missing(tracked, item->path);
-	if (tracked_path_stat(tracked, item, &st) < 0)
+	if ((item->is_redirected && resolve_path(item->path, tracked->inherited, &real) < 0) ||
+	    stat(item->is_redirected ? real.path : item->path, &st) < 0)
 		return false;
 	now = tracked_path_of(item->path, &st, item->is_above);
 	if (!item->is_folder)

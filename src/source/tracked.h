@@ -29,8 +29,7 @@ struct tracked {
 	bool is_incomplete;       /* some path could not be tracked, and may change at any time */
 };
 
-/* Follows `path`, which is absolute, and remembers where it led. *canonical belongs to `tracked`.
- */
+/* Follows the absolute `path`, and remembers where it led. *canonical belongs to `tracked`. */
 int tracked_follow(struct tracked *tracked, const char *path, const char **canonical,
 		   struct stat *st, struct error *err);
 /* Whether the absolute `path` leads nowhere: 1, and that is remembered; 0; or -ENOMEM. */
@@ -41,7 +40,7 @@ int tracked_describe_file(struct tracked *tracked, const char *canonical, const 
 /* Remembers a file that has no say in who may read the archive. Borrows the path. 0 or -ENOMEM. */
 int tracked_add_file(struct tracked *tracked, const char *canonical, const struct stamp *stamp,
 		     enum role role);
-/* The same for a folder and those above it, as places for snapshots. After all the sources. */
+/* Remembers a folder and those above it, as mere places for snapshots. After all the sources. */
 int tracked_add_folder(struct tracked *tracked, const char *canonical);
 bool tracked_changed(const struct tracked *tracked);
 void tracked_cleanup(struct tracked *tracked);

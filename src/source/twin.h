@@ -1,10 +1,9 @@
-/* --share-with: a twin is a file under that folder with the name and the bytes of one in a source.
- */
+/* A twin is a file under the --share-with folder with the name and bytes of one in a source. */
 #pragma once
 
 #include "source/recipe.h"
 
-/* A file that may be one. Must not be moved. */
+/* A file that may be a twin. Must not be moved. */
 struct candidate {
 	struct source_file file; /* its descriptor is owned, and -1 while there is no candidate */
 	uint64_t matched;        /* so many of its bytes so far */
@@ -16,13 +15,11 @@ struct candidate {
 		.file.fd = -1                                                                      \
 	}
 
-/* Whether `name` leads to a readable file of this size that is at rest. Its bytes are yet to be
- * compared. */
+/* Whether `name` leads to a readable file of this size that is at rest. It compares no bytes. */
 bool candidate_open(struct candidate *candidate, const struct recipe *recipe, const char *name,
 		    uint64_t size);
 /* Compares the next piece. What cannot be read differs. */
 bool candidate_compare(struct candidate *candidate, const char *bytes, size_t size);
-/* After the last piece: fails if it has changed. `file` then describes it, to be opened by its
- * path. */
+/* After the last piece: fails if the file has changed. Leaves `file` to be opened by its path. */
 int candidate_confirm(struct candidate *candidate, struct error *err);
 void candidate_cleanup(struct candidate *candidate);

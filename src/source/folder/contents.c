@@ -118,12 +118,6 @@ static int describe_self(struct reader *reader)
 	return 0;
 }
 
-static bool is_wanted(const struct reader *reader, const char *name)
-{
-	return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
-	       !recipe_leaves_out(reader->request->recipe, &reader->st, name);
-}
-
 /* Gathers the names, one after the other, and returns how many there are. */
 static int read_names(struct reader *reader)
 {
@@ -137,7 +131,8 @@ static int read_names(struct reader *reader)
 			const char *name = entry->d_name;
 
 			at += entry->d_reclen;
-			if (!is_wanted(reader, name))
+			if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+			    recipe_leaves_out(reader->request->recipe, &reader->st, name))
 				continue;
 			if (bytes_append(&reader->contents->names, name, strlen(name) + 1) < 0)
 				return error_memory(reader->err);
@@ -214,13 +209,6 @@ static int examine_file(const struct reader *reader, struct node *node, const st
 	return 0;
 }
 
-static int read_target(const struct reader *reader, struct node *node)
-{
-	int r = node_read_target(node, reader->fd, node->name, &reader->contents->arena);
-
-	return r < 0 ? fail(reader, node->name, r, "cannot read this symlink") : 0;
-}
-
 /* Returns 1, or 0 if the name is gone or unwanted. */
 static int stat_wanted(const struct reader *reader, struct node *node, struct stat *st)
 {
@@ -260,15 +248,10 @@ static int examine(const struct reader *reader, struct node *node, const struct 
 		node->flags |= NODE_ALIASED;
 	if (S_ISREG(st.st_mode))
 		r = examine_file(reader, node, &st, old);
-	else if (S_ISLNK(st.st_mode))
-		r = read_target(reader, node);
+	else if (S_ISLNK(st.st_mode) &&
+		 (r = node_read_target(node, reader->fd, node->name, &reader->contents->arena)) < 0)
+		return fail(reader, node->name, r, "cannot read this symlink");
 	return r < 0 ? r : 1;
-}
-
-static bool is_entered(const struct reader *reader, const struct node *node)
-{
-	return S_ISDIR(node->mode) && (!reader->request->recipe->rules->one_file_system ||
-				       node->stamp.dev == reader->st.st_dev);
 }
 
 static int add_node(struct reader *reader, const char *name)
@@ -277,6 +260,7 @@ static int add_node(struct reader *reader, const char *name)
 	struct node *node = &contents->nodes[contents->count];
 	const struct node *old = contents_find(reader->request->previous, name);
 	bool kept = node_is_current(reader, old) && !S_ISLNK(old->mode);
+	bool is_entered;
 	int r = 1;
 
 	*node = kept ? *old : (struct node){ .flags = NODE_IN_FOLDER };
@@ -288,7 +272,9 @@ static int add_node(struct reader *reader, const char *name)
 		return r;
 	if (!contents->private_node && node->flags & NODE_PRIVATE)
 		contents->private_node = node;
-	if (is_entered(reader, node) && array_push(&contents->folders, contents->count) < 0)
+	is_entered = S_ISDIR(node->mode) && (!reader->request->recipe->rules->one_file_system ||
+					     node->stamp.dev == reader->st.st_dev);
+	if (is_entered && array_push(&contents->folders, contents->count) < 0)
 		return error_memory(reader->err);
 	contents->count++;
 	return 0;
@@ -319,24 +305,6 @@ static int add_nodes(struct reader *reader, size_t count)
 	return r;
 }
 
-static int read_folder(struct reader *reader)
-{
-	int r = open_folder(reader);
-
-	if (r == 0)
-		r = describe_self(reader);
-	if (r == 0)
-		r = read_names(reader);
-	if (r > 0)
-		r = add_nodes(reader, r);
-	if (r < 0)
-		return r;
-	/* An empty folder has no secret, whatever its mode. */
-	if (reader->contents->count == 0)
-		reader->contents->private_node = NULL;
-	return 0;
-}
-
 int contents_load(const struct contents_request *request, struct contents **result,
 		  struct error *err)
 {
@@ -354,9 +322,19 @@ int contents_load(const struct contents_request *request, struct contents **resu
 	if (!contents)
 		return error_memory(err);
 	atomic_init(&contents->references, 1);
-	r = read_folder(&reader);
-	fd_cleanup(&reader.fd);
+	r = open_folder(&reader);
 	if (r == 0)
-		*result = TAKE(contents);
-	return r;
+		r = describe_self(&reader);
+	if (r == 0)
+		r = read_names(&reader);
+	if (r > 0)
+		r = add_nodes(&reader, r);
+	fd_cleanup(&reader.fd);
+	if (r < 0)
+		return r;
+	/* An empty folder has no secret, whatever its mode. */
+	if (contents->count == 0)
+		contents->private_node = NULL;
+	*result = TAKE(contents);
+	return 0;
 }

@@ -5,13 +5,24 @@
 
 #include "source/node.h"
 #include "source/recipe.h"
-#include "source/watcher.h"
 
 /*
  * What a vcpio mount answers when its own process looks inside it. A scan that meets this has
  * found its own mount point, and leaves it out.
  */
 #define EOWNMOUNT EDEADLK
+
+/* How a scan learns what has changed since the one before. Called from several threads. */
+struct watcher {
+	/* Nothing from an earlier scan may be reused. */
+	bool distrusts_all;
+	bool watches_files;
+
+	/* Starts to watch an open folder or, given `name`, a file in it. Returns a number, or 0. */
+	int (*watch)(struct watcher *watcher, int folder, const char *name);
+	/* Whether anything happened to that inode or, given `name`, to that name in it. */
+	bool (*saw_change)(const struct watcher *watcher, int watch, const char *name);
+};
 
 struct contents {
 	atomic_uint references;
@@ -42,4 +53,5 @@ int contents_load(const struct contents_request *request, struct contents **resu
 void contents_release(struct contents *contents);
 DEFINE_AUTO(contents, contents_release)
 
+/* NULL if it has no such name. `contents` may be NULL. */
 const struct node *contents_find(const struct contents *contents, const char *name);

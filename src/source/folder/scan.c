@@ -38,11 +38,6 @@ void scan_free(struct scan *scan)
 	free(scan);
 }
 
-static const struct node *child_node(const struct contents *contents, size_t child)
-{
-	return &contents->nodes[contents->folders.items[child]];
-}
-
 static const struct folder *if_same(const struct folder *previous, const struct stamp *identity)
 {
 	const struct stamp *stamp = &previous->contents->self.stamp;
@@ -55,7 +50,8 @@ static const struct folder *previous_child(const struct folder *previous, const 
 					   size_t *at)
 {
 	for (; previous && *at < previous->contents->folders.count; ++*at) {
-		int order = strcmp(child_node(previous->contents, *at)->name, node->name);
+		const struct contents *contents = previous->contents;
+		int order = strcmp(contents->nodes[contents->folders.items[*at]].name, node->name);
 
 		if (order >= 0)
 			return order == 0 ? if_same(&previous->children[*at], &node->stamp) : NULL;
@@ -71,7 +67,6 @@ static int add_jobs(struct crew *crew, struct folder *folder, const struct folde
 	LOCKED(&crew->lock);
 
 	crew->scan->count += contents->count;
-
 	if (crew->scan->count > ENTRIES_MAX)
 		return error_set(err, -E2BIG, "%s: has more than %d entries",
 				 crew->request->location, ENTRIES_MAX);
@@ -81,7 +76,7 @@ static int add_jobs(struct crew *crew, struct folder *folder, const struct folde
 	if (!folder->children || array_reserve(&crew->jobs, count) < 0)
 		return error_memory(err);
 	for (size_t i = 0; i < count; i++) {
-		const struct node *node = child_node(contents, i);
+		const struct node *node = &contents->nodes[contents->folders.items[i]];
 
 		crew->jobs.items[crew->jobs.count++] =
 			(struct job){ .folder = &folder->children[i],
@@ -130,35 +125,21 @@ static bool job_take(struct crew *crew, struct job *job)
 	return true;
 }
 
-static void job_finish(struct crew *crew, struct error *err)
+static void *crew_work(void *context)
 {
-	LOCKED(&crew->lock);
-
-	error_keep_first(&crew->err, err);
-	if (--crew->busy == 0)
-		pthread_cond_broadcast(&crew->changed);
-}
-
-static void *crew_work(void *crew)
-{
+	struct crew *crew = context;
 	struct job job;
 
 	while (job_take(crew, &job)) {
 		struct error err = { 0 };
 
 		job_run(crew, &job, &err);
-		job_finish(crew, &err);
+		LOCKED(&crew->lock);
+		error_keep_first(&crew->err, &err);
+		if (--crew->busy == 0)
+			pthread_cond_broadcast(&crew->changed);
 	}
 	return NULL;
-}
-
-/* Starting threads costs more than looking at the few things that a watcher saw change. */
-static unsigned crew_size(const struct crew *crew, const struct folder *previous)
-{
-	const struct watcher *watcher = crew->request->watcher;
-	bool is_update = previous && watcher && !watcher->distrusts_all;
-
-	return crew->jobs.count == 0 || is_update ? 1 : threads_available();
 }
 
 /* Scans request->location, ignoring request->previous. `previous` may be NULL. */
@@ -171,6 +152,8 @@ static int scan_directory(const struct contents_request *request, const struct s
 			     .lock = PTHREAD_MUTEX_INITIALIZER,
 			     .changed = PTHREAD_COND_INITIALIZER };
 	const struct folder *old = previous ? if_same(&previous->root, request->identity) : NULL;
+	/* Starting threads costs more than looking at the few things that a watcher saw change. */
+	bool is_update = old && request->watcher && !request->watcher->distrusts_all;
 	struct contents_request first = *request;
 	int r;
 
@@ -178,7 +161,8 @@ static int scan_directory(const struct contents_request *request, const struct s
 		return error_memory(err);
 	scan->owner = *request->owner;
 	if (load_folder(&crew, &first, &scan->root, old, &crew.err) == 0)
-		threads_run(crew_size(&crew, old), crew_work, &crew);
+		threads_run(crew.jobs.count == 0 || is_update ? 1 : threads_available(), crew_work,
+			    &crew);
 	free(crew.jobs.items);
 	r = crew.err.code;
 	error_keep_first(err, &crew.err);
@@ -266,12 +250,11 @@ int loader_scan(struct loader *loader, const char *location, const struct stat *
 	if (!find_scan(stack, &request) &&
 	    table_add(&stack->scans_by_place, hash_of(&request), scan) < 0)
 		return error_memory(loader->err);
-
 	*result = &scan->root;
 	return 0;
 }
 
-/* Its own mode is that of wherever it happens to lie, and is not meant for the root. */
+/* The folder's own mode is that of wherever it happens to lie, and is not meant for the root. */
 int folder_load(struct loader *loader, struct found *found, struct layer *layer)
 {
 	struct layer_item item = { .name = "" };

@@ -17,8 +17,7 @@ struct scan {
 void scan_free(struct scan *scan);
 DEFINE_AUTO(scan, scan_free)
 
-/* The folder's node of that index. Sets *below to what that holds, or to NULL if it was not
- * entered. */
+/* The folder's node at `index`. *below is what that node holds, or NULL if it was not entered. */
 const struct node *folder_node(const struct folder *folder, size_t index,
 			       const struct folder **below);
 

@@ -6,11 +6,6 @@
 
 #include "source/kind.h"
 
-static bool is_null_device(const struct stat *st)
-{
-	return S_ISCHR(st->st_mode) && st->st_rdev == makedev(1, 3);
-}
-
 static int follow(const struct list_item *item, const struct recipe *recipe, struct stack *stack,
 		  const char **location, struct stat *st, struct error *err)
 {
@@ -22,27 +17,13 @@ static int follow(const struct list_item *item, const struct recipe *recipe, str
 		return r;
 	stack->tracked.list.items[index].roles = 1U << ROLE_LOCATION;
 
-	/* The customary location of an empty file. Its times are no more than those of the boot. */
-	if (!item->is_tree && is_null_device(st))
+	/* /dev/null is the customary location of an empty file. Its times are only the boot's. */
+	if (!item->is_tree && S_ISCHR(st->st_mode) && st->st_rdev == makedev(1, 3))
 		*st = (struct stat){ .st_mode = S_IFREG | 0666 };
 	if (!(item->is_tree ? S_ISDIR(st->st_mode) : S_ISREG(st->st_mode)))
 		return error_set(err, -EINVAL, "%s: is not a %s", item->location,
 				 item->is_tree ? "directory" : "regular file");
 	return r;
-}
-
-static int describe_file(const struct list_item *item, const struct recipe *recipe,
-			 struct stack *stack, struct node *node, struct error *err)
-{
-	const char *location;
-	struct stat st;
-	int r = follow(item, recipe, stack, &location, &st, err);
-
-	if (r == 0)
-		r = tracked_describe_file(&stack->tracked, location, &st, recipe->rules, node, err);
-	if (item->names > 1)
-		node->flags |= NODE_LINKED;
-	return r < 0 ? r : node_admit_file(node, recipe->rules, err);
 }
 
 int list_item_node(const struct list_item *item, const struct recipe *recipe, struct stack *stack,
@@ -57,8 +38,19 @@ int list_item_node(const struct list_item *item, const struct recipe *recipe, st
 	node_set_mtime(&node, 0, recipe->rules);
 	if (target)
 		node_set_target(&node, target);
-	else if (item->location)
-		r = describe_file(item, recipe, stack, &node, err);
+	if (item->location) {
+		const char *location;
+		struct stat st;
+
+		r = follow(item, recipe, stack, &location, &st, err);
+		if (r == 0)
+			r = tracked_describe_file(&stack->tracked, location, &st, recipe->rules,
+						  &node, err);
+		if (item->names > 1)
+			node.flags |= NODE_LINKED;
+		if (r == 0)
+			r = node_admit_file(&node, recipe->rules, err);
+	}
 	if (r < 0)
 		return r;
 	node.mode = item->mode;

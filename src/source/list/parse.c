@@ -6,9 +6,10 @@
 
 #include "base/text.h"
 #include "format/newc.h"
-#include "source/list/lines.h"
 #include "source/list/words.h"
 #include "source/node.h"
+
+#define UTF8_BOM "\xef\xbb\xbf"
 
 /* What the kernel's device numbers can hold. */
 #define MAJOR_MAX 0xfff
@@ -20,19 +21,13 @@ static const struct keyword {
 	size_t fields;
 	const char *usage;
 } keywords[] = {
-	{ .word = "file",
-	  .type = S_IFREG,
-	  .fields = 5,
-	  .usage = "NAME LOCATION MODE UID GID [NAME...]" },
-	{ .word = "dir", .type = S_IFDIR, .fields = 4, .usage = "NAME MODE UID GID" },
-	{ .word = "nod",
-	  .type = S_IFCHR,
-	  .fields = 7,
-	  .usage = "NAME MODE UID GID b|c MAJOR MINOR" },
-	{ .word = "slink", .type = S_IFLNK, .fields = 5, .usage = "NAME TARGET MODE UID GID" },
-	{ .word = "pipe", .type = S_IFIFO, .fields = 4, .usage = "NAME MODE UID GID" },
-	{ .word = "sock", .type = S_IFSOCK, .fields = 4, .usage = "NAME MODE UID GID" },
-	{ .word = "tree", .type = 0, .fields = 2, .usage = "NAME LOCATION [UID GID]" },
+	{ "file", S_IFREG, 5, "NAME LOCATION MODE UID GID [NAME...]" },
+	{ "dir", S_IFDIR, 4, "NAME MODE UID GID" },
+	{ "nod", S_IFCHR, 7, "NAME MODE UID GID b|c MAJOR MINOR" },
+	{ "slink", S_IFLNK, 5, "NAME TARGET MODE UID GID" },
+	{ "pipe", S_IFIFO, 4, "NAME MODE UID GID" },
+	{ "sock", S_IFSOCK, 4, "NAME MODE UID GID" },
+	{ "tree", 0, 2, "NAME LOCATION [UID GID]" },
 };
 
 static const char *const want_keywords[] = {
@@ -48,7 +43,7 @@ struct parser {
 	struct error *err;
 	bool native;
 	word_array words;
-	char *name;  /* room for one with its variables expanded */
+	char *name;  /* room for a name with its variables expanded */
 	size_t next; /* in `words` */
 	struct list_item item;
 };
@@ -87,14 +82,6 @@ static int read_number(struct parser *parser, const char *field, unsigned base, 
 					     "%s is '%s', not a number up to %u", field, word, max);
 	*value = *word == '-' ? -number : number;
 	return 0;
-}
-
-static int read_owner(struct parser *parser)
-{
-	int r = read_number(parser, "UID", 10, UINT32_MAX - 1, &parser->item.uid);
-
-	parser->item.has_owner = true;
-	return r < 0 ? r : read_number(parser, "GID", 10, UINT32_MAX - 1, &parser->item.gid);
 }
 
 static int read_device(struct parser *parser)
@@ -155,8 +142,11 @@ static int read_fields(struct parser *parser, mode_t type)
 	if (r == 0 && !parser->item.is_tree)
 		r = read_number(parser, "MODE", 8, ALLPERMS, &parser->item.mode);
 	parser->item.mode |= type;
-	if (r == 0 && parser->next < parser->words.count)
-		r = read_owner(parser);
+	parser->item.has_owner = parser->next < parser->words.count;
+	if (r == 0 && parser->item.has_owner)
+		r = read_number(parser, "UID", 10, UINT32_MAX - 1, &parser->item.uid);
+	if (r == 0 && parser->item.has_owner)
+		r = read_number(parser, "GID", 10, UINT32_MAX - 1, &parser->item.gid);
 	return r == 0 && type == S_IFCHR ? read_device(parser) : r;
 }
 
@@ -184,7 +174,6 @@ static const char *read_native_name(struct parser *parser, struct word word, cha
 			parser->text->diagnostics, "list-sets-root", "",
 			"%s:%u: %s comes to /, so this line sets the mode and owner of the root",
 			parser->text->label, parser->item.line, word.text);
-
 	return problem;
 }
 
@@ -317,9 +306,8 @@ static int parse_native(struct parser *parser)
 	return parse_entry(parser, keyword);
 }
 
-static int parse_line(void *context, char *line, unsigned number)
+static int parse_line(struct parser *parser, char *line, unsigned number)
 {
-	struct parser *parser = context;
 	const char *problem = list_split(line, parser->text->syntax, &parser->words);
 	const struct keyword *keyword;
 
@@ -339,18 +327,70 @@ static int parse_line(void *context, char *line, unsigned number)
 	return 0;
 }
 
+static bool is_utf16(const struct list_text *text)
+{
+	const char *bytes = text->bytes;
+
+	return text->size >= 4 &&
+	       (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0 ||
+		(bytes[0] && !bytes[1] && bytes[2] && !bytes[3]) ||
+		(!bytes[0] && bytes[1] && !bytes[2] && bytes[3]));
+}
+
+static int refuse_binary(struct error *err)
+{
+	error_cleanup(err);
+	return error_set(err, -EINVAL, "holds a NUL byte; this is no list, initramfs, tar or UKI");
+}
+
+/* Copies the line at *from, and moves *from to the next. Native lines end in LF, CRLF or CR. */
+static int take_line(const struct list_text *text, const char **from, char line[LIST_LINE_MAX + 1],
+		     struct error *err)
+{
+	const char *end = text->bytes + text->size, *at = *from;
+	bool native = text->syntax == LIST_NATIVE;
+	size_t length = 0;
+
+	for (; at < end && *at != '\n' && !(native && *at == '\r'); at++) {
+		if (*at == '\0')
+			return refuse_binary(err);
+		if (length == LIST_LINE_MAX)
+			return error_set(err, -E2BIG, "the line is longer than 64 KiB");
+		line[length++] = *at;
+	}
+	line[length] = '\0';
+	*from = at + (at < end) + (end - at >= 2 && memcmp(at, "\r\n", 2) == 0);
+	return 0;
+}
+
 int list_parse(const struct list_text *text, struct list *list, struct error *err)
 {
-	struct parser parser = {
-		.text = text, .list = list, .err = err, .native = text->syntax == LIST_NATIVE
-	};
-	AUTO_FREE char *name = malloc(LIST_LINE_MAX + 1);
-	int r;
+	AUTO_FREE char *name = malloc(LIST_LINE_MAX + 1), *line = malloc(LIST_LINE_MAX + 1);
+	struct parser parser = { .text = text,
+				 .list = list,
+				 .err = err,
+				 .native = text->syntax == LIST_NATIVE,
+				 .name = name };
+	const char *from = text->bytes;
+	unsigned number = 0;
+	int r = 0;
 
-	parser.name = name;
-	if (!name || array_reserve(&parser.words, LIST_LINE_MAX / 2 + 1) < 0)
+	if (is_utf16(text))
+		return error_set(err, -EINVAL, "%s: is UTF-16; save it as UTF-8", text->label);
+	if (!name || !line || array_reserve(&parser.words, LIST_LINE_MAX / 2 + 1) < 0)
 		return error_memory(err);
-	r = list_each_line(text, parse_line, &parser, err);
+	while (r == 0 && from < text->bytes + text->size) {
+		bool has_bom;
+
+		number++;
+		r = take_line(text, &from, line, err);
+		/* A byte order mark may be on any line, since lists get joined with cat. */
+		has_bom = r == 0 && parser.native && text_starts_with(line, UTF8_BOM);
+		if (r == 0)
+			r = parse_line(&parser, line + (has_bom ? strlen(UTF8_BOM) : 0), number);
+	}
 	free(parser.words.items);
-	return r;
+	if (r < 0 && number == 1 && memchr(text->bytes, '\0', text->size))
+		r = refuse_binary(err);
+	return r < 0 ? error_context(err, r, "%s:%u", text->label, number) : 0;
 }

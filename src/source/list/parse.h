@@ -28,7 +28,7 @@ struct list_item {
 
 struct list {
 	ARRAY(struct list_item) items; /* in the order written */
-	want_array wants;              /* the same; their `layer` is not set */
+	want_array wants;              /* in the order written; their `layer` is not set */
 	struct arena arena;
 };
 

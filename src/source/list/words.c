@@ -75,86 +75,72 @@ const char *list_split(char *line, enum list_syntax syntax, word_array *words)
 	return problem;
 }
 
-/* `word` is at "${", and `length` takes in the closing brace. */
-static const char *value_of(const char *word, size_t length)
-{
-	AUTO_FREE char *variable = strndup(word + 2, length - 3);
+/* One piece of a word: a ${VAR}, or else a single byte. */
+struct word_piece {
+	size_t length;     /* in the word */
+	const char *value; /* of a variable that is set, or else the piece itself */
+	size_t size;       /* of `value` */
+	bool is_unset;
+};
 
-	return variable ? getenv(variable) : NULL;
+/* `last_brace` is the last } of the whole word, or NULL. */
+static struct word_piece piece_at(const char *word, const char *last_brace)
+{
+	char variable[LIST_LINE_MAX];
+	const char *value;
+	size_t length;
+
+	if (word[0] != '$' || word[1] != '{' || !last_brace || word > last_brace)
+		return (struct word_piece){ .length = 1, .value = word, .size = 1 };
+	length = strcspn(word, "}") + 1;
+	*(char *)mempcpy(variable, word + 2, length - 3) = '\0';
+	value = getenv(variable);
+	return (struct word_piece){ .length = length,
+				    .value = value ?: word,
+				    .size = value ? strlen(value) : length,
+				    .is_unset = !value };
 }
 
 const char *list_expand_name(const char *word, char name[LIST_LINE_MAX + 1], const char **unset)
 {
 	const char *last_brace = strrchr(word, '}');
-	size_t used = 0;
+	char *to = name;
 
 	for (*unset = NULL; *word;) {
-		bool is_variable =
-			word[0] == '$' && word[1] == '{' && last_brace && word < last_brace;
-		size_t length = is_variable ? strcspn(word, "}") + 1 : 1;
-		const char *value = is_variable ? value_of(word, length) : NULL;
-		size_t size = value ? strlen(value) : length;
+		struct word_piece piece = piece_at(word, last_brace);
 
-		if (is_variable && !value && !*unset)
+		if (piece.is_unset && !*unset)
 			*unset = word;
-		if (size > LIST_LINE_MAX - used)
+		if (to - name + piece.size > LIST_LINE_MAX)
 			return "the name is longer than 4095 bytes; the kernel would drop it";
-		memcpy(name + used, value ? value : word, size);
-		used += size;
-		word += length;
+		to = mempcpy(to, piece.value, piece.size);
+		word += piece.length;
 	}
-	name[used] = '\0';
+	*to = '\0';
 	return NULL;
-}
-
-/* *word is at "${". Sets *value and moves *word behind the variable. */
-static int read_variable(const char **word, enum list_syntax syntax, const char **value,
-			 struct error *err)
-{
-	const char *end = strchr(*word, '}');
-	AUTO_FREE char *name = NULL;
-
-	if (!end && syntax == LIST_NATIVE)
-		return error_set(err, -EINVAL, "${ is not closed");
-	if (!end) {
-		*value = *word;
-		*word += strlen(*word);
-		return 0;
-	}
-	name = strndup(*word + 2, end - *word - 2);
-	if (!name)
-		return error_memory(err);
-	*word = end + 1;
-	*value = getenv(name);
-	if (!*value && syntax == LIST_NATIVE)
-		return error_set(err, -EINVAL, "the variable %s is not set", name);
-	return 0;
 }
 
 int list_expand(const char *word, enum list_syntax syntax, char location[PATH_MAX],
 		struct error *err)
 {
-	size_t used = 0;
+	const char *last_brace = strrchr(word, '}');
+	char *to = location;
 
 	while (*word) {
-		const char *piece = word;
-		size_t length = 1;
+		struct word_piece piece = piece_at(word, last_brace);
 
-		if (word[0] == '$' && word[1] == '{') {
-			int r = read_variable(&word, syntax, &piece, err);
-
-			if (r < 0)
-				return r;
-			length = piece ? strlen(piece) : 0;
-		} else {
-			word++;
-		}
-		if (used + length >= PATH_MAX)
+		if (syntax == LIST_NATIVE && piece.length == 1 && word[0] == '$' && word[1] == '{')
+			return error_set(err, -EINVAL, "${ is not closed");
+		if (syntax == LIST_NATIVE && piece.is_unset)
+			return error_set(err, -EINVAL, "the variable %.*s is not set",
+					 (int)piece.length - 3, word + 2);
+		word += piece.length;
+		if (piece.is_unset)
+			continue;
+		if (to - location + piece.size >= PATH_MAX)
 			return error_set(err, -ENAMETOOLONG, "the location is too long");
-		if (length > 0)
-			memcpy(location + used, piece, length);
-		used += length;
+		to = mempcpy(to, piece.value, piece.size);
 	}
-	location[used] = '\0';
+	*to = '\0';
 	return 0;
 }

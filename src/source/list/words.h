@@ -10,14 +10,12 @@ struct word {
 
 typedef ARRAY(struct word) word_array;
 
-/* Each of these returns NULL, or what is wrong. */
-
-/* Splits `line` in place. `words` must have room for half its length, plus one. */
+/* Splits `line` in place; `words` has room for half its length, plus one. NULL, or a problem. */
 const char *list_split(char *line, enum list_syntax syntax, word_array *words);
 
-/* Expands each ${VAR} that is set. Sets *unset to the first that is not, or to NULL. */
+/* Expands each ${VAR} that is set; *unset is the first other, or NULL. NULL, or a problem. */
 const char *list_expand_name(const char *word, char name[LIST_LINE_MAX + 1], const char **unset);
 
-/* Expands each ${VAR}. */
+/* Expands each ${VAR}. One that is not set is an error, or nothing in the kernel's syntax. */
 int list_expand(const char *word, enum list_syntax syntax, char location[PATH_MAX],
 		struct error *err);

@@ -10,7 +10,7 @@ struct tar_name {
 	const char *name;
 	struct node node;
 	bool is_excluded; /* it is kept, since a hard link to it may not be */
-	bool lacks_data;  /* so, but its data has been passed over */
+	bool lacks_data;  /* it is of an excluded file whose data was not stored */
 };
 
 struct tar {
@@ -103,23 +103,10 @@ static int describe_file(struct tar_loader *loader, const struct tar_entry *entr
 	return 0;
 }
 
-static int describe_symlink(struct tar_loader *loader, const struct tar_entry *entry,
-			    struct node *node)
-{
-	const char *target;
-
-	if (!entry->target || !*entry->target || strlen(entry->target) > NEWC_TARGET_MAX)
-		return refuse(loader, entry, "its target is empty, or longer than 4095 bytes");
-	target = arena_string(&loader->tar->container.arena, entry->target);
-	if (!target)
-		return error_memory(loader->err);
-	node_set_target(node, target);
-	return 0;
-}
-
 static int describe(struct tar_loader *loader, const struct tar_entry *entry, struct tar_name *name)
 {
 	struct node *node = &name->node;
+	const char *target;
 
 	if ((uint64_t)entry->uid >= UINT32_MAX || (uint64_t)entry->gid >= UINT32_MAX)
 		return refuse(loader, entry, "its owner does not fit into 32 bits");
@@ -132,9 +119,15 @@ static int describe(struct tar_loader *loader, const struct tar_entry *entry, st
 	node_adopt(node, entry->mtime, loader->recipe->rules);
 	if (mode_is_device(node->mode))
 		node->rdev = entry->rdev;
-	if (S_ISLNK(node->mode))
-		return describe_symlink(loader, entry, node);
-	return S_ISREG(node->mode) ? describe_file(loader, entry, name) : 0;
+	if (!S_ISLNK(node->mode))
+		return S_ISREG(node->mode) ? describe_file(loader, entry, name) : 0;
+	if (!entry->target || !*entry->target || strlen(entry->target) > NEWC_TARGET_MAX)
+		return refuse(loader, entry, "its target is empty, or longer than 4095 bytes");
+	target = arena_string(&loader->tar->container.arena, entry->target);
+	if (!target)
+		return error_memory(loader->err);
+	node_set_target(node, target);
+	return 0;
 }
 
 /* The kernel never links symlinks, so those are repeated. */
@@ -165,27 +158,13 @@ static int describe_link(struct tar_loader *loader, const struct tar_entry *entr
 	return 0;
 }
 
-static int keep_name(struct tar_loader *loader, struct tar_name *name)
-{
-	struct tar_name *earlier = find_name(loader, name->name);
-
-	name->node.name = path_name(name->name);
-	if (earlier) {
-		*earlier = *name;
-		return 0;
-	}
-	return table_add(&loader->by_name, hash_string(name->name, 0), name) < 0 ||
-			       array_push(&loader->tar->names, name) < 0
-		       ? error_memory(loader->err)
-		       : 0;
-}
-
 static int add_entry(struct tar_loader *loader, const struct tar_entry *entry)
 {
 	struct container *container = &loader->tar->container;
 	struct tar_name *name = arena_new(&container->arena, struct tar_name);
 	char *tidied = arena_string(&container->arena, entry->name);
 	int r = container_check_limits(container, loader->entries++, loader->err);
+	struct tar_name *earlier;
 	const char *problem;
 
 	if (r < 0)
@@ -200,7 +179,16 @@ static int add_entry(struct tar_loader *loader, const struct tar_entry *entry)
 	name->name = tidied;
 	name->is_excluded = recipe_excludes_whole(loader->recipe, tidied, S_ISDIR(entry->mode));
 	r = (entry->first_name ? describe_link : describe)(loader, entry, name);
-	return r < 0 ? r : keep_name(loader, name);
+	if (r < 0)
+		return r;
+	name->node.name = path_name(tidied);
+	earlier = find_name(loader, tidied);
+	if (earlier)
+		*earlier = *name;
+	else if (table_add(&loader->by_name, hash_string(tidied, 0), name) < 0 ||
+		 array_push(&loader->tar->names, name) < 0)
+		return error_memory(loader->err);
+	return 0;
 }
 
 static int compare_names(const void *a, const void *b)

@@ -9,35 +9,18 @@
 
 /*
  * The bytes of a tar, unpacked if need be. libarchive could do that too, but it checks no gzip
- * checksum, and runs other programs for some formats.
+ * checksum, and runs other programs for some formats. Must not be moved.
  */
-
-/* Must not be moved. */
 struct tar_input {
 	struct cpio_input file;
 	struct stream packed, unpacked;
-	struct stream *plain; /* one of those */
+	struct stream *plain; /* `packed` or `unpacked` */
 	uint64_t before;      /* what the earlier streams have unpacked to */
 	uint64_t content_end; /* behind the last byte so far that is not NUL */
 };
 
 /* A header or two, where the data behind them is going to be skipped. */
 #define PLAIN_STEP (4 * KIB)
-
-static int tar_input_open(struct tar_input *input, const struct cpio_input *file,
-			  bool is_compressed, struct error *err)
-{
-	input->file = *file;
-	input->plain = is_compressed ? &input->unpacked : &input->packed;
-	input->unpacked.ends = true;
-	return stream_open(&input->packed, &input->file, file->size, err);
-}
-
-static void tar_input_cleanup(struct tar_input *input)
-{
-	stream_cleanup(&input->unpacked);
-	stream_cleanup(&input->packed);
-}
 
 /* Parallel compressors write many streams. */
 static int unpack_more(struct tar_input *input, struct error *err)
@@ -90,29 +73,6 @@ static int tar_input_next(struct tar_input *input, const void **bytes, size_t *s
 	return 0;
 }
 
-/* Skips what it can without reading, and returns how much that was. */
-static uint64_t tar_input_skip(struct tar_input *input, uint64_t count)
-{
-	AUTO(error) struct error ignored = { 0 };
-	uint64_t before = input->plain->position;
-
-	if (input->plain == &input->packed)
-		stream_skip(input->plain, count, &ignored);
-	return input->plain->position - before;
-}
-
-/* Goes through what is left, which also checks the checksum of a compressed stream. */
-static int tar_input_finish(struct tar_input *input, struct error *err)
-{
-	size_t size = 1;
-	const void *bytes;
-	int r = 0;
-
-	while (r == 0 && size > 0)
-		r = tar_input_next(input, &bytes, &size, err);
-	return r;
-}
-
 #define TAR_BLOCK 512
 
 #define EACH_FUNCTION(X)                                                                           \
@@ -145,20 +105,13 @@ struct tar_reader {
 	struct archive *archive;
 	struct tar_input input;
 	uint64_t position; /* in the entry's data */
-	/* The next data at or after that. What lies between is a hole. */
+	/* The next data at or after `position`. What lies between is a hole. */
 	const char *block;
 	size_t block_size;
 	uint64_t block_offset;
 	struct error *err;
 	EACH_FUNCTION(AS_MEMBER)
 };
-
-static int load_library(struct tar_reader *reader)
-{
-	const struct symbol symbols[] = { EACH_FUNCTION(AS_SYMBOL) };
-
-	return library_load("libarchive.so.13", symbols, COUNT_OF(symbols), reader->err);
-}
 
 static la_ssize_t supply(struct archive *archive, void *context, const void **bytes)
 {
@@ -170,9 +123,16 @@ static la_ssize_t supply(struct archive *archive, void *context, const void **by
 	return (la_ssize_t)size;
 }
 
+/* Skips what it can without reading, which cannot fail, and returns how much that was. */
 static la_int64_t skip(struct archive *archive, void *context, la_int64_t count)
 {
-	return (la_int64_t)tar_input_skip(&((struct tar_reader *)context)->input, count);
+	struct tar_reader *reader = context;
+	struct stream *plain = reader->input.plain;
+	uint64_t before = plain->position;
+
+	if (plain == &reader->input.packed)
+		stream_skip(plain, count, reader->err);
+	return (la_int64_t)(plain->position - before);
 }
 
 /* A failure of the input says more than libarchive's account of it. */
@@ -194,9 +154,14 @@ int tar_reader_new(const struct cpio_input *file, bool is_compressed, struct tar
 	if (!reader)
 		return error_memory(err);
 	reader->err = err;
-	r = load_library(reader);
+	reader->input.file = *file;
+	reader->input.plain = is_compressed ? &reader->input.unpacked : &reader->input.packed;
+	reader->input.unpacked.ends = true;
+	const struct symbol symbols[] = { EACH_FUNCTION(AS_SYMBOL) };
+
+	r = library_load("libarchive.so.13", symbols, COUNT_OF(symbols), err);
 	if (r == 0)
-		r = tar_input_open(&reader->input, file, is_compressed, err);
+		r = stream_open(&reader->input.packed, &reader->input.file, file->size, err);
 	if (r < 0)
 		return r;
 	reader->archive = reader->archive_read_new();
@@ -216,7 +181,8 @@ void tar_reader_free(struct tar_reader *reader)
 		return;
 	if (reader->archive)
 		reader->archive_read_free(reader->archive);
-	tar_input_cleanup(&reader->input);
+	stream_cleanup(&reader->input.unpacked);
+	stream_cleanup(&reader->input.packed);
 	free(reader);
 }
 
@@ -237,12 +203,16 @@ static bool is_capable(const struct tar_reader *reader, struct archive_entry *en
 static int check_end(struct tar_reader *reader)
 {
 	uint64_t end = reader->archive_read_header_position(reader->archive);
-	int r;
+	const void *bytes;
+	size_t size = 1;
+	int r = 0;
 
 	if (reader->archive_filter_bytes(reader->archive, 0) - end < TAR_BLOCK)
 		return error_set(reader->err, -EBADMSG,
 				 "is a tar that is cut short between two entries");
-	r = tar_input_finish(&reader->input, reader->err);
+	/* Going through what is left also checks the checksum of a compressed stream. */
+	while (r == 0 && size > 0)
+		r = tar_input_next(&reader->input, &bytes, &size, reader->err);
 	if (r == 0 && reader->input.content_end > end)
 		return error_set(
 			reader->err, -EBADMSG,

@@ -14,8 +14,8 @@ struct tar_entry {
 	int64_t uid, gid, mtime, size;
 	dev_t rdev;
 	bool is_capable;
-	bool is_in_place; /* its data lies in the file as it is: */
-	uint64_t offset;  /* here */
+	bool is_in_place; /* its data lies in the file as it is */
+	uint64_t offset;  /* of data that is in place */
 };
 
 struct tar_reader;
