@@ -190,7 +190,7 @@ with tarfile.open("late", "w") as tar:
 		cp $kind before
 		ln -sf $kind link
 		fails 1 "$kind: is both a $kind among the sources and the output" vcpio write $kind tree -o $kind
-		fails 1 "link: is a $kind, and would be replaced" vcpio stage --freeze=never --flatten $kind -o link
+		fails 1 "$kind: is both a $kind among the sources and the output" vcpio stage --freeze=never --flatten $kind -o link
 		cmp before $kind
 	done
 }

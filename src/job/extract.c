@@ -286,5 +286,5 @@ int job_extract(const struct request *request, const struct env *env, struct err
 		r = builder_load(&builder, &tree, err);
 	if (r == 0)
 		r = tree_list_names(tree, err);
-	return r < 0 ? r : extract_tree(tree, request, env->diagnostics, err);
+	return r != 0 ? r : extract_tree(tree, request, env->diagnostics, err);
 }

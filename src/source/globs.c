@@ -160,7 +160,7 @@ static bool try_globs(struct glob *first, const struct query *query)
 		const char *text = glob->is_for_folders ? query->folder : query->text;
 
 		if (text && fnmatch(glob->text, text, query->flags) == 0)
-			is_matched = glob->has_matched = true;
+			glob->has_matched = is_matched = true;
 	}
 	return is_matched;
 }
