@@ -6,6 +6,8 @@
 struct plan_options {
 	const struct codec *codec; /* in which the image is going to be compressed, or NULL */
 	bool ends_compressed;      /* an image that has nothing compressed gets tail_image() */
+	/* A plan of the same recipe whose sums may be reused, or NULL. */
+	const struct plan *previous;
 };
 
 /* Takes the tree, which was loaded from `recipe`. `common` is the plan of its common tree, or NULL.

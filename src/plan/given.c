@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "image/access.h"
+#include "plan/planner.h"
 #include "source/list/load.h"
 
 /* Ending a segment whose entries came as a user gave them, so that there is no root to repeat. */
@@ -156,8 +157,10 @@ int plan_from_kernel_list(const struct list_text *text, const struct recipe *rec
 	if (array_push(&plan->parts,
 		       ((struct part){ .kind = PART_ENTRIES, .count = plan->count })) < 0)
 		return error_memory(err);
-	*result = TAKE(plan);
-	return 0;
+	r = recipe->rules->crc ? plan_sum_files(plan, NULL, err) : 0;
+	if (r == 0)
+		*result = TAKE(plan);
+	return r;
 }
 
 struct namer {

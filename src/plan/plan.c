@@ -29,6 +29,7 @@ void plan_release(struct plan *plan)
 	plan_release(plan->common);
 	free(plan->entries.items);
 	free(plan->parts.items);
+	table_cleanup(&plan->summed);
 	arena_cleanup(&plan->arena);
 	free(plan);
 }

@@ -57,6 +57,7 @@ struct plan {
 	bool has_odd_entry;   /* one that is to be warned of */
 	int64_t newest_ctime;
 	uint32_t inodes;
+	struct table summed; /* with --crc, one node for each file that has data */
 	struct arena arena;
 };
 

@@ -266,3 +266,50 @@ int plan_segments(struct plan *plan, const struct tree *tree, const struct rules
 	join_streams(plan, options->codec);
 	return 0;
 }
+
+int plan_build(struct tree *tree, const struct recipe *recipe, struct plan *common,
+	       const struct plan_options *options, struct plan **result, struct error *err)
+{
+	AUTO(plan) struct plan *plan = plan_new(tree);
+	int r;
+
+	if (!plan)
+		return error_memory(err);
+	plan->common = common ? plan_hold(common) : NULL;
+	r = plan_segments(plan, tree, recipe->rules, options, err);
+	if (r == 0)
+		r = plan_check(plan, tree, options, err);
+	if (r == 0 && recipe->rules->crc)
+		r = plan_sum_files(plan, options->previous, err);
+	if (r == 0 && recipe->twins.folder)
+		r = plan_find_twins(plan, recipe, err);
+	if (r < 0)
+		return r;
+	tree_drop_names(tree);
+	array_each(layer, &plan->tree->stack->layers)
+		if (layer->container && !layer->container->file.source.steady)
+			plan->newest_ctime =
+				MAX(plan->newest_ctime, layer->container->file.source.stamp.ctime);
+	recipe_warn_of_idle_excludes(recipe, &tree->stack->diagnostics);
+	*result = TAKE(plan);
+	return 0;
+}
+
+/*
+ * Forwarded members stay as they are. If there is nothing else, an option that is about entries
+ * would have no effect at all.
+ */
+int plan_check_options(const struct plan *plan, const struct rules *rules, struct error *err)
+{
+	const char *option = rules_rewriting_option(rules);
+
+	if (!option || plan->tree->needs)
+		return 0;
+	array_each(layer, &plan->tree->stack->layers)
+		if (!layer_forwarded(layer))
+			return 0;
+	return error_coded(err, -EINVAL, "unused-option",
+			   "%s would change nothing, since an image is passed on as it is; add "
+			   "--flatten, or leave it out",
+			   option);
+}

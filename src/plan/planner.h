@@ -50,6 +50,11 @@ bool planner_has_moved(const struct planner *planner, const struct initramfs *in
 /* Whether a raw segment is there for its early files alone, as a microcode archive is. */
 bool segment_is_for_early(const struct initramfs *initramfs, const struct indexed_segment *segment);
 
+/* data.c: sums each file, unless `previous`, which may be NULL, or the common plan has its sum. */
+int plan_sum_files(struct plan *plan, const struct plan *previous, struct error *err);
+/* Makes entries take their data from twins. It comes last, since their nodes cannot be copied. */
+int plan_find_twins(struct plan *plan, const struct recipe *recipe, struct error *err);
+
 /* model.c: the kernel's next step for an entry, which apply then takes. 0 or -ENOMEM. */
 struct modelled_entry {
 	struct cpio_member member;
