@@ -92,6 +92,16 @@ static int stop_at_difference(void *candidate, const char *bytes, size_t size)
 	return !candidate_compare(candidate, bytes, size);
 }
 
+/* Data that had to be unpacked was compared with one candidate as it went by. */
+static bool differed_on_loading(const struct stack *stack, const struct pair *pair)
+{
+	array_each(layer, &stack->layers)
+		if (layer->container && pair->node->image == &layer->container->store.data.image)
+			return store_differs(&layer->container->store, pair->node->offset,
+					     &pair->twin);
+	return false;
+}
+
 /* Returns 1 if the candidate has the node's bytes, and 0 if not. */
 static int compare_once(struct search *search, const struct node *node, struct candidate *candidate)
 {
@@ -103,6 +113,8 @@ static int compare_once(struct search *search, const struct node *node, struct c
 	pair = table_find(&search->pairs, hash, same_pair, &key);
 	if (pair)
 		return pair->is_equal;
+	if (differed_on_loading(search->plan->tree->stack, &key))
+		return 0;
 	r = range_read(node_data(node, &room), stop_at_difference, candidate, search->err);
 	if (r < 0)
 		return r;

@@ -108,23 +108,14 @@ struct range node_data(const struct node *node, struct node_image *room)
 	return data;
 }
 
-static int add_to_sum(void *sum, const char *bytes, size_t size)
-{
-	*(uint32_t *)sum = newc_sum(*(uint32_t *)sum, bytes, size);
-	return 0;
-}
-
 int node_admit_file(struct node *node, const struct rules *rules, struct error *err)
 {
 	struct node_image room;
 	struct range data;
 
-	if (node->size == 0 || (node->size <= NEWC_FILE_MAX && !rules->crc))
+	if (node->size <= NEWC_FILE_MAX)
 		return 0;
 	data = node_data(node, &room);
-	node->check = 0;
-	if (node->size <= NEWC_FILE_MAX)
-		return range_read(data, add_to_sum, &node->check, err);
 	assert(data.image == &room.file.image);
 	return error_set(err, -EFBIG,
 			 "%s: is 4 GiB or larger, which cpio cannot hold; split or exclude it",

@@ -73,7 +73,7 @@ struct node_image {
 /* A node's data is always a range of some image, which may be kept in `room`. */
 struct range node_data(const struct node *node, struct node_image *room);
 
-/* Refuses a regular file that the format cannot hold, and sums it if the rules ask for that. */
+/* Refuses a regular file that the format cannot hold. */
 int node_admit_file(struct node *node, const struct rules *rules, struct error *err);
 
 /* Whether both unpack to the same, whatever they are called and however they were found. */

@@ -14,6 +14,7 @@ void store_cleanup(struct store *store)
 		spool_free(*solo);
 	free(store->solos.items);
 	free(store->twins.items);
+	table_cleanup(&store->differing);
 	arena_cleanup(&store->arena);
 }
 
@@ -72,6 +73,7 @@ int storer_begin_file(struct storer *storer, const char *name, uint64_t size, st
 {
 	storer->size = size;
 	storer->spool = NULL;
+	storer->has_given_up = false;
 	if (!storer->recipe->is_live &&
 	    candidate_open(&storer->candidate, storer->recipe, name, size))
 		return 0;
@@ -97,6 +99,7 @@ static int give_up_candidate(struct storer *storer, struct error *err)
 	struct range same = { .image = &file.image, .size = storer->candidate.matched };
 	int r = begin_spooling(storer, err);
 
+	storer->has_given_up = true;
 	if (r == 0)
 		r = range_read(same, append_piece,
 			       &(struct appender){ .spool = storer->spool, .err = err }, err);
@@ -127,7 +130,7 @@ static const struct image *keep_twin(struct store *store, const struct source_fi
 	return twin->source.path ? &twin->image : NULL;
 }
 
-int storer_end_file(struct storer *storer, uint64_t *offset, struct error *err)
+static int place_file(struct storer *storer, uint64_t *offset, struct error *err)
 {
 	struct store *store = storer->store;
 	const struct image *own;
@@ -146,6 +149,22 @@ int storer_end_file(struct storer *storer, uint64_t *offset, struct error *err)
 	r = own ? add_piece(store, own, own->size, err) : error_memory(err);
 	*offset = array_last(&store->data.pieces)->at;
 	return r;
+}
+
+int storer_end_file(struct storer *storer, uint64_t *offset, struct error *err)
+{
+	const struct stamp *stamp = &storer->candidate.file.stamp;
+	int r = place_file(storer, offset, err);
+
+	if (r == 0 && storer->has_given_up &&
+	    set_add(&storer->store->differing, hash_bytes(stamp, sizeof(*stamp), *offset)) < 0)
+		return error_memory(err);
+	return r;
+}
+
+bool store_differs(const struct store *store, uint64_t offset, const struct stamp *candidate)
+{
+	return set_has(&store->differing, hash_bytes(candidate, sizeof(*candidate), offset));
 }
 
 int storer_finish(struct storer *storer, struct error *err)

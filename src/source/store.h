@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/table.h"
 #include "source/twin.h"
 
 /* Must not be moved. */
@@ -13,10 +14,13 @@ struct store {
 	size_t spool_piece;
 	ARRAY(struct spool *) solos; /* the spools of one file each */
 	ARRAY(const struct stamp *) twins;
+	struct table differing; /* the candidates that were no twins, by stamp and offset */
 	struct arena arena;
 };
 
 void store_cleanup(struct store *store);
+/* Whether the file at `offset` has been compared with this candidate, and differs from it. */
+bool store_differs(const struct store *store, uint64_t offset, const struct stamp *candidate);
 
 /* Fills a store with files that go by only once. */
 struct storer {
@@ -29,6 +33,7 @@ struct storer {
 	struct spool *spool; /* NULL while the candidate has the same bytes */
 	uint64_t start;      /* in `spool` */
 	struct candidate candidate;
+	bool has_given_up; /* on the candidate */
 };
 
 int storer_init(struct storer *storer, struct store *store, const struct image *container,

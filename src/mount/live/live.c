@@ -128,8 +128,9 @@ static int load_plan(struct live *live, struct plan *common, struct error *err)
 		atomic_store(&live->loading_since, 0);
 		atomic_store(&live->has_told_of_being_stuck, false);
 		if (r >= 0)
-			r = plan_build(tree, request.recipe, common, &(struct plan_options){ 0 },
-				       &plan, err);
+			r = plan_build(tree, request.recipe, common,
+				       &(struct plan_options){ .previous = live->latest }, &plan,
+				       err);
 		live->scans += !watcher || watcher->distrusts_all;
 		if (r < 0)
 			return r;
