@@ -204,3 +204,77 @@ load common
 		done
 	done
 }
+
+# MiB_read PATTERN: of the files whose paths match, according to the trace of `reads`.
+MiB_read() {
+	cat "$LOGS"/trace.* | awk -v file="^[a-z0-9]*\\\\([0-9]*<[^>]*$1" '
+		$0 ~ file && $NF ~ /^[0-9]+$/ { sum += $NF } END { print int(sum / 1048576) }'
+}
+
+# reads COMMAND...: traces its reads, with a file for each thread so that no line is split.
+reads() {
+	rm -f "$LOGS"/trace.*
+	VCPIO_IO_URING=0 traced -ff -y -s0 -e trace=read,pread64,preadv2 "$@"
+}
+
+# Makes ./tree with 20 names for a file of 4 MiB, and the same as other kinds of source.
+many_links() {
+	random_file tree/0 4M
+	for name in {1..19}; do ln tree/0 "tree/$name"; done
+	for name in {0..19}; do echo "file /$name tree/$name 644 0 0"; done >tree.list
+	tar -cf tree.tar -C tree .
+	pack tree >tree.img
+	gzip -1k tree.tar tree.img
+}
+
+@test "--crc reads a file once for its sum, however many names it has" {
+	many_links
+	for source in tree tree.list tree.tar tree.img; do
+		for options in --flatten{,\ --no-hardlinks}; do
+			# shellcheck disable=SC2086
+			reads vcpio explain --crc $options $source >/dev/null
+			equal "$source $options $(MiB_read /tree)" "$source $options 4"
+		done
+	done
+	reads vcpio gen_init_cpio -o plain tree.list
+	copied=$(MiB_read /tree)
+	reads vcpio gen_init_cpio -c -o summed tree.list
+	equal "$(MiB_read /tree)" $((copied + 4))
+	vcpio verify summed
+}
+
+@test "--share-with compares two files once, however many names they have" {
+	many_links
+	cp -a tree same
+	cp -a tree other
+	printf 'its end!' | dd of=other/0 bs=8 seek=$((512 * 1024 - 1)) conv=notrunc status=none
+	for source in tree tree.list tree.{tar,img}{,.gz}; do
+		for options in --flatten --no-hardlinks; do
+			reads vcpio explain $options --share-with same $source >/dev/null
+			equal "$source $options $(MiB_read /same/)" "$source $options 4"
+			reads vcpio explain $options --share-with other $source >/dev/null
+			# Unpacked data goes by only once, so what matched is then copied from the candidate.
+			[[ $source == *.gz ]] && expected=7 || expected=4
+			equal "$source $options $(MiB_read /other/)" "$source $options $expected"
+		done
+	done
+}
+
+@test "a mount with --crc sums only what has changed" {
+	needs_fuse
+	many_links
+	text_file small/motd one
+	read_so_far() { awk '$1 == "rchar:" { print int($2 / 1048576) }' "/proc/$DAEMON/io"; }
+	for source in tree tree.list tree.tar; do
+		mounted --crc --refresh scan $source small
+		equal "$(read_so_far)" 4
+		for word in two six ten; do
+			text_file small/motd $word
+			head -c 1 "$A" >/dev/null
+		done
+		equal "$source $(state .generation) $(read_so_far)" "$source 4 4"
+		printf $source | dd of=tree/0 conv=notrunc status=none
+		vcpio write -q --crc $source small -o - | cmp - "$A"
+		stop
+	done
+}
