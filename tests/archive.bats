@@ -205,8 +205,8 @@ load common
 	done
 }
 
-# MiB_read PATTERN: of the files whose paths match, according to the trace of `reads`.
-MiB_read() {
+# mib_read PATTERN: of the files whose paths match, according to the trace of `reads`.
+mib_read() {
 	cat "$LOGS"/trace.* | awk -v file="^[a-z0-9]*\\\\([0-9]*<[^>]*$1" '
 		$0 ~ file && $NF ~ /^[0-9]+$/ { sum += $NF } END { print int(sum / 1048576) }'
 }
@@ -233,13 +233,13 @@ many_links() {
 		for options in --flatten{,\ --no-hardlinks}; do
 			# shellcheck disable=SC2086
 			reads vcpio explain --crc $options $source >/dev/null
-			equal "$source $options $(MiB_read /tree)" "$source $options 4"
+			equal "$source $options $(mib_read /tree)" "$source $options 4"
 		done
 	done
 	reads vcpio gen_init_cpio -o plain tree.list
-	copied=$(MiB_read /tree)
+	copied=$(mib_read /tree)
 	reads vcpio gen_init_cpio -c -o summed tree.list
-	equal "$(MiB_read /tree)" $((copied + 4))
+	equal "$(mib_read /tree)" $((copied + 4))
 	vcpio verify summed
 }
 
@@ -250,12 +250,12 @@ many_links() {
 	printf 'its end!' | dd of=other/0 bs=8 seek=$((512 * 1024 - 1)) conv=notrunc status=none
 	for source in tree tree.list tree.{tar,img}{,.gz}; do
 		for options in --flatten --no-hardlinks; do
-			reads vcpio explain $options --share-with same $source >/dev/null
-			equal "$source $options $(MiB_read /same/)" "$source $options 4"
-			reads vcpio explain $options --share-with other $source >/dev/null
+			reads vcpio explain $options --share-with same "$source" >/dev/null
+			equal "$source $options $(mib_read /same/)" "$source $options 4"
+			reads vcpio explain $options --share-with other "$source" >/dev/null
 			# Unpacked data goes by only once, so what matched is then copied from the candidate.
 			[[ $source == *.gz ]] && expected=7 || expected=4
-			equal "$source $options $(MiB_read /other/)" "$source $options $expected"
+			equal "$source $options $(mib_read /other/)" "$source $options $expected"
 		done
 	done
 }
@@ -273,7 +273,7 @@ many_links() {
 			head -c 1 "$A" >/dev/null
 		done
 		equal "$source $(state .generation) $(read_so_far)" "$source 4 4"
-		printf $source | dd of=tree/0 conv=notrunc status=none
+		echo $source | dd of=tree/0 conv=notrunc status=none
 		vcpio write -q --crc $source small -o - | cmp - "$A"
 		stop
 	done
