@@ -1,7 +1,6 @@
 includes = include_directories('.')
 
 core_sources = files(
-  'base/ahead.c',
   'base/arena.c',
   'base/array.c',
   'base/diagnostics.c',
@@ -40,10 +39,8 @@ core_sources = files(
   'deps/start.c',
   'deps/sysroot.c',
   'deps/system.c',
-  'format/bootconfig.c',
   'format/codec/bzip2.c',
   'format/codec/codec.c',
-  'format/codec/flow.c',
   'format/codec/gzip.c',
   'format/codec/lz4.c',
   'format/codec/lzo.c',
@@ -51,7 +48,6 @@ core_sources = files(
   'format/codec/xz_headers.c',
   'format/codec/zstd.c',
   'format/newc.c',
-  'format/pe.c',
   'format/sniff.c',
   'format/stream.c',
   'format/walk.c',

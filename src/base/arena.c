@@ -11,29 +11,22 @@ struct arena_block {
 	uint64_t bytes[];
 };
 
-static struct arena_block *arena_extend(struct arena *arena, size_t wanted)
-{
-	size_t size = MAX(wanted, MIN(MAX(arena->size, BLOCK_MIN), BLOCK_MAX));
-	struct arena_block *block = calloc(1, sizeof(*block) + size);
-
-	if (!block)
-		return NULL;
-	block->older = arena->newest;
-	block->size = size;
-	arena->newest = block;
-	arena->size += size;
-	return block;
-}
-
 void *arena_alloc(struct arena *arena, size_t size)
 {
 	struct arena_block *block = arena->newest;
 
 	size = round_up(size, sizeof(uint64_t));
-	if (!block || block->size - block->used < size)
-		block = arena_extend(arena, size);
-	if (!block)
-		return NULL;
+	if (!block || block->size - block->used < size) {
+		size_t room = MAX(size, MIN(MAX(arena->size, BLOCK_MIN), BLOCK_MAX));
+
+		block = calloc(1, sizeof(*block) + room);
+		if (!block)
+			return NULL;
+		block->older = arena->newest;
+		block->size = room;
+		arena->newest = block;
+		arena->size += room;
+	}
 	block->used += size;
 	return (char *)block->bytes + block->used - size;
 }

@@ -48,32 +48,27 @@ static void unescape(char *to, size_t size, const char *from)
 	*to = '\0';
 }
 
-static void describe(char **head, char **tail, struct mount_info *info)
-{
-	static const char key[] = ",user_id=";
-	const char *owner = strstr(tail[OPTIONS], key);
-
-	unescape(info->type, sizeof(info->type), tail[TYPE]);
-	unescape(info->root, sizeof(info->root), head[ROOT]);
-	unescape(info->point, sizeof(info->point), head[POINT]);
-	info->fuse_owner = owner ? strtoul(owner + strlen(key), NULL, 10) : (uid_t)-1;
-}
-
 static int find(pid_t viewer, int field, const char *value, struct mount_info *info)
 {
+	static const char key[] = ",user_id=";
 	AUTO(array) byte_array table = { 0 };
 	int r = io_read_file(viewer ? proc_path(viewer, "mountinfo").text : MOUNTS_PATH, &table);
+
 	if (r < 0)
 		return r;
 	for (char *rest = table.items, *line; (line = strsep(&rest, "\n"));) {
 		char *head[HEAD_FIELDS], *tail[TAIL_FIELDS];
-		char *dash = strstr(line, " - ");
+		char *dash = strstr(line, " - "), *owner;
 
-		if (dash && split(dash + 3, tail, TAIL_FIELDS) && split(line, head, HEAD_FIELDS) &&
-		    strcmp(head[field], value) == 0) {
-			describe(head, tail, info);
-			return 0;
-		}
+		if (!dash || !split(dash + 3, tail, TAIL_FIELDS) ||
+		    !split(line, head, HEAD_FIELDS) || strcmp(head[field], value) != 0)
+			continue;
+		unescape(info->type, sizeof(info->type), tail[TYPE]);
+		unescape(info->root, sizeof(info->root), head[ROOT]);
+		unescape(info->point, sizeof(info->point), head[POINT]);
+		owner = strstr(tail[OPTIONS], key);
+		info->fuse_owner = owner ? strtoul(owner + strlen(key), NULL, 10) : (uid_t)-1;
+		return 0;
 	}
 	return -ENOENT;
 }

@@ -7,13 +7,12 @@
 
 #define MOUNTS_PATH "/proc/self/mountinfo"
 #define MOUNT_TYPE "fuse.vcpio"
-/* Unlisted names in such a mount: the link that makes a snapshot, and a folder with the virtual
- * archive. */
+/* A mount's unlisted names: the link that makes a snapshot, and the virtual archive's folder. */
 #define SNAPSHOT_NAME ".snapshot"
 #define SNAPSHOT_INO 4
 #define VIRTUAL_NAME ".virtual"
 
-/* Under --each, every host has those names. Their inode numbers stay clear of those in out/. */
+/* Under --each, the inode numbers of each host's own names stay clear of those in out/. */
 #define HOSTED_INO_MARK ((uint64_t)1 << 62)
 #define HOSTED_INO_SHIFT 8
 
@@ -34,8 +33,9 @@ struct mount_info {
 	uid_t fuse_owner;     /* -1 unless FUSE */
 };
 
-/* Both return -ENOENT if there is no such mount. */
-int mounts_find_device(pid_t viewer, dev_t device, struct mount_info *info); /* 0: ourselves */
+/* The mount of a device, in the table of process `viewer` or, given 0, ours; else -ENOENT. */
+int mounts_find_device(pid_t viewer, dev_t device, struct mount_info *info);
+/* The mount that an open file is on, or -ENOENT. */
 int mounts_find_holder(int fd, struct mount_info *info);
 
 /* Whether that device is one of vcpio's own mounts. */

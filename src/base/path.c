@@ -18,20 +18,15 @@ static int open_by_components(int folder, const char *path, int flags)
 
 	while (at >= 0) {
 		char name[NAME_MAX + 1];
-		size_t length;
-		int next;
+		int next = path_next_name(&path, name);
 
-		path += strspn(path, "/");
-		length = strcspn(path, "/");
-		if (length > NAME_MAX)
-			return -ENAMETOOLONG;
-		if (path[length] == '\0')
-			return open_name(at, length ? path : ".", flags);
-		*(char *)mempcpy(name, path, length) = '\0';
+		if (next < 0)
+			return next;
+		if (*path == '\0')
+			return open_name(at, *name ? name : ".", flags);
 		next = open_name(at, name, O_PATH | O_DIRECTORY);
 		close(at);
 		at = next;
-		path += length;
 	}
 	return at;
 }

@@ -13,7 +13,7 @@
  */
 int path_open(int folder, const char *path, int flags);
 
-/* Whether `path`, followed in that way from `folder`, is the file that is open as `fd`. */
+/* Whether `path`, followed from `folder` through no symlink, is the file that is open as `fd`. */
 bool path_leads_to(int folder, const char *path, int fd);
 
 /*
@@ -28,8 +28,7 @@ char *path_join(const char *folder, const char *name); /* `folder` may be "" */
 char *path_absolute(const char *cwd, const char *path);
 char *path_folder(const char *path); /* "." if it has none */
 
-/* Copies a name without empty components and ".", and so without a slash at either end. Both may be
- * one string. */
+/* Copies a name, possibly onto itself, without "." components, doubled or outer slashes. */
 void path_tidy(const char *name, char *tidied);
 /* Copies the next component and moves *path behind it: 1, 0 at the end, or -ENAMETOOLONG. */
 int path_next_name(const char **path, char name[NAME_MAX + 1]);

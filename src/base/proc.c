@@ -8,22 +8,16 @@
 #include "base/io.h"
 #include "base/text.h"
 
-/* The field has an id for each namespace from that of /proc down to ours. */
-static bool is_of_outer_namespace(void)
-{
-	AUTO_FREE char *ids = proc_status_field(PROC_SELF, "NSpid");
-
-	return ids && strchr(ids, '\t');
-}
-
 pid_t proc_id_of(pid_t thread)
 {
 	AUTO_CLOSE int pidfd = -1;
+	AUTO_FREE char *ids = proc_status_field(PROC_SELF, "NSpid");
 	AUTO_FREE char *value = NULL;
 	char name[32];
 	uint64_t id;
 
-	if (!is_of_outer_namespace())
+	/* NSpid has an id for each namespace from that of /proc down to ours. */
+	if (!ids || !strchr(ids, '\t'))
 		return thread;
 	pidfd = (int)syscall(SYS_pidfd_open, thread, 0);
 	if (pidfd < 0)

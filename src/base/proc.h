@@ -25,5 +25,5 @@ bool proc_shares(pid_t pid, const char *name);
 /* These return a new string, or NULL: what follows `label` on a line other than the first. */
 char *proc_text_value(const char *text, const char *label);
 char *proc_file_value(pid_t pid, const char *name, const char *label);
-/* The same for a field of its status, named without the colon. */
+/* A field of /proc/PID/status, named without the colon, as a new string; or NULL. */
 char *proc_status_field(pid_t pid, const char *field);

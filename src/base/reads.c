@@ -34,14 +34,6 @@ static void advance(struct read_request *request, ssize_t count)
 	request->offset += count;
 }
 
-static bool read_from_cache(struct read_request *request)
-{
-	struct iovec vector = { .iov_base = request->buffer, .iov_len = request->size };
-
-	advance(request, preadv2(request->fd, &vector, 1, (off_t)request->offset, RWF_NOWAIT));
-	return request->size == 0;
-}
-
 /*
  * liburing maps its rings with raw system calls, so ThreadSanitizer cannot see that an address
  * has passed from one thread's ring to another's. This lock shows it.
@@ -60,13 +52,6 @@ static void ring_unmap(struct io_uring *uring)
 	LOCKED(&ring_addresses);
 
 	io_uring_queue_exit(uring);
-}
-
-static bool is_ring_wanted(void)
-{
-	const char *setting = getenv("VCPIO_IO_URING");
-
-	return !has_abandoned_ring && (!setting || strcmp(setting, "0") != 0);
 }
 
 static int ring_open(struct read_ring *ring)
@@ -89,8 +74,13 @@ static int ring_open(struct read_ring *ring)
 
 static bool ring_ready(struct read_ring *ring)
 {
-	if (!ring->uring && !ring->unavailable)
-		ring->unavailable = !is_ring_wanted() || ring_open(ring) < 0;
+	const char *setting;
+
+	if (ring->uring || ring->unavailable)
+		return !ring->unavailable;
+	setting = getenv("VCPIO_IO_URING");
+	ring->unavailable =
+		has_abandoned_ring || (setting && strcmp(setting, "0") == 0) || ring_open(ring) < 0;
 	return !ring->unavailable;
 }
 
@@ -149,9 +139,15 @@ int reads_run(struct read_ring *ring, struct read_request *requests, size_t coun
 {
 	size_t missed = 0;
 
-	for (size_t i = 0; i < count; i++)
-		if (ring->unavailable || !read_from_cache(&requests[i]))
-			requests[missed++] = requests[i];
+	for (struct read_request *request = requests; request < requests + count; request++) {
+		struct iovec vector = { .iov_base = request->buffer, .iov_len = request->size };
+
+		if (!ring->unavailable)
+			advance(request, preadv2(request->fd, &vector, 1, (off_t)request->offset,
+						 RWF_NOWAIT));
+		if (request->size > 0)
+			requests[missed++] = *request;
+	}
 	for (size_t i = 0; i + 1 < missed && ring_ready(ring); i += RING_DEPTH)
 		ring_read(ring, requests + i, (int)MIN(missed - i, RING_DEPTH));
 	for (const struct read_request *request = requests; missed > 0; request++, missed--) {

@@ -21,8 +21,7 @@ struct read_ring {
 	bool unavailable;
 };
 
-/* Fills every buffer, using the requests up. On failure, *failed is the owner of the one at fault.
- */
+/* Fills every buffer, using the requests up. On failure, *failed is the faulty one's owner. */
 int reads_run(struct read_ring *ring, struct read_request *requests, size_t count,
 	      const void **failed);
 void read_ring_cleanup(struct read_ring *ring);

@@ -53,7 +53,7 @@ static int parse_id_kinds(const char *status, const char *label, id_t kinds[ID_K
 	return 0;
 }
 
-/* A kernel without user namespaces has no such name. */
+/* A kernel without user namespaces has no ns/user. */
 static bool is_in_our_user_namespace(pid_t thread)
 {
 	return access(proc_path(PROC_SELF, "ns/user").text, F_OK) < 0
@@ -100,7 +100,7 @@ bool rights_equal(const struct rights *a, const struct rights *b)
 	       ids_equal(&a->groups, &b->groups) && a->capabilities == b->capabilities;
 }
 
-/* Setting them takes a capability even if they stay as they are. */
+/* Setting the groups takes a capability even if they stay as they are. */
 static int set_groups(const id_array *groups)
 {
 	AUTO(array) id_array ours = { 0 };
@@ -133,14 +133,14 @@ static int set_ids(long call, const id_t ids[ID_KINDS])
 	return checked((int)syscall(call, ids[ID_REAL], ids[ID_EFFECTIVE], ids[ID_SAVED]));
 }
 
-/* The call reports no failure, only the id that was in force before it. */
+/* setfsuid() and setfsgid() report no failure, only the id that was in force before it. */
 static int set_filesystem_id(long call, id_t id)
 {
 	syscall(call, id);
 	return (id_t)syscall(call, id) == id ? 0 : -EPERM;
 }
 
-/* The C library's wrappers would change every thread. */
+/* Uses raw system calls, since the C library's wrappers would change every thread. */
 static int become(const struct rights *rights)
 {
 	/* Whoever has these rights could otherwise trace this thread, and so reach the others. */

@@ -36,10 +36,9 @@ bool rights_equal(const struct rights *a, const struct rights *b);
  */
 int rights_run(const struct rights *rights, int (*run)(void *), void *context);
 
-/* Acting with another user's rights, for root under sudo. */
-
 #define USER_GROUPS_MAX 1024
 
+/* The user for whom root acts under sudo. */
 struct user {
 	uid_t uid;
 	gid_t gid;

@@ -84,8 +84,6 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
 	return round_down(value + unit - 1, unit);
 }
 
-/* Looking at runs of bytes. */
-
 static inline bool bytes_are_zero(const char *bytes, size_t size)
 {
 	return size == 0 || (bytes[0] == '\0' && memcmp(bytes, bytes + 1, size - 1) == 0);

@@ -1,10 +1,9 @@
 #include "base/table.h"
 
 #include <string.h>
+/* XXH3 is compiled in, so that there is no library to depend on at run time. */
 #define XXH_INLINE_ALL
 #include <xxhash.h>
-
-/* Compiled in, so that there is no library to depend on at run time. */
 
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
 {
@@ -52,25 +51,20 @@ static void place(struct table *table, struct table_slot slot)
 	table->slots[at] = slot;
 }
 
-static int grow(struct table *table)
-{
-	struct table grown = { .count = table->count };
-
-	grown.capacity = MAX(2 * table->capacity, CAPACITY_MIN);
-	grown.slots = calloc(grown.capacity, sizeof(*grown.slots));
-	if (!grown.slots)
-		return -ENOMEM;
-	table_each(slot, table)
-		place(&grown, *slot);
-	free(table->slots);
-	*table = grown;
-	return 0;
-}
-
 int table_add(struct table *table, uint64_t hash, void *item)
 {
-	if (2 * table->count >= table->capacity && grow(table) < 0)
-		return -ENOMEM;
+	if (2 * table->count >= table->capacity) {
+		struct table grown = { .count = table->count };
+
+		grown.capacity = MAX(2 * table->capacity, CAPACITY_MIN);
+		grown.slots = calloc(grown.capacity, sizeof(*grown.slots));
+		if (!grown.slots)
+			return -ENOMEM;
+		table_each(slot, table)
+			place(&grown, *slot);
+		free(table->slots);
+		*table = grown;
+	}
 	place(table, (struct table_slot){ .hash = hash, .item = item });
 	table->count++;
 	return 0;

@@ -1,4 +1,4 @@
-/* Fast hashes (XXH3) for tables and for noticing accidental differences. */
+/* Hash tables, and fast hashes (XXH3) for those and for noticing accidental differences. */
 #pragma once
 
 #include "base/scope.h"
@@ -6,13 +6,12 @@
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
 uint64_t hash_string(const char *string, uint64_t seed);
 
-/* A hash table of borrowed, non-NULL pointers. A zeroed table is empty. Not thread-safe. */
-
 struct table_slot {
 	uint64_t hash;
 	void *item;
 };
 
+/* A hash table of borrowed, non-NULL pointers. A zeroed table is empty. Not thread-safe. */
 struct table {
 	struct table_slot *slots;
 	size_t count, capacity;

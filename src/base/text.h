@@ -30,8 +30,7 @@ char *text_join(const char *head, const char *tail);
 
 #define RANDOM_DIGITS 24
 
-/* Writes that many hexadecimal digits that nobody can predict, and a NUL. Returns a negative errno.
- */
+/* Writes RANDOM_DIGITS unpredictable hexadecimal digits and a NUL. Returns a negative errno. */
 int text_put_random(char *text);
-/* Whether it may have come from there. */
+/* Whether text_put_random() may have written `text`. */
 bool text_is_random(const char *text);

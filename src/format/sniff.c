@@ -1,8 +1,6 @@
 #include "format/sniff.h"
 
-#include <string.h>
-
-#include "format/walk.h"
+#include <endian.h>
 
 #define HEAD_SIZE 2048
 #define TAR_BLOCK 512
@@ -59,9 +57,10 @@ static bool is_text(struct head head)
 	return !memchr(head.bytes, '\0', head.size);
 }
 
-static bool is_pe(struct head head)
+static bool is_initramfs(struct head head)
 {
-	return has(head, 0, "MZ", 2) && !is_text(head);
+	return codec_detect(head.bytes, head.size) || has(head, 0, "0707", 4) ||
+	       has(head, 0, "\0\0\0", 4);
 }
 
 /* The oldest tars have no magic number, but all have a checksum. */
@@ -79,12 +78,6 @@ static bool is_tar(struct head head)
 	return strtoul(field, NULL, 8) == sum;
 }
 
-/* One that is damaged or cut, which a member of a cpio archive may look like as well. */
-static bool has_tar_magic(struct head head)
-{
-	return has(head, 257, "ustar", 5) && !is_text(head);
-}
-
 static const char *foreign_name(struct head head)
 {
 	for (const struct foreign *foreign = foreigners;
@@ -98,14 +91,13 @@ static const char *foreign_name(struct head head)
 static struct head unpack_head(const struct cpio_input *input, const struct codec *codec,
 			       char room[HEAD_SIZE])
 {
-
 	AUTO(error) struct error ignored = { 0 };
 	AUTO(stream) struct stream packed = { 0 }, plain = { 0 };
 	struct head head = { .bytes = room };
 
 	if (stream_open(&packed, input, input->size, &ignored) < 0)
 		return head;
-	while (codec && head.size < HEAD_SIZE &&
+	while (head.size < HEAD_SIZE &&
 	       stream_open_unpacked(&plain, &packed, codec, STREAM_UNPACKED_MAX, &ignored) == 0) {
 		bool is_whole = stream_fill(&plain, HEAD_SIZE, &ignored) == 0;
 
@@ -131,12 +123,13 @@ int sniff(const struct cpio_input *input, const char *label, enum format *format
 	if (r < 0)
 		return r;
 	codec = is_tar(head) ? NULL : codec_detect(head.bytes, head.size);
-	*format = cpio_is_image(head.bytes, head.size) ? FORMAT_INITRAMFS : FORMAT_LIST;
+	*format = is_initramfs(head) ? FORMAT_INITRAMFS : FORMAT_LIST;
 	if (codec)
 		head = unpack_head(input, codec, room);
 	if (!is_tar(head) && has(head, 0, "0707", 4))
 		return 0;
-	if (is_tar(head) || has_tar_magic(head)) {
+	/* The magic finds a damaged or cut tar. A member of a cpio archive may have it too. */
+	if (is_tar(head) || (has(head, 257, "ustar", 5) && !is_text(head))) {
 		*format = codec ? FORMAT_COMPRESSED_TAR : FORMAT_TAR;
 		return 0;
 	}
@@ -150,7 +143,90 @@ int sniff(const struct cpio_input *input, const char *label, enum format *format
 			err, -EBADMSG,
 			"%s: is compressed with %s, but holds neither a cpio archive nor a tar",
 			label, codec->name);
-	if (!codec && is_pe(head))
+	if (!codec && has(head, 0, "MZ", 2) && !is_text(head))
 		*format = FORMAT_UKI;
 	return 0;
+}
+
+#define HEADER_POINTER_AT 0x3c
+
+struct pe_header {
+	char magic[4];
+	uint16_t machine, sections;
+	uint32_t time, symbols_at, symbols;
+	uint16_t optional_size, flags;
+};
+
+struct pe_section {
+	char name[8];
+	uint32_t size, address;
+	uint32_t stored_size, offset; /* the first is rounded up */
+	char rest[16];
+};
+
+static int read_part(const struct cpio_input *file, void *part, size_t size, uint64_t offset,
+		     struct error *err)
+{
+	if (offset + size > file->size)
+		return error_set(err, -EBADMSG, "is a PE file that is cut short in its headers");
+	return file->read(file->context, part, size, offset, err);
+}
+
+/* Of a UKI's profiles, the first boots by default, and its sections override the common ones. */
+static int find_sections(const struct cpio_input *file, struct pe_section *ucode,
+			 struct pe_section *initrd, struct error *err)
+{
+	struct pe_header header = { 0 };
+	struct pe_section section;
+	unsigned profiles = 0;
+	uint32_t pointer = 0;
+	uint64_t at;
+	int r = read_part(file, &pointer, sizeof(pointer), HEADER_POINTER_AT, err);
+
+	if (r == 0)
+		r = read_part(file, &header, sizeof(header), le32toh(pointer), err);
+	if (r < 0)
+		return r;
+	if (memcmp(header.magic, "PE\0", sizeof(header.magic)) != 0)
+		return error_set(err, -EBADMSG, "begins like a UKI, but has no PE header");
+	at = le32toh(pointer) + sizeof(header) + le16toh(header.optional_size);
+	for (unsigned i = 0; i < le16toh(header.sections) && profiles < 2; i++) {
+		r = read_part(file, &section, sizeof(section), at + i * sizeof(section), err);
+		if (r < 0)
+			return r;
+		profiles += strncmp(section.name, ".profile", sizeof(section.name)) == 0;
+		if (strncmp(section.name, ".ucode", sizeof(section.name)) == 0)
+			*ucode = section;
+		if (strncmp(section.name, ".initrd", sizeof(section.name)) == 0)
+			*initrd = section;
+	}
+	return 0;
+}
+
+static int locate(const struct cpio_input *file, const struct pe_section *section,
+		  struct uki_section *result, struct error *err)
+{
+	*result = (struct uki_section){ .offset = le32toh(section->offset),
+					.size = le32toh(section->size) };
+	if (result->size > 0 && (result->size > le32toh(section->stored_size) ||
+				 result->offset + result->size > file->size))
+		return error_set(err, -EBADMSG, "is a UKI that is cut short in its %s section",
+				 section->name);
+	return 0;
+}
+
+int uki_find_sections(const struct cpio_input *file, struct uki_section sections[UKI_SECTIONS],
+		      struct error *err)
+{
+	struct pe_section ucode = { 0 }, initrd = { 0 };
+	int r = find_sections(file, &ucode, &initrd, err);
+
+	if (r < 0)
+		return r;
+	if (ucode.size == 0 && initrd.size == 0)
+		return error_set(err, -EMEDIUMTYPE,
+				 "is a kernel, a UKI or another EFI program with no .initrd "
+				 "section; give its initramfs instead");
+	r = locate(file, &ucode, &sections[0], err);
+	return r < 0 ? r : locate(file, &initrd, &sections[1], err);
 }

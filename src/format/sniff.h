@@ -1,4 +1,4 @@
-/* Telling what a file is by its first bytes, unpacked if they are compressed. */
+/* What the first bytes of a file tell: its format and, for a UKI, where its initramfs lies. */
 #pragma once
 
 #include "format/stream.h"
@@ -12,6 +12,16 @@ enum format {
 	FORMAT_FOLDER, /* never from sniffing */
 };
 
-/* Fails, with what to do, for a known format that is no source. `label` is for that message. */
+/* Looks through compression. Fails, naming `label` and a cure, for a format that is no source. */
 int sniff(const struct cpio_input *input, const char *label, enum format *format,
 	  struct error *err);
+
+#define UKI_SECTIONS 2
+
+struct uki_section {
+	uint64_t offset, size;
+};
+
+/* Finds .ucode and .initrd, of which one may be empty. Messages do not name the file. */
+int uki_find_sections(const struct cpio_input *file, struct uki_section sections[UKI_SECTIONS],
+		      struct error *err);

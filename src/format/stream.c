@@ -1,6 +1,29 @@
 #include "format/stream.h"
 
+#include "base/threads.h"
+
 #define SIZE_WORTH_A_THREAD MIB
+#define CHUNKS 16
+#define CHUNK_SIZE (256 * KIB)
+
+/*
+ * A thread that decodes into a ring of chunks, a little before the reader needs them. It owns the
+ * codec's state and the packed stream until the reader has seen the end or a failure.
+ */
+struct ahead {
+	pthread_t thread;
+	size_t taken; /* by the reader, of the chunk that is next */
+
+	pthread_mutex_t lock; /* of the next four; a chunk is either side's as the counts say */
+	pthread_cond_t changed;
+	size_t produced, consumed;
+	bool is_over; /* for either side */
+	struct error err;
+	struct {
+		size_t size;
+		char bytes[CHUNK_SIZE];
+	} chunks[CHUNKS];
+};
 
 int stream_open(struct stream *stream, const struct cpio_input *input, uint64_t limit,
 		struct error *err)
@@ -20,16 +43,10 @@ int stream_open_unpacked(struct stream *stream, struct stream *packed, const str
 	stream->packed = packed;
 	stream->codec = codec;
 	stream->state = calloc(1, codec->state_size);
-	return stream->state ? codec->start(stream->state, err) : error_memory(err);
-}
-
-void stream_cleanup(struct stream *stream)
-{
-	ahead_stop(stream->ahead);
-	if (stream->state)
-		stream->codec->finish(stream->state);
-	free(stream->state);
-	free(stream->buffer);
+	r = stream->state ? codec->start(stream->state, err) : error_memory(err);
+	if (r < 0)
+		free(TAKE(stream->state));
+	return r;
 }
 
 static int fill_from_input(struct stream *stream, size_t wanted, struct error *err)
@@ -50,9 +67,10 @@ static int fill_from_input(struct stream *stream, size_t wanted, struct error *e
 	return 0;
 }
 
-static int decode(void *context, char *room, size_t *size, struct error *err)
+/* Fills some of `room`, and lowers *size to that, which is 0 only at the end. */
+static int decode(struct stream *stream, char *room, size_t *size, struct error *err)
 {
-	struct stream *stream = context, *packed = stream->packed;
+	struct stream *packed = stream->packed;
 	struct flow flow = { .out = room, .out_size = *size, .traits = &stream->traits };
 
 	while (!stream->is_decoded && flow.out_size == *size) {
@@ -80,6 +98,98 @@ static int decode(void *context, char *room, size_t *size, struct error *err)
 	return 0;
 }
 
+static bool wait_for_room(struct ahead *ahead)
+{
+	LOCKED(&ahead->lock);
+
+	while (!ahead->is_over && ahead->produced - ahead->consumed == CHUNKS)
+		pthread_cond_wait(&ahead->changed, &ahead->lock);
+	return !ahead->is_over;
+}
+
+static bool wait_for_chunk(struct ahead *ahead)
+{
+	LOCKED(&ahead->lock);
+
+	while (!ahead->is_over && ahead->produced == ahead->consumed)
+		pthread_cond_wait(&ahead->changed, &ahead->lock);
+	return ahead->produced > ahead->consumed;
+}
+
+/* Adds one to *count, which is `produced` or `consumed`. Given NULL, it ends the thread's work. */
+static void announce(struct ahead *ahead, size_t *count)
+{
+	LOCKED(&ahead->lock);
+
+	if (count)
+		++*count;
+	else
+		ahead->is_over = true;
+	pthread_cond_signal(&ahead->changed);
+}
+
+static void *decode_ahead(void *stream)
+{
+	struct ahead *ahead = ((struct stream *)stream)->ahead;
+
+	while (wait_for_room(ahead)) {
+		size_t index = ahead->produced % CHUNKS, *size = &ahead->chunks[index].size;
+		int r;
+
+		*size = CHUNK_SIZE;
+		r = decode(stream, ahead->chunks[index].bytes, size, &ahead->err);
+		announce(ahead, r == 0 && *size > 0 ? &ahead->produced : NULL);
+	}
+	return NULL;
+}
+
+/* Where there can be no such thread, the reader goes on decoding for itself. */
+static void ahead_start(struct stream *stream)
+{
+	stream->ahead = threads_available() > 1 ? calloc(1, sizeof(*stream->ahead)) : NULL;
+	if (!stream->ahead)
+		return;
+	pthread_mutex_init(&stream->ahead->lock, NULL);
+	pthread_cond_init(&stream->ahead->changed, NULL);
+	if (thread_start(&stream->ahead->thread, decode_ahead, stream) < 0)
+		free(TAKE(stream->ahead));
+}
+
+/* Has the contract of decode(). */
+static int ahead_read(struct ahead *ahead, char *room, size_t *size, struct error *err)
+{
+	size_t index = ahead->consumed % CHUNKS;
+
+	if (!wait_for_chunk(ahead)) {
+		*size = 0;
+		return ahead->err.code
+			       ? error_set(err, ahead->err.code, "%s", error_message(&ahead->err))
+			       : 0;
+	}
+	*size = MIN(*size, ahead->chunks[index].size - ahead->taken);
+	memcpy(room, ahead->chunks[index].bytes + ahead->taken, *size);
+	ahead->taken += *size;
+	if (ahead->taken == ahead->chunks[index].size) {
+		ahead->taken = 0;
+		announce(ahead, &ahead->consumed);
+	}
+	return 0;
+}
+
+void stream_cleanup(struct stream *stream)
+{
+	if (stream->ahead) {
+		announce(stream->ahead, NULL);
+		pthread_join(stream->ahead->thread, NULL);
+		error_cleanup(&stream->ahead->err);
+		free(stream->ahead);
+	}
+	if (stream->state && stream->codec->finish)
+		stream->codec->finish(stream->state);
+	free(stream->state);
+	free(stream->buffer);
+}
+
 static int fill_from_codec(struct stream *stream, struct error *err)
 {
 	uint64_t before = stream->position + stream->available;
@@ -95,7 +205,7 @@ static int fill_from_codec(struct stream *stream, struct error *err)
 	if (before + size > stream->limit)
 		return error_set(err, -EFBIG, "unpacks to more than the limit of 16 GiB");
 	if (before < SIZE_WORTH_A_THREAD && before + size >= SIZE_WORTH_A_THREAD)
-		stream->ahead = ahead_start(decode, stream);
+		ahead_start(stream);
 	return 0;
 }
 
@@ -142,17 +252,6 @@ int stream_skip(struct stream *stream, uint64_t count, struct error *err)
 	return 1;
 }
 
-static size_t leading_nuls(const char *bytes, size_t size)
-{
-	size_t count = 0;
-
-	if (bytes_are_zero(bytes, size))
-		return size;
-	while (count < size && bytes[count] == '\0')
-		count++;
-	return count;
-}
-
 int stream_skip_nuls(struct stream *stream, struct error *err)
 {
 	for (size_t step = 1;; step = MIN(4 * step, STREAM_WINDOW)) {
@@ -160,8 +259,11 @@ int stream_skip_nuls(struct stream *stream, struct error *err)
 
 		if (r < 0 || stream->available == 0)
 			return r;
-		stream_consume(stream, leading_nuls(stream->bytes, stream->available));
-		if (stream->available > 0)
-			return 0;
+		if (!bytes_are_zero(stream->bytes, stream->available))
+			break;
+		stream_consume(stream, stream->available);
 	}
+	while (*stream->bytes == '\0')
+		stream_consume(stream, 1);
+	return 0;
 }

@@ -1,7 +1,6 @@
 /* A window that slides over an image, or over the unpacked bytes of one compressed segment. */
 #pragma once
 
-#include "base/ahead.h"
 #include "format/codec/codec.h"
 
 #define STREAM_WINDOW (128 * KIB)
@@ -32,7 +31,7 @@ struct stream {
 	const struct codec *codec;
 	void *state;
 	bool is_decoded;     /* to its end */
-	struct ahead *ahead; /* decodes a long one */
+	struct ahead *ahead; /* the thread that decodes a long stream, or NULL */
 };
 
 /* Streams the first `limit` bytes of `input`. */

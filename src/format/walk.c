@@ -1,10 +1,9 @@
 #include "format/walk.h"
 
+#include <endian.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
-
-#include "format/bootconfig.h"
 
 #define SEGMENTS_MAX 4096
 /* An entry may come with the fillers that align it at 64 KiB. */
@@ -53,12 +52,6 @@ uint64_t member_end(const struct cpio_member *member)
 	return round_up(member->data_offset + member->header.size, NEWC_ALIGN);
 }
 
-bool cpio_is_image(const char *bytes, size_t size)
-{
-	return codec_detect(bytes, size) ||
-	       (size >= 4 && (memcmp(bytes, "0707", 4) == 0 || memcmp(bytes, "\0\0\0", 4) == 0));
-}
-
 static int damaged(struct walk *walk, const struct stream *stream, const char *problem)
 {
 	if (!stream->codec)
@@ -94,19 +87,6 @@ static int read_string(struct walk *walk, struct stream *stream, char *string, s
 	return r;
 }
 
-static int read_name(struct walk *walk, struct stream *stream, uint32_t namesize)
-{
-	int r;
-
-	walk->name[0] = '\0';
-	if (namesize == 0 || namesize > NEWC_NAMESIZE_MAX)
-		return 0;
-	r = read_string(walk, stream, walk->name, namesize);
-	if (r == 0 && stream->bytes[namesize - 1] != '\0')
-		return damaged(walk, stream, "a name does not end in NUL");
-	return r;
-}
-
 static int read_head(struct walk *walk, struct stream *stream, struct cpio_member *member)
 {
 	const struct newc_header *header = &member->header;
@@ -127,7 +107,12 @@ static int read_head(struct walk *walk, struct stream *stream, struct cpio_membe
 	member->offset = stream->position;
 	member->data_offset = member->offset + newc_head_size(header->namesize);
 	stream_consume(stream, NEWC_HEADER_SIZE);
-	r = read_name(walk, stream, header->namesize);
+	walk->name[0] = '\0';
+	if (header->namesize > 0 && header->namesize <= NEWC_NAMESIZE_MAX) {
+		r = read_string(walk, stream, walk->name, header->namesize);
+		if (r == 0 && stream->bytes[header->namesize - 1] != '\0')
+			return damaged(walk, stream, "a name does not end in NUL");
+	}
 	if (r == 0)
 		r = skip_to(walk, stream, member->data_offset);
 	if (r < 0 || !S_ISLNK(header->mode) || header->size > NEWC_TARGET_MAX + 1)
@@ -208,12 +193,15 @@ static int walk_packed(struct walk *walk, struct stream *packed)
 	return 0;
 }
 
-/* Replaces the description of the segment before with that of the one at `stream`. */
-static int identify(struct walk *walk, struct stream *stream, unsigned index)
+static int walk_segment(struct walk *walk, struct stream *stream, unsigned index)
 {
-	const struct codec *codec = codec_detect(stream->bytes, stream->available);
 	bool follows_raw = index > 0 && !walk->segment.codec;
+	const struct codec *codec;
+	int r = stream_fill(stream, CODEC_MAGIC_MAX, walk->err);
 
+	if (r < 0)
+		return r;
+	codec = codec_detect(stream->bytes, stream->available);
 	if (index >= SEGMENTS_MAX)
 		return error_set(walk->err, -E2BIG, "has more than %d segments", SEGMENTS_MAX);
 	if (!codec && !stands_at_header(stream))
@@ -225,33 +213,75 @@ static int identify(struct walk *walk, struct stream *stream, unsigned index)
 			       "what follows a raw segment is not on a multiple of 4");
 	walk->segment =
 		(struct cpio_segment){ .index = index, .offset = stream->position, .codec = codec };
-	return 0;
-}
-
-static int walk_segment(struct walk *walk, struct stream *stream, unsigned index)
-{
-	int r = stream_fill(stream, CODEC_MAGIC_MAX, walk->err);
-
+	r = VISIT(walk, segment_begin, &walk->segment);
 	if (r == 0)
-		r = identify(walk, stream, index);
-	if (r == 0)
-		r = VISIT(walk, segment_begin, &walk->segment);
-	if (r == 0)
-		r = walk->segment.codec ? walk_packed(walk, stream) : walk_raw(walk, stream);
+		r = codec ? walk_packed(walk, stream) : walk_raw(walk, stream);
 	return r < 0 ? r : VISIT(walk, segment_end, &walk->segment);
 }
 
-/* Returns `walked`, the result so far, unless it has a failure to put in its place. */
-static int check_bootconfig(const struct cpio_input *input, const struct bootconfig *bootconfig,
-			    int walked, struct error *err)
-{
-	AUTO(error) struct error own = { 0 };
-	int r = bootconfig_check(input, bootconfig, &own);
+/* The boot configuration that may end an image: text, its size, a checksum and a magic line. */
+struct bootconfig {
+	uint64_t offset;    /* the size of the image if there is none */
+	uint32_t size, sum; /* of the text, according to the footer */
+};
 
-	if (r == 0)
-		return walked;
-	error_cleanup(err);
-	error_keep_first(err, &own);
+#define FOOTER_MAGIC "#BOOTCONFIG\n"
+#define FOOTER_MAGIC_SIZE (sizeof(FOOTER_MAGIC) - 1)
+#define FOOTER_SIZE (2 * sizeof(uint32_t) + FOOTER_MAGIC_SIZE)
+/* Boot loaders round an image up to 4 bytes, and the kernel allows for that. */
+#define SLACK 3
+#define TEXT_MAX 32767
+#define CURE "; attach it again with bootconfig -a"
+
+static int bootconfig_find(const struct cpio_input *input, struct bootconfig *bootconfig,
+			   struct error *err)
+{
+	char tail[FOOTER_SIZE + SLACK];
+	const char *magic;
+	uint64_t footer;
+	uint32_t fields[2];
+	int r;
+
+	*bootconfig = (struct bootconfig){ .offset = input->size };
+	if (input->size < sizeof(tail))
+		return 0;
+	r = input->read(input->context, tail, sizeof(tail), input->size - sizeof(tail), err);
+	if (r < 0)
+		return r;
+	magic = memmem(tail + FOOTER_SIZE - FOOTER_MAGIC_SIZE, FOOTER_MAGIC_SIZE + SLACK,
+		       FOOTER_MAGIC, FOOTER_MAGIC_SIZE);
+	if (!magic)
+		return 0;
+	footer = magic + FOOTER_MAGIC_SIZE - FOOTER_SIZE - tail;
+	memcpy(fields, tail + footer, sizeof(fields));
+	footer += input->size - sizeof(tail);
+	bootconfig->size = le32toh(fields[0]);
+	bootconfig->sum = le32toh(fields[1]);
+	if (bootconfig->size > footer)
+		return error_set(err, -EBADMSG,
+				 "its bootconfig claims to be larger than the image" CURE);
+	bootconfig->offset = footer - bootconfig->size;
+	return 0;
+}
+
+/* Fails with -EBADMSG where the kernel would leave it in the image, and then fail to unpack it. */
+static int bootconfig_check(const struct cpio_input *input, const struct bootconfig *bootconfig,
+			    struct error *err)
+{
+	char text[TEXT_MAX];
+	int r = 0;
+
+	if (bootconfig->size > TEXT_MAX)
+		return error_set(
+			err, -EBADMSG,
+			"its bootconfig is over the kernel's limit of %d bytes; shorten it",
+			TEXT_MAX);
+	if (bootconfig->size > 0)
+		r = input->read(input->context, text, bootconfig->size, bootconfig->offset, err);
+	if (r == 0 && newc_sum(0, text, bootconfig->size) != bootconfig->sum)
+		return error_set(err, -EBADMSG,
+				 "its bootconfig has a wrong checksum or size, so the kernel takes "
+				 "it for a damaged segment" CURE);
 	return r;
 }
 
@@ -268,9 +298,13 @@ int cpio_walk(const struct cpio_input *input, const struct cpio_visitor *visitor
 		r = stream_open(&stream, input, bootconfig.offset, err);
 	while (r == 0 && (r = stream_skip_nuls(&stream, err)) == 0 && stream.available > 0)
 		r = walk_segment(&walk, &stream, segments++);
-	/* Last, so that all members are seen. A wrong size may be why they seem damaged. */
-	if ((r == 0 || r == -EBADMSG) && bootconfig.offset < input->size)
-		r = check_bootconfig(input, &bootconfig, r, err);
+	/* After the members, so that all are seen. Its wrong size may be why they seem damaged. */
+	if ((r == 0 || r == -EBADMSG) && bootconfig.offset < input->size) {
+		AUTO(error) struct error own = { 0 };
+
+		if (bootconfig_check(input, &bootconfig, &own) < 0)
+			return error_set(err, own.code, "%s", error_message(&own));
+	}
 	if (r < 0)
 		return r;
 	if (segments == 0)

@@ -29,7 +29,7 @@ struct cpio_member {
 /* Every callback is optional. Arguments last until it returns; a negative errno ends the walk. */
 struct cpio_visitor {
 	int (*segment_begin)(void *context, const struct cpio_segment *segment, struct error *err);
-	/* Trailers too. Returns 1 to be given the data of a regular file. */
+	/* Sees trailers too. Returns 1 to be given the data of a regular file. */
 	int (*member)(void *context, const struct cpio_member *member, struct error *err);
 	/* In pieces of CPIO_PIECE bytes, of which the last may be shorter. */
 	int (*data)(void *context, const char *bytes, size_t size, bool last, struct error *err);
@@ -42,9 +42,6 @@ struct cpio_visitor {
 /* Fails with -EBADMSG on a damaged image. Messages give the offset but not the image's name. */
 int cpio_walk(const struct cpio_input *input, const struct cpio_visitor *visitor, void *context,
 	      struct error *err);
-
-/* Whether a file that begins with these bytes is meant to be an initramfs. */
-bool cpio_is_image(const char *bytes, size_t size);
 
 bool member_is_trailer(const struct cpio_member *member);
 bool member_is_implied_root(const struct cpio_member *member);

@@ -21,22 +21,10 @@ struct acl {
 	struct posix_acl_xattr_entry entries[ACL_ENTRIES_MAX];
 };
 
-static ssize_t get_by_path(const struct access_target *target, const char *attribute, void *value,
-			   size_t size)
-{
-	AUTO_FREE char *path = path_join(target->location, target->name);
-
-	if (!path)
-		return -1;
-	if (strlen(path) >= PATH_MAX)
-		return lgetxattr(path_of_fd(target->folder, target->name).text, attribute, value,
-				 size);
-	return lgetxattr(path, attribute, value, size);
-}
-
 static ssize_t get_attribute(const struct access_target *target, const char *attribute, void *value,
 			     size_t size)
 {
+	AUTO_FREE char *path = NULL;
 #ifdef SYS_getxattrat
 	struct {
 		uint64_t value;
@@ -48,7 +36,13 @@ static ssize_t get_attribute(const struct access_target *target, const char *att
 	if (length >= 0 || (errno != ENOSYS && errno != EPERM))
 		return length;
 #endif
-	return get_by_path(target, attribute, value, size);
+	path = path_join(target->location, target->name);
+	if (!path)
+		return -1;
+	if (strlen(path) >= PATH_MAX)
+		return lgetxattr(path_of_fd(target->folder, target->name).text, attribute, value,
+				 size);
+	return lgetxattr(path, attribute, value, size);
 }
 
 bool access_acl_denies(const struct access_target *target, mode_t rights)

@@ -26,11 +26,17 @@ static bool is_private(const char *path, const struct stat *st)
 	return !folder || !access_is_public(&target, S_IROTH) || !access_reaches_all(folder);
 }
 
-static int open_file(const char *path, struct archive *archive, struct error *err)
+int archive_open(const char *path, struct archive *archive, struct error *err)
 {
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	AUTO_CLOSE int fd = -1;
 	struct stat st;
+	int r = remote_open(path, &archive->remote, err);
 
+	if (archive->remote)
+		archive->image = remote_image(archive->remote);
+	if (r < 0 || archive->remote)
+		return r;
+	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return error_errno(err, "%s", path);
 	if (!S_ISREG(st.st_mode))
@@ -40,15 +46,6 @@ static int open_file(const char *path, struct archive *archive, struct error *er
 	archive->file.image.private_file = is_private(path, &st) ? path : NULL;
 	archive->image = &archive->file.image;
 	return 0;
-}
-
-int archive_open(const char *path, struct archive *archive, struct error *err)
-{
-	int r = remote_open(path, &archive->remote, err);
-
-	if (archive->remote)
-		archive->image = remote_image(archive->remote);
-	return r < 0 || archive->remote ? r : open_file(path, archive, err);
 }
 
 int archive_open_initramfs(const char *path, struct archive *archive, enum format *format,

@@ -18,7 +18,7 @@ struct archive {
 
 /* Borrows `path`. */
 int archive_open(const char *path, struct archive *archive, struct error *err);
-/* The same, but a UKI stands for the initramfs in it. Fails for a format that is no source. */
+/* As archive_open(), but a UKI stands for its initramfs. Fails for a format that is no source. */
 int archive_open_initramfs(const char *path, struct archive *archive, enum format *format,
 			   struct error *err);
 struct cpio_input archive_input(const struct archive *archive);

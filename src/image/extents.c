@@ -52,8 +52,7 @@ static int map_by_fiemap(int fd, uint64_t offset, uint64_t end, extent_array *ex
 	return r;
 }
 
-/* Only where there is no FIEMAP: SEEK_HOLE takes a preallocated range for data once it is cached.
- */
+/* Only a fallback for FIEMAP: SEEK_HOLE takes a cached, preallocated range for data. */
 static int map_by_seeking(int fd, uint64_t offset, uint64_t end, extent_array *extents)
 {
 	while (offset < end) {

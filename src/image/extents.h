@@ -18,12 +18,12 @@ typedef ARRAY(struct extent) extent_array;
 int extents_map(int fd, uint64_t offset, uint64_t end, extent_array *extents);
 
 /*
- * The same without addresses, for Btrfs, whose SEEK_HOLE never takes a preallocated range for data
- * and is far cheaper than its FIEMAP, which finds out who else shares each extent.
+ * As extents_map(), but it may leave out addresses. For Btrfs, whose SEEK_HOLE never takes a
+ * preallocated range for data, and whose FIEMAP is slow: it finds out who shares each extent.
  */
 int extents_map_quickly(int fd, uint64_t offset, uint64_t end, extent_array *extents);
 
-/* The same for a range that is known to have no holes. */
+/* Replaces `extents` with one for a range that is known to have no holes. */
 int extents_assume_data(uint64_t offset, uint64_t end, extent_array *extents);
 
 /* The space that a file takes. Where its filesystem does not tell, all of it is its own. */

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "format/newc.h"
-#include "format/pe.h"
 
 int image_walk(const struct image *image, uint64_t offset, uint64_t size, slice_fn visit,
 	       void *context, struct error *err)
@@ -200,7 +199,7 @@ struct backed_image backed_image_of(const struct image *inner, const struct sour
 	return backed;
 }
 
-/* The first that ends beyond `offset`. */
+/* The first piece that ends beyond `offset`. */
 static const struct piece *piece_from(const struct joined_image *joined, uint64_t offset)
 {
 	size_t low = 0, high = joined->pieces.count - 1;

@@ -61,14 +61,14 @@ int image_walk(const struct image *image, uint64_t offset, uint64_t size, slice_
 	       void *context, struct error *err);
 /* For walk(): visits the part of `slice` that is next in the range, if there is one. */
 int slice_walk_offer(struct slice_walk *walk, struct slice slice);
-/* The same for a range of another image, which stands at `at` in this one. */
+/* For walk(): offers the slices of a range of another image, which stands at `at` in this one. */
 int slice_walk_offer_range(struct slice_walk *walk, uint64_t at, const struct image *image,
 			   uint64_t offset, uint64_t size);
-/* The same for zeros, from where the walk stands up to `end`. */
+/* For walk(): offers zeros, from where the walk stands up to `end`. */
 int slice_walk_offer_zeros(struct slice_walk *walk, uint64_t end);
 /* Drops the first `count` bytes. */
 void slice_advance(struct slice *slice, uint64_t count);
-/* The same bytes, from the slice's spare. */
+/* A slice with the same bytes, which come from the spare of `slice`. */
 struct slice slice_from_spare(const struct slice *slice);
 
 /* All the bytes, each checked against its source, or an error. */
@@ -90,7 +90,7 @@ struct memory_image {
 	const char *bytes;
 };
 struct memory_image memory_image_of(const char *bytes, size_t size);
-/* The initialiser of a static one, for a string without its final NUL. */
+/* The initialiser of a static memory_image, for a string without its final NUL. */
 #define MEMORY_IMAGE_OF_LITERAL(literal)                                                           \
 	{                                                                                          \
 		.image = { .size = sizeof(literal) - 1, .walk = memory_image_walk },               \
@@ -107,21 +107,19 @@ struct backed_image {
 };
 struct backed_image backed_image_of(const struct image *inner, const struct source_file *spare);
 
-/* An image made of ranges of others, which it borrows, with zeros between them. */
-
 struct piece {
 	uint64_t at; /* in the joined image */
 	const struct image *image;
 	uint64_t offset, size;
 };
 
-/* Zeroed to begin with. */
+/* Ranges of other images, which it borrows, with zeros between them. A zeroed one is empty. */
 struct joined_image {
 	struct image image;
 	ARRAY(struct piece) pieces;
 };
 
-/* At or beyond its end. Returns 0 or -ENOMEM. */
+/* The piece must lie at or beyond the end of the image. Returns 0 or -ENOMEM. */
 int joined_image_add(struct joined_image *joined, struct piece piece);
 void joined_image_cleanup(struct joined_image *joined);
 

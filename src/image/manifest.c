@@ -11,44 +11,35 @@ static_assert(SLICE_MEMORY == 0 && SLICE_ZEROS == 1 && SLICE_FILE == 2 &&
 		      sizeof(struct manifest_header) == 40 && sizeof(struct manifest_file) == 48,
 	      "version 1 of the format depends on these");
 
-static size_t extra_size_of(const struct slice *slice)
+static int put_slice(void *context, const struct slice *given, struct error *err)
 {
-	if (slice->kind == SLICE_FILE)
-		return sizeof(struct manifest_file) + strlen(slice->source.path) + 1;
-	return slice->kind == SLICE_MEMORY ? slice->size : 0;
-}
-
-static int put_slice(struct manifest_page *page, const struct slice *slice)
-{
-	struct manifest_slice head = { .kind = slice->kind,
-				       .extra_size = extra_size_of(slice),
-				       .size = slice->size };
-	struct manifest_file file = { .offset = slice->file_offset, .stamp = slice->source.stamp };
-	size_t size = round_up(sizeof(head) + head.extra_size, SLICE_ALIGN);
+	/* A path that only another user vouches for must not be opened with other rights. */
+	struct slice slice = given->opener && given->spare ? slice_from_spare(given) : *given;
+	struct manifest_page *page = context;
+	struct manifest_slice head = { .kind = slice.kind, .size = slice.size };
+	struct manifest_file file = { .offset = slice.file_offset, .stamp = slice.source.stamp };
+	char link[sizeof("/proc//fd/") + 2 * sizeof("2147483647")];
 	char *at = page->slices + page->header.used;
+	size_t size;
 
+	if (slice.source.is_spool) {
+		snprintf(link, sizeof(link), "/proc/%d/fd/%d", getpid(), slice.source.fd);
+		slice.source.path = link;
+	}
+	if (slice.kind == SLICE_FILE)
+		head.extra_size = sizeof(file) + strlen(slice.source.path) + 1;
+	else if (slice.kind == SLICE_MEMORY)
+		head.extra_size = slice.size;
+	size = round_up(sizeof(head) + head.extra_size, SLICE_ALIGN);
 	if (size > sizeof(page->slices) - page->header.used)
 		return SLICE_STOP;
 	at = mempcpy(memset(at, 0, size), &head, sizeof(head));
-	if (slice->kind == SLICE_FILE)
-		stpcpy(mempcpy(at, &file, sizeof(file)), slice->source.path);
-	else if (slice->kind == SLICE_MEMORY)
-		memcpy(at, slice->bytes, slice->size);
+	if (slice.kind == SLICE_FILE)
+		stpcpy(mempcpy(at, &file, sizeof(file)), slice.source.path);
+	else if (slice.kind == SLICE_MEMORY)
+		memcpy(at, slice.bytes, slice.size);
 	page->header.used += size;
 	return 0;
-}
-
-/* A path that only another user vouches for is not passed on, to be opened with other rights. */
-static int put_own_slice(void *page, const struct slice *slice, struct error *err)
-{
-	struct slice own = slice->opener && slice->spare ? slice_from_spare(slice) : *slice;
-	char link[sizeof("/proc//fd/") + 2 * sizeof("2147483647")];
-
-	if (own.source.is_spool) {
-		snprintf(link, sizeof(link), "/proc/%d/fd/%d", getpid(), own.source.fd);
-		own.source.path = link;
-	}
-	return put_slice(page, &own);
 }
 
 int manifest_fill(const struct image *image, struct manifest_page *page, struct error *err)
@@ -67,7 +58,7 @@ int manifest_fill(const struct image *image, struct manifest_page *page, struct 
 		.flags = (image->private_file ? MANIFEST_PRIVATE : 0) |
 			 (image->is_unaligned ? MANIFEST_UNALIGNED : 0) | image->misfit_blocks,
 	};
-	r = image_walk(image, asked.offset, image->size - asked.offset, put_own_slice, page, err);
+	r = image_walk(image, asked.offset, image->size - asked.offset, put_slice, page, err);
 	return r < 0 ? r : (int)(sizeof(page->header) + page->header.used);
 }
 

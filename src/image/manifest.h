@@ -9,7 +9,7 @@
 #include "image/image.h"
 #include "image/roles.h"
 
-/* Beside a mounted archive. It says why that cannot be opened. */
+/* The file beside a mounted archive that says why the archive cannot be opened. */
 #define STATUS_NAME "status.json"
 
 #define MANIFEST_MAGIC 0x76637069 /* "vcpi" */

@@ -11,7 +11,7 @@
 #include "base/threads.h"
 #include "image/resolve.h"
 
-/* Looking at a file, as whoever may. */
+/* A look at a file that may be on a vcpio mount. It may run with the rights of the sudo user. */
 struct visit {
 	const char *path;
 	pid_t viewer;
@@ -125,13 +125,6 @@ static int remote_walk(const struct image *image, struct slice_walk *walk)
 	return r;
 }
 
-/* In a user namespace of its own, a mount can claim to be root's; its files cannot. */
-static bool is_trusted(const struct remote *remote, const struct visit *visit)
-{
-	return visit->st.st_uid == visit->owner &&
-	       (visit->owner == 0 || visit->owner == geteuid() || remote->opener);
-}
-
 static void describe(struct remote *remote, const struct visit *visit)
 {
 	const struct manifest_header *header = &remote->page.header;
@@ -159,8 +152,7 @@ static int attach(struct visit *visit, struct remote **result, struct error *err
 	if (!remote)
 		return error_memory(err);
 	pthread_mutex_init(&remote->lock, NULL);
-	remote->archive = (struct source_file){ .path = visit->path,
-						.stamp = stamp_of(&visit->st),
+	remote->archive = (struct source_file){ .stamp = stamp_of(&visit->st),
 						.fd = fd_take(&visit->fd),
 						.steady = true,
 						.is_mounted = true };
@@ -170,7 +162,9 @@ static int attach(struct visit *visit, struct remote **result, struct error *err
 	if (visit->owner != 0 && user_behind_sudo(&remote->sudo_user) &&
 	    visit->owner == remote->sudo_user.uid)
 		remote->opener = &remote->sudo_user;
-	if (!is_trusted(remote, visit))
+	/* In a user namespace of its own, a mount can claim to be root's; its files cannot. */
+	if (visit->st.st_uid != visit->owner ||
+	    (visit->owner != 0 && visit->owner != geteuid() && !remote->opener))
 		remote->obstacle = "the mount belongs to another user, so it is not trusted";
 	else if (fetch(remote, 0) == -ENOTTY)
 		return 0; /* status.json, or a file in out/ */

@@ -24,9 +24,9 @@ struct remote {
 	uint64_t page_end;
 };
 
-/* Both leave *result NULL for anything but a mounted archive. */
+/* Leaves *result NULL for anything but a mounted archive. */
 int remote_open(const char *path, struct remote **result, struct error *err);
-/* `fd` is open for reading in process `viewer`, whose mount table may differ. It is duplicated. */
+/* As remote_open(), on a copy of `fd`, which is from process `viewer` and its mount table. */
 int remote_adopt(int fd, pid_t viewer, struct remote **result, struct error *err);
 /* Records that the path gave this errno, and points to the status of a broken mount. */
 int remote_explain_failure(const char *path, int code, struct error *err);

@@ -60,7 +60,7 @@ int inherited_record(struct inherited *inherited, struct error *err)
 	return r < 0 ? error_memory(err) : 0;
 }
 
-/* -EBADF if there was no such link, or -ENAMELESS. */
+/* Copies a recorded link's target. Fails with -EBADF if there was none, or with -ENAMELESS. */
 static int inherited_find(const struct inherited *inherited, const char *name,
 			  char target[PATH_MAX])
 {
@@ -90,35 +90,12 @@ struct resolver {
 
 static int resolve_from_here(struct resolver *resolver, const char *path);
 
-static void go_up(char *path)
-{
-	char *slash = strrchr(path, '/');
-
-	slash[slash == path] = '\0';
-}
-
-static int check_is_folder(const char *path)
-{
-	struct stat st;
-
-	if (stat(path, &st) < 0)
-		return negative_errno();
-	return S_ISDIR(st.st_mode) ? 0 : -ENOTDIR;
-}
-
-static bool is_in_proc(const char *folder)
-{
-	struct statfs fs;
-
-	return statfs(folder, &fs) == 0 && fs.f_type == PROC_SUPER_MAGIC;
-}
-
 static bool is_own(const struct resolver *resolver, const char *path)
 {
 	return resolver->inherited && resolver->self && path_is_within(path, resolver->self);
 }
 
-/* By its number. That process may have ended since, leaving this one in its place. */
+/* Whether it is /proc/PID of the process that recorded the links, which may have ended since. */
 static bool names_recorder(const struct resolver *resolver, const char *name)
 {
 	char number[16];
@@ -129,33 +106,12 @@ static bool names_recorder(const struct resolver *resolver, const char *name)
 	return strcmp(name, number) == 0 && strcmp(resolver->result->path, "/proc") == 0;
 }
 
-/* Whether the name that comes next is among the links that were recorded. */
-static bool is_recorded(const struct resolver *resolver, const char *name)
-{
-	const char *folder = resolver->result->path;
-
-	return is_own(resolver, folder) &&
-	       (strcmp(name, "cwd") == 0 || strcmp(path_name(folder), "fd") == 0);
-}
-
-/* Notes which folder of /proc is this process's: "self" is PID, and "thread-self" PID/task/TID. */
-static int note_self(struct resolver *resolver, const char *name, const char *target)
-{
-	AUTO_FREE char *pid = NULL;
-
-	if (strcmp(name, "self") != 0 && strcmp(name, "thread-self") != 0)
-		return 0;
-	pid = strndup(target, strcspn(target, "/"));
-	free(resolver->self);
-	resolver->self = pid ? path_join(resolver->result->path, pid) : NULL;
-	return resolver->self ? 0 : -ENOMEM;
-}
-
 /* Leaves `target` empty, and moves on to `name`, if that is not a symlink. */
 static int read_or_enter(struct resolver *resolver, const char *name, char target[PATH_MAX])
 {
 	char *folder = resolver->result->path;
 	AUTO_FREE char *path = path_join(folder, name);
+	struct statfs fs;
 	ssize_t length;
 	int r;
 
@@ -169,13 +125,21 @@ static int read_or_enter(struct resolver *resolver, const char *name, char targe
 	target[MAX(length, 0)] = '\0';
 	if (length < 0)
 		stpcpy(folder, path);
-	if (length < 0 || !is_in_proc(folder))
+	if (length < 0 || statfs(folder, &fs) < 0 || fs.f_type != PROC_SUPER_MAGIC)
 		return 0;
 	r = inherited_check_target(path, target);
-	return r < 0 ? r : note_self(resolver, name, target);
+	if (r < 0 || (strcmp(name, "self") != 0 && strcmp(name, "thread-self") != 0))
+		return r;
+	/* "self" leads to PID, and "thread-self" to PID/task/TID. */
+	free(resolver->self);
+	resolver->self = path_join(folder, target);
+	if (!resolver->self)
+		return -ENOMEM;
+	resolver->self[strlen(resolver->self) - strlen(strchrnul(target, '/'))] = '\0';
+	return 0;
 }
 
-/* The archive, or something in out/, may have that name too. */
+/* The name alone does not tell, since the archive or something in out/ may have it too. */
 static bool is_snapshot_link(const char *folder, const char *name)
 {
 	AUTO_FREE char *path = strcmp(name, SNAPSHOT_NAME) == 0 ? path_join(folder, name) : NULL;
@@ -192,10 +156,14 @@ static int resolve_name(struct resolver *resolver, const char *name)
 	int r;
 
 	if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0) {
-		r = check_is_folder(result->path);
+		char *slash = strrchr(result->path, '/');
+		struct stat st;
+
+		if (stat(result->path, &st) < 0)
+			return negative_errno();
 		if (name[1] == '.')
-			go_up(result->path);
-		return r;
+			slash[slash == result->path] = '\0';
+		return S_ISDIR(st.st_mode) ? 0 : -ENOTDIR;
 	}
 	if (names_recorder(resolver, name)) {
 		result->is_redirected = true;
@@ -205,7 +173,8 @@ static int resolve_name(struct resolver *resolver, const char *name)
 		result->is_redirected = true;
 		name = VIRTUAL_NAME;
 	}
-	if (is_recorded(resolver, name)) {
+	if (is_own(resolver, result->path) &&
+	    (strcmp(name, "cwd") == 0 || strcmp(path_name(result->path), "fd") == 0)) {
 		result->is_redirected = true;
 		r = inherited_find(resolver->inherited, name, target);
 	} else {

@@ -1,6 +1,6 @@
 /*
- * What /proc/self/cwd and /proc/self/fd/N stood for at the start. A daemon gives both up, so
- * without this, /dev/stdin and its like would come to mean something else.
+ * realpath(), but one that is not misled by the links in /proc. Through a mount's reflink/ it goes
+ * to the virtual archive, which needs no snapshot and, unlike one, does not go when it is idle.
  */
 #pragma once
 
@@ -16,6 +16,10 @@ struct inherited_link {
 	const char *target; /* NULL if it is nameless */
 };
 
+/*
+ * What /proc/self/cwd and /proc/self/fd/N stood for at the start. A daemon gives both up, so
+ * without this, /dev/stdin and its like would come to mean something else.
+ */
 struct inherited {
 	pid_t pid; /* 0 if nothing has been recorded */
 	ARRAY(struct inherited_link) links;
@@ -24,11 +28,6 @@ struct inherited {
 
 int inherited_record(struct inherited *inherited, struct error *err);
 void inherited_cleanup(struct inherited *inherited);
-
-/*
- * realpath(), but one that is not misled by the links in /proc. Through a mount's reflink/ it goes
- * to the virtual archive, which needs no snapshot and, unlike one, does not go when it is idle.
- */
 
 /* The path ends among the files that describe this very process. */
 #define EOWNPROCESS ESRCH

@@ -14,6 +14,8 @@
 /* A ctime further ahead was set before the clock went back, and the next one will differ. */
 #define FUTURE_MAX SECOND
 #define POLL_STEP (MILLISECOND / 4)
+/* Enough for a header, a usual name and a symlink's target. */
+#define HEADER_READ_AHEAD 512
 
 struct stamp stamp_of(const struct stat *st)
 {
@@ -60,12 +62,10 @@ int64_t stamp_settle(int64_t ctime)
 	return clock_now(CLOCK_MONOTONIC) - start;
 }
 
-/* write() sets the times first and copies afterwards, so a stamp can be that of one in progress. */
-
-/* In no namespace that a filesystem has, so no file can have it. */
+/* An attribute in no namespace that a filesystem has, so no file can have it. */
 #define NO_ATTRIBUTE "vcpio.none"
 
-/* A device number may be reused, so it is trusted only for a moment. */
+/* A device number may be reused, so the type is remembered only for a moment. */
 static uint32_t filesystem_type(int fd, uint64_t dev)
 {
 	static _Thread_local struct {
@@ -84,7 +84,10 @@ static uint32_t filesystem_type(int fd, uint64_t dev)
 	return last.type;
 }
 
-/* Waits for any buffered write to this file that has begun, by taking the inode's lock once. */
+/*
+ * write() sets the times first and copies afterwards, so a stamp can be that of one in progress.
+ * Waits for any buffered write to this file that has begun, by taking the inode's lock once.
+ */
 static void writer_wait(int fd, const struct stamp *stamp)
 {
 	uint32_t attributes;
@@ -108,14 +111,6 @@ static void writer_wait(int fd, const struct stamp *stamp)
 		if (fremovexattr(fd, NO_ATTRIBUTE) < 0 && errno == EROFS)
 			lseek(fd, (off_t)stamp->size, SEEK_HOLE);
 	}
-}
-
-/* Enough for a header, a usual name and a symlink's target. */
-#define HEADER_READ_AHEAD 512
-
-static bool was_replaced(int code)
-{
-	return code == -ENOENT || code == -ELOOP || code == -ENOTDIR || code == -ENXIO;
 }
 
 /* In another namespace the link may lead anywhere, so it is looked at before it is opened. */
@@ -151,9 +146,10 @@ int source_file_open(const struct source_file *source, struct error *err)
 	AUTO_CLOSE int fd = open_file(source);
 	int r;
 
+	if (fd == -ENOENT || fd == -ELOOP || fd == -ENOTDIR || fd == -ENXIO)
+		return error_changed(err, source->path);
 	if (fd < 0)
-		return was_replaced(fd) ? error_changed(err, source->path)
-					: error_cause(err, fd, "%s: cannot open", source->path);
+		return error_cause(err, fd, "%s: cannot open", source->path);
 	if (source->steady)
 		return fd_take(&fd);
 	stamp_settle(source->stamp.ctime);

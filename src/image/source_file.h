@@ -1,10 +1,14 @@
-/* What identifies one version of a file. */
+/*
+ * Reading one version of a source file: open it, read or clone, then check. Bytes may be trusted
+ * only once a later source_file_check() has passed. All fail with -ECHANGED for another version.
+ */
 #pragma once
 
 #include <sys/stat.h>
 
 #include "format/stream.h"
 
+/* What identifies one version of a file. */
 struct stamp {
 	uint64_t dev, ino, size;
 	int64_t mtime, ctime; /* nanoseconds */
@@ -18,11 +22,6 @@ bool stamp_equal(const struct stamp *a, const struct stamp *b);
  * Waits until any further change must alter `ctime`, and returns the nanoseconds that took.
  */
 int64_t stamp_settle(int64_t ctime);
-
-/*
- * Reading one version of a source file: open it, read or clone, then check. Bytes may be trusted
- * only once a later source_file_check() has passed. All fail with -ECHANGED for another version.
- */
 
 struct source_file {
 	const char *path; /* canonical, unless the file is open already */

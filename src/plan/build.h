@@ -10,17 +10,14 @@ struct plan_options {
 	const struct plan *previous;
 };
 
-/* Takes the tree, which was loaded from `recipe`. `common` is the plan of its common tree, or NULL.
- */
+/* Takes the tree, which came from `recipe`. `common` is the plan of its common tree, or NULL. */
 int plan_build(struct tree *tree, const struct recipe *recipe, struct plan *common,
 	       const struct plan_options *options, struct plan **result, struct error *err);
 
 /* Fails if the rules have an option that no source of the plan could heed. */
 int plan_check_options(const struct plan *plan, const struct rules *rules, struct error *err);
 
-/* Two of the steps of plan_build(), which touch no file. */
-
-/* Fills an empty plan with the segments that make the kernel arrive at the tree. */
+/* A step of plan_build() that touches no file: fills an empty plan with the tree's segments. */
 int plan_segments(struct plan *plan, const struct tree *tree, const struct rules *rules,
 		  const struct plan_options *options, struct error *err);
 /* Fails unless unpacking the plan gives the tree, and the early reader finds its early files. */

@@ -1,5 +1,4 @@
-/* Unpacks a finished plan into a new model, so that a planner's mistake is an error and never a
- * wrong image. */
+/* Unpacks a finished plan into a new model, so that a planner's mistake is never a wrong image. */
 #include "plan/planner.h"
 
 struct checker {
@@ -122,7 +121,7 @@ static size_t count_grafted(const struct rootfs *fs, const struct inode *folder)
 	return count;
 }
 
-/* Goes down both at once. A folder is `wanted` in the tree, and `there` in the kernel's model. */
+/* Compares a name, `wanted` in the tree and `there` in the kernel's model, and all below it. */
 static int compare(struct checker *checker, const struct dentry *wanted, const struct dentry *there)
 {
 	const struct rootfs *tree = &checker->tree->fs;

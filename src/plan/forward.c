@@ -36,7 +36,7 @@ static bool is_still_needed(const struct forwarder *forwarder, const struct cpio
 	       !(there && node_is_alike(there->inode->node, node));
 }
 
-/* Without a hard link's one name, its others might lose their data. */
+/* Cutting one name of a hard link out might leave the others without their data. */
 static bool can_cut(const struct cpio_member *member)
 {
 	return !member->packed && (member->header.nlink < 2 || S_ISDIR(member->header.mode));
@@ -47,14 +47,6 @@ static int cut(struct forwarder *forwarder, const struct cpio_member *member)
 	return set_add(&forwarder->cuts, (uintptr_t)member) < 0
 		       ? error_memory(forwarder->planner->err)
 		       : 0;
-}
-
-/* A trailer goes only if it would close nothing. */
-static bool is_left_over(const struct forwarder *forwarder, const struct cpio_member *member)
-{
-	return member_is_trailer(member)
-		       ? !forwarder->is_open
-		       : planner_has_moved(forwarder->planner, forwarder->initramfs, member);
 }
 
 /* `is_dissolving` for a microcode archive whose files have gone to the front. */
@@ -76,7 +68,10 @@ static int add_member(struct forwarder *forwarder, const struct cpio_member *mem
 	if (planner->moves_early && member_is_early(member) && can_cut(member) &&
 	    !is_still_needed(forwarder, member))
 		return cut(forwarder, member);
-	if (is_dissolving && !member_is_early(member) && is_left_over(forwarder, member))
+	/* A trailer goes only if it would close nothing. */
+	if (is_dissolving && !member_is_early(member) &&
+	    (member_is_trailer(member) ? !forwarder->is_open
+				       : planner_has_moved(planner, forwarder->initramfs, member)))
 		return cut(forwarder, member);
 	unpack_foresee(&forwarder->unpack, member, &step);
 	in_the_way = step.fault == UNPACK_SLASH_OVER_OTHER ? step.existing : step.symlink;
@@ -85,8 +80,7 @@ static int add_member(struct forwarder *forwarder, const struct cpio_member *mem
 			return planner->err->code;
 		unpack_foresee(&forwarder->unpack, member, &step);
 	}
-	/* What has been written ahead of it has given it a folder that it lacked, or stands in its
-	 * way. */
+	/* What was written ahead of it has given it a folder that it lacked, or is in its way. */
 	if (is_dropped != unpack_drops(step.fault) && can_cut(member))
 		return cut(forwarder, member);
 	if (is_dropped && !unpack_drops(step.fault))
@@ -104,18 +98,6 @@ static int add_member(struct forwarder *forwarder, const struct cpio_member *mem
 	return r == 0 && unpack_apply(&forwarder->unpack, member, &step, &made) < 0
 		       ? error_memory(planner->err)
 		       : r;
-}
-
-static int add_members(struct forwarder *forwarder, const struct indexed_segment *indexed)
-{
-	const struct initramfs *initramfs = forwarder->initramfs;
-	bool is_dissolving =
-		forwarder->planner->moves_early && segment_is_for_early(initramfs, indexed);
-	int r = 0;
-
-	for (uint32_t i = indexed->first; r == 0 && i < indexed->first + indexed->count; i++)
-		r = add_member(forwarder, &initramfs->members.items[i], is_dissolving);
-	return r;
 }
 
 static bool is_all_raw_so_far(const struct plan *plan)
@@ -161,46 +143,50 @@ static int add_segment(struct forwarder *forwarder, const struct indexed_segment
 	return part.count > 0 || segment->codec ? array_push(&plan->parts, part) : 0;
 }
 
-static int add_parts(struct forwarder *forwarder, size_t first)
+static void forwarder_cleanup(struct forwarder *forwarder)
 {
-	const struct initramfs *initramfs = forwarder->initramfs;
-	struct planner *planner = forwarder->planner;
-	struct plan *plan = planner->plan;
-	bool precedes_early = plan->parts.count == 0 && planner->tree->early.count > 0;
-	int r = plan->entries.count > first ? planner_close_part(planner, first, precedes_early)
-					    : 0;
-
-	if (r == 0 && plan->parts.count == 0 && initramfs->segments.items[0].segment.is_empty)
-		return error_set(planner->err, -EBADMSG,
-				 "%s: begins with a compressed stream that holds no archive, at "
-				 "which the kernel stops unpacking; leave it out",
-				 planner->kernel.from.label);
-	for (size_t i = 0; r == 0 && i < initramfs->segments.count; i++)
-		if (add_segment(forwarder, &initramfs->segments.items[i]) < 0)
-			return error_memory(planner->err);
-	/* Only a trailer clears the kernel's table of hard links. */
-	if (r == 0 && forwarder->is_open)
-		r = planner_close_part(planner, plan->entries.count, is_all_raw_so_far(plan));
-	return r;
+	unpack_cleanup(&forwarder->unpack);
+	table_cleanup(&forwarder->cuts);
 }
 
 int planner_forward(struct planner *planner, unsigned layer, size_t first)
 {
 	const struct layer *source = &planner->tree->stack->layers.items[layer - 1];
+	const struct initramfs *initramfs = source->initramfs;
+	struct plan *plan = planner->plan;
+	bool precedes_early = plan->parts.count == 0 && planner->tree->early.count > 0;
+	AUTO(forwarder)
 	struct forwarder forwarder = {
 		.planner = planner,
-		.initramfs = source->initramfs,
+		.initramfs = initramfs,
 		.route = &planner->tree->routes[layer - 1],
-		.unpack = { .fs = &planner->kernel, .image = source->initramfs->bytes },
+		.unpack = { .fs = &planner->kernel, .image = initramfs->bytes },
 	};
 	int r = 0;
 
 	planner->kernel.from = (struct provenance){ .label = source->label, .layer = layer };
-	for (size_t i = 0; r == 0 && i < source->initramfs->segments.count; i++)
-		r = add_members(&forwarder, &source->initramfs->segments.items[i]);
-	if (r == 0)
-		r = add_parts(&forwarder, first);
-	unpack_cleanup(&forwarder.unpack);
-	table_cleanup(&forwarder.cuts);
-	return r;
+	array_each(indexed, &initramfs->segments) {
+		bool is_dissolving =
+			planner->moves_early && segment_is_for_early(initramfs, indexed);
+
+		for (uint32_t i = indexed->first; r == 0 && i < indexed->first + indexed->count;
+		     i++)
+			r = add_member(&forwarder, &initramfs->members.items[i], is_dissolving);
+	}
+	if (r == 0 && plan->entries.count > first)
+		r = planner_close_part(planner, first, precedes_early);
+	if (r < 0)
+		return r;
+	if (plan->parts.count == 0 && initramfs->segments.items[0].segment.is_empty)
+		return error_set(planner->err, -EBADMSG,
+				 "%s: begins with a compressed stream that holds no archive, at "
+				 "which the kernel stops unpacking; leave it out",
+				 planner->kernel.from.label);
+	array_each(indexed, &initramfs->segments)
+		if (add_segment(&forwarder, indexed) < 0)
+			return error_memory(planner->err);
+	/* Only a trailer clears the kernel's table of hard links. */
+	if (forwarder.is_open)
+		return planner_close_part(planner, plan->entries.count, is_all_raw_so_far(plan));
+	return 0;
 }

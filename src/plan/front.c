@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "plan/planner.h"
 
-/* dracut marks such an archive with this file. */
+/* dracut marks its archive of early files with this file. */
 #define EARLY_MARKER "early_cpio"
 
 static bool is_companion_name(const char *name)
@@ -48,15 +48,6 @@ static size_t members_in_reach(const struct planner *planner)
 	return first->members.count;
 }
 
-static bool is_in_place(const struct planner *planner, const struct early_file *file, size_t reach)
-{
-	const struct layer *first = planner->tree->stack->layers.items;
-
-	return file->member && file->from.layer == 1 &&
-	       (size_t)(file->member - first->initramfs->members.items) < reach &&
-	       !file->lacked_folder && file->member->header.size == file->node->size;
-}
-
 static int choose(const struct planner *planner, const struct early_file *file,
 		  choice_array *choices)
 {
@@ -82,7 +73,7 @@ static const struct dentry *dentry_of(const struct rootfs *fs, const struct cpio
 	return rootfs_descend(fs, strcmp(member->name, ".") == 0 ? "" : member->name);
 }
 
-/* Its name in the tree, if that is still a folder, or still this very file. */
+/* A member's name in the tree, if that is still a folder, or still this very file. */
 static const struct dentry *survivor_of(const struct planner *planner,
 					const struct initramfs *initramfs,
 					const struct cpio_member *member)
@@ -112,30 +103,33 @@ bool planner_has_moved(const struct planner *planner, const struct initramfs *in
 
 /* What a microcode archive left behind would pass for the main archive with other readers. */
 static int choose_companions(const struct planner *planner, const struct initramfs *initramfs,
-			     const struct indexed_segment *indexed, choice_array *choices)
+			     choice_array *choices)
 {
-	for (uint32_t i = indexed->first; i < indexed->first + indexed->count; i++) {
-		const struct cpio_member *member = &initramfs->members.items[i];
-		const struct dentry *dentry = survivor_of(planner, initramfs, member);
+	array_each(indexed, &initramfs->segments) {
+		if (!segment_is_for_early(initramfs, indexed))
+			continue;
+		for (uint32_t i = indexed->first; i < indexed->first + indexed->count; i++) {
+			const struct cpio_member *member = &initramfs->members.items[i];
+			const struct dentry *dentry = survivor_of(planner, initramfs, member);
 
-		if (dentry && !member_is_early(member) &&
-		    array_push(choices, ((struct choice){ .binding = binding_of(dentry),
-							  .node = dentry->inode->node })) < 0)
-			return error_memory(planner->err);
+			if (dentry && !member_is_early(member) &&
+			    array_push(choices, ((struct choice){ .binding = binding_of(dentry),
+								  .node = dentry->inode->node })) <
+				    0)
+				return error_memory(planner->err);
+		}
 	}
 	return 0;
 }
 
-static int choose_from_layer(const struct planner *planner, const struct initramfs *initramfs,
-			     choice_array *choices)
+/* Whether the early reader finds the file whole among the first source's `reach` members. */
+static bool is_in_place(const struct planner *planner, const struct early_file *file, size_t reach)
 {
-	int r = 0;
+	const struct layer *first = planner->tree->stack->layers.items;
 
-	for (size_t i = 0; r == 0 && initramfs && i < initramfs->segments.count; i++)
-		if (segment_is_for_early(initramfs, &initramfs->segments.items[i]))
-			r = choose_companions(planner, initramfs, &initramfs->segments.items[i],
-					      choices);
-	return r;
+	return file->member && file->from.layer == 1 &&
+	       (size_t)(file->member - first->initramfs->members.items) < reach &&
+	       !file->lacked_folder && file->member->header.size == file->node->size;
 }
 
 int planner_place_early(struct planner *planner)
@@ -152,8 +146,9 @@ int planner_place_early(struct planner *planner)
 		return 0;
 	for (size_t i = 0; r == 0 && i < tree->early.count; i++)
 		r = choose(planner, &tree->early.items[i], &choices);
-	for (size_t i = 0; r == 0 && i < tree->stack->layers.count; i++)
-		r = choose_from_layer(planner, tree->stack->layers.items[i].initramfs, &choices);
+	array_each(layer, &tree->stack->layers)
+		if (r == 0 && layer->initramfs)
+			r = choose_companions(planner, layer->initramfs, &choices);
 	if (r == 0)
 		r = planner_write(planner, &choices);
 	return r < 0 ? r : planner_close_part(planner, 0, true);

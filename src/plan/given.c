@@ -9,8 +9,6 @@
 #include "plan/planner.h"
 #include "source/list/load.h"
 
-/* Ending a segment whose entries came as a user gave them, so that there is no root to repeat. */
-
 static bool is_above_any(const struct entry *folder, const struct entry *entries,
 			 const size_t *early, size_t count)
 {
@@ -70,7 +68,7 @@ static bool is_taken(const struct plan *plan, const char *name)
 	return false;
 }
 
-/* It stands behind the part, so it reaches the archive only if it is needed as a filler. */
+/* The folder stands behind the part, so it reaches the archive only if a filler is needed. */
 static int add_pad_folder(struct plan *plan, const struct rules *rules)
 {
 	struct node *node = arena_new(&plan->arena, struct node);
@@ -88,20 +86,18 @@ static int add_pad_folder(struct plan *plan, const struct rules *rules)
 	return 0;
 }
 
-/* Makes a part of the entries from `first` on, with early files at the front: 0 or -ENOMEM. */
-static int plan_close_given_part(struct plan *plan, size_t first, const struct rules *rules)
+/* Makes a part of all entries, with early files at the front and some folder as its filler. */
+static int close_part(struct plan *plan, const struct rules *rules)
 {
-	struct part part = { .kind = PART_ENTRIES,
-			     .first = first,
-			     .count = plan->entries.count - first,
-			     .filler = first };
-	int r = part.count > 0 ? move_early_to_front(plan->entries.items + first, part.count) : 0;
+	struct part part = { .kind = PART_ENTRIES, .count = plan->entries.count };
 
-	while (part.filler < plan->entries.count && !can_fill(&plan->entries.items[part.filler]))
+	if (move_early_to_front(plan->entries.items, part.count) < 0)
+		return -ENOMEM;
+	while (part.filler < part.count && !can_fill(&plan->entries.items[part.filler]))
 		part.filler++;
-	if (r == 0)
-		r = plan_add_entries(plan, &part, rules);
-	return r == 0 && part.filler == plan->entries.count ? add_pad_folder(plan, rules) : r;
+	if (plan_add_entries(plan, &part, rules) < 0)
+		return -ENOMEM;
+	return part.filler == part.count ? add_pad_folder(plan, rules) : 0;
 }
 
 #define KERNEL_FIRST_INODE 721
@@ -280,41 +276,30 @@ static int add_prefix(struct plan *plan, const char *path, const struct rules *r
 	return array_push(&plan->parts, part) < 0 ? error_memory(err) : 0;
 }
 
-static int add_names(struct namer *namer, const struct name_list *names)
-{
-	const char *end = names->bytes + names->size;
-	int r = 0;
-
-	for (const char *at = names->bytes; r == 0 && at < end;) {
-		const char *stop = memchr(at, names->separator, end - at) ?: end;
-		AUTO_FREE char *path = strndup(at, stop - at);
-
-		if (!path)
-			return error_memory(namer->err);
-		r = *path ? add_name(namer, path) : 0;
-		at = stop + 1;
-	}
-	return r;
-}
-
 int plan_from_names(const struct name_list *names, const struct recipe *recipe,
 		    struct plan **result, struct error *err)
 {
 	AUTO(plan) struct plan *plan = plan_new(tree_new());
 	struct namer namer = { .recipe = recipe, .plan = plan, .err = err };
-	size_t first;
+	const char *end = names->bytes + names->size;
 	int r = plan ? 0 : error_memory(err);
 
 	if (r == 0 && names->prefix)
 		r = add_prefix(plan, names->prefix, recipe->rules, err);
-	if (r < 0)
-		return r;
-	first = plan->entries.count;
-	r = add_names(&namer, names);
+	for (const char *at = names->bytes; r == 0 && at < end;) {
+		const char *stop = memchr(at, names->separator, end - at) ?: end;
+		AUTO_FREE char *path = strndup(at, stop - at);
+
+		if (!path)
+			r = error_memory(err);
+		else if (*path)
+			r = add_name(&namer, path);
+		at = stop + 1;
+	}
 	free(namer.folder);
 	if (r < 0)
 		return r;
-	if (plan_close_given_part(plan, first, recipe->rules) < 0)
+	if (close_part(plan, recipe->rules) < 0)
 		return error_memory(err);
 	if (!plan->tree->private_file)
 		plan->tree->private_file = plan->tree->stack->tracked.private_file;

@@ -4,7 +4,7 @@
 #include "plan/plan.h"
 #include "source/list/parse.h"
 
-/* As gen_init_cpio numbers and describes them. Entries without a file get `now` as their mtime. */
+/* Numbers and describes entries as gen_init_cpio does. Those without a file get mtime `now`. */
 int plan_from_kernel_list(const struct list_text *text, const struct recipe *recipe, time_t now,
 			  struct plan **result, struct error *err);
 
@@ -15,6 +15,6 @@ struct name_list {
 	const char *prefix; /* a file whose bytes come first, or NULL */
 };
 
-/* As cpio -o would take them. */
+/* Takes the named files as cpio -o would. */
 int plan_from_names(const struct name_list *names, const struct recipe *recipe,
 		    struct plan **result, struct error *err);

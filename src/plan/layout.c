@@ -3,8 +3,6 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-/* From the records of a layout to slices. A header is rendered when it is asked for. */
-
 static const struct record *record_at(const struct layout *layout, uint64_t offset)
 {
 	const struct record *records = layout->records.items;
@@ -42,15 +40,6 @@ static struct newc_header header_of(const struct layout *layout, const struct en
 	};
 }
 
-/* With a count of 2, bsdtar would take the repeat for a hard link to itself. */
-static struct entry filler_of(const struct entry *folder)
-{
-	struct entry filler = *folder;
-
-	filler.nlink = 1;
-	return filler;
-}
-
 /* `entry` is NULL for a trailer. */
 static int offer_head(const struct layout *layout, const struct entry *entry, uint64_t offset,
 		      uint32_t namesize, struct slice_walk *walk)
@@ -78,39 +67,31 @@ static int offer_head(const struct layout *layout, const struct entry *entry, ui
 	return r != 0 ? r : slice_walk_offer_zeros(walk, offset + newc_head_size(namesize));
 }
 
-static int offer_data(const struct node *node, uint64_t at, uint64_t size, struct slice_walk *walk)
-{
-	struct node_image room;
-	struct range data;
-
-	if (size == 0)
-		return 0;
-	data = node_data(node, &room);
-	return slice_walk_offer_range(walk, at, data.image, data.offset, size);
-}
-
-static int offer_part(const struct part *part, uint64_t at, struct slice_walk *walk)
-{
-	return slice_walk_offer_range(walk, at, part->image, part->offset, part->size);
-}
-
 static int offer_record(const struct layout *layout, const struct record *record,
 			struct slice_walk *walk)
 {
 	const struct plan *plan = layout->plan;
 	const struct entry *entry;
+	const struct part *part;
 	uint64_t head = newc_head_size(record->namesize);
+	struct node_image room;
 	struct entry filler;
+	struct range data;
 	int r = 0;
 
 	switch (record->kind) {
 	case RECORD_ENTRY:
 		entry = &plan->entries.items[record->entry];
 		r = offer_head(layout, entry, record->offset, record->namesize, walk);
-		return r != 0 ? r
-			      : offer_data(entry->node, record->offset + head, entry->size, walk);
+		if (r != 0 || entry->size == 0)
+			return r;
+		data = node_data(entry->node, &room);
+		return slice_walk_offer_range(walk, record->offset + head, data.image, data.offset,
+					      entry->size);
 	case RECORD_FILLERS:
-		filler = filler_of(&plan->entries.items[record->entry]);
+		filler = plan->entries.items[record->entry];
+		/* With a count of 2, bsdtar would take the repeat for a hard link to itself. */
+		filler.nlink = 1;
 		while (r == 0 && walk->offset < MIN(record[1].offset, walk->end))
 			r = offer_head(layout, &filler,
 				       record->offset +
@@ -120,7 +101,9 @@ static int offer_record(const struct layout *layout, const struct record *record
 	case RECORD_TRAILER:
 		return offer_head(layout, NULL, record->offset, record->namesize, walk);
 	case RECORD_RANGE:
-		return offer_part(&plan->parts.items[record->entry], record->offset, walk);
+		part = &plan->parts.items[record->entry];
+		return slice_walk_offer_range(walk, record->offset, part->image, part->offset,
+					      part->size);
 	default:
 		return 0;
 	}
@@ -175,33 +158,28 @@ static uint32_t namesize_for(uint64_t head_size)
 	return MIN(head_size - NEWC_HEADER_SIZE, NEWC_NAMESIZE_MAX);
 }
 
-static int add_filler(struct placer *placer, uint32_t filler, uint64_t size)
-{
-	const struct layout *layout = placer->layout;
-	const struct record *last = layout->records.count > 0 ? array_last(&layout->records) : NULL;
-
-	if (!last || last->kind != RECORD_FILLERS || last->namesize != namesize_for(size))
-		return add_record(placer, RECORD_FILLERS, filler, namesize_for(size), size);
-	placer->offset += size;
-	return 0;
-}
-
 /* Takes up *padding with fillers until no more than `slack` is left of it. */
 static int add_fillers(struct placer *placer, uint32_t filler, uint64_t slack, uint64_t align,
 		       uint64_t *padding)
 {
-	/* Always with a padded name, which is how readers know a filler. */
+	const struct layout *layout = placer->layout;
+	/* A filler always has a padded name, which is how readers know it. */
 	uint64_t least = newc_head_size(placer->entries[filler].name_length + 2);
 	int r = 0;
 
 	while (*padding < least)
 		*padding += align;
 	while (r == 0 && *padding > slack) {
+		const struct record *last =
+			layout->records.count > 0 ? array_last(&layout->records) : NULL;
 		uint64_t size = MIN(*padding, NEWC_HEAD_MAX);
 
 		if (*padding - size > slack && *padding - size < least)
 			size = *padding - least;
-		r = add_filler(placer, filler, size);
+		if (last && last->kind == RECORD_FILLERS && last->namesize == namesize_for(size))
+			placer->offset += size;
+		else
+			r = add_record(placer, RECORD_FILLERS, filler, namesize_for(size), size);
 		*padding -= size;
 	}
 	return r;
@@ -294,19 +272,6 @@ static int add_entry(struct placer *placer, uint32_t index, uint32_t filler)
 			  newc_head_size(namesize) + round_up(entry->size, NEWC_ALIGN));
 }
 
-static int add_entries(struct placer *placer, const struct part *part)
-{
-	int r = 0;
-
-	for (uint32_t i = 0; r == 0 && i < part->count; i++)
-		r = add_entry(placer, part->first + i, part->filler);
-	if (r == 0)
-		r = add_record(placer, RECORD_TRAILER, 0, sizeof(NEWC_TRAILER),
-			       newc_head_size(sizeof(NEWC_TRAILER)));
-	placer->offset = round_up(placer->offset, NEWC_END_ALIGN);
-	return r;
-}
-
 static struct segment_end end_of(const struct placer *placer, const struct part *part)
 {
 	return (struct segment_end){ .codec = part->codec,
@@ -315,7 +280,7 @@ static struct segment_end end_of(const struct placer *placer, const struct part 
 				     .is_uneven = part->is_uneven };
 }
 
-/* NULs before it would end an archive, or a run of streams, for readers other than the kernel. */
+/* False where NULs before the part would end an archive, or a run of streams, for other readers. */
 static bool may_be_moved(const struct part *part, const struct part *before)
 {
 	return part->kind == PART_FORWARDED && !part->follows_cut &&
@@ -354,20 +319,18 @@ static int add_part(struct placer *placer, size_t index)
 					 part->image->misfit_blocks;
 	if (span->offset > placer->offset)
 		r = add_record(placer, RECORD_GAP, 0, 0, span->offset - placer->offset);
-	if (r == 0 && part->kind != PART_ENTRIES)
+	if (part->kind == PART_ENTRIES) {
+		for (uint32_t i = 0; r == 0 && i < part->count; i++)
+			r = add_entry(placer, part->first + i, part->filler);
+		if (r == 0)
+			r = add_record(placer, RECORD_TRAILER, 0, sizeof(NEWC_TRAILER),
+				       newc_head_size(sizeof(NEWC_TRAILER)));
+		placer->offset = round_up(placer->offset, NEWC_END_ALIGN);
+	} else if (r == 0) {
 		r = add_record(placer, RECORD_RANGE, index, 0, part->size);
-	else if (r == 0)
-		r = add_entries(placer, part);
+	}
 	span->end = placer->offset;
 	return r;
-}
-
-static int add_end(struct placer *placer)
-{
-	struct segment_end end = end_of(placer, array_last(&placer->layout->plan->parts));
-
-	placer->offset += framing_tail(&end);
-	return add_record(placer, RECORD_GAP, 0, 0, 0);
 }
 
 int layout_new(struct plan *plan, const struct layout_options *options, struct layout **result,
@@ -375,6 +338,7 @@ int layout_new(struct plan *plan, const struct layout_options *options, struct l
 {
 	AUTO(layout) struct layout *layout = calloc(1, sizeof(*layout));
 	struct placer placer = { .layout = layout, .entries = plan->entries.items, .offset = 0 };
+	struct segment_end end;
 	int r;
 
 	if (!layout)
@@ -385,7 +349,11 @@ int layout_new(struct plan *plan, const struct layout_options *options, struct l
 	r = layout->parts ? array_reserve(&layout->records, plan->entries.count + 2) : -ENOMEM;
 	for (size_t i = 0; r == 0 && i < plan->parts.count; i++)
 		r = add_part(&placer, i);
-	if (r < 0 || add_end(&placer) < 0)
+	if (r < 0)
+		return error_memory(err);
+	end = end_of(&placer, array_last(&plan->parts));
+	placer.offset += framing_tail(&end);
+	if (add_record(&placer, RECORD_GAP, 0, 0, 0) < 0)
 		return error_memory(err);
 	layout->image =
 		(struct image){ .size = placer.offset,

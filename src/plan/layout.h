@@ -1,4 +1,7 @@
-/* Where each header, name and file of a plan goes. Laying it out does no I/O. */
+/*
+ * Where each header, name and file of a plan goes. Laying it out does no I/O, and a header is
+ * rendered only when a walk asks for it.
+ */
 #pragma once
 
 #include "plan/plan.h"

@@ -1,13 +1,13 @@
-/* The entries of vcpio's own segments, with a guard wherever the kernel would do more than replace
- * a name. */
+/*
+ * The entries of vcpio's own segments, in the bytewise order of their whole names, with a guard
+ * wherever the kernel would do more than replace a name.
+ */
 #include <string.h>
 #include <sys/sysmacros.h>
 
 #include "plan/planner.h"
 
-/* vcpio's own entries, as the model of the kernel takes them. */
-
-/* Hard links among them are left out: they lie within one segment, and nothing overrides them. */
+/* Leaves out hard links: vcpio's own lie within one segment, and nothing overrides them. */
 void model_foresee(struct rootfs *kernel, const struct entry *entry,
 		   struct modelled_entry *modelled)
 {
@@ -45,8 +45,7 @@ bool model_has_root(const struct rootfs *kernel, const struct tree *tree)
 	       there->gid == wanted->gid;
 }
 
-/* The names of one of vcpio's own segments, in the bytewise order of their whole names. */
-
+/* A name whose turn has come to be written. */
 struct ordered_name {
 	const char *parent; /* lasts as long as the plan */
 	size_t parent_length;
@@ -56,7 +55,125 @@ struct ordered_name {
 	bool is_grafted;
 };
 
-typedef int (*ordered_fn)(struct planner *planner, const struct ordered_name *name);
+#define PATHS_SIZE_MAX (768 * MIB)
+
+/* The node under `name`, copied if need be: the tree's own are nameless, and go with its names. */
+static const struct node *lasting_node(struct plan *plan, const struct node *node, const char *name)
+{
+	struct node *kept;
+
+	if (strcmp(node->name, name) == 0)
+		return node;
+	kept = plan_keep_node(plan, node);
+	if (!kept ||
+	    (S_ISLNK(node->mode) && !(kept->target = arena_string(&plan->arena, node->target))))
+		return NULL;
+	return (kept->name = arena_string(&plan->arena, name)) ? kept : NULL;
+}
+
+static int add_entry(struct planner *planner, const char *parent, const struct node *node,
+		     unsigned flags)
+{
+	struct entry entry;
+
+	if (!parent || !node)
+		return error_memory(planner->err);
+	entry = entry_of(parent, node);
+	entry.flags |= flags;
+	return array_push(&planner->plan->entries, entry) < 0 ? error_memory(planner->err) : 0;
+}
+
+static int add_guard(struct planner *planner, struct dentry *existing, const struct node *guard)
+{
+	char path[NEWC_NAMESIZE_MAX];
+
+	if (!dentry_path(existing, path))
+		return error_set(
+			planner->err, -EINVAL,
+			"%s: with symlinks followed, the name of %s is longer than 4095 bytes",
+			planner->kernel.from.label, existing->name);
+	dentry_path(existing->parent, path);
+	rootfs_unlink(existing);
+	return add_entry(planner, arena_string(&planner->plan->arena, path),
+			 lasting_node(planner->plan, guard, existing->name), ENTRY_GUARD);
+}
+
+int planner_guard(struct planner *planner, struct dentry *existing)
+{
+	struct node guard = { .name = "",
+			      .mode = dentry_is(existing, S_IFIFO) ? S_IFSOCK : S_IFIFO };
+
+	return add_guard(planner, existing, &guard);
+}
+
+int planner_guard_folder(struct planner *planner, struct dentry *existing,
+			 const struct newc_header *folder)
+{
+	struct node guard = { .name = "",
+			      .mode = folder->mode,
+			      .uid = folder->uid,
+			      .gid = folder->gid,
+			      .mtime = folder->mtime };
+	/* A folder straight over a symlink would look like a mistake to `verify`. */
+	int r = dentry_is(existing, S_IFLNK) ? planner_guard(planner, existing) : 0;
+
+	return r < 0 ? r : add_guard(planner, existing, &guard);
+}
+
+static int check_name(const struct planner *planner, const struct ordered_name *name)
+{
+	const char *problem;
+
+	if (planner->plan->arena.size > PATHS_SIZE_MAX ||
+	    planner->plan->entries.count > ENTRIES_MAX)
+		return error_set(planner->err, -E2BIG,
+				 "%s: makes more than %d entries, or 768 MiB of names",
+				 name->from->label, ENTRIES_MAX);
+	if (name->parent_length > NEWC_NAME_MAX - NAME_MAX - 1 &&
+	    name->parent_length + 1 + strlen(name->name) > NEWC_NAME_MAX)
+		problem = "is longer than 4095 bytes, and the kernel would drop it";
+	else if (name->parent_length == 0 && strcmp(name->name, NEWC_TRAILER) == 0)
+		problem = "ends a cpio archive";
+	else
+		return 0;
+	return error_set(planner->err, -EINVAL, "%s: with symlinks followed, the name of %s %s",
+			 name->from->label, name->name, problem);
+}
+
+/* Takes the kernel's model through the entry, and adds a guard before it if that is needed. */
+static int add_name(struct planner *planner, const struct ordered_name *name)
+{
+	const struct provenance *from = name->from;
+	bool is_implied_root = name->node == planner->tree->fs.root_inode.node &&
+			       strcmp(name->name, ".") == 0 && !planner->tree->has_explicit_root;
+	struct modelled_entry modelled;
+	const struct node *node;
+	struct dentry *made;
+	struct entry entry;
+	int r = check_name(planner, name);
+
+	if (r < 0 || name->is_grafted)
+		return r < 0 ? r : add_entry(planner, name->parent, name->node, ENTRY_GRAFTED);
+	node = lasting_node(planner->plan, name->node, name->name);
+	if (!node)
+		return error_memory(planner->err);
+	entry = entry_of(name->parent, node);
+	planner->kernel.from = (struct provenance){ .label = from->label, .line = from->line };
+	model_foresee(&planner->kernel, &entry, &modelled);
+	if (unpack_needs_guard(&modelled.member, &modelled.step)) {
+		r = planner_guard(planner, modelled.step.existing);
+		if (r < 0)
+			return r;
+		model_foresee(&planner->kernel, &entry, &modelled);
+	}
+	if (modelled.step.fault == UNPACK_OVER_BUILTIN)
+		diagnose_warning(&planner->plan->tree->stack->diagnostics, "entry-fault",
+				 modelled.name, "%s: %s %s", from->label, modelled.name,
+				 unpack_fault_text(modelled.step.fault));
+	if (model_apply(&planner->kernel, &entry, &modelled, &made) < 0)
+		return error_memory(planner->err);
+	return add_entry(planner, name->parent, node, is_implied_root ? ENTRY_IMPLIED : 0);
+}
 
 /* A folder whose names are to be visited. */
 struct branch {
@@ -69,7 +186,6 @@ struct branch {
 struct tour {
 	struct planner *planner;
 	const choice_array *choices;
-	ordered_fn visit;
 	/* Folders that were visited but not yet entered: "a-b" sorts between "a" and "a/x". */
 	ARRAY(struct branch) waiting;
 };
@@ -142,13 +258,6 @@ static const struct choice *first_in(const choice_array *choices, const struct i
 	return &choices->items[low];
 }
 
-static bool is_in(const choice_array *choices, const struct choice *choice,
-		  const struct inode *folder)
-{
-	return folder && choice < choices->items + choices->count &&
-	       choice->binding.dentry->folder == folder;
-}
-
 static bool sorts_before_contents(const char *name, const struct branch *branch)
 {
 	size_t length = strlen(branch->name);
@@ -183,7 +292,7 @@ static int visit(struct tour *tour, const struct stop *stop, struct ordered_name
 	name.parent = stop->path;
 	name.parent_length = stop->length;
 	if (r == 0)
-		r = tour->visit(tour->planner, &name);
+		r = add_name(tour->planner, &name);
 	if (r == 0 && S_ISDIR(name.node->mode) && array_push(&tour->waiting, *below) < 0)
 		return error_memory(tour->planner->err);
 	return r;
@@ -237,7 +346,8 @@ static int tour_branch(struct tour *tour, struct branch branch, const char *path
 	int r = 0;
 
 	while (r == 0) {
-		bool has_choice = is_in(tour->choices, choice, branch.inode);
+		bool has_choice = branch.inode && choice <= array_last(tour->choices) &&
+				  choice->binding.dentry->folder == branch.inode;
 
 		if (graft && next < graft->count &&
 		    (!has_choice ||
@@ -251,11 +361,9 @@ static int tour_branch(struct tour *tour, struct branch branch, const char *path
 	return r;
 }
 
-/* Visits the chosen names, the folders above them, and their grafts. Adds to `choices`, and sorts
- * it. */
-static int order_each_name(struct planner *planner, choice_array *choices, ordered_fn visit_name)
+int planner_write(struct planner *planner, choice_array *choices)
 {
-	struct tour tour = { .planner = planner, .choices = choices, .visit = visit_name };
+	struct tour tour = { .planner = planner, .choices = choices };
 	const struct choice *root;
 	int r = 0;
 
@@ -268,146 +376,14 @@ static int order_each_name(struct planner *planner, choice_array *choices, order
 	/* Any other folder is written wherever something in it is. */
 	root = &choices->items[0];
 	if (root->node)
-		r = visit_name(planner, &(struct ordered_name){ .parent = "",
-								.name = ".",
-								.node = root->node,
-								.from = &root->binding.from });
+		r = add_name(planner, &(struct ordered_name){ .parent = "",
+							      .name = ".",
+							      .node = root->node,
+							      .from = &root->binding.from });
 	if (r == 0)
 		r = tour_branch(&tour, branch_of(root), "");
 	free(tour.waiting.items);
 	return r;
-}
-
-#define PATHS_SIZE_MAX (768 * MIB)
-
-/* The tree and its own nodes do not outlive planning, and those have no name. */
-static const struct node *lasting_node(struct plan *plan, const struct node *node, const char *name)
-{
-	struct node *kept;
-
-	if (strcmp(node->name, name) == 0)
-		return node;
-	kept = plan_keep_node(plan, node);
-	if (!kept ||
-	    (S_ISLNK(node->mode) && !(kept->target = arena_string(&plan->arena, node->target))))
-		return NULL;
-	return (kept->name = arena_string(&plan->arena, name)) ? kept : NULL;
-}
-
-static int add_entry(struct planner *planner, const char *parent, const struct node *node,
-		     unsigned flags)
-{
-	struct entry entry;
-
-	if (!parent || !node)
-		return error_memory(planner->err);
-	entry = entry_of(parent, node);
-	entry.flags |= flags;
-	return array_push(&planner->plan->entries, entry) < 0 ? error_memory(planner->err) : 0;
-}
-
-static int add_guard(struct planner *planner, struct dentry *existing, const struct node *guard)
-{
-	char path[NEWC_NAMESIZE_MAX];
-
-	if (!dentry_path(existing, path))
-		return error_set(
-			planner->err, -EINVAL,
-			"%s: with symlinks followed, the name of %s is longer than 4095 bytes",
-			planner->kernel.from.label, existing->name);
-	dentry_path(existing->parent, path);
-	rootfs_unlink(existing);
-	return add_entry(planner, arena_string(&planner->plan->arena, path),
-			 lasting_node(planner->plan, guard, existing->name), ENTRY_GUARD);
-}
-
-int planner_guard(struct planner *planner, struct dentry *existing)
-{
-	struct node guard = { .name = "",
-			      .mode = dentry_is(existing, S_IFIFO) ? S_IFSOCK : S_IFIFO };
-
-	return add_guard(planner, existing, &guard);
-}
-
-int planner_guard_folder(struct planner *planner, struct dentry *existing,
-			 const struct newc_header *folder)
-{
-	struct node guard = { .name = "",
-			      .mode = folder->mode,
-			      .uid = folder->uid,
-			      .gid = folder->gid,
-			      .mtime = folder->mtime };
-	/* A folder straight over a symlink would look like a mistake to `verify`. */
-	int r = dentry_is(existing, S_IFLNK) ? planner_guard(planner, existing) : 0;
-
-	return r < 0 ? r : add_guard(planner, existing, &guard);
-}
-
-static int check_name(const struct planner *planner, const struct ordered_name *name)
-{
-	const char *problem = NULL;
-
-	if (planner->plan->arena.size > PATHS_SIZE_MAX ||
-	    planner->plan->entries.count > ENTRIES_MAX)
-		return error_set(planner->err, -E2BIG,
-				 "%s: makes more than %d entries, or 768 MiB of names",
-				 name->from->label, ENTRIES_MAX);
-	if (name->parent_length > NEWC_NAME_MAX - NAME_MAX - 1 &&
-	    name->parent_length + 1 + strlen(name->name) > NEWC_NAME_MAX)
-		problem = "is longer than 4095 bytes, and the kernel would drop it";
-	else if (name->parent_length == 0 && strcmp(name->name, NEWC_TRAILER) == 0)
-		problem = "ends a cpio archive";
-	return problem ? error_set(planner->err, -EINVAL,
-				   "%s: with symlinks followed, the name of %s %s",
-				   name->from->label, name->name, problem)
-		       : 0;
-}
-
-/* Takes the kernel's model through the entry, and adds a guard before it if that is needed. */
-static int prepare_way(struct planner *planner, const struct entry *entry,
-		       const struct provenance *from)
-{
-	struct modelled_entry modelled;
-	struct dentry *made;
-	int r = 0;
-
-	planner->kernel.from = (struct provenance){ .label = from->label, .line = from->line };
-	model_foresee(&planner->kernel, entry, &modelled);
-	if (unpack_needs_guard(&modelled.member, &modelled.step)) {
-		r = planner_guard(planner, modelled.step.existing);
-		model_foresee(&planner->kernel, entry, &modelled);
-	}
-	if (modelled.step.fault == UNPACK_OVER_BUILTIN)
-		diagnose_warning(&planner->plan->tree->stack->diagnostics, "entry-fault",
-				 modelled.name, "%s: %s %s", from->label, modelled.name,
-				 unpack_fault_text(modelled.step.fault));
-	return r == 0 && model_apply(&planner->kernel, entry, &modelled, &made) < 0
-		       ? error_memory(planner->err)
-		       : r;
-}
-
-static int add_name(struct planner *planner, const struct ordered_name *name)
-{
-	bool is_implied_root = name->node == planner->tree->fs.root_inode.node &&
-			       strcmp(name->name, ".") == 0 && !planner->tree->has_explicit_root;
-	const struct node *node;
-	struct entry entry;
-	int r = check_name(planner, name);
-
-	if (r < 0 || name->is_grafted)
-		return r < 0 ? r : add_entry(planner, name->parent, name->node, ENTRY_GRAFTED);
-	node = lasting_node(planner->plan, name->node, name->name);
-	if (!node)
-		return error_memory(planner->err);
-	entry = entry_of(name->parent, node);
-	r = prepare_way(planner, &entry, name->from);
-	return r < 0 ? r
-		     : add_entry(planner, name->parent, node, is_implied_root ? ENTRY_IMPLIED : 0);
-}
-
-int planner_write(struct planner *planner, choice_array *choices)
-{
-	return order_each_name(planner, choices, add_name);
 }
 
 /* The filler is the root as it is going to be, so that repeating it changes nothing. */

@@ -49,39 +49,27 @@ bool entry_is_early(const struct entry *entry)
 	       newc_is_early(entry_name(entry, name));
 }
 
-static bool entry_equal(const struct entry *a, const struct entry *b)
-{
-	return a->ino == b->ino && a->nlink == b->nlink && a->size == b->size &&
-	       (a->parent == b->parent || strcmp(a->parent, b->parent) == 0) &&
-	       node_equal(a->node, b->node);
-}
-
-static bool part_equal(const struct part *a, const struct part *b)
-{
-	return a->kind == b->kind && a->first == b->first && a->count == b->count &&
-	       a->image == b->image && a->offset == b->offset && a->size == b->size;
-}
-
 bool plan_equal(const struct plan *a, const struct plan *b)
 {
 	if (a->entries.count != b->entries.count || a->parts.count != b->parts.count ||
 	    !a->tree->private_file != !b->tree->private_file)
 		return false;
-	for (size_t i = 0; i < a->parts.count; i++)
-		if (!part_equal(&a->parts.items[i], &b->parts.items[i]))
+	for (size_t i = 0; i < a->parts.count; i++) {
+		const struct part *x = &a->parts.items[i], *y = &b->parts.items[i];
+
+		if (x->kind != y->kind || x->first != y->first || x->count != y->count ||
+		    x->image != y->image || x->offset != y->offset || x->size != y->size)
 			return false;
-	for (size_t i = 0; i < a->entries.count; i++)
-		if (!entry_equal(&a->entries.items[i], &b->entries.items[i]))
+	}
+	for (size_t i = 0; i < a->entries.count; i++) {
+		const struct entry *x = &a->entries.items[i], *y = &b->entries.items[i];
+
+		if (x->ino != y->ino || x->nlink != y->nlink || x->size != y->size ||
+		    (x->parent != y->parent && strcmp(x->parent, y->parent) != 0) ||
+		    !node_equal(x->node, y->node))
 			return false;
+	}
 	return true;
-}
-
-static uint64_t entry_digest(const struct entry *entry, uint64_t seed)
-{
-	const uint64_t numbers[] = { entry->ino, entry->nlink, entry->size, entry->flags };
-
-	return node_digest(entry->node,
-			   hash_string(entry->parent, hash_bytes(numbers, sizeof(numbers), seed)));
 }
 
 /* The stamps of the containers stand for all the data that comes out of them. */
@@ -99,8 +87,12 @@ uint64_t plan_digest(const struct plan *plan)
 
 		digest = hash_bytes(numbers, sizeof(numbers), digest);
 	}
-	array_each(entry, &plan->entries)
-		digest = entry_digest(entry, digest);
+	array_each(entry, &plan->entries) {
+		const uint64_t numbers[] = { entry->ino, entry->nlink, entry->size, entry->flags };
+
+		digest = hash_string(entry->parent, hash_bytes(numbers, sizeof(numbers), digest));
+		digest = node_digest(entry->node, digest);
+	}
 	return digest;
 }
 
@@ -124,30 +116,9 @@ struct entry entry_of(const char *parent, const struct node *node)
 	};
 }
 
-/* The kernel does not follow hard links when it looks for early files. */
-static bool may_link(const struct entry *entry, const struct rules *rules)
-{
-	return entry->node->flags & NODE_LINKED && !rules->no_hardlinks && !entry_is_early(entry);
-}
-
 static bool same_file(const void *entry, const void *node)
 {
 	return node_is_same_file(((const struct entry *)entry)->node, node);
-}
-
-/* `latest` holds the last name so far of each file, which counts the names and has the data. */
-static int join_links(struct table *latest, struct entry *entry)
-{
-	uint64_t hash = node_hash_file(entry->node);
-	struct entry *before = table_find(latest, hash, same_file, entry->node);
-
-	if (before) {
-		entry->ino = before->ino;
-		entry->nlink = before->nlink + 1;
-		before->size = 0;
-		table_remove(latest, hash, before);
-	}
-	return table_add(latest, hash, entry);
 }
 
 void plan_note_node(struct plan *plan, const struct node *node)
@@ -157,18 +128,31 @@ void plan_note_node(struct plan *plan, const struct node *node)
 		node->flags & (NODE_CLAMPED | NODE_CAPABLE) || node->size > NEWC_PORTABLE_FILE_MAX;
 }
 
-static int number_inodes(struct plan *plan, struct entry *entries, size_t count,
-			 const struct rules *rules)
+int plan_add_entries(struct plan *plan, const struct part *part, const struct rules *rules)
 {
+	/* The last name so far of each file, which counts the names and has the data. */
 	AUTO(table) struct table latest = { 0 };
 	AUTO(array) ARRAY(struct entry *) linked = { 0 };
 
-	for (struct entry *entry = entries; entry < entries + count; entry++) {
-		if (may_link(entry, rules) &&
-		    (join_links(&latest, entry) < 0 || array_push(&linked, entry) < 0))
-			return -ENOMEM;
-		if (entry_is_early(entry))
+	for (uint32_t i = 0; i < part->count; i++) {
+		struct entry *entry = &plan->entries.items[part->first + i];
+
+		/* The kernel does not follow hard links when it looks for early files. */
+		if (entry_is_early(entry)) {
 			entry->flags &= ~ENTRY_ALIGNABLE;
+		} else if (entry->node->flags & NODE_LINKED && !rules->no_hardlinks) {
+			uint64_t hash = node_hash_file(entry->node);
+			struct entry *before = table_find(&latest, hash, same_file, entry->node);
+
+			if (before) {
+				entry->ino = before->ino;
+				entry->nlink = before->nlink + 1;
+				before->size = 0;
+				table_remove(&latest, hash, before);
+			}
+			if (table_add(&latest, hash, entry) < 0 || array_push(&linked, entry) < 0)
+				return -ENOMEM;
+		}
 		if (entry->ino == 0)
 			entry->ino = entry->flags & ENTRY_IMPLIED ? NEWC_IMPLIED_ROOT_INO
 								  : ++plan->inodes;
@@ -182,14 +166,5 @@ static int number_inodes(struct plan *plan, struct entry *entries, size_t count,
 
 		(*entry)->nlink = last->nlink;
 	}
-	return 0;
-}
-
-int plan_add_entries(struct plan *plan, const struct part *part, const struct rules *rules)
-{
-	int r = part->count > 0
-			? number_inodes(plan, &plan->entries.items[part->first], part->count, rules)
-			: 0;
-
-	return r < 0 ? r : array_push(&plan->parts, *part);
+	return array_push(&plan->parts, *part);
 }

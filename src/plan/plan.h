@@ -35,7 +35,7 @@ struct part {
 	uint32_t filler;       /* the entry to repeat as padding */
 	bool stays_raw;        /* even with --compress */
 
-	/* For any but entries. */
+	/* The rest is for the kinds other than PART_ENTRIES. */
 	const struct image *image;
 	uint64_t offset, size;
 	uint64_t nuls;                     /* at its end */
@@ -43,7 +43,7 @@ struct part {
 	const struct initramfs *initramfs; /* whose bytes `image` is, or NULL */
 	bool follows_cut;    /* it goes on within an archive, where NULs would stop readers */
 	bool is_uneven;      /* unpacked, its size is no multiple of 4 */
-	bool is_root_stream; /* see root_stream.h */
+	bool is_root_stream; /* made by root_stream_part() */
 };
 
 struct plan {
@@ -69,26 +69,23 @@ DEFINE_AUTO(plan, plan_release)
 
 /* Whether both give the same archive from the same files. */
 bool plan_equal(const struct plan *a, const struct plan *b);
-/* Much the same, for a plan that is no longer at hand: equal digests mean equal archives. */
+/* For comparing with a plan that is no longer at hand: equal digests mean equal archives. */
 uint64_t plan_digest(const struct plan *plan);
 
 const char *entry_name(const struct entry *entry, char name[NEWC_NAMESIZE_MAX]);
 bool entry_is_early(const struct entry *entry);
 
-/* Its codec in the output, if what can be compressed is given that of `compression`, which may be
- * NULL. */
+/* A part's codec in the output, under --compress with `compression`, which may be NULL. */
 static inline const struct codec *part_codec(const struct part *part,
 					     const struct codec *compression)
 {
 	return part->codec || part->stays_raw ? part->codec : compression;
 }
 
-/* Building a plan, part by part. These return 0 or -ENOMEM. */
-
 /* `parent` and `node` must last as long as the plan, and make a name that the kernel accepts. */
 struct entry entry_of(const char *parent, const struct node *node);
 
-/* Adds a part whose entries the plan has: groups their hard links, and numbers their inodes. */
+/* Adds a part whose entries the plan has, and numbers their inodes and links: 0 or -ENOMEM. */
 int plan_add_entries(struct plan *plan, const struct part *part, const struct rules *rules);
 /* Keeps the plan's newest_ctime and has_odd_entry up to date. */
 void plan_note_node(struct plan *plan, const struct node *node);

@@ -78,52 +78,20 @@ static const struct node *kernels_node(const struct planner *planner, const stru
 	return there ? there->inode->node : NULL;
 }
 
-/* As it is for what has been moved to the front, unless a member has come over that since. */
-static bool is_written(const struct planner *planner, const struct choice *choice)
-{
-	const struct node *there =
-		choice->node ? kernels_node(planner, choice->binding.dentry) : NULL;
-
-	return there && !(there->flags & (NODE_MEMBER | NODE_BUILTIN)) &&
-	       node_is_alike(there, choice->node);
-}
-
+/* Drops what has been moved to the front, unless a member has come over that since. */
 static void drop_written(const struct planner *planner, choice_array *choices)
 {
 	size_t kept = 0;
 
-	array_each(choice, choices)
-		if (!is_written(planner, choice))
+	array_each(choice, choices) {
+		const struct node *there =
+			choice->node ? kernels_node(planner, choice->binding.dentry) : NULL;
+
+		if (!there || there->flags & (NODE_MEMBER | NODE_BUILTIN) ||
+		    !node_is_alike(there, choice->node))
 			choices->items[kept++] = *choice;
-	choices->count = kept;
-}
-
-/* Members need their way as it was when they were merged, even where a later layer has changed it.
- */
-static int add_route(const struct planner *planner, const struct route *route,
-		     choice_array *choices)
-{
-	array_each(passed, &route->passed) {
-		struct choice choice = { .binding = *passed, .node = passed->inode->node };
-		const struct node *there = kernels_node(planner, passed->dentry);
-		bool is_there = there && (S_ISDIR(there->mode) ? S_ISDIR(choice.node->mode)
-							       : node_is_alike(there, choice.node));
-
-		if (!is_there && array_push(choices, choice) < 0)
-			return -ENOMEM;
 	}
-	return 0;
-}
-
-/* It may be missing, or an initramfs may have brought one that does not count. */
-static bool lacks_root(const struct planner *planner)
-{
-	return !model_has_root(&planner->kernel, planner->tree);
-}
-
-static bool is_root_undescribed(const struct tree *tree)
-{
-	return !tree->has_explicit_root && !(tree->fs.root_inode.node->flags & NODE_MEMBER);
+	choices->count = kept;
 }
 
 static int add_root(const struct planner *planner, choice_array *choices)
@@ -134,54 +102,54 @@ static int add_root(const struct planner *planner, choice_array *choices)
 						     .node = root->inode->node }));
 }
 
-/*
- * The implied root joins the first entries that there are. Alone, it would pass for the main
- * archive with readers that unpack only one.
- */
 static int add_slot_before(struct planner *planner, choice_array *choices, unsigned layer)
 {
+	const struct tree *tree = planner->tree;
 	size_t first = planner->plan->entries.count;
 	int r;
 
 	drop_written(planner, choices);
-	r = add_route(planner, &planner->tree->routes[layer - 1], choices);
-	if (r == 0 && choices->count > 0 && is_root_undescribed(planner->tree) &&
-	    lacks_root(planner))
-		r = add_root(planner, choices);
-	r = r < 0 ? error_memory(planner->err) : planner_write(planner, choices);
+	/* Members need their way as it was when they were merged, whatever later layers did. */
+	array_each(passed, &tree->routes[layer - 1].passed) {
+		struct choice choice = { .binding = *passed, .node = passed->inode->node };
+		const struct node *there = kernels_node(planner, passed->dentry);
+		bool is_there = there && (S_ISDIR(there->mode) ? S_ISDIR(choice.node->mode)
+							       : node_is_alike(there, choice.node));
+
+		if (!is_there && array_push(choices, choice) < 0)
+			return error_memory(planner->err);
+	}
+	/*
+	 * The implied root joins the first entries that there are. Alone, it would pass for the
+	 * main archive with readers that unpack only one.
+	 */
+	if (choices->count > 0 && !tree->has_explicit_root &&
+	    !(tree->fs.root_inode.node->flags & NODE_MEMBER) &&
+	    !model_has_root(&planner->kernel, tree) && add_root(planner, choices) < 0)
+		return error_memory(planner->err);
+	r = planner_write(planner, choices);
 	return r < 0 ? r : planner_forward(planner, layer, first);
 }
 
-/* Raw bytes behind compressed ones stop other readers, which the implied root alone is not worth.
- */
 static int add_last_slot(struct planner *planner, choice_array *choices)
 {
 	struct plan *plan = planner->plan;
 	const struct codec *codec = plan->parts.count > 0 ? array_last(&plan->parts)->codec : NULL;
 	size_t first = plan->entries.count;
+	/* The root may be missing, or an initramfs may have brought one that does not count. */
+	bool lacks_root = !model_has_root(&planner->kernel, planner->tree);
 	int r = 0;
 
 	drop_written(planner, choices);
-	if (lacks_root(planner) && choices->count == 0 && codec &&
-	    !planner->tree->has_explicit_root)
+	/* Raw bytes behind compressed ones stop other readers; the implied root is not worth that.
+	 */
+	if (lacks_root && choices->count == 0 && codec && !planner->tree->has_explicit_root)
 		r = array_push(&plan->parts, root_stream_part(codec));
-	else if (lacks_root(planner))
+	else if (lacks_root)
 		r = add_root(planner, choices);
 	r = r < 0 ? error_memory(planner->err) : planner_write(planner, choices);
 	return r == 0 && plan->entries.count > first ? planner_close_part(planner, first, false)
 						     : r;
-}
-
-static int add_slots(struct planner *planner)
-{
-	const struct stack *stack = planner->tree->stack;
-	AUTO(slots) struct slots slots = { 0 };
-	int r = slots_fill(&slots, planner->tree) < 0 ? error_memory(planner->err) : 0;
-
-	for (unsigned layer = 1; r == 0 && layer <= stack->layers.count; layer++)
-		if (layer_forwarded(&stack->layers.items[layer - 1]))
-			r = add_slot_before(planner, &slots.choices[slots.of_layer[layer]], layer);
-	return r < 0 ? r : add_last_slot(planner, &slots.choices[slots.count - 1]);
 }
 
 /* No entry removes a name, and the kernel puts nothing in the place of a folder that has any. */
@@ -200,18 +168,7 @@ static int check_replacements(const struct tree *tree, struct error *err)
 	return 0;
 }
 
-static int add_tail(struct plan *plan, const struct image *tail)
-{
-	array_each(part, &plan->parts)
-		if (part->codec)
-			return 0;
-	return array_push(&plan->parts, ((struct part){ .kind = PART_FORWARDED,
-							.image = tail,
-							.size = tail->size,
-							.codec = &codec_gzip }));
-}
-
-/* It counts only at the very end, so the last one goes there. */
+/* A bootconfig counts only at the very end of an image, so the last layer's goes there. */
 static int add_bootconfig(struct plan *plan)
 {
 	struct part part = { .kind = PART_BOOTCONFIG, .stays_raw = true };
@@ -248,20 +205,31 @@ int plan_segments(struct plan *plan, const struct tree *tree, const struct rules
 	struct planner planner = {
 		.tree = tree, .rules = rules, .options = options, .plan = plan, .err = err
 	};
+	AUTO(slots) struct slots slots = { 0 };
+	struct part tail = { .kind = PART_FORWARDED,
+			     .image = tail_image(),
+			     .size = tail_image()->size,
+			     .codec = &codec_gzip };
+	bool needs_tail = options->ends_compressed;
 	int r = rules->flattens ? 0 : check_replacements(tree, err);
 
+	if (r < 0)
+		return r;
 	rootfs_init(&planner.kernel);
-	if (r == 0 && builtin_unpack(&planner.kernel) < 0)
-		r = error_memory(err);
+	r = builtin_unpack(&planner.kernel) < 0 || slots_fill(&slots, tree) < 0
+		    ? error_memory(err)
+		    : planner_place_early(&planner);
+	for (unsigned layer = 1; r == 0 && layer <= tree->stack->layers.count; layer++)
+		if (layer_forwarded(&tree->stack->layers.items[layer - 1]))
+			r = add_slot_before(&planner, &slots.choices[slots.of_layer[layer]], layer);
 	if (r == 0)
-		r = planner_place_early(&planner);
-	if (r == 0)
-		r = add_slots(&planner);
+		r = add_last_slot(&planner, &slots.choices[slots.count - 1]);
 	rootfs_cleanup(&planner.kernel);
 	if (r < 0)
 		return r;
-	if ((options->ends_compressed && add_tail(plan, tail_image()) < 0) ||
-	    add_bootconfig(plan) < 0)
+	array_each(part, &plan->parts)
+		needs_tail &= !part->codec;
+	if ((needs_tail && array_push(&plan->parts, tail) < 0) || add_bootconfig(plan) < 0)
 		return error_memory(err);
 	join_streams(plan, options->codec);
 	return 0;

@@ -1,3 +1,4 @@
+/* Tiny compressed archives that are constants, so that no image depends on a compressor. */
 #pragma once
 
 #include "plan/plan.h"
@@ -5,7 +6,5 @@
 /* A part that has only the implied root, with mtime 0, in a codec that vcpio reads. */
 struct part root_stream_part(const struct codec *codec);
 
-/* Debian's unmkinitramfs fails on an image with nothing compressed, so stage ends one with this. */
-
-/* An empty archive, gzipped. It lasts for good. */
+/* An empty gzipped archive, since Debian's unmkinitramfs fails if nothing is compressed. */
 const struct image *tail_image(void);

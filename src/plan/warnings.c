@@ -36,22 +36,6 @@ static bool tally_add(struct tally *tally, uint64_t hash, bool is_grave)
 	return is_due && !was_told;
 }
 
-static void tell_kept(struct tally tally, const struct diagnostics *kept, struct diagnostics *sink)
-{
-	array_each(diagnostic, &kept->kept)
-		if (tally_add(&tally, hash_string(diagnostic->message, 0), false))
-			diagnostics_add(sink, diagnostic);
-	if (tally.news > TOLD_MAX || kept->dropped > tally.before->dropped)
-		diagnose_warning(sink, "more-warnings", "",
-				 "there are %zu warnings in all about the sources",
-				 tally.count + kept->dropped);
-}
-
-static bool is_too_large(const struct entry *entry)
-{
-	return entry->size > NEWC_PORTABLE_FILE_MAX;
-}
-
 struct oddity {
 	const char *code, *text; /* the text goes behind the entry's name */
 };
@@ -59,7 +43,7 @@ struct oddity {
 /* Zeroed if there is nothing to warn of. */
 static struct oddity oddity_of(const struct entry *entry)
 {
-	if (is_too_large(entry))
+	if (entry->size > NEWC_PORTABLE_FILE_MAX)
 		return (struct oddity){ "large-file",
 					": is 2 GiB or larger, which Linux 6.1 cannot unpack" };
 	if (entry->node->flags & NODE_CLAMPED)
@@ -71,36 +55,38 @@ static struct oddity oddity_of(const struct entry *entry)
 	return (struct oddity){ 0 };
 }
 
-static void tell_entries(struct tally tally, const struct plan *plan, struct diagnostics *sink)
+void warnings_update(struct warnings *warnings, const struct plan *plan, struct diagnostics *sink)
 {
+	struct warnings now = { .dropped = plan->tree->stack->diagnostics.dropped };
+	AUTO(warnings) struct warnings common = { 0 };
+	const struct diagnostics *kept = &plan->tree->stack->diagnostics;
+	struct tally sources = { .before = warnings, .common = &common, .now = &now };
+	struct tally entries = sources;
 	char name[NEWC_NAMESIZE_MAX];
 
-	array_each(entry, &plan->entries) {
+	if (plan->common)
+		warnings_update(&common, plan->common, &(struct diagnostics){ 0 });
+	array_each(diagnostic, &kept->kept)
+		if (tally_add(&sources, hash_string(diagnostic->message, 0), false))
+			diagnostics_add(sink, diagnostic);
+	if (sources.news > TOLD_MAX || kept->dropped > warnings->dropped)
+		diagnose_warning(sink, "more-warnings", "",
+				 "there are %zu warnings in all about the sources",
+				 sources.count + kept->dropped);
+	for (size_t i = 0; plan->has_odd_entry && i < plan->entries.count; i++) {
+		const struct entry *entry = &plan->entries.items[i];
 		struct oddity oddity = oddity_of(entry);
 		uint64_t hash;
 
 		if (!oddity.code)
 			continue;
 		hash = hash_string(entry_name(entry, name), hash_string(oddity.code, 0));
-		if (tally_add(&tally, hash, is_too_large(entry)))
+		if (tally_add(&entries, hash, entry->size > NEWC_PORTABLE_FILE_MAX))
 			diagnose_warning(sink, oddity.code, name, "%s%s", name, oddity.text);
 	}
-	if (tally.news > TOLD_MAX)
+	if (entries.news > TOLD_MAX)
 		diagnose_warning(sink, "more-warnings", "",
-				 "%zu entries in all are affected like this", tally.count);
-}
-
-void warnings_update(struct warnings *warnings, const struct plan *plan, struct diagnostics *sink)
-{
-	struct warnings now = { .dropped = plan->tree->stack->diagnostics.dropped };
-	AUTO(warnings) struct warnings common = { 0 };
-	struct tally tally = { .before = warnings, .common = &common, .now = &now };
-
-	if (plan->common)
-		warnings_update(&common, plan->common, &(struct diagnostics){ 0 });
-	tell_kept(tally, &plan->tree->stack->diagnostics, sink);
-	if (plan->has_odd_entry)
-		tell_entries(tally, plan, sink);
+				 "%zu entries in all are affected like this", entries.count);
 	warnings_cleanup(warnings);
 	*warnings = now;
 }

@@ -14,10 +14,10 @@ struct warnings {
 void warnings_update(struct warnings *warnings, const struct plan *plan, struct diagnostics *sink);
 void warnings_cleanup(struct warnings *warnings);
 
-/* For a plan that has none before it. */
+/* Gives the warnings of a plan that has none before it. */
 void plan_warn(const struct plan *plan, struct diagnostics *sink);
 
-/* The same for a tree that is not going to be planned. */
+/* Gives the warnings of a tree that is not going to be planned. */
 void tree_warn(struct tree *tree, struct diagnostics *sink);
 /* Every warning, however many there are of a kind. */
 void plan_warn_fully(const struct plan *plan, struct diagnostics *sink);

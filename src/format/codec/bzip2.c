@@ -1,3 +1,4 @@
+/* Decoding bzip2 with libbz2. */
 #include <bzlib.h>
 
 #include "base/library.h"
@@ -5,7 +6,6 @@
 
 struct bzip2 {
 	bz_stream stream;
-	bool started;
 	FUNCTION(BZ2_bzDecompressInit);
 	FUNCTION(BZ2_bzDecompress);
 	FUNCTION(BZ2_bzDecompressEnd);
@@ -14,17 +14,12 @@ struct bzip2 {
 static int bzip2_start(void *state, struct error *err)
 {
 	struct bzip2 *bzip2 = state;
-	const struct symbol symbols[] = {
-		SYMBOL(bzip2, BZ2_bzDecompressInit),
-		SYMBOL(bzip2, BZ2_bzDecompress),
-		SYMBOL(bzip2, BZ2_bzDecompressEnd),
-	};
-	int r = library_load("libbz2.so.1", symbols, COUNT_OF(symbols), err);
+	int r = LIBRARY_LOAD("libbz2.so.1", err, SYMBOL(bzip2, BZ2_bzDecompressInit),
+			     SYMBOL(bzip2, BZ2_bzDecompress), SYMBOL(bzip2, BZ2_bzDecompressEnd));
 
-	if (r < 0)
-		return r;
-	bzip2->started = bzip2->BZ2_bzDecompressInit(&bzip2->stream, 0, 0) == BZ_OK;
-	return bzip2->started ? 0 : error_memory(err);
+	if (r == 0 && bzip2->BZ2_bzDecompressInit(&bzip2->stream, 0, 0) != BZ_OK)
+		return error_memory(err);
+	return r;
 }
 
 static const char *bzip2_step(void *state, struct flow *flow)
@@ -49,8 +44,7 @@ static void bzip2_finish(void *state)
 {
 	struct bzip2 *bzip2 = state;
 
-	if (bzip2->started)
-		bzip2->BZ2_bzDecompressEnd(&bzip2->stream);
+	bzip2->BZ2_bzDecompressEnd(&bzip2->stream);
 }
 
 const struct codec codec_bzip2 = {

@@ -28,8 +28,7 @@ uint64_t framing_tail(const struct segment_end *end)
 
 uint64_t framing_gap(const struct segment_end *end, const struct codec *next)
 {
-	/* lz4 takes a stream that follows at once for more of the same, whose headers must stay
-	 * aligned. */
+	/* lz4 reads straight on into a stream that follows, whose headers must stay aligned. */
 	bool joins = next == end->codec && end->nuls == 0 && !end->is_uneven;
 	uint64_t gap = joins ? 0 : framing_tail(end);
 

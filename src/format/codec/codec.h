@@ -31,24 +31,45 @@ struct codec {
 	int (*start)(void *state, struct error *err);
 	/* Sees at least CODEC_MAGIC_MAX bytes unless `in_ends`. Returns NULL, or what is wrong. */
 	const char *(*step)(void *state, struct flow *flow);
-	void (*finish)(void *state); /* also after start() failed */
+	void (*finish)(void *state); /* optional; only after start() has succeeded */
 };
 
 /* The format that begins with these bytes, or NULL. */
 const struct codec *codec_detect(const char *bytes, size_t size);
 
-/* For the codecs themselves. */
 extern const struct codec codec_gzip, codec_zstd, codec_xz, codec_lzma, codec_lz4, codec_bzip2,
 	codec_lzo, codec_lz4_frame, codec_zstd_skippable;
 
-void flow_advance(struct flow *flow, size_t read, size_t written);
-/* For formats of whole blocks: fills `buffer` up to `wanted` bytes, and tells whether it has those.
- */
-bool flow_gather(struct flow *flow, char *buffer, size_t *gathered, size_t wanted);
-/* Passes on more of the `size` bytes in `buffer`, and tells whether there were any. */
-bool flow_deliver(struct flow *flow, const char *buffer, size_t *delivered, size_t size);
+static inline void flow_advance(struct flow *flow, size_t read, size_t written)
+{
+	flow->in += read;
+	flow->in_size -= read;
+	flow->out += written;
+	flow->out_size -= written;
+}
 
-/* The NULs that the kernel needs between segments. Any more would stop other readers. */
+/* Fills `buffer` up to `wanted` bytes, and tells whether it has those. */
+static inline bool flow_gather(struct flow *flow, char *buffer, size_t *gathered, size_t wanted)
+{
+	size_t count = MIN(flow->in_size, wanted - MIN(wanted, *gathered));
+
+	memcpy(buffer + *gathered, flow->in, count);
+	flow_advance(flow, count, 0);
+	*gathered += count;
+	return *gathered >= wanted;
+}
+
+/* Passes on more of the `size` bytes in `buffer`, and tells whether there were any. */
+static inline bool flow_deliver(struct flow *flow, const char *buffer, size_t *delivered,
+				size_t size)
+{
+	size_t count = MIN(flow->out_size, size - *delivered);
+
+	memcpy(flow->out, buffer + *delivered, count);
+	flow_advance(flow, 0, count);
+	*delivered += count;
+	return count > 0;
+}
 
 /* Where a segment has ended. */
 struct segment_end {
@@ -58,7 +79,10 @@ struct segment_end {
 	bool is_uneven; /* unpacked, its size is no multiple of 4 */
 };
 
-/* Before a segment in this codec or, given NULL, before anything raw. */
+/*
+ * The NULs that the kernel needs before a segment in the codec `next`, which is NULL for a raw one.
+ * Any more would stop other readers.
+ */
 uint64_t framing_gap(const struct segment_end *end, const struct codec *next);
-/* At the end of the image. */
+/* The NULs that the kernel needs behind the last segment of an image. */
 uint64_t framing_tail(const struct segment_end *end);

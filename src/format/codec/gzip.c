@@ -1,3 +1,4 @@
+/* Decoding gzip with zlib. */
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -13,7 +14,6 @@
 
 struct gzip {
 	z_stream stream;
-	bool started;
 	FUNCTION(inflateInit2_);
 	FUNCTION(inflate);
 	FUNCTION(inflateEnd);
@@ -22,18 +22,13 @@ struct gzip {
 static int gzip_start(void *state, struct error *err)
 {
 	struct gzip *gzip = state;
-	const struct symbol symbols[] = {
-		SYMBOL(gzip, inflateInit2_),
-		SYMBOL(gzip, inflate),
-		SYMBOL(gzip, inflateEnd),
-	};
-	int r = library_load("libz.so.1", symbols, COUNT_OF(symbols), err);
+	int r = LIBRARY_LOAD("libz.so.1", err, SYMBOL(gzip, inflateInit2_), SYMBOL(gzip, inflate),
+			     SYMBOL(gzip, inflateEnd));
 
-	if (r < 0)
-		return r;
-	gzip->started = gzip->inflateInit2_(&gzip->stream, GZIP_FRAMING + MAX_WBITS, ZLIB_VERSION,
-					    sizeof(z_stream)) == Z_OK;
-	return gzip->started ? 0 : error_memory(err);
+	if (r == 0 && gzip->inflateInit2_(&gzip->stream, GZIP_FRAMING + MAX_WBITS, ZLIB_VERSION,
+					  sizeof(z_stream)) != Z_OK)
+		return error_memory(err);
+	return r;
 }
 
 /* Of the header's optional parts the kernel skips only the name, and inflates the others. */
@@ -70,8 +65,7 @@ static void gzip_finish(void *state)
 {
 	struct gzip *gzip = state;
 
-	if (gzip->started)
-		gzip->inflateEnd(&gzip->stream);
+	gzip->inflateEnd(&gzip->stream);
 }
 
 const struct codec codec_gzip = {

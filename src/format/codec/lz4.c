@@ -1,3 +1,8 @@
+/*
+ * lz4's legacy format, which the kernel reads, and its frame format, which only a tar may have. The
+ * legacy format is a magic number, then blocks that each follow their size. Nothing marks the end,
+ * so the kernel reads on until a size of zero or the end of the image.
+ */
 #include <endian.h>
 #include <lz4.h>
 #include <lz4frame.h>
@@ -5,11 +10,6 @@
 
 #include "base/library.h"
 #include "format/codec/codec.h"
-
-/*
- * The legacy lz4 format: a magic number, then blocks that each follow their size. Nothing marks
- * the end, so the kernel reads on until a size of zero or the end of the image.
- */
 
 #define MAGIC 0x184c2102
 #define BLOCK_SIZE (8 << 20)
@@ -25,9 +25,7 @@ struct lz4 {
 
 static int lz4_start(void *state, struct error *err)
 {
-	const struct symbol symbol = SYMBOL((struct lz4 *)state, LZ4_decompress_safe);
-
-	return library_load("liblz4.so.1", &symbol, 1, err);
+	return LIBRARY_LOAD("liblz4.so.1", err, SYMBOL((struct lz4 *)state, LZ4_decompress_safe));
 }
 
 static const char *read_size(struct lz4 *lz4, struct flow *flow)
@@ -47,10 +45,15 @@ static const char *read_size(struct lz4 *lz4, struct flow *flow)
 	return NULL;
 }
 
-static const char *gather(struct lz4 *lz4, struct flow *flow)
+static const char *lz4_step(void *state, struct flow *flow)
 {
+	struct lz4 *lz4 = state;
 	int size;
 
+	if (flow_deliver(flow, lz4->plain, &lz4->delivered, lz4->plain_size))
+		return NULL;
+	if (lz4->packed_size == 0)
+		return read_size(lz4, flow);
 	if (!flow_gather(flow, lz4->packed, &lz4->gathered, lz4->packed_size))
 		return NULL;
 	size = lz4->LZ4_decompress_safe(lz4->packed, lz4->plain, (int)lz4->packed_size, BLOCK_SIZE);
@@ -61,19 +64,6 @@ static const char *gather(struct lz4 *lz4, struct flow *flow)
 	return NULL;
 }
 
-static const char *lz4_step(void *state, struct flow *flow)
-{
-	struct lz4 *lz4 = state;
-
-	if (flow_deliver(flow, lz4->plain, &lz4->delivered, lz4->plain_size))
-		return NULL;
-	return lz4->packed_size ? gather(lz4, flow) : read_size(lz4, flow);
-}
-
-static void lz4_finish(void *state)
-{
-}
-
 const struct codec codec_lz4 = {
 	.name = "lz4",
 	.magic = "\x02\x21\x4c\x18",
@@ -81,7 +71,6 @@ const struct codec codec_lz4 = {
 	.state_size = sizeof(struct lz4),
 	.start = lz4_start,
 	.step = lz4_step,
-	.finish = lz4_finish,
 };
 
 struct lz4_frame {
@@ -95,13 +84,9 @@ struct lz4_frame {
 static int lz4_frame_start(void *state, struct error *err)
 {
 	struct lz4_frame *lz4 = state;
-	const struct symbol symbols[] = {
-		SYMBOL(lz4, LZ4F_createDecompressionContext),
-		SYMBOL(lz4, LZ4F_decompress),
-		SYMBOL(lz4, LZ4F_isError),
-		SYMBOL(lz4, LZ4F_freeDecompressionContext),
-	};
-	int r = library_load("liblz4.so.1", symbols, COUNT_OF(symbols), err);
+	int r = LIBRARY_LOAD("liblz4.so.1", err, SYMBOL(lz4, LZ4F_createDecompressionContext),
+			     SYMBOL(lz4, LZ4F_decompress), SYMBOL(lz4, LZ4F_isError),
+			     SYMBOL(lz4, LZ4F_freeDecompressionContext));
 
 	if (r < 0)
 		return r;
@@ -127,8 +112,7 @@ static void lz4_frame_finish(void *state)
 {
 	struct lz4_frame *lz4 = state;
 
-	if (lz4->context)
-		lz4->LZ4F_freeDecompressionContext(lz4->context);
+	lz4->LZ4F_freeDecompressionContext(lz4->context);
 }
 
 const struct codec codec_lz4_frame = {

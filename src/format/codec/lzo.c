@@ -37,13 +37,9 @@ struct lzo {
 static int lzo_start(void *state, struct error *err)
 {
 	struct lzo *lzo = state;
-	const struct symbol symbols[] = {
-		SYMBOL(lzo, lzo1x_decompress_safe),
-		SYMBOL(lzo, lzo_adler32),
-		SYMBOL(lzo, lzo_crc32),
-	};
 
-	return library_load("liblzo2.so.2", symbols, COUNT_OF(symbols), err);
+	return LIBRARY_LOAD("liblzo2.so.2", err, SYMBOL(lzo, lzo1x_decompress_safe),
+			    SYMBOL(lzo, lzo_adler32), SYMBOL(lzo, lzo_crc32));
 }
 
 static bool gather(struct lzo *lzo, struct flow *flow, size_t wanted)
@@ -126,10 +122,6 @@ static const char *lzo_step(void *state, struct flow *flow)
 	return lzo->flags ? read_block(lzo, flow) : read_header(lzo, flow);
 }
 
-static void lzo_finish(void *state)
-{
-}
-
 const struct codec codec_lzo = {
 	.name = "lzo",
 	.magic = MAGIC,
@@ -137,5 +129,4 @@ const struct codec codec_lzo = {
 	.state_size = sizeof(struct lzo),
 	.start = lzo_start,
 	.step = lzo_step,
-	.finish = lzo_finish,
 };

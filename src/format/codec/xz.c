@@ -1,7 +1,4 @@
-/*
- * lzma ends at the size in its header or, without one, at a marker. Given both, the kernel stops
- * at the size and takes the marker for the next segment.
- */
+/* Decoding xz and its forerunner, lzma, both with liblzma. */
 #include <endian.h>
 #include <lzma.h>
 #include <string.h>
@@ -9,10 +6,9 @@
 #include "base/library.h"
 #include "format/codec/xz_headers.h"
 
-/* What xz and its forerunner, lzma, share: the library that decodes both. */
-
 #define LIBLZMA_MEMORY_MAX (256 * MIB)
 
+/* The start of the state of either codec. */
 struct liblzma {
 	lzma_stream stream;
 	FUNCTION(lzma_stream_decoder);
@@ -23,14 +19,9 @@ struct liblzma {
 
 static int liblzma_load(struct liblzma *library, struct error *err)
 {
-	const struct symbol symbols[] = {
-		SYMBOL(library, lzma_stream_decoder),
-		SYMBOL(library, lzma_alone_decoder),
-		SYMBOL(library, lzma_code),
-		SYMBOL(library, lzma_end),
-	};
-
-	return library_load("liblzma.so.5", symbols, COUNT_OF(symbols), err);
+	return LIBRARY_LOAD("liblzma.so.5", err, SYMBOL(library, lzma_stream_decoder),
+			    SYMBOL(library, lzma_alone_decoder), SYMBOL(library, lzma_code),
+			    SYMBOL(library, lzma_end));
 }
 
 /* A codec's step, over no more than the first `in_size` and `out_size` bytes of the flow. */
@@ -54,10 +45,11 @@ static const char *liblzma_step(struct liblzma *library, struct flow *flow, size
 	return status == LZMA_MEMLIMIT_ERROR ? "needs more than 256 MiB of memory" : "damaged data";
 }
 
-static void liblzma_finish(struct liblzma *library)
+static void liblzma_finish(void *state)
 {
-	if (library->lzma_end)
-		library->lzma_end(&library->stream);
+	struct liblzma *library = state;
+
+	library->lzma_end(&library->stream);
 }
 
 struct xz {
@@ -67,7 +59,7 @@ struct xz {
 
 static int xz_start(void *state, struct error *err)
 {
-	struct liblzma *library = &((struct xz *)state)->library;
+	struct liblzma *library = state;
 	int r = liblzma_load(library, err);
 
 	if (r == 0 &&
@@ -87,11 +79,6 @@ static const char *xz_step(void *state, struct flow *flow)
 	return problem;
 }
 
-static void xz_finish(void *state)
-{
-	liblzma_finish(&((struct xz *)state)->library);
-}
-
 const struct codec codec_xz = {
 	.name = "xz",
 	.magic = "\3757zXZ\0",
@@ -99,12 +86,16 @@ const struct codec codec_xz = {
 	.state_size = sizeof(struct xz),
 	.start = xz_start,
 	.step = xz_step,
-	.finish = xz_finish,
+	.finish = liblzma_finish,
 };
 
 #define SIZE_AT 5
 #define HEADER_SIZE 13
 
+/*
+ * lzma ends at the size in its header or, without one, at a marker. Given both, the kernel stops
+ * at the size and takes the marker for the next segment.
+ */
 struct lzma {
 	struct liblzma library;
 	char header[HEADER_SIZE];
@@ -113,7 +104,7 @@ struct lzma {
 
 static int lzma_start(void *state, struct error *err)
 {
-	struct liblzma *library = &((struct lzma *)state)->library;
+	struct liblzma *library = state;
 	int r = liblzma_load(library, err);
 
 	if (r == 0 && library->lzma_alone_decoder(&library->stream, LIBLZMA_MEMORY_MAX) != LZMA_OK)
@@ -151,8 +142,7 @@ static const char *read_end(struct lzma *lzma, struct flow *flow, uint64_t left)
 	if (left > 0 || stated_size(lzma) == 0 || ++lzma->surplus < 2)
 		return problem;
 	flow->traits->flaw = "the kernel reads lzma with a size or an end marker, not both";
-	/* liblzma 5.4 takes a marker that comes in pieces for damage, once it has read all of it.
-	 */
+	/* liblzma 5.4 takes a marker that comes in pieces for damage, once it has all of it. */
 	flow->finished |= problem != NULL;
 	return NULL;
 }
@@ -171,11 +161,6 @@ static const char *lzma_step(void *state, struct flow *flow)
 	return liblzma_step(&lzma->library, flow, flow->in_size, MIN(flow->out_size, left - 1));
 }
 
-static void lzma_finish(void *state)
-{
-	liblzma_finish(&((struct lzma *)state)->library);
-}
-
 const struct codec codec_lzma = {
 	.name = "lzma",
 	.magic = "\x5d\0\0",
@@ -183,5 +168,5 @@ const struct codec codec_lzma = {
 	.state_size = sizeof(struct lzma),
 	.start = lzma_start,
 	.step = lzma_step,
-	.finish = lzma_finish,
+	.finish = liblzma_finish,
 };

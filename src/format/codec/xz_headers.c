@@ -15,7 +15,7 @@
 #define CHUNK_PACKED 0x80
 #define CHUNK_WITH_PROPERTIES 0xc0
 
-/* As far as its first byte tells. */
+/* The size of the header that is being gathered, as far as its first byte tells. */
 static size_t header_size(const struct xz_headers *headers)
 {
 	unsigned first = headers->bytes[0];

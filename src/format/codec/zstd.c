@@ -1,3 +1,4 @@
+/* Decoding zstd with libzstd. */
 #include <zstd.h>
 
 #include "base/library.h"
@@ -15,12 +16,9 @@ struct zstd {
 static int zstd_start(void *state, struct error *err)
 {
 	struct zstd *zstd = state;
-	const struct symbol symbols[] = {
-		SYMBOL(zstd, ZSTD_createDStream), SYMBOL(zstd, ZSTD_decompressStream),
-		SYMBOL(zstd, ZSTD_isError),       SYMBOL(zstd, ZSTD_getErrorName),
-		SYMBOL(zstd, ZSTD_freeDStream),
-	};
-	int r = library_load("libzstd.so.1", symbols, COUNT_OF(symbols), err);
+	int r = LIBRARY_LOAD("libzstd.so.1", err, SYMBOL(zstd, ZSTD_createDStream),
+			     SYMBOL(zstd, ZSTD_decompressStream), SYMBOL(zstd, ZSTD_isError),
+			     SYMBOL(zstd, ZSTD_getErrorName), SYMBOL(zstd, ZSTD_freeDStream));
 
 	if (r < 0)
 		return r;
@@ -46,8 +44,7 @@ static void zstd_finish(void *state)
 {
 	struct zstd *zstd = state;
 
-	if (zstd->stream)
-		zstd->ZSTD_freeDStream(zstd->stream);
+	zstd->ZSTD_freeDStream(zstd->stream);
 }
 
 const struct codec codec_zstd = {
