@@ -278,3 +278,16 @@ many_links() {
 		stop
 	done
 }
+
+@test "a mounted archive is not taken for an ordinary file if the mount table cannot be read" {
+	text_file tree/motd hello
+	mounted tree
+	# With -D, vcpio takes over the shell's process id, and so strace can be told its mount table.
+	# shellcheck disable=SC2016
+	cp_without_table() {
+		ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 sh -c 'exec strace -D -o "$0" -P /proc/$$/mountinfo \
+			-e inject=read:error=ENOMEM vcpio cp "$@"' "$LOGS/trace" "$@"
+	}
+	fails 1 "$A: Cannot allocate memory" cp_without_table "$A" tree/motd
+	equal "$(<tree/motd)" hello
+}

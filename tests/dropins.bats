@@ -72,3 +72,10 @@ load common
 	diff <(vcpio list image) <(bsdtar -tf image | awk '!seen[$0]++')
 	(($(blocks own image) < $(stat -c %s image) - 290000))
 }
+
+@test "dracut-cpio refuses names that end in NULs without --null" {
+	sample_tree
+	find tree -print0 >names
+	fails 1 "tree: a NUL follows this name; use --null" vcpio dracut-cpio out <names
+	[[ ! -e out ]]
+}

@@ -107,3 +107,9 @@ refused() {
 	refused "/dev/fd/9: leads to a descriptor that was not open" /dev/fd/9 9<&-
 	refused "/proc/self/fdinfo: describes whichever process reads it" /proc/self/fdinfo
 }
+
+@test "nothing is mounted if the inherited descriptors cannot be listed" {
+	setup_sources
+	fails 1 "/proc/self/fd: Input/output error" traced -e inject=getdents64:error=EIO:when=1 \
+		timeout 5 vcpio mount -f list mnt 3>&-
+}

@@ -543,7 +543,7 @@ same_bytes() {
 	for sources in raw aligned zstd gzip xz lz4 layered uki "raw zstd" "lz4 lz4"; do
 		for options in "" --align={0,64K} --compress=zstd:1 --flatten "--flatten --crc --owner=1:2 --mtime=5" \
 			"--flatten --no-hardlinks --exclude=data/4*" --share-with=twins; do
-			same_bytes write -q $options $sources -o out
+			same_bytes write -q --no-sync $options $sources -o out
 		done
 	done
 	for sources in tree files.list tree.tar tree.tar.zst "tree high files.list" {raw,aligned,zstd,layered,uki}\ high \
@@ -551,7 +551,7 @@ same_bytes() {
 		for options in "" --align={0,512,64K} --owner={1:2,keep} --mtime=5 --crc --no-hardlinks --flatten \
 			"--flatten --exclude=tool --exclude=etc/" "--crc --no-hardlinks --share-with=twins" \
 			--share-with=twins --compress={zstd:1,gzip:1,xz:0,lz4}; do
-			same_bytes write -q $options $sources -o out
+			same_bytes write -q --no-sync $options $sources -o out
 		done
 		SOURCE_DATE_EPOCH=1000 same_bytes write -q $sources -o out
 	done

@@ -43,16 +43,20 @@ static int identify(struct visit *visit)
 	struct mount_info mount;
 	struct statx st;
 	dev_t dev;
+	int r;
 
 	if (fstatfs(visit->fd, &fs) == 0 && fs.f_type != FUSE_SUPER_MAGIC)
 		return 0;
 	if (statx(visit->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &st) < 0)
 		return negative_errno();
 	dev = makedev(st.stx_dev_major, st.stx_dev_minor);
-	if (mounts_find_device(0, dev, &mount) < 0 &&
-	    (visit->viewer == 0 || mounts_find_device(visit->viewer, dev, &mount) < 0))
-		return 0;
-	if (strcmp(mount.type, MOUNT_TYPE) != 0)
+	r = mounts_find_device(0, dev, &mount);
+	/* Taken for an ordinary file, a mounted archive would not guard its sources from cp. */
+	if (r < 0 && r != -ENOENT && r != -EACCES && r != -EPERM)
+		return r;
+	if (r < 0 && visit->viewer != 0)
+		r = mounts_find_device(visit->viewer, dev, &mount);
+	if (r < 0 || strcmp(mount.type, MOUNT_TYPE) != 0)
 		return 0;
 	if (fstat(visit->fd, &visit->st) < 0)
 		return negative_errno();

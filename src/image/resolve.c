@@ -42,22 +42,31 @@ static int record_link(struct inherited *inherited, const char *path)
 int inherited_record(struct inherited *inherited, struct error *err)
 {
 	DIR *folder = opendir("/proc/self/fd");
-	const struct dirent *entry;
 	int r;
 
 	inherited->pid = getpid();
 	/* Without /proc, no path leads through it. */
-	if (!folder)
+	if (!folder && (errno == ENOENT || errno == EACCES))
 		return 0;
+	if (!folder)
+		return error_errno(err, "/proc/self/fd");
 	r = record_link(inherited, "/proc/self/cwd");
-	while (r == 0 && (entry = readdir(folder))) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
+	while (r == 0) {
+		const struct dirent *entry;
+		int fd;
 
+		errno = 0;
+		entry = readdir(folder);
+		if (!entry) {
+			r = -errno;
+			break;
+		}
+		fd = (int)strtol(entry->d_name, NULL, 10);
 		if (*entry->d_name != '.' && fd != dirfd(folder))
 			r = record_link(inherited, path_of_fd(fd, NULL).text);
 	}
 	closedir(folder);
-	return r < 0 ? error_memory(err) : 0;
+	return r < 0 ? error_cause(err, r, "/proc/self/fd") : 0;
 }
 
 /* Copies a recorded link's target. Fails with -EBADF if there was none, or with -ENAMELESS. */
@@ -173,8 +182,8 @@ static int resolve_name(struct resolver *resolver, const char *name)
 		result->is_redirected = true;
 		name = VIRTUAL_NAME;
 	}
-	if (is_own(resolver, result->path) &&
-	    (strcmp(name, "cwd") == 0 || strcmp(path_name(result->path), "fd") == 0)) {
+	/* This process's own links are taken from the record. */
+	if (is_own(resolver, result->path) && (strcmp(name, "cwd") == 0 || strcmp(path_name(result->path), "fd") == 0)) {
 		result->is_redirected = true;
 		r = inherited_find(resolver->inherited, name, target);
 	} else {

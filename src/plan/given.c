@@ -292,6 +292,9 @@ int plan_from_names(const struct name_list *names, const struct recipe *recipe,
 
 		if (!path)
 			r = error_memory(err);
+		else if (strlen(path) != (size_t)(stop - at))
+			r = error_set(err, -EINVAL, "%s: a NUL follows this name; use --null",
+				      path);
 		else if (*path)
 			r = add_name(&namer, path);
 		at = stop + 1;

@@ -141,8 +141,7 @@ static int add_last_slot(struct planner *planner, choice_array *choices)
 	int r = 0;
 
 	drop_written(planner, choices);
-	/* Raw bytes behind compressed ones stop other readers; the implied root is not worth that.
-	 */
+	/* Raw bytes behind compressed ones stop other readers: too much for an implied root. */
 	if (lacks_root && choices->count == 0 && codec && !planner->tree->has_explicit_root)
 		r = array_push(&plan->parts, root_stream_part(codec));
 	else if (lacks_root)
