@@ -183,7 +183,8 @@ static int resolve_name(struct resolver *resolver, const char *name)
 		name = VIRTUAL_NAME;
 	}
 	/* This process's own links are taken from the record. */
-	if (is_own(resolver, result->path) && (strcmp(name, "cwd") == 0 || strcmp(path_name(result->path), "fd") == 0)) {
+	if (is_own(resolver, result->path) &&
+	    (strcmp(name, "cwd") == 0 || strcmp(path_name(result->path), "fd") == 0)) {
 		result->is_redirected = true;
 		r = inherited_find(resolver->inherited, name, target);
 	} else {

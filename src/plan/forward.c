@@ -88,7 +88,7 @@ static int add_member(struct forwarder *forwarder, const struct cpio_member *mem
 				 "%s: %s has no folder of its own, but would land in one of "
 				 "another source's; pack it with its folders",
 				 planner->kernel.from.label, member->name);
-	if (unpack_needs_guard(member, &step) &&
+	if (step.existing && unpack_needs_guard(member, &step) &&
 	    step.existing->from.layer != planner->kernel.from.layer) {
 		r = planner_guard(planner, step.existing);
 		unpack_foresee(&forwarder->unpack, member, &step);
