@@ -101,8 +101,6 @@ core_sources = files(
   'plan/warnings.c',
   'save/compress.c',
   'save/durable.c',
-  'save/fill.c',
-  'save/kernel.c',
   'save/loader_entry.c',
   'save/maker.c',
   'save/permissions.c',
@@ -110,7 +108,6 @@ core_sources = files(
   'save/publish.c',
   'save/stage.c',
   'save/target.c',
-  'save/temporary.c',
   'save/transaction.c',
   'source/container.c',
   'source/folder/contents.c',
@@ -161,7 +158,6 @@ cli_sources = files(
   'cli/print.c',
   'cli/save.c',
   'cli/terminal.c',
-  'cli/unpack.c',
   'cli/verify.c',
 )
 

@@ -333,3 +333,64 @@ interrupted_on_tmpfs() {
 		# stage with room for two
 	END
 }
+
+# fail_each CALL CHECK COMMAND...: fails each CALL in turn, after set_up(). CHECK follows a success.
+fail_each() {
+	local step
+	for ((step = 1; ; step++)); do
+		set_up
+		if IS_JUDGED=1 traced -e "trace=$1" -e "inject=$1:error=ENOMEM:when=$step" "${@:3}" 2>>said; then
+			"$2"
+		fi
+		grep -q INJECTED "$LOGS/trace" || break
+	done
+}
+
+@test "a failed look at the folder of the entries neither skips the entry nor doubles it" {
+	set_up() {
+		rm -rf disk/boot
+		mkdir -p disk/boot
+		vcpio stage -q --freeze=never known/image1 -o disk/boot/a-b "${ENTRY[@]}" 1/vmlinuz
+		vcpio stage -q --freeze=never known/image1 -o disk/boot/a+b "${ENTRY[@]}" 1/vmlinuz
+		rm disk/boot/entries/*-a-b.conf
+	}
+	check() { equal "$(grep -h ^title disk/boot/entries/*)" "title new"; }
+	make_pairs 1
+	ENTRY=(--entry disk/boot/entries --kernel)
+	fail_each '?access,?faccessat' check vcpio stage -q --freeze=never known/image1 -o disk/boot/a+b \
+		--title new "${ENTRY[@]}" 1/vmlinuz
+	contains "$(cat said)" "disk/boot/entries: cannot hold the entry: Cannot allocate"
+}
+
+@test "a failed look at the backup's name does not make stage write through a symlink" {
+	set_up() { cp known/image1 initrd; }
+	check() { equal "$(md5sum <other)" "$(md5sum <<<other)"; }
+	make_pairs 1 2
+	echo other >other
+	ln -s other initrd.old
+	fail_each %%stat check -P initrd.old vcpio stage --freeze=never --backup known/image2 -o initrd
+	contains "$(cat said)" "initrd.old: Cannot allocate"
+}
+
+@test "a failed look at /dev/fd does not cost what the file to append to had" {
+	set_up() { echo first >out; }
+	check() { equal "$(head -c 5 out)" first; }
+	sample_tree
+	for call in statfs '?readlink,?readlinkat'; do
+		fail_each "$call" check sh -c 'exec vcpio write -q tree -o /dev/fd/7 7>>out'
+	done
+	contains "$(cat said)" "vcpio: /dev/fd/7: Cannot allocate"
+}
+
+@test "a symlink that cannot be read is not left out of the depfile" {
+	set_up() { rm -f out out.d; }
+	check() { cmp out.d whole.d; }
+	mkdir far near lists
+	echo data >far/file
+	ln -s ../far/file near/file
+	echo "file /file $PWD/near/file 644 0 0" >lists/list
+	vcpio write -q lists/list -o out --depfile out.d
+	mv out.d whole.d
+	fail_each '?readlink,?readlinkat' check vcpio write -q lists/list -o out --depfile out.d
+	contains "$(cat said)" "memory"
+}

@@ -48,7 +48,7 @@ static void check_file_size(struct check *check, const struct cpio_member *membe
 				 member->name);
 }
 
-/* The kernel sums the data that comes with each name, which for such a link is none. */
+/* The kernel sums the data that comes with each name, and a further hard link may bring none. */
 static void check_link_checksum(struct check *check, const struct cpio_member *member,
 				const struct unpack_step *step)
 {
@@ -97,7 +97,7 @@ static void check_early_file(struct check *check, const struct cpio_member *memb
 				 member->name, problem);
 }
 
-/* Each is applied to each member, just before the kernel unpacks it. */
+/* These rules are applied to each member, just before the kernel unpacks it. */
 static void (*const member_rules[])(struct check *, const struct cpio_member *,
 				    const struct unpack_step *) = {
 	check_fault, check_checksum_format, check_file_size, check_early_file, check_link_checksum,
@@ -138,11 +138,6 @@ static void see_segment(void *context, const struct cpio_segment *segment)
 			       segment->offset, segment->flaw);
 }
 
-static void see_bootconfig(void *context)
-{
-	((struct check *)context)->lsinitramfs.has_bootconfig = true;
-}
-
 static int check_root(struct check *check, struct error *err)
 {
 	if (is_builtin(&check->tree->fs.root))
@@ -170,21 +165,17 @@ static const struct filter {
 	{ .id = XZ_RISCV, .name = "riscv", .machines = { EM_RISCV }, .is_recent = true },
 };
 
-static bool serves(const struct filter *filter, unsigned machine)
-{
-	for (size_t i = 0; i < COUNT_OF(filter->machines); i++)
-		if (filter->machines[i] == machine)
-			return true;
-	return false;
-}
-
 static int check_branch_filters(struct check *check, struct error *err)
 {
 	for (const struct filter *filter = filters; filter < filters + COUNT_OF(filters);
 	     filter++) {
+		bool serves = false;
+
+		for (size_t i = 0; i < COUNT_OF(filter->machines); i++)
+			serves |= filter->machines[i] == check->machine;
 		if (!(check->branch_filters & 1U << filter->id))
 			continue;
-		if (check->machine != EM_NONE && !serves(filter, check->machine))
+		if (check->machine != EM_NONE && !serves)
 			diagnose_error(
 				check->diagnostics, "xz-filter", "",
 				"unpacking stops at xz's --%s filter, which is for another machine "
@@ -205,7 +196,7 @@ static int check_branch_filters(struct check *check, struct error *err)
 	return 0;
 }
 
-/* Each is applied to the finished tree. The filters are judged by the machine that /init is for. */
+/* The rules for the finished tree. The filters come after /init, which tells the machine. */
 static int (*const tree_rules[])(struct check *, struct error *) = {
 	check_root,
 	check_init,
@@ -218,7 +209,6 @@ int check_image(struct check *check, const struct cpio_input *input, struct erro
 	struct read_observer observer = { .member = see_member,
 					  .wrong_checksum = see_wrong_checksum,
 					  .segment = see_segment,
-					  .bootconfig = see_bootconfig,
 					  .context = check };
 	int r;
 
@@ -226,6 +216,7 @@ int check_image(struct check *check, const struct cpio_input *input, struct erro
 	if (!check->tree)
 		return error_memory(err);
 	r = tree_read(check->tree, input, check->takes_digests, &observer, err);
+	check->lsinitramfs.has_bootconfig = check->tree->reading.has_bootconfig;
 	for (size_t i = 0; r == 0 && i < COUNT_OF(tree_rules); i++)
 		r = tree_rules[i](check, err);
 	return r;

@@ -4,7 +4,7 @@
 #include "check/lsinitramfs.h"
 #include "tree/tree.h"
 
-/* From the worst to the best. */
+/* Whether /init would start, from the worst to the best. */
 enum init_state {
 	INIT_MISSING,
 	INIT_FAULTY,
@@ -16,12 +16,9 @@ enum init_state {
 
 /* The caller sets the first three members, and zeroes the rest. */
 struct check {
-	struct diagnostics
-		*diagnostics; /* an error there means that something is lost in unpacking */
-	bool takes_digests;   /* so that the tree can be compared */
-	/* Warn of a boot script that is neither executable nor in its ORDER, as a disabled one is.
-	 */
-	bool minds_disabled_scripts;
+	struct diagnostics *diagnostics; /* an error means that something is lost in unpacking */
+	bool takes_digests;              /* so that the tree can be compared */
+	bool minds_disabled_scripts;     /* those that are neither executable nor in their ORDER */
 
 	struct tree *tree;
 	enum init_state init;

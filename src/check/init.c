@@ -3,7 +3,7 @@
 #include "deps/start.h"
 #include "tree/read.h"
 
-/* Of ld.so.cache, and of musl's list of folders. */
+/* The largest ld.so.cache, or list of musl's folders, that is read. */
 #define TABLE_SIZE_MAX (4 * MIB)
 
 /* The paths that ld.so.cache has for one library, each once. */
@@ -86,20 +86,6 @@ static struct cached_library *find_cached(const struct tree_system *self, const 
 	return table_find(&self->cache, hash_string(name, 0), has_name, name);
 }
 
-static int add_cached(struct tree_system *self, const char *path)
-{
-	struct cached_library *library = find_cached(self, path_name(path));
-
-	if (!library) {
-		library = arena_new(&self->arena, struct cached_library);
-		if (!library ||
-		    table_add(&self->cache, hash_string(path_name(path), 0), library) < 0)
-			return -ENOMEM;
-		library->name = path_name(path);
-	}
-	return array_push(&library->paths, path);
-}
-
 /* Each format of ld.so.cache has its paths as plain strings. */
 static int read_cache(struct tree_system *self)
 {
@@ -113,9 +99,19 @@ static int read_cache(struct tree_system *self)
 		return r;
 	for (const char *at = cache; at < cache + size; at += strlen(at) + 1) {
 		const char *path = strchr(at, '/');
+		struct cached_library *library;
 
-		if (path && strlen(path) < PATH_MAX && !string_set_has(&seen, path) &&
-		    (string_set_add(&seen, path) < 0 || add_cached(self, path) < 0))
+		if (!path || strlen(path) >= PATH_MAX || string_set_has(&seen, path))
+			continue;
+		library = find_cached(self, path_name(path));
+		if (!library) {
+			library = arena_new(&self->arena, struct cached_library);
+			if (!library ||
+			    table_add(&self->cache, hash_string(path_name(path), 0), library) < 0)
+				return error_memory(self->system.err);
+			library->name = path_name(path);
+		}
+		if (string_set_add(&seen, path) < 0 || array_push(&library->paths, path) < 0)
 			return error_memory(self->system.err);
 	}
 	return 0;
@@ -182,7 +178,7 @@ int check_init(struct check *check, struct error *err)
 	return 0;
 }
 
-/* Its libraries are not checked, since an earlier script may have set $LD_LIBRARY_PATH. */
+/* A script's libraries are not checked, since an earlier one may have set $LD_LIBRARY_PATH. */
 int check_script_starts(struct check *check, const char *path, struct error *err)
 {
 	struct start start = { .is_run_by_shell = true, .skips_libraries = true };

@@ -63,8 +63,10 @@ void lsinitramfs_add_segment(struct lsinitramfs *state, const struct cpio_segmen
 			state->refusers |= 1U << i;
 }
 
-/* vcpio writes no others, but for lz4, and what ends lz4 for the kernel is too much for the lz4
- * program. */
+/*
+ * Advises --compress only for gzip, zstd and xz. The one other that vcpio writes is lz4, and what
+ * ends lz4 for the kernel is too much for the lz4 program.
+ */
 static void warn_of_mixture(const struct codec *first, const char *what, struct diagnostics *sink)
 {
 	if (first != &codec_gzip && first != &codec_zstd && first != &codec_xz)

@@ -21,5 +21,5 @@ struct lsinitramfs {
 void lsinitramfs_add_member(struct lsinitramfs *state, const struct cpio_member *member);
 void lsinitramfs_add_segment(struct lsinitramfs *state, const struct cpio_segment *segment);
 
-/* Returns whether they can, and otherwise warns, with the cure. */
+/* Returns whether lsinitramfs can read the image, and otherwise warns, with the cure. */
 bool lsinitramfs_finish(struct lsinitramfs *state, uint64_t size, struct diagnostics *sink);

@@ -1,5 +1,4 @@
-/* The commands. Each only translates: a parsed line goes to a job, and its result to the terminal.
- */
+/* The commands. Each only translates: a parsed line to a job, and its result to the terminal. */
 #pragma once
 
 #include "mount/mount.h"

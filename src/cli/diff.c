@@ -1,3 +1,4 @@
+/* diff: each difference between two trees, as a line of text or as JSON. */
 #include <inttypes.h>
 #include <sys/sysmacros.h>
 
@@ -6,7 +7,7 @@
 #include "cli/print.h"
 #include "cli/terminal.h"
 
-/* As diff(1) has them. */
+/* The exit statuses of diff(1). */
 enum {
 	EXIT_DIFFERENT = 1,
 	EXIT_TROUBLE = 2,

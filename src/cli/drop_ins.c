@@ -1,5 +1,4 @@
-/* Stand-ins for the kernel's usr/gen_init_cpio and for dracut's helper, with their flags and
- * statuses. */
+/* Stand-ins for the kernel's gen_init_cpio and dracut's helper, with their flags and statuses. */
 #include <fcntl.h>
 #include <getopt.h>
 
@@ -45,22 +44,6 @@ static const struct option dracut_options[] = {
 	{ 0 },
 };
 
-static void given_cleanup(struct given *given)
-{
-	free(given->bytes.items);
-}
-
-static int read_given(struct given *given, const char *path, struct error *err)
-{
-	AUTO_CLOSE int fd =
-		strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-	int r = fd < 0 || fstat(fd, &given->st) < 0 ? negative_errno()
-						    : io_read_all(fd, &given->bytes, LIST_SIZE_MAX);
-
-	given->label = path;
-	return r < 0 ? error_cause(err, r, "%s: cannot read this list", path) : 0;
-}
-
 static int set_any_align(struct line *line, const char *value, struct error *err)
 {
 	uint64_t align;
@@ -86,16 +69,22 @@ static int put_usage(const struct line *line, const char *usage)
 }
 
 /* `bad_input` is the exit status if the output can be opened, but the archive cannot be made. */
-static int generate(const struct line *line, struct given *given, const char *list, int bad_input)
+static int generate(const struct line *line, struct given given, int bad_input)
 {
 	struct env env = terminal_env_for_saving(true);
 	AUTO(outcome) struct outcome outcome = { 0 };
 	AUTO(error) struct error err = { 0 };
-	int r = read_given(given, list, &err), status;
+	int fd = strcmp(given.label, "-") == 0 ? dup(STDIN_FILENO)
+					       : open(given.label, O_RDONLY | O_CLOEXEC);
+	int r = fd < 0 || fstat(fd, &given.st) < 0 ? negative_errno()
+						   : io_read_all(fd, &given.bytes, LIST_SIZE_MAX);
+	int status;
 
-	if (r == 0)
-		r = job_generate(&line->request, given, &env, &outcome, &err);
+	fd_cleanup(&fd);
+	r = r < 0 ? error_cause(&err, r, "%s: cannot read this list", given.label)
+		  : job_generate(&line->request, &given, &env, &outcome, &err);
 	status = exit_with(line->command, r, &err);
+	free(given.bytes.items);
 	return r < 0 && outcome.label && strcmp(diagnostic_of(&err).code, CODE_CLASH) != 0
 		       ? bad_input
 		       : status;
@@ -122,7 +111,6 @@ static int take_kernel_option(struct line *line, int letter, struct error *err)
 
 int command_gen_init_cpio(int argc, char **argv)
 {
-	AUTO(given) struct given given = { .is_kernel_list = true };
 	AUTO(error) struct error err = { 0 };
 	AUTO(line) struct line line;
 	struct request *request = &line.request;
@@ -138,7 +126,8 @@ int command_gen_init_cpio(int argc, char **argv)
 		return put_usage(&line, kernel_usage);
 	request->save.no_sync = !request->output;
 	request->output = request->output ?: "-";
-	return generate(&line, &given, argv[optind], EXIT_BAD_LIST);
+	return generate(&line, (struct given){ .label = argv[optind], .is_kernel_list = true },
+			EXIT_BAD_LIST);
 }
 
 static int take_dracut_option(struct line *line, struct given *given, int letter, const char *word,
@@ -164,7 +153,7 @@ static int take_dracut_option(struct line *line, struct given *given, int letter
 
 int command_dracut_cpio(int argc, char **argv)
 {
-	AUTO(given) struct given given = { .separator = '\n', .appends = true };
+	struct given given = { .label = "-", .separator = '\n', .appends = true };
 	AUTO(error) struct error err = { 0 };
 	AUTO(line) struct line line;
 
@@ -178,5 +167,5 @@ int command_dracut_cpio(int argc, char **argv)
 	if (line.wants_help || argc - optind != 1)
 		return put_usage(&line, dracut_usage);
 	line.request.output = argv[optind];
-	return generate(&line, &given, "-", EXIT_FAILURE);
+	return generate(&line, given, EXIT_FAILURE);
 }

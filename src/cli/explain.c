@@ -1,7 +1,7 @@
+/* explain: where an archive's bytes go, as bars or as JSON. */
 #include <inttypes.h>
 #include <langinfo.h>
 #include <locale.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
@@ -13,7 +13,6 @@
 
 static uint64_t padding_of(const struct breakdown *breakdown)
 {
-
 	return breakdown->size - breakdown->data - breakdown->headers - breakdown->compressed -
 	       breakdown->bootconfig;
 }
@@ -31,7 +30,6 @@ static void put_ranking_json(const char *key, const struct ranking *ranking)
 
 static void put_json(const struct breakdown *breakdown, const char *private_file)
 {
-
 	printf("{\"size\": %" PRIu64 ", \"entries\": %" PRIu64 ", \"data_bytes\": %" PRIu64
 	       ", \"header_bytes\": %" PRIu64 ", \"padding_bytes\": %" PRIu64
 	       ", \"compressed_bytes\": %" PRIu64 ", \"bootconfig_bytes\": %" PRIu64
@@ -72,7 +70,6 @@ static void put_ranking(const char *title, const struct ranking *ranking)
 
 static void put_text(const struct breakdown *breakdown, const char *private_file)
 {
-
 	uint64_t size = breakdown->size;
 
 	setlocale(LC_CTYPE, "");

@@ -1,6 +1,6 @@
+/* list, cat and extract: the commands that bring out what an archive holds. */
 #include <inttypes.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/sysmacros.h>
 
 #include "base/text.h"
@@ -11,7 +11,7 @@
 struct lister {
 	const struct line *line;
 	const struct layout *layout; /* NULL for an image as it is */
-	size_t record;               /* the first that is not behind */
+	size_t record;               /* the first of the layout that the walk has not passed */
 	struct cpio_segment segment;
 	const char *separator;
 };
@@ -137,4 +137,23 @@ int command_list(const struct line *line)
 	if (r == 0 && line->json)
 		puts("\n]");
 	return exit_with(line->command, r, &err);
+}
+
+int command_cat(const struct line *line)
+{
+	AUTO(error) struct error err = { 0 };
+
+	return exit_with(line->command,
+			 job_cat(&line->request, line->last, STDOUT_FILENO, terminal_env(), &err),
+			 &err);
+}
+
+int command_extract(const struct line *line)
+{
+	AUTO(error) struct error err = { 0 };
+
+	if (!line->request.output)
+		return exit_usage(line->command, "expected -C DIR");
+	signal(SIGXFSZ, SIG_IGN);
+	return exit_with(line->command, job_extract(&line->request, terminal_env(), &err), &err);
 }

@@ -1,5 +1,5 @@
+/* The table of commands, and the way from argv to one of them. */
 #include <fcntl.h>
-#include <string.h>
 
 #include "base/io.h"
 #include "base/text.h"
@@ -9,6 +9,10 @@
 /* What the copy engine's threads may have open together. */
 #define DESCRIPTORS_EXPECTED 255
 
+#define COMMAND(name_, operands_, scope_, least_, most_, run_)                                     \
+	.name = name_, .operands = operands_, .scope = scope_, .least = least_, .most = most_,     \
+	.run = run_
+
 static const struct command {
 	const char *name, *operands, *summary, *examples;
 	unsigned scope;
@@ -16,8 +20,7 @@ static const struct command {
 	int (*run)(const struct line *line);
 	int (*run_drop_in)(int argc, char **argv);
 } commands[] = {
-	{ .name = "mount",
-	  .operands = "SOURCE... MOUNTPOINT",
+	{ COMMAND("mount", "SOURCE... MOUNTPOINT", FOR_MOUNT, 1, SIZE_MAX, command_mount),
 	  .summary = "present MOUNTPOINT/initramfs.cpio",
 	  .examples = "  vcpio mount tree mnt && qemu-system-x86_64 -kernel vmlinuz -initrd "
 		      "mnt/initramfs.cpio\n"
@@ -25,109 +28,49 @@ static const struct command {
 		      "/boot/initrd.new\n"
 		      "  vcpio mount --program bash --program modprobe --module xfs overlay mnt\n"
 		      "  vcpio mount --pin /boot/initrd.img overlay devices.list mnt\n"
-		      "  vcpio mount --pin --each /srv/hosts base.img common /srv/netboot\n",
-	  .scope = FOR_MOUNT,
-	  .least = 1,
-	  .most = SIZE_MAX,
-	  .run = command_mount },
-	{ .name = "write",
-	  .operands = "SOURCE... -o FILE",
+		      "  vcpio mount --pin --each /srv/hosts base.img common /srv/netboot\n" },
+	{ COMMAND("write", "SOURCE... -o FILE", FOR_WRITE, 1, SIZE_MAX, command_save),
 	  .summary = "write the same bytes with no mount; -o - is stdout",
 	  .examples =
 		  "  vcpio write tree -o initrd\n"
 		  "  vcpio write --flatten --compress zstd /boot/initrd.img overlay -o initrd.zst\n"
-		  "  docker export box | vcpio write - extra.list -o initrd\n",
-	  .scope = FOR_WRITE,
-	  .least = 1,
-	  .most = SIZE_MAX,
-	  .run = command_save },
-	{ .name = "cp",
-	  .operands = "ARCHIVE DEST",
+		  "  docker export box | vcpio write - extra.list -o initrd\n" },
+	{ COMMAND("cp", "ARCHIVE DEST", FOR_CP, 2, 2, command_save),
 	  .summary = "copy a mounted archive anywhere, by reflink",
-	  .examples = "  vcpio cp mnt/initramfs.cpio /boot/initrd\n",
-	  .scope = FOR_CP,
-	  .least = 2,
-	  .most = 2,
-	  .run = command_save },
-	{ .name = "exec",
-	  .operands = "[--] COMMAND [ARG...]",
+	  .examples = "  vcpio cp mnt/initramfs.cpio /boot/initrd\n" },
+	{ COMMAND("exec", "[--] COMMAND [ARG...]", FOR_EXEC, 0, SIZE_MAX, command_exec),
 	  .summary = "run COMMAND so that cp --reflink works on mounted archives",
 	  .examples = "  vcpio exec cp --reflink=always mnt/initramfs.cpio /boot/initrd.new\n"
-		      "  vcpio exec ./deploy.sh\n",
-	  .scope = FOR_EXEC,
-	  .least = 0,
-	  .most = SIZE_MAX,
-	  .run = command_exec },
-	{ .name = "stage",
-	  .operands = "SOURCE... -o FILE",
+		      "  vcpio exec ./deploy.sh\n" },
+	{ COMMAND("stage", "SOURCE... -o FILE", FOR_STAGE, 1, SIZE_MAX, command_save),
 	  .summary = "write, check, and make safe for a boot loader",
 	  .examples = "  vcpio stage --backup tree -o /boot/initrd\n"
 		      "  vcpio stage --share-with / /boot/initrd.img -o /boot/initrd.img\n"
 		      "  vcpio stage tree -o /boot/initrd --kernel vmlinuz --entry "
-		      "/boot/loader/entries\n",
-	  .scope = FOR_STAGE,
-	  .least = 1,
-	  .most = SIZE_MAX,
-	  .run = command_save },
-	{ .name = "restage",
-	  .operands = "IMAGE... -o FILE",
+		      "/boot/loader/entries\n" },
+	{ COMMAND("restage", "IMAGE... -o FILE", FOR_RESTAGE, 1, SIZE_MAX, command_restage),
 	  .summary = "share a generator's image, or else pack it with overlays",
-	  .examples =
-		  "  vcpio restage --share --overlay extra /boot/initrd.img -o /boot/initrd.img\n",
-	  .scope = FOR_RESTAGE,
-	  .least = 1,
-	  .most = SIZE_MAX,
-	  .run = command_restage },
-	{ .name = "list",
-	  .operands = "SOURCE...",
-	  .summary = "list the entries",
-	  .examples = "  vcpio list -l /boot/initrd.img\n",
-	  .scope = FOR_LIST,
-	  .least = 1,
-	  .most = SIZE_MAX,
-	  .run = command_list },
-	{ .name = "cat",
-	  .operands = "SOURCE... NAME",
+	  .examples = "  vcpio restage --share --overlay extra /boot/initrd.img -o "
+		      "/boot/initrd.img\n" },
+	{ COMMAND("list", "SOURCE...", FOR_LIST, 1, SIZE_MAX, command_list),
+	  .summary = "list the entries", .examples = "  vcpio list -l /boot/initrd.img\n" },
+	{ COMMAND("cat", "SOURCE... NAME", FOR_CAT, 2, SIZE_MAX, command_cat),
 	  .summary = "print one file",
-	  .examples = "  vcpio cat /boot/initrd.img conf/initramfs.conf\n",
-	  .scope = FOR_CAT,
-	  .least = 2,
-	  .most = SIZE_MAX,
-	  .run = command_cat },
-	{ .name = "extract",
-	  .operands = "SOURCE... -C DIR",
+	  .examples = "  vcpio cat /boot/initrd.img conf/initramfs.conf\n" },
+	{ COMMAND("extract", "SOURCE... -C DIR", FOR_EXTRACT, 1, SIZE_MAX, command_extract),
 	  .summary = "unpack into a folder, as the kernel would",
 	  .examples = "  vcpio extract /boot/initrd.img -C tree\n"
-		      "  vcpio extract /boot/initrd.img -C tree --only etc --only '*.rules'\n",
-	  .scope = FOR_EXTRACT,
-	  .least = 1,
-	  .most = SIZE_MAX,
-	  .run = command_extract },
-	{ .name = "diff",
-	  .operands = "A B",
+		      "  vcpio extract /boot/initrd.img -C tree --only etc --only '*.rules'\n" },
+	{ COMMAND("diff", "A B", FOR_DIFF, 2, 2, command_diff),
 	  .summary = "show how the trees of two sources differ",
-	  .examples = "  vcpio diff /boot/initrd.img.old /boot/initrd.img\n",
-	  .scope = FOR_DIFF,
-	  .least = 2,
-	  .most = 2,
-	  .run = command_diff },
-	{ .name = "explain",
-	  .operands = "SOURCE...",
+	  .examples = "  vcpio diff /boot/initrd.img.old /boot/initrd.img\n" },
+	{ COMMAND("explain", "SOURCE...", FOR_EXPLAIN, 1, SIZE_MAX, command_explain),
 	  .summary = "show where the bytes go, and what will be shared",
-	  .examples = "  vcpio explain tree\n",
-	  .scope = FOR_EXPLAIN,
-	  .least = 1,
-	  .most = SIZE_MAX,
-	  .run = command_explain },
-	{ .name = "verify",
-	  .operands = "ARCHIVE [SOURCE...]",
+	  .examples = "  vcpio explain tree\n" },
+	{ COMMAND("verify", "ARCHIVE [SOURCE...]", FOR_VERIFY, 1, SIZE_MAX, command_verify),
 	  .summary = "check that the kernel will unpack it whole, and as SOURCE",
 	  .examples = "  vcpio verify /boot/initrd.img\n"
-		      "  vcpio verify initrd tree\n",
-	  .scope = FOR_VERIFY,
-	  .least = 1,
-	  .most = SIZE_MAX,
-	  .run = command_verify },
+		      "  vcpio verify initrd tree\n" },
 	{ .name = "gen_init_cpio",
 	  .summary = "stand in for the kernel's tool, byte for byte",
 	  .run_drop_in = command_gen_init_cpio },
@@ -178,16 +121,6 @@ static void prepare_descriptors(void)
 	io_expect_descriptors(DESCRIPTORS_EXPECTED);
 }
 
-/* --program and --module stand for a source. Mount and verify count for themselves. */
-static bool operands_fit(const struct command *command, const struct line *line)
-{
-	bool has_wants =
-		line->request.rules.wants.count > 0 && !(command->scope & (FOR_MOUNT | FOR_VERIFY));
-
-	return line->operands.count + has_wants >= command->least &&
-	       line->operands.count <= command->most;
-}
-
 /* Sorts the operands into the sources and what else the command takes. */
 static int place_operands(unsigned scope, struct line *line, struct error *err)
 {
@@ -225,10 +158,14 @@ static int parse(const struct command *command, char **argv, struct line *line, 
 {
 	struct request *request = &line->request;
 	int r = options_parse(command->scope, argv, line, err);
+	bool has_wants;
 
 	if (r < 0 || line->wants_help)
 		return r;
-	if (!operands_fit(command, line))
+	/* --program and --module stand for a source. Mount and verify count for themselves. */
+	has_wants = request->rules.wants.count > 0 && !(command->scope & (FOR_MOUNT | FOR_VERIFY));
+	if (line->operands.count + has_wants < command->least ||
+	    line->operands.count > command->most)
 		return error_set(err, -EINVAL, "expected %s", command->operands);
 	request->layout.crc = request->rules.crc;
 	request->stages = command->scope & FOR_STAGERS;
@@ -254,7 +191,7 @@ static int run(const struct command *command, char **argv)
 	if (line.wants_help)
 		return put_help(command);
 	terminal_sink()->keeps = line.json && command->scope & FOR_SAVERS;
-	/* stage and verify find this out from the image. */
+	/* stage and verify warn of checksums when they check the image. */
 	if (line.request.rules.crc && command->scope & (FOR_WRITE | FOR_MOUNT))
 		diagnose_warning(
 			terminal_sink(), "has-checksums", "",

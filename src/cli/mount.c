@@ -1,6 +1,6 @@
+/* mount: checks the options, and starts the daemon. The parent exits once the mount serves. */
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
@@ -32,7 +32,7 @@ static int serve(struct mount_options *options, int parent)
 	return exit_with("mount", mount_run(options, &err), &err);
 }
 
-/* The child has said what went wrong. */
+/* A child that fails has said why, unless it was killed. */
 static int wait_until_ready(pid_t child, int from_child)
 {
 	int status = 0;

@@ -2,8 +2,6 @@
 #include "base/text.h"
 #include "cli/options.h"
 
-#define PERMISSIONS 0777
-
 static int expected(struct error *err, const char *what)
 {
 	return error_set(err, -EINVAL, "expected %s", what);
@@ -65,54 +63,25 @@ static int set_mtime(struct line *line, const char *value, struct error *err)
 	return 0;
 }
 
-static int set_exclude(struct line *line, const char *value, struct error *err)
+static int add_want(struct line *line, enum want_kind kind, const char *name, struct error *err)
 {
-	if (*value == '\0')
-		return expected(err, "a pattern");
-	return array_push(&line->request.rules.excludes, value) < 0 ? error_memory(err) : 0;
-}
+	struct want want = { .kind = kind,
+			     .name = name,
+			     .label = kind == WANT_PROGRAM ? "--program" : "--module" };
 
-static int add_want(struct line *line, struct want want, struct error *err)
-{
-	if (*want.name == '\0')
+	if (*name == '\0')
 		return expected(err, "a name");
 	return array_push(&line->request.rules.wants, want) < 0 ? error_memory(err) : 0;
 }
 
 static int set_program(struct line *line, const char *value, struct error *err)
 {
-	return add_want(line,
-			(struct want){ .kind = WANT_PROGRAM, .name = value, .label = "--program" },
-			err);
+	return add_want(line, WANT_PROGRAM, value, err);
 }
 
 static int set_module(struct line *line, const char *value, struct error *err)
 {
-	return add_want(line,
-			(struct want){ .kind = WANT_MODULE, .name = value, .label = "--module" },
-			err);
-}
-
-/* A variable that was not set must not come to mean the working directory. */
-static int take_folder(const char **folder, const char *value, struct error *err)
-{
-	*folder = value;
-	return *value ? 0 : expected(err, "a directory");
-}
-
-static int set_sysroot(struct line *line, const char *value, struct error *err)
-{
-	return take_folder(&line->request.rules.sysroot, value, err);
-}
-
-static int set_kmoddir(struct line *line, const char *value, struct error *err)
-{
-	return take_folder(&line->request.rules.kmoddir, value, err);
-}
-
-static int set_list_dir(struct line *line, const char *value, struct error *err)
-{
-	return take_folder(&line->request.rules.list_dir, value, err);
+	return add_want(line, WANT_MODULE, value, err);
 }
 
 static int set_kver(struct line *line, const char *value, struct error *err)
@@ -124,18 +93,6 @@ static int set_kver(struct line *line, const char *value, struct error *err)
 	return 0;
 }
 
-static int set_only(struct line *line, const char *value, struct error *err)
-{
-	return array_push(&line->request.only, value) < 0 ? error_memory(err) : 0;
-}
-
-static int set_replaces(struct line *line, const char *value, struct error *err)
-{
-	if (!*value)
-		return expected(err, "a file");
-	return array_push(&line->request.stage.replaced, value) < 0 ? error_memory(err) : 0;
-}
-
 static int set_share_with(struct line *line, const char *value, struct error *err)
 {
 	if (!*value)
@@ -145,14 +102,6 @@ static int set_share_with(struct line *line, const char *value, struct error *er
 	line->request.rules.share_with = value;
 	line->request.rules.flattens = true;
 	return 0;
-}
-
-static int set_reflink(struct line *line, const char *value, struct error *err)
-{
-	int r = choose(value, "auto|always|never", err);
-
-	line->request.save.copy.reflink = MAX(r, 0);
-	return MIN(r, 0);
 }
 
 static int set_sparse(struct line *line, const char *value, struct error *err)
@@ -172,7 +121,7 @@ static int set_mode(struct line *line, const char *value, struct error *err)
 {
 	uint64_t mode;
 
-	if (!text_to_number(value, 8, PERMISSIONS, &mode))
+	if (!text_to_number(value, 8, ACCESSPERMS, &mode))
 		return expected(err, "an octal mode up to 777");
 	line->request.save.mode.is_given = true;
 	line->request.save.mode.mode = mode;
@@ -190,14 +139,6 @@ static int set_name(struct line *line, const char *value, struct error *err)
 	return is_valid ? 0 : expected(err, "a file name other than " STATUS_NAME " and " OUT_NAME);
 }
 
-static int set_refresh(struct line *line, const char *value, struct error *err)
-{
-	int r = choose(value, "watch|scan|never", err);
-
-	line->mount.live.refresh = MAX(r, 0);
-	return MIN(r, 0);
-}
-
 static int set_max_size(struct line *line, const char *value, struct error *err)
 {
 	if (!text_to_size(value, &line->request.stage.max_size) ||
@@ -206,15 +147,7 @@ static int set_max_size(struct line *line, const char *value, struct error *err)
 	return 0;
 }
 
-static int set_freeze(struct line *line, const char *value, struct error *err)
-{
-	int r = choose(value, "auto|always|never", err);
-
-	line->request.stage.freeze = MAX(r, 0);
-	return MIN(r, 0);
-}
-
-/* Anything else could add a line to the entry. */
+/* A control character could add a line to the loader entry. */
 static int take_text(const char **text, const char *value, struct error *err)
 {
 	*text = value;
@@ -234,290 +167,153 @@ static int set_cmdline(struct line *line, const char *value, struct error *err)
 	return take_text(&line->request.stage.entry.cmdline, value, err);
 }
 
-static int set_overlay(struct line *line, const char *value, struct error *err)
+int option_store(const struct option_spec *spec, struct line *line, const char *value,
+		 struct error *err)
 {
-	return array_push(&line->restage.overlays, value) < 0 ? error_memory(err) : 0;
+	void *field = (char *)line + spec->field;
+	int index;
+
+	if (spec->expects && !*value)
+		return expected(err, spec->expects);
+	switch (spec->kind) {
+	case OPTION_FLAG:
+		*(bool *)field = true;
+		return 0;
+	case OPTION_TEXT:
+		*(const char **)field = value;
+		return 0;
+	case OPTION_LIST:
+		return array_push((string_array *)field, value) < 0 ? error_memory(err) : 0;
+	case OPTION_CHOICE:
+		assert(spec->expects);
+		index = choose(value, spec->expects, err);
+		*(unsigned *)field = MAX(index, 0);
+		return MIN(index, 0);
+	default:
+		return spec->set(line, value, err);
+	}
 }
 
-#define FIELD(member) offsetof(struct line, member)
+#define ROW(name_, value_, scope_, help_)                                                          \
+	.name = name_, .value = value_, .scope = scope_, .help = help_
+#define FIELD(kind_, member) .kind = OPTION_##kind_, .field = offsetof(struct line, member)
+
+#define FLAG(name, scope, member, help) ROW(name, NULL, scope, help), FIELD(FLAG, member)
+#define TEXT(name, value, scope, member, help) ROW(name, value, scope, help), FIELD(TEXT, member)
+/* A shell variable that was not set must not come to mean the working directory. */
+#define FOLDER(name, scope, member, help)                                                          \
+	TEXT(name, "DIR", scope, member, help), .expects = "a directory"
+#define LIST(name, value, scope, member, what, help)                                               \
+	ROW(name, value, scope, help), FIELD(LIST, member), .expects = what
+#define CHOICE(name, value, scope, member, words, help)                                            \
+	ROW(name, value, scope, help), FIELD(CHOICE, member), .expects = words
+#define CUSTOM(name, value, scope, setter, help)                                                   \
+	ROW(name, value, scope, help), .kind = OPTION_CUSTOM, .set = setter
 
 const struct option_spec option_specs[] = {
-	{ .name = "output",
-	  .letter = 'o',
-	  .value = "FILE",
-	  .scope = FOR_WRITE | FOR_STAGERS,
-	  .field = FIELD(request.output),
-	  .help = "where to put the archive" },
-	{ .name = "foreground",
-	  .letter = 'f',
-	  .scope = FOR_MOUNT,
-	  .field = FIELD(foreground),
-	  .help = "do not go into the background" },
-	{ .letter = 'o',
-	  .value = "OPT,...",
-	  .scope = FOR_MOUNT,
+	{ TEXT("output", "FILE", FOR_WRITE | FOR_STAGERS, request.output,
+	       "where to put the archive"),
+	  .letter = 'o' },
+	{ FLAG("foreground", FOR_MOUNT, foreground, "do not go into the background"),
+	  .letter = 'f' },
+	{ CUSTOM(NULL, "OPT,...", FOR_MOUNT, NULL, "mount options, source=, and any long option"),
+	  .letter = 'o' },
+	{ TEXT("each", "DIR", FOR_MOUNT, mount.live.each,
+	       "an archive for each child of DIR, as its last layer") },
+	{ CUSTOM("name", "NAME", FOR_MOUNT, set_name, "the archive's name (initramfs.cpio)") },
+	{ TEXT("outdir", "DIR", FOR_MOUNT, mount.outdir,
+	       "show DIR, writable, as MOUNTPOINT/out/") },
+	{ CHOICE("refresh", "HOW", FOR_MOUNT, mount.live.refresh, "watch|scan|never",
+		 "follow the sources: watch (default), scan or never") },
+	{ FLAG("as-link", FOR_MOUNT, mount.as_link,
+	       "make the archive's name a symlink into reflink/") },
+	{ TEXT("reflink-dir", "DIR", FOR_MOUNT, mount.reflink_folder,
+	       "where reflink/ makes its file (as for --pin)") },
+	{ FLAG("pin", FOR_MOUNT, mount.pins, "keep open files readable whatever changes") },
+	{ TEXT("pin-dir", "DIR", FOR_MOUNT, mount.pin_folder, "where --pin makes its snapshots") },
+	{ FLAG("long", FOR_LIST, is_long, "add modes, owners, sizes and offsets"), .letter = 'l' },
 
-	  .help = "mount options, source=, and any long option" },
-	{ .name = "each",
-	  .value = "DIR",
-	  .scope = FOR_MOUNT,
-	  .field = FIELD(mount.live.each),
-	  .help = "an archive for each child of DIR, as its last layer" },
-	{ .name = "name",
-	  .value = "NAME",
-	  .scope = FOR_MOUNT,
-	  .set = set_name,
-	  .help = "the archive's name (initramfs.cpio)" },
-	{ .name = "outdir",
-	  .value = "DIR",
-	  .scope = FOR_MOUNT,
-	  .field = FIELD(mount.outdir),
-	  .help = "show DIR, writable, as MOUNTPOINT/out/" },
-	{ .name = "refresh",
-	  .value = "HOW",
-	  .scope = FOR_MOUNT,
-	  .set = set_refresh,
-	  .help = "follow the sources: watch (default), scan or never" },
-	{ .name = "as-link",
-	  .scope = FOR_MOUNT,
-	  .field = FIELD(mount.as_link),
-	  .help = "make the archive's name a symlink into reflink/" },
-	{ .name = "reflink-dir",
-	  .value = "DIR",
-	  .scope = FOR_MOUNT,
-	  .field = FIELD(mount.reflink_folder),
-	  .help = "where reflink/ makes its file (as for --pin)" },
-	{ .name = "pin",
-	  .scope = FOR_MOUNT,
-	  .field = FIELD(mount.pins),
-	  .help = "keep open files readable whatever changes" },
-	{ .name = "pin-dir",
-	  .value = "DIR",
-	  .scope = FOR_MOUNT,
-	  .field = FIELD(mount.pin_folder),
-	  .help = "where --pin makes its snapshots" },
-	{ .name = "long",
-	  .letter = 'l',
-	  .scope = FOR_LIST,
-	  .field = FIELD(is_long),
-	  .help = "add modes, owners, sizes and offsets" },
+	{ TEXT("directory", "DIR", FOR_EXTRACT, request.output, "where to put the files"),
+	  .letter = 'C' },
+	{ LIST("only", "GLOB", FOR_EXTRACT, request.only, NULL,
+	       "only matching names; may be repeated") },
+	{ FLAG("times", FOR_DIFF, minds_times, "compare mtimes too") },
 
-	{ .name = "directory",
-	  .letter = 'C',
-	  .value = "DIR",
-	  .scope = FOR_EXTRACT,
-	  .field = FIELD(request.output),
-	  .help = "where to put the files" },
-	{ .name = "only",
-	  .value = "GLOB",
-	  .scope = FOR_EXTRACT,
-	  .set = set_only,
-	  .help = "only matching names; may be repeated" },
-	{ .name = "times",
-	  .scope = FOR_DIFF,
-	  .field = FIELD(minds_times),
-	  .help = "compare mtimes too" },
+	{ CUSTOM("program", "NAME", FOR_MERGERS, set_program,
+		 "add it and all that it needs; may be repeated") },
+	{ CUSTOM("module", "NAME", FOR_MERGERS, set_module, "the same for a kernel module") },
+	{ FOLDER("sysroot", FOR_MERGERS | FOR_DIFF, request.rules.sysroot,
+		 "look for programs and modules inside DIR") },
+	{ CUSTOM("kver", "VERSION", FOR_MERGERS | FOR_DIFF, set_kver,
+		 "take this kernel's modules, not the running one's") },
+	{ FOLDER("kmoddir", FOR_MERGERS | FOR_DIFF, request.rules.kmoddir,
+		 "take the modules from DIR") },
+	{ FOLDER("list-dir", FOR_MERGERS | FOR_DIFF, request.rules.list_dir,
+		 "where the relative locations in lists start") },
 
-	{ .name = "program",
-	  .value = "NAME",
-	  .scope = FOR_MERGERS,
-	  .set = set_program,
-	  .help = "add it and all that it needs; may be repeated" },
-	{ .name = "module",
-	  .value = "NAME",
-	  .scope = FOR_MERGERS,
-	  .set = set_module,
-	  .help = "the same for a kernel module" },
-	{ .name = "sysroot",
-	  .value = "DIR",
-	  .scope = FOR_MERGERS | FOR_DIFF,
-	  .set = set_sysroot,
-	  .help = "look for programs and modules inside DIR" },
-	{ .name = "kver",
-	  .value = "VERSION",
-	  .scope = FOR_MERGERS | FOR_DIFF,
-	  .set = set_kver,
-	  .help = "take this kernel's modules, not the running one's" },
-	{ .name = "kmoddir",
-	  .value = "DIR",
-	  .scope = FOR_MERGERS | FOR_DIFF,
-	  .set = set_kmoddir,
-	  .help = "take the modules from DIR" },
-	{ .name = "list-dir",
-	  .value = "DIR",
-	  .scope = FOR_MERGERS | FOR_DIFF,
-	  .set = set_list_dir,
-	  .help = "where the relative locations in lists start" },
+	{ FLAG("flatten", FOR_BUILDERS, request.rules.flattens,
+	       "merge images like any other source") },
+	{ CUSTOM("share-with", "DIR", FOR_BUILDERS, set_share_with,
+		 "flatten, and share blocks with equal files in DIR") },
+	{ CUSTOM("align", "BYTES", FOR_BUILDERS, set_align, "align file data (4096); 0 for none") },
+	{ CUSTOM("owner", "UID:GID", FOR_BUILDERS | FOR_EXTRACT | FOR_DIFF, set_owner,
+		 "or keep; by default your own ids become 0") },
+	{ CUSTOM("mtime", "EPOCH", FOR_BUILDERS, set_mtime,
+		 "set every mtime; else SOURCE_DATE_EPOCH clamps") },
+	{ LIST("exclude", "GLOB", FOR_BUILDERS | FOR_EXTRACT | FOR_DIFF, request.rules.excludes,
+	       "a pattern", "leave out matching names; may be repeated") },
+	{ FLAG("no-hardlinks", FOR_BUILDERS, request.rules.no_hardlinks,
+	       "give every name its own data") },
+	{ FLAG("one-file-system", FOR_BUILDERS, request.rules.one_file_system,
+	       "do not enter other filesystems") },
+	{ FLAG("crc", FOR_BUILDERS, request.rules.crc, "write checksums (format 070702)") },
 
-	{ .name = "flatten",
-	  .scope = FOR_BUILDERS,
-	  .field = FIELD(request.rules.flattens),
-	  .help = "merge images like any other source" },
-	{ .name = "share-with",
-	  .value = "DIR",
-	  .scope = FOR_BUILDERS,
-	  .set = set_share_with,
-	  .help = "flatten, and share blocks with equal files in DIR" },
-	{ .name = "align",
-	  .value = "BYTES",
-	  .scope = FOR_BUILDERS,
-	  .set = set_align,
-	  .help = "align file data (4096); 0 for none" },
-	{ .name = "owner",
-	  .value = "UID:GID",
-	  .scope = FOR_BUILDERS | FOR_EXTRACT | FOR_DIFF,
-	  .set = set_owner,
-	  .help = "or keep; by default your own ids become 0" },
-	{ .name = "mtime",
-	  .value = "EPOCH",
-	  .scope = FOR_BUILDERS,
-	  .set = set_mtime,
-	  .help = "set every mtime; else SOURCE_DATE_EPOCH clamps" },
-	{ .name = "exclude",
-	  .value = "GLOB",
-	  .scope = FOR_BUILDERS | FOR_EXTRACT | FOR_DIFF,
-	  .set = set_exclude,
-	  .help = "leave out matching names; may be repeated" },
-	{ .name = "no-hardlinks",
-	  .scope = FOR_BUILDERS,
-	  .field = FIELD(request.rules.no_hardlinks),
-	  .help = "give every name its own data" },
-	{ .name = "one-file-system",
-	  .scope = FOR_BUILDERS,
-	  .field = FIELD(request.rules.one_file_system),
-	  .help = "do not enter other filesystems" },
-	{ .name = "crc",
-	  .scope = FOR_BUILDERS,
-	  .field = FIELD(request.rules.crc),
-	  .help = "write checksums (format 070702)" },
+	{ CHOICE("reflink", "WHEN", FOR_SAVERS, request.save.copy.reflink, "auto|always|never",
+		 "share blocks: auto (default), always or never") },
+	{ CUSTOM("sparse", "WHEN", FOR_WRITE | FOR_CP | FOR_MOUNT, set_sparse,
+		 "keep the sources' holes: never (default) or auto") },
+	{ CUSTOM("compress", "NAME[:LEVEL]", FOR_WRITE | FOR_STAGERS, set_compress,
+		 "zstd, gzip, pigz, xz or lz4") },
+	{ CUSTOM("mode", "OCTAL", FOR_SAVERS | FOR_MOUNT, set_mode,
+		 "by default 644, or 600 if a source is private") },
+	{ TEXT("depfile", "FILE", FOR_WRITE | FOR_STAGERS, request.depfile,
+	       "tell make or ninja what the archive is made of") },
+	{ FLAG("force", FOR_SAVERS, request.save.force, "rewrite a file that is right already") },
+	{ FLAG("no-sync", FOR_SAVERS, request.save.no_sync, "do not wait for the disk") },
 
-	{ .name = "reflink",
-	  .value = "WHEN",
-	  .scope = FOR_SAVERS,
-	  .set = set_reflink,
-	  .help = "share blocks: auto (default), always or never" },
-	{ .name = "sparse",
-	  .value = "WHEN",
-	  .scope = FOR_WRITE | FOR_CP | FOR_MOUNT,
-	  .set = set_sparse,
-	  .help = "keep the sources' holes: never (default) or auto" },
-	{ .name = "compress",
-	  .value = "NAME[:LEVEL]",
-	  .scope = FOR_WRITE | FOR_STAGERS,
-	  .set = set_compress,
-	  .help = "zstd, gzip, pigz, xz or lz4" },
-	{ .name = "mode",
-	  .value = "OCTAL",
-	  .scope = FOR_SAVERS | FOR_MOUNT,
-	  .set = set_mode,
-	  .help = "by default 644, or 600 if a source is private" },
-	{ .name = "depfile",
-	  .value = "FILE",
-	  .scope = FOR_WRITE | FOR_STAGERS,
-	  .field = FIELD(request.depfile),
-	  .help = "tell make or ninja what the archive is made of" },
-	{ .name = "force",
-	  .scope = FOR_SAVERS,
-	  .field = FIELD(request.save.force),
-	  .help = "rewrite a file that is right already" },
-	{ .name = "no-sync",
-	  .scope = FOR_SAVERS,
-	  .field = FIELD(request.save.no_sync),
-	  .help = "do not wait for the disk" },
+	{ CUSTOM("max-size", "BYTES", FOR_STAGERS, set_max_size, "refuse a larger image") },
+	{ FLAG("if-smaller", FOR_STAGERS, request.stage.only_if_smaller,
+	       "refuse where --share-with would save no space") },
+	{ LIST("replaces", "FILE", FOR_STAGERS, request.stage.replaced, "a file",
+	       "refuse to lose FILE's /init, or to add dead scripts") },
+	{ FLAG("backup", FOR_STAGERS, request.stage.keeps_backup,
+	       "keep the previous image as FILE.old") },
+	{ FLAG("dry-run", FOR_STAGERS, request.save.dry_run,
+	       "tell what would change, and the space needed") },
+	{ CHOICE("freeze", "WHEN", FOR_STAGERS, request.stage.freeze, "auto|always|never",
+		 "flush the XFS journal: auto, always or never") },
+	{ TEXT("kernel", "FILE", FOR_STAGERS, request.stage.entry.kernel,
+	       "install this kernel beside the image") },
+	{ TEXT("entry", "DIR", FOR_STAGERS, request.stage.entry.folder,
+	       "write a loader entry for both into DIR") },
+	{ CUSTOM("title", "TEXT", FOR_STAGERS, set_title, "the entry's title") },
+	{ CUSTOM("cmdline", "TEXT", FOR_STAGERS, set_cmdline, "the entry's kernel command line") },
+	{ FLAG("no-compat-tail", FOR_STAGERS, request.stage.no_compat_tail,
+	       "do not end with an empty gzipped archive") },
 
-	{ .name = "max-size",
-	  .value = "BYTES",
-	  .scope = FOR_STAGERS,
-	  .set = set_max_size,
-	  .help = "refuse a larger image" },
-	{ .name = "if-smaller",
-	  .scope = FOR_STAGERS,
-	  .field = FIELD(request.stage.only_if_smaller),
-	  .help = "refuse where --share-with would save no space" },
-	{ .name = "replaces",
-	  .value = "FILE",
-	  .scope = FOR_STAGERS,
-	  .set = set_replaces,
-	  .help = "refuse to lose FILE's /init, or to add dead scripts" },
-	{ .name = "backup",
-	  .scope = FOR_STAGERS,
-	  .field = FIELD(request.stage.keeps_backup),
-	  .help = "keep the previous image as FILE.old" },
-	{ .name = "dry-run",
-	  .scope = FOR_STAGERS,
-	  .field = FIELD(request.save.dry_run),
-	  .help = "tell what would change, and the space needed" },
-	{ .name = "freeze",
-	  .value = "WHEN",
-	  .scope = FOR_STAGERS,
-	  .set = set_freeze,
-	  .help = "flush the XFS journal: auto, always or never" },
-	{ .name = "kernel",
-	  .value = "FILE",
-	  .scope = FOR_STAGERS,
-	  .field = FIELD(request.stage.entry.kernel),
-	  .help = "install this kernel beside the image" },
-	{ .name = "entry",
-	  .value = "DIR",
-	  .scope = FOR_STAGERS,
-	  .field = FIELD(request.stage.entry.folder),
-	  .help = "write a loader entry for both into DIR" },
-	{ .name = "title",
-	  .value = "TEXT",
-	  .scope = FOR_STAGERS,
-	  .set = set_title,
-	  .help = "the entry's title" },
-	{ .name = "cmdline",
-	  .value = "TEXT",
-	  .scope = FOR_STAGERS,
-	  .set = set_cmdline,
-	  .help = "the entry's kernel command line" },
-	{ .name = "no-compat-tail",
-	  .scope = FOR_STAGERS,
-	  .field = FIELD(request.stage.no_compat_tail),
-	  .help = "do not end with an empty gzipped archive" },
-
-	{ .name = "share",
-	  .scope = FOR_RESTAGE,
-	  .field = FIELD(restage.shares),
-	  .help = "share blocks with the installed files, if that saves space" },
-	{ .name = "obstacle",
-	  .value = "TEXT",
-	  .scope = FOR_RESTAGE,
-	  .field = FIELD(restage.obstacle),
-	  .help = "a reason not to try that" },
-	{ .name = "overlay",
-	  .value = "SOURCE",
-	  .scope = FOR_RESTAGE,
-	  .set = set_overlay,
-	  .help = "add this; may be repeated" },
-	{ .name = "pack-if-raw",
-	  .value = "IMAGE",
-	  .scope = FOR_RESTAGE,
-	  .field = FIELD(restage.raw),
-	  .help = "compress even with no overlay, if IMAGE is raw" },
-	{ .name = "label",
-	  .value = "TEXT",
-	  .scope = FOR_RESTAGE,
-	  .field = FIELD(label),
-	  .help = "what to call the output in messages" },
-	{ .name = "strict",
-	  .scope = FOR_STAGERS | FOR_VERIFY,
-	  .field = FIELD(request.save.strict),
-	  .help = "fail if there is any warning" },
-	{ .name = "json",
-	  .scope = FOR_SAVERS | FOR_LIST | FOR_EXPLAIN | FOR_VERIFY | FOR_DIFF,
-	  .field = FIELD(json),
-	  .help = "print JSON on standard output" },
-	{ .name = "quiet",
-	  .letter = 'q',
-	  .scope = FOR_SAVERS,
-	  .field = FIELD(quiet),
-	  .help = "print no report" },
-	{ .name = "help",
-	  .letter = 'h',
-	  .scope = ~0U,
-	  .field = FIELD(wants_help),
-	  .help = "print this help" },
+	{ FLAG("share", FOR_RESTAGE, restage.shares,
+	       "share blocks with the installed files, if that saves space") },
+	{ TEXT("obstacle", "TEXT", FOR_RESTAGE, restage.obstacle, "a reason not to try that") },
+	{ LIST("overlay", "SOURCE", FOR_RESTAGE, restage.overlays, NULL,
+	       "add this; may be repeated") },
+	{ TEXT("pack-if-raw", "IMAGE", FOR_RESTAGE, restage.raw,
+	       "compress even with no overlay, if IMAGE is raw") },
+	{ TEXT("label", "TEXT", FOR_RESTAGE, label, "what to call the output in messages") },
+	{ FLAG("strict", FOR_STAGERS | FOR_VERIFY, request.save.strict,
+	       "fail if there is any warning") },
+	{ FLAG("json", FOR_SAVERS | FOR_LIST | FOR_EXPLAIN | FOR_VERIFY | FOR_DIFF, json,
+	       "print JSON on standard output") },
+	{ FLAG("quiet", FOR_SAVERS, quiet, "print no report"), .letter = 'q' },
+	{ FLAG("help", ~0U, wants_help, "print this help"), .letter = 'h' },
 	{ 0 },
 };

@@ -1,8 +1,7 @@
-/* Long options are never abbreviated, so that a new one cannot break a script. */
+/* The parser. Long options are never abbreviated, so that a new one cannot break a script. */
 #include "cli/options.h"
 
 #include <fnmatch.h>
-#include <string.h>
 
 #include "base/text.h"
 
@@ -54,37 +53,23 @@ static const struct option_spec *option_find(unsigned scope, const char *name, s
 	return NULL;
 }
 
-static const struct option_spec *find_letter(unsigned scope, char letter)
-{
-	for (const struct option_spec *spec = option_specs; spec->scope; spec++)
-		if (spec->scope & scope && spec->letter == letter)
-			return spec;
-	return NULL;
-}
-
 static int apply_mount_options(struct line *line, const char *value, struct error *err);
 
 /* `value` is NULL if none was given, and must last as long as the line. */
 static int option_apply(const struct option_spec *spec, struct line *line, const char *value,
 			struct error *err)
 {
-	void *field = (char *)line + spec->field;
 	const char *name = spec->name ? spec->name : "o", *dashes = spec->name ? "--" : "-";
-	int r = 0;
+	int r;
 
 	if (!spec->value && value)
 		return error_set(err, -EINVAL, "%s%s takes no value", dashes, name);
-	if (spec->value && (!value || (spec->name && !spec->set && !*value)))
+	if (spec->value && (!value || (spec->kind == OPTION_TEXT && !spec->expects && !*value)))
 		return error_set(err, -EINVAL, "%s%s needs a value: %s", dashes, name, spec->value);
 	if (!spec->name)
 		return apply_mount_options(line, value, err);
-	if (spec->set)
-		r = spec->set(line, value, err);
-	else if (spec->value)
-		*(const char **)field = value;
-	else
-		*(bool *)field = true;
-	return r < 0 ? error_context(err, r, "--%s=%s", name, value) : r;
+	r = option_store(spec, line, value, err);
+	return r < 0 ? error_context(err, r, "--%s=%s", name, value) : 0;
 }
 
 /*
@@ -111,21 +96,17 @@ static bool is_among(const char *option, const char *const *patterns)
 	return *patterns != NULL;
 }
 
-static bool is_ignored(const char *option)
-{
-	return is_among(option, ignored) ||
-	       (text_starts_with(option, "no") && option[2] && is_among(option + 2, ignored));
-}
-
 static int apply_mount_option(struct line *line, const char *option, struct error *err)
 {
 	static const char source[] = "source=";
 	size_t length = strcspn(option, "=");
 	const struct option_spec *spec = option_find(FOR_MOUNT, option, length);
+	bool is_ignored = is_among(option, ignored) || (text_starts_with(option, "no") &&
+							option[2] && is_among(option + 2, ignored));
 	int r = 0;
 
 	/* mount(8) has a bare "owner" of its own. */
-	if (spec && !is_ignored(option))
+	if (spec && !is_ignored)
 		return option_apply(spec, line, option[length] ? option + length + 1 : NULL, err);
 	if (text_starts_with(option, source))
 		r = array_push(&line->more_sources, option + strlen(source));
@@ -135,7 +116,7 @@ static int apply_mount_option(struct line *line, const char *option, struct erro
 		line->mount.skips_atime = *option == 'n';
 	else if (is_among(option, for_fuse))
 		r = array_push(&line->mount.fuse_options, option);
-	else if (!is_ignored(option))
+	else if (!is_ignored)
 		return error_set(err, -EINVAL, "unknown mount option %s", option);
 	return r < 0 ? error_memory(err) : 0;
 }
@@ -195,9 +176,11 @@ static int parse_letters(struct parser *parser, const char *letters)
 	int r = 0;
 
 	for (; r == 0 && *letters; letters++) {
-		const struct option_spec *spec = find_letter(parser->scope, *letters);
+		const struct option_spec *spec = option_specs;
 
-		if (!spec)
+		while (spec->scope && !(spec->scope & parser->scope && spec->letter == *letters))
+			spec++;
+		if (!spec->scope)
 			return error_set(parser->err, -EINVAL, "unknown option -%c", *letters);
 		if (spec->value)
 			return option_apply(spec, parser->line,
@@ -233,7 +216,7 @@ int options_parse(unsigned scope, char **argv, struct line *line, struct error *
 
 int options_set(const char *name, const char *value, struct line *line, struct error *err)
 {
-	return option_find(FOR_WRITE, name, strlen(name))->set(line, value, err);
+	return option_store(option_find(FOR_WRITE, name, strlen(name)), line, value, err);
 }
 
 void options_put_help(FILE *out, unsigned scope)

@@ -27,18 +27,32 @@ enum scope {
 /* Those that merge their sources into one tree. */
 #define FOR_MERGERS (FOR_BUILDERS | FOR_CAT | FOR_EXTRACT)
 
+/* What an option does with the member of the line that its `field` is the offset of. */
+enum option_kind {
+	OPTION_FLAG,   /* sets a bool */
+	OPTION_TEXT,   /* sets a string, which must not be empty */
+	OPTION_LIST,   /* appends to a string_array */
+	OPTION_CHOICE, /* sets an enum to the index of the value among the words of `expects` */
+	OPTION_CUSTOM, /* has no field, and calls `set` */
+};
+
 struct option_spec {
 	const char *name; /* NULL for mount's -o */
 	char letter;
 	const char *value; /* its name in the help; NULL for a flag */
 	unsigned scope;
-	/* Takes the value, or says what it expected. */
+	enum option_kind kind;
+	size_t field;
+	const char *expects; /* ends "expected ...", if the value is empty or is no choice */
 	int (*set)(struct line *line, const char *value, struct error *err);
-	size_t field; /* without `set`: the offset of a bool or of a string in the line */
 	const char *help;
 };
 
 extern const struct option_spec option_specs[]; /* up to one whose scope is 0 */
+
+/* Stores a value that lasts as long as the line. A failure's message does not name the option. */
+int option_store(const struct option_spec *spec, struct line *line, const char *value,
+		 struct error *err);
 
 void line_init(struct line *line, const char *command);
 void line_cleanup(struct line *line);

@@ -12,9 +12,9 @@ struct type {
 	const char *word;
 };
 
+/* The commands' names for a type of file. */
 const struct type *type_of(mode_t mode);
-/* The JSON members that only a device or a symlink has, each behind a comma. `target` may be NULL.
- */
+/* The JSON members that only a device or a symlink has, behind commas. `target` may be NULL. */
 void type_put_details_json(mode_t mode, dev_t rdev, const char *target);
 
 /* The members of a JSON object, and the lines of text, for what a report did not share. */

@@ -6,7 +6,7 @@
 #include "cli/print.h"
 #include "cli/terminal.h"
 
-/* Of restage, if the images stay as they are. */
+/* The exit status of restage if the images stay as they are. */
 #define EXIT_LEFT_ALONE 3
 
 static const char *const stage_files[STAGE_FILES] = { "backup", "kernel", "entry" };
@@ -25,23 +25,10 @@ static uint64_t space_needed(const struct report *report, const struct stage_out
 	return bytes;
 }
 
-static void put_stage_json(const struct report *report, const struct stage_outcome *outcome,
-			   bool dry_run)
-{
-	printf(", \"dry_run\": %s, \"flushed\": %s, \"needed_bytes\": %" PRIu64, json_bool(dry_run),
-	       json_bool(outcome->flushed), space_needed(report, outcome));
-	for (size_t i = 0; i < STAGE_FILES; i++) {
-		if (!outcome->files[i].path)
-			continue;
-		printf(", \"%s\": {\"path\": ", stage_files[i]);
-		text_put_json(stdout, outcome->files[i].path);
-		printf(", \"unchanged\": %s}", json_bool(outcome->files[i].report.unchanged));
-	}
-}
-
 static void put_report_json(const struct request *request, const struct outcome *outcome)
 {
 	const struct report *report = &outcome->report;
+	const struct stage_outcome *stage = &outcome->stage;
 
 	printf(", \"size\": %" PRIu64 ", \"entries\": %" PRIu64
 	       ", \"unchanged\": %s, \"hole_bytes\": %" PRIu64 ", ",
@@ -52,8 +39,18 @@ static void put_report_json(const struct request *request, const struct outcome 
 		printf(", \"found_bytes\": %" PRIu64 ", \"exclusive_bytes_before\": %" PRIu64
 		       ", \"exclusive_bytes\": %" PRIu64,
 		       outcome->found_bytes, report->exclusive_before, report->exclusive);
-	if (request->stages)
-		put_stage_json(report, &outcome->stage, request->save.dry_run);
+	if (!request->stages)
+		return;
+	printf(", \"dry_run\": %s, \"flushed\": %s, \"needed_bytes\": %" PRIu64,
+	       json_bool(request->save.dry_run), json_bool(stage->flushed),
+	       space_needed(report, stage));
+	for (size_t i = 0; i < STAGE_FILES; i++) {
+		if (!stage->files[i].path)
+			continue;
+		printf(", \"%s\": {\"path\": ", stage_files[i]);
+		text_put_json(stdout, stage->files[i].path);
+		printf(", \"unchanged\": %s}", json_bool(stage->files[i].report.unchanged));
+	}
 }
 
 /* `failure` is NULL if the job has succeeded. */
@@ -151,19 +148,6 @@ static void put_sharing(const char *label, const struct report *report, bool dry
 	report_put_reasons(stderr, report);
 }
 
-static void put_text(const struct request *request, const struct outcome *outcome)
-{
-	bool dry_run = request->save.dry_run;
-
-	if (outcome->report.has_space)
-		put_space(outcome, dry_run);
-	put_sharing(outcome->label, &outcome->report, dry_run);
-	if (outcome->private_file)
-		privacy_put(stderr, outcome->private_file);
-	if (request->stages)
-		put_stage(&outcome->report, &outcome->stage, dry_run);
-}
-
 static bool is_standard_output(const char *path)
 {
 	struct stat named, out;
@@ -214,8 +198,15 @@ int command_save(const struct line *line)
 	progress_erase();
 	if (line->json)
 		put_json(request, &outcome, r < 0 ? &err : NULL);
-	else if (r == 0 && !line->quiet)
-		put_text(request, &outcome);
+	if (r < 0 || line->json || line->quiet)
+		return exit_with(line->command, r, &err);
+	if (outcome.report.has_space)
+		put_space(&outcome, request->save.dry_run);
+	put_sharing(outcome.label, &outcome.report, request->save.dry_run);
+	if (outcome.private_file)
+		privacy_put(stderr, outcome.private_file);
+	if (request->stages)
+		put_stage(&outcome.report, &outcome.stage, request->save.dry_run);
 	return exit_with(line->command, r, &err);
 }
 

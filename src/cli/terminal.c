@@ -15,6 +15,7 @@ static int64_t next_frame = INT64_MAX;
 static atomic_bool is_shown;
 
 static bool uses_syslog;
+static atomic_bool has_lost_line; /* of the output, for want of memory */
 
 void bar_put(FILE *out, double share, int width, const char *full, const char *empty)
 {
@@ -50,7 +51,7 @@ void say_to_syslog(void)
 	uses_syslog = true;
 }
 
-/* NULL without memory. */
+/* The formatted text with its names escaped: a new string, or NULL without memory. */
 PRINTF(1, 0) static char *escaped(const char *format, va_list args)
 {
 	AUTO_FREE char *raw = NULL;
@@ -65,28 +66,24 @@ PRINTF(1, 0) static char *escaped(const char *format, va_list args)
 	if (!out)
 		return NULL;
 	text_put_escaped(out, raw);
-	fclose(out);
+	if (ferror(out) | fclose(out))
+		free(TAKE(text));
 	return text;
 }
 
-PRINTF(1, 0) static void say_with(const char *format, va_list args)
+void say(const char *format, ...)
 {
-	AUTO_FREE char *text = escaped(format, args);
+	AUTO_FREE char *text = NULL;
+	va_list args;
 
+	va_start(args, format);
+	text = escaped(format, args);
+	va_end(args);
 	progress_erase();
 	if (uses_syslog)
 		syslog(LOG_WARNING, "%s", text ? text : "out of memory");
 	else
 		fprintf(stderr, "vcpio: %s\n", text ? text : "out of memory");
-}
-
-void say(const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	say_with(format, args);
-	va_end(args);
 }
 
 void put_line(const char *format, ...)
@@ -97,7 +94,10 @@ void put_line(const char *format, ...)
 	va_start(args, format);
 	text = escaped(format, args);
 	va_end(args);
-	puts(text ? text : "out of memory");
+	if (text)
+		puts(text);
+	else
+		has_lost_line = true;
 }
 
 static void tell(void *context, const struct diagnostic *diagnostic)
@@ -167,5 +167,7 @@ int exit_with(const char *command, int r, const struct error *err)
 		say("%s", error_message(err));
 	else if (!is_written)
 		say("standard output: cannot write: %s", strerror(errno));
-	return r == 0 && is_written ? EXIT_SUCCESS : EXIT_FAILURE;
+	else if (has_lost_line)
+		say("out of memory");
+	return r == 0 && is_written && !has_lost_line ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -18,7 +18,7 @@ struct env terminal_env_for_saving(bool is_quiet);
 void say(const char *format, ...) PRINTF(1, 2);
 /* A line of a command's own output, on stdout. */
 void put_line(const char *format, ...) PRINTF(1, 2);
-/* From now on, to syslog. Before any thread starts. */
+/* Sends all that is said from now on to syslog. Call it before any thread starts. */
 void say_to_syslog(void);
 
 /* Safe in a signal handler. */
@@ -26,7 +26,7 @@ void progress_erase(void);
 /* `share` of `width` columns, filled with `full` and then with `empty`. */
 void bar_put(FILE *out, double share, int width, const char *full, const char *empty);
 
-/* These return the exit status. */
+/* Says what is wrong with the command line, and returns EXIT_USAGE. */
 int exit_usage(const char *command, const char *format, ...) PRINTF(2, 3);
-/* For the result of a job: says `err` if it failed, and fails if stdout did. */
+/* The exit status for a job's result: says `err` if it failed, and fails if stdout did. */
 int exit_with(const char *command, int r, const struct error *err);

@@ -1,6 +1,4 @@
-/* The problems that verify finds are its output, so they go to stdout. */
-#include <stdio.h>
-
+/* verify. The problems that it finds are its output, so they go to stdout. */
 #include "cli/cli.h"
 #include "cli/print.h"
 #include "cli/terminal.h"

@@ -4,15 +4,13 @@
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
-#include <string.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
 #include "base/text.h"
 #include "base/threads.h"
 
-/* A compressor as a child process. */
-
+/* A compressor as a child process, and the thread that passes its output on. */
 struct compressor_run {
 	const char *program;
 	pid_t pid;
@@ -28,40 +26,15 @@ struct compressor_run {
 static const struct compressor {
 	const char *name;
 	const struct codec *codec;
+	unsigned least, usual, most; /* levels */
 	const char *flags[2];
-	unsigned least, usual, most;
 } compressors[] = {
-	{ .name = "zstd",
-	  .codec = &codec_zstd,
-	  .flags = { "-T0" },
-	  .least = 1,
-	  .usual = 3,
-	  .most = 19 },
-	{ .name = "gzip",
-	  .codec = &codec_gzip,
-	  .flags = { "-n" },
-	  .least = 1,
-	  .usual = 6,
-	  .most = 9 },
+	{ "zstd", &codec_zstd, 1, 3, 19, { "-T0" } },
+	{ "gzip", &codec_gzip, 1, 6, 9, { "-n" } },
 	/* gzip on all cores. Its bytes differ, so it is never chosen just for being installed. */
-	{ .name = "pigz",
-	  .codec = &codec_gzip,
-	  .flags = { "-n" },
-	  .least = 1,
-	  .usual = 6,
-	  .most = 9 },
-	{ .name = "xz",
-	  .codec = &codec_xz,
-	  .flags = { "-T0", "--check=crc32" },
-	  .least = 0,
-	  .usual = 6,
-	  .most = 9 },
-	{ .name = "lz4",
-	  .codec = &codec_lz4,
-	  .flags = { "-l" },
-	  .least = 1,
-	  .usual = 1,
-	  .most = 12 },
+	{ "pigz", &codec_gzip, 1, 6, 9, { "-n" } },
+	{ "xz", &codec_xz, 0, 6, 9, { "-T0", "--check=crc32" } },
+	{ "lz4", &codec_lz4, 1, 1, 12, { "-l" } },
 };
 
 int compression_parse(const char *text, struct compression *compression, struct error *err)
@@ -92,7 +65,7 @@ const struct codec *compression_codec(const struct compression *compression)
 	return compression->compressor->codec;
 }
 
-/* These would change the output, or its framing, behind our back. */
+/* A compressor's variables would change its output, or the framing, behind our back. */
 static bool is_compressor_setting(const char *variable)
 {
 	static const char *const prefixes[] = { "GZIP=", "PIGZ=", "XZ_", "ZSTD_", "LZ4_" };
@@ -103,8 +76,12 @@ static bool is_compressor_setting(const char *variable)
 	return false;
 }
 
-static int spawn(struct compressor_run *run, const char **arguments, int input, int output)
+static int spawn(struct compressor_run *run, const struct compression *compression, int input,
+		 int output)
 {
+	const char *const *flags = compression->compressor->flags;
+	char level[16];
+	const char *arguments[] = { run->program, "-cq", level, flags[0], flags[1], NULL };
 	AUTO(array) string_array environment = { 0 };
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
@@ -116,6 +93,7 @@ static int spawn(struct compressor_run *run, const char **arguments, int input, 
 			return -ENOMEM;
 	if (array_push(&environment, NULL) < 0)
 		return -ENOMEM;
+	snprintf(level, sizeof(level), "-%u", compression->level);
 	sigemptyset(&ignored);
 	sigaddset(&ignored, SIGPIPE);
 	posix_spawnattr_init(&attributes);
@@ -125,25 +103,12 @@ static int spawn(struct compressor_run *run, const char **arguments, int input, 
 	r = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
 	if (r == 0)
 		r = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-	run->program = arguments[0];
 	if (r == 0)
 		r = posix_spawnp(&run->pid, run->program, &actions, &attributes, (char **)arguments,
 				 (char **)environment.items);
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	return -r;
-}
-
-static int spawn_compressor(struct compressor_run *run, const struct compression *compression,
-			    int input, int output)
-{
-	const struct compressor *compressor = compression->compressor;
-	char level[16];
-	const char *arguments[] = {
-		compressor->name, "-cq", level, compressor->flags[0], compressor->flags[1], NULL,
-	};
-	snprintf(level, sizeof(level), "-%u", compression->level);
-	return spawn(run, arguments, input, output);
 }
 
 /* Closing the pipe on failure ends the child, and with it the writing to the child. */
@@ -190,12 +155,14 @@ static int compressor_start(struct compressor_run *run, const struct compression
 	AUTO_CLOSE int child_input = -1, child_output = -1;
 	int r;
 
-	*run = (struct compressor_run){ .input = -1, .output = -1, .destination = destination };
+	*run = (struct compressor_run){
+		.program = name, .input = -1, .output = -1, .destination = destination
+	};
 	r = open_pipe(&child_input, &run->input);
 	if (r == 0)
 		r = open_pipe(&run->output, &child_output);
 	if (r == 0)
-		r = spawn_compressor(run, compression, child_input, child_output);
+		r = spawn(run, compression, child_input, child_output);
 	if (r == 0)
 		r = thread_start(&run->pump, pump, run);
 	if (r == 0)
@@ -236,83 +203,67 @@ static int compressor_finish(struct compressor_run *run, int fed, const char *la
 	return 0;
 }
 
-struct writer {
-	const struct compress_job *job;
-	struct report *report;
-	struct error *err;
-};
-
 static bool is_compressible(const struct part *part)
 {
 	return !part->codec && !part->stays_raw;
 }
 
-static int send(struct writer *writer, struct span span, int fd, struct report *report)
-{
-	const struct compress_job *job = writer->job;
-	struct stream_sink sink = stream_sink_of(job->label, fd, REASON_COMPRESSED);
-
-	return copy_range(&job->layout->image, span.offset, span.end - span.offset, &sink.sink,
-			  job->options, report, writer->err);
-}
-
-static int send_compressed(struct writer *writer, struct span span)
-{
-	const struct compress_job *job = writer->job;
-	struct report plain = { 0 };
-	struct compressor_run run;
-	int r = compressor_start(&run, job->compression, job->fd, writer->err);
-
-	if (r < 0)
-		return r;
-	r = compressor_finish(&run, send(writer, span, run.input, &plain), job->label, writer->err);
-	report_wrote(writer->report, REASON_COMPRESSED, run.size);
-	writer->report->not_shared[REASON_COMPRESSED].files +=
-		plain.not_shared[REASON_COMPRESSED].files;
-	return r;
-}
-
-static int send_nuls(struct writer *writer, uint64_t count)
+static int send_nuls(const char *label, int fd, uint64_t count, struct report *report,
+		     struct error *err)
 {
 	static const char nuls[2 * NEWC_ALIGN];
 	int r;
 
 	assert(count <= sizeof(nuls));
-	r = io_write(writer->job->fd, nuls, count);
-	report_wrote(writer->report, REASON_HEADERS, count);
-	return r < 0 ? error_cause(writer->err, r, "%s: cannot write", writer->job->label) : 0;
+	r = io_write(fd, nuls, count);
+	report_wrote(report, REASON_HEADERS, count);
+	return r < 0 ? error_cause(err, r, "%s: cannot write", label) : 0;
 }
 
-int compress_write(const struct compress_job *job, struct report *report, struct error *err)
+int compress_write(const struct compression *compression, const struct layout *layout,
+		   const struct copy_options *options, const char *label, int fd,
+		   struct report *report, struct error *err)
 {
-	const struct plan *plan = job->layout->plan;
-	struct writer writer = { .job = job, .report = report, .err = err };
+	const struct plan *plan = layout->plan;
 	struct segment_end end = { 0 };
-	int r = 0;
+	int r;
 
-	for (size_t i = 0; r == 0 && i < plan->parts.count; i++) {
+	for (size_t i = 0; i < plan->parts.count; i++) {
 		const struct part *part = &plan->parts.items[i];
-		const struct codec *codec = part_codec(part, compression_codec(job->compression));
-		struct span span = job->layout->parts[i];
+		const struct codec *codec = part_codec(part, compression_codec(compression));
+		bool packs = is_compressible(part);
+		struct span span = layout->parts[i];
+		struct compressor_run run = { 0 };
+		struct report plain = { 0 };
+		struct stream_sink sink;
 
-		while (is_compressible(part) && i + 1 < plan->parts.count &&
+		while (packs && i + 1 < plan->parts.count &&
 		       is_compressible(&plan->parts.items[i + 1]))
-			span.end = job->layout->parts[++i].end;
-		r = send_nuls(&writer, framing_gap(&end, codec));
-		if (r == 0)
-			r = is_compressible(part) ? send_compressed(&writer, span)
-						  : send(&writer, span, job->fd, report);
+			span.end = layout->parts[++i].end;
+		r = send_nuls(label, fd, framing_gap(&end, codec), report, err);
+		if (r == 0 && packs)
+			r = compressor_start(&run, compression, fd, err);
+		if (r < 0)
+			return r;
+		sink = stream_sink_of(label, packs ? run.input : fd, REASON_COMPRESSED);
+		r = copy_range(&layout->image, span.offset, span.end - span.offset, &sink.sink,
+			       options, packs ? &plain : report, err);
 		end = (struct segment_end){ .codec = codec,
-					    .offset = report->written,
 					    .nuls = part->nuls,
 					    .is_uneven = part->is_uneven };
-		if (is_compressible(part)) {
+		if (packs) {
+			r = compressor_finish(&run, r, label, err);
+			report_wrote(report, REASON_COMPRESSED, run.size);
+			report->not_shared[REASON_COMPRESSED].files +=
+				plain.not_shared[REASON_COMPRESSED].files;
 			end.nuls = 0;
 			end.is_uneven = (span.end - span.offset) % NEWC_ALIGN != 0;
 		}
+		if (r < 0)
+			return r;
+		end.offset = report->written;
 	}
-	if (r == 0)
-		r = send_nuls(&writer, framing_tail(&end));
+	r = send_nuls(label, fd, framing_tail(&end), report, err);
 	report->size = report->written;
 	return r;
 }

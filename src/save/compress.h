@@ -14,13 +14,10 @@ int compression_parse(const char *text, struct compression *compression, struct 
 
 const struct codec *compression_codec(const struct compression *compression);
 
-struct compress_job {
-	const struct compression *compression;
-	const struct layout *layout;
-	const struct copy_options *options;
-	const char *label;
-	int fd; /* written in order */
-};
-
-/* Early files, base images that are compressed already and a bootconfig stay as they are. */
-int compress_write(const struct compress_job *job, struct report *report, struct error *err);
+/*
+ * Writes into `fd`, in order. Early files, base images that are compressed already and a bootconfig
+ * stay as they are.
+ */
+int compress_write(const struct compression *compression, const struct layout *layout,
+		   const struct copy_options *options, const char *label, int fd,
+		   struct report *report, struct error *err);

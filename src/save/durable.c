@@ -13,14 +13,6 @@ bool filesystem_is_fat(int fd)
 	return fstatfs(fd, &fs) == 0 && fs.f_type == MSDOS_SUPER_MAGIC;
 }
 
-/* Some filesystems cannot sync a folder. */
-static int sync_folder(int folder)
-{
-	int r = io_sync(folder);
-
-	return r == -EINVAL ? 0 : r;
-}
-
 /*
  * On FAT, fsync() would point the temporary name at the clusters. A cut in the rename could then
  * leave both names on them, and whoever removed the one would free the other's. Syncing the folder
@@ -45,7 +37,10 @@ int durable_rename(int folder, int fd, int displaced)
 
 	if (r == 0 && displaced >= 0)
 		r = io_sync(displaced);
-	return r < 0 ? r : sync_folder(folder);
+	if (r < 0)
+		return r;
+	r = io_sync(folder);
+	return r == -EINVAL ? 0 : r; /* some filesystems cannot sync a folder */
 }
 
 /* The clusters are freed by the last close. Until that is synced too, a cut would lose them. */

@@ -9,10 +9,10 @@
 
 bool filesystem_is_fat(int fd);
 
-/* Makes the bytes of a new file in `folder` last, before it gets its final name. */
+/* Makes the bytes of a new file in `folder` durable, before it gets its final name. */
 int durable_contents(int folder, int fd);
 /*
- * Makes a rename last. `fd` has got the name, and `displaced` has lost it and must not have been
+ * Makes a rename durable. `fd` has got the name, and `displaced` has lost it and must not have been
  * closed since. Either is -1 if the file has no part in that, as one made with O_TMPFILE has not.
  */
 int durable_rename(int folder, int fd, int displaced);

@@ -7,10 +7,10 @@
 #include "base/text.h"
 #include "copy/copy.h"
 
-/* The bytes of one extracted file. */
-
-/* Gives the name to the spool itself, if that holds just this file. Returns its descriptor, which
- * is borrowed, or a negative errno. */
+/*
+ * Gives the name to the spool itself, if that holds just this file. Returns its descriptor, which
+ * is borrowed, or a negative errno.
+ */
 static int data_name_spool(const struct node *node, int folder, const char *leaf)
 {
 	struct source_file file = { 0 };
@@ -32,14 +32,7 @@ static int write_piece(void *fd, const char *bytes, size_t size)
 	return io_write(*(int *)fd, bytes, size);
 }
 
-/* A clone from a spool would save nothing, and would have to wait for the disk. */
-static bool is_worth_cloning(struct range data)
-{
-	return data.size >= BLOCK_USUAL && data.offset % BLOCK_LEAST == 0 &&
-	       !range_first_file(data).is_spool;
-}
-
-/* Into an empty file, by cloning where that saves anything. `label` is for messages. */
+/* Fills an empty file, by cloning where that saves anything. `label` is for messages. */
 static int data_write(const struct node *node, int fd, const char *label, struct error *err)
 {
 	struct node_image room;
@@ -50,7 +43,9 @@ static int data_write(const struct node *node, int fd, const char *label, struct
 	if (node->size == 0)
 		return 0;
 	data = node_data(node, &room);
-	if (!is_worth_cloning(data))
+	/* A clone from a spool would save nothing, and would have to wait for the disk. */
+	if (data.size < BLOCK_USUAL || data.offset % BLOCK_LEAST != 0 ||
+	    range_first_file(data).is_spool)
 		return range_read(data, write_piece, &fd, err);
 	r = file_sink_init(&sink, label, fd, 0, err);
 	return r < 0 ? r
@@ -68,11 +63,12 @@ void maker_cleanup(struct maker *maker)
 	fd_cleanup(&maker->folder);
 }
 
-static int fail(const struct maker *maker, const struct tree_name *name, int code)
+/* Returns `r`. A failure that has no message yet gets one that names `name`. */
+static int report(const struct maker *maker, const struct tree_name *name, int r)
 {
-	if (maker->err->code)
-		return code;
-	return error_cause(maker->err, code, "%s/%s", maker->destination->label, name->path);
+	if (r == 0 || maker->err->code)
+		return r;
+	return error_cause(maker->err, r, "%s/%s", maker->destination->label, name->path);
 }
 
 static int open_folder(const struct maker *maker, const struct tree_name *folder, int flags)
@@ -156,45 +152,35 @@ int maker_make_folder(struct maker *maker, const struct tree_name *name)
 		r = checked(mkdirat(maker->folder, leaf, S_IRWXU));
 	if (r == -EEXIST)
 		r = reuse_folder(maker, leaf);
-	return r < 0 ? fail(maker, name, r) : 0;
+	return report(maker, name, r);
 }
 
 int maker_finish_folder(struct maker *maker, const struct tree_name *name)
 {
 	AUTO_CLOSE int fd = open_folder(maker, name, O_RDONLY);
-	int r = fd < 0 ? fd : describe_open(maker, name->node, fd);
 
-	return r < 0 ? fail(maker, name, r) : 0;
+	return report(maker, name, fd < 0 ? fd : describe_open(maker, name->node, fd));
 }
 
-/* Each of these fails with -EEXIST if `leaf` is taken, and leaves nothing behind a failure. */
+/* Makes `leaf`, or fails with -EEXIST if it is taken. A failure leaves nothing behind. */
 typedef int create_fn(const struct maker *maker, const struct tree_name *name, const char *leaf);
-
-static int create_copy(const struct maker *maker, const struct tree_name *name, const char *leaf)
-{
-	AUTO_CLOSE int fd = checked(openat(
-		maker->folder, leaf, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
-	int r;
-
-	if (fd < 0)
-		return fd;
-	r = data_write(name->node, fd, name->path, maker->err);
-	if (r == 0)
-		r = describe_open(maker, name->node, fd);
-	if (r == 0)
-		r = checked(close(fd_take(&fd)));
-	if (r < 0)
-		unlinkat(maker->folder, leaf, 0);
-	return r;
-}
 
 static int create_regular(const struct maker *maker, const struct tree_name *name, const char *leaf)
 {
-	int fd = data_name_spool(name->node, maker->folder, leaf), r;
+	int fd = data_name_spool(name->node, maker->folder, leaf), r = 0;
+	AUTO_CLOSE int copy = -1;
 
+	if (fd < 0 && fd != -EEXIST)
+		fd = copy = checked(
+			openat(maker->folder, leaf, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
 	if (fd < 0)
-		return fd == -EEXIST ? fd : create_copy(maker, name, leaf);
-	r = describe_open(maker, name->node, fd);
+		return fd;
+	if (copy >= 0)
+		r = data_write(name->node, copy, name->path, maker->err);
+	if (r == 0)
+		r = describe_open(maker, name->node, fd);
+	if (r == 0 && copy >= 0)
+		r = checked(close(fd_take(&copy)));
 	if (r < 0)
 		unlinkat(maker->folder, leaf, 0);
 	return r;
@@ -260,19 +246,16 @@ int maker_make_file(struct maker *maker, const struct tree_name *name)
 		      name);
 
 	if (r != -EPERM || !mode_is_device(name->node->mode))
-		return r < 0 ? fail(maker, name, r) : 0;
+		return report(maker, name, r);
 	maker->destination->skipped_devices++;
 	return 0;
 }
 
 int maker_make_link(struct maker *maker, const struct tree_name *name, const struct tree_name *made)
 {
-	int r;
-
 	if (mode_is_device(name->node->mode) && maker->destination->skipped_devices > 0) {
 		maker->destination->skipped_devices++;
 		return 0;
 	}
-	r = place(maker, name, create_link, made);
-	return r < 0 ? fail(maker, name, r) : 0;
+	return report(maker, name, place(maker, name, create_link, made));
 }

@@ -1,4 +1,4 @@
-/* Making one name. Each is reached from the root through no symlink, and is a new inode. */
+/* Making the names of an extracted tree. Each is reached through no symlink, and is a new inode. */
 #pragma once
 
 #include <stdatomic.h>
@@ -23,10 +23,10 @@ struct maker maker_for(struct destination *destination, struct error *err);
 void maker_cleanup(struct maker *maker);
 
 bool maker_has_folder(struct maker *maker, const struct tree_name *name);
-/* One that is there stays. Either can be filled until it is finished. */
+/* A folder that is there already stays. It is writable until maker_finish_folder(). */
 int maker_make_folder(struct maker *maker, const struct tree_name *name);
 int maker_finish_folder(struct maker *maker, const struct tree_name *name);
-/* Of any other type. What has the name is replaced once the new file is whole. */
+/* Makes anything but a folder. What has the name is replaced once the new file is whole. */
 int maker_make_file(struct maker *maker, const struct tree_name *name);
 int maker_make_link(struct maker *maker, const struct tree_name *name,
 		    const struct tree_name *made);

@@ -3,7 +3,6 @@
 #include <endian.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
-#include <string.h>
 #include <sys/xattr.h>
 
 #include "image/access.h"
@@ -65,14 +64,6 @@ static void acl_narrow(struct acl *acl, size_t size, mode_t mode)
 	}
 }
 
-static bool take_group(const struct permissions *permissions, int fd)
-{
-	const struct stat *model = &permissions->model->st;
-
-	return (permissions->takes_owner && fchown(fd, model->st_uid, model->st_gid) == 0) ||
-	       fchown(fd, -1, model->st_gid) == 0;
-}
-
 /* In another group, anyone may move from the group to the others, or the other way. */
 static mode_t mode_in_any_group(mode_t mode)
 {
@@ -84,7 +75,10 @@ static mode_t mode_in_any_group(mode_t mode)
 /* With an ACL the group's bits are only a mask, so without it only the owner's can be trusted. */
 static mode_t follow_model(const struct permissions *permissions, int fd)
 {
-	bool has_group = take_group(permissions, fd);
+	const struct stat *model = &permissions->model->st;
+	bool has_group =
+		(permissions->takes_owner && fchown(fd, model->st_uid, model->st_gid) == 0) ||
+		fchown(fd, -1, model->st_gid) == 0;
 	mode_t mode = permissions->mode;
 	struct acl acl;
 	int size;
@@ -95,7 +89,7 @@ static mode_t follow_model(const struct permissions *permissions, int fd)
 	if (size == 0)
 		return has_group ? mode : mode_in_any_group(mode);
 	/* The kernel passes over an ACL whose mask is empty, and so over whom it keeps out. */
-	if (!(mode & S_IRWXG) && permissions->model->st.st_mode & S_IRWXG)
+	if (!(mode & S_IRWXG) && model->st_mode & S_IRWXG)
 		mode &= S_IRWXU;
 	if (size < 0 || !has_group)
 		return mode & S_IRWXU;
@@ -103,18 +97,13 @@ static mode_t follow_model(const struct permissions *permissions, int fd)
 	return fsetxattr(fd, ACL_NAME, &acl, size, 0) == 0 ? mode : mode & S_IRWXU;
 }
 
-/* What the folder's default ACL gives a new file, the model need not have had. */
-static int drop_acl(int fd)
-{
-	int size = acl_size(fgetxattr(fd, ACL_NAME, NULL, 0));
-
-	return size > 0 ? checked(fremovexattr(fd, ACL_NAME)) : size;
-}
-
 int permissions_apply(struct permissions *permissions, int fd)
 {
-	int r = permissions->model ? drop_acl(fd) : 0;
+	int r = permissions->model ? acl_size(fgetxattr(fd, ACL_NAME, NULL, 0)) : 0;
 
+	/* The new file may have inherited an ACL from the folder, which the model lacks. */
+	if (r > 0)
+		r = checked(fremovexattr(fd, ACL_NAME));
 	if (r < 0)
 		return r;
 	if (permissions->model)
@@ -123,21 +112,18 @@ int permissions_apply(struct permissions *permissions, int fd)
 	return r == -EPERM || r == -EOPNOTSUPP || r == -ENOSYS ? 0 : r;
 }
 
-static bool has_same_acl(int fd, const char *path)
-{
-	struct acl a, b;
-	int size = acl_size(fgetxattr(fd, ACL_NAME, &a, sizeof(a)));
-
-	return size >= 0 && acl_size(lgetxattr(path, ACL_NAME, &b, sizeof(b))) == size &&
-	       memcmp(&a, &b, size) == 0;
-}
-
 bool permissions_are_met(const struct permissions *permissions, int fd, const struct target *old)
 {
+	struct acl a, b;
 	struct stat st;
+	int size;
 
 	if (fstat(fd, &st) < 0 || st.st_mode != old->st.st_mode || st.st_uid != old->st.st_uid)
 		return false;
-	return permissions->model == old ||
-	       (st.st_gid == old->st.st_gid && has_same_acl(fd, old->path));
+	if (permissions->model == old)
+		return true;
+	size = acl_size(fgetxattr(fd, ACL_NAME, &a, sizeof(a)));
+	return st.st_gid == old->st.st_gid && size >= 0 &&
+	       acl_size(lgetxattr(old->path, ACL_NAME, &b, sizeof(b))) == size &&
+	       memcmp(&a, &b, size) == 0;
 }

@@ -10,8 +10,7 @@ struct mode_rule {
 	bool is_given;
 	mode_t mode;    /* if given */
 	mode_t umask;   /* otherwise */
-	bool keeps_old; /* a replacement is like the old file in all of this, as if written in place
-			 */
+	bool keeps_old; /* a replacement gets the old owner, mode and ACL, as if written in place */
 };
 
 mode_t mode_for(const struct mode_rule *rule, bool is_private);
@@ -30,8 +29,8 @@ struct permissions permissions_for(const struct mode_rule *rule, bool is_private
 struct permissions permissions_like(const struct target *model);
 
 /*
- * Gives them to a file of mode 0600, less whatever would reach further than it does on the model.
- * Lowers permissions->mode to that. A filesystem that has no modes is no failure.
+ * Gives the permissions to a file of mode 0600, less whatever would reach further than it does on
+ * the model, and lowers permissions->mode to that. A filesystem that has no modes is no failure.
  */
 int permissions_apply(struct permissions *permissions, int fd);
 

@@ -1,24 +1,16 @@
 #include "save/stage.h"
 
 #include <fcntl.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "copy/compare.h"
-#include "image/archive.h"
 #include "save/durable.h"
-#include "save/kernel.h"
 
 struct staged_file {
 	char *path;
 	struct target target;
 	struct prepared prepared;
 };
-
-#define STAGED_FILE_INIT                                                                           \
-	{                                                                                          \
-		.target = TARGET_INIT, .prepared = PREPARED_INIT                                   \
-	}
 
 struct stager {
 	const struct image *source;
@@ -33,16 +25,18 @@ struct stager {
 	struct transaction transaction;
 	bool wants_freeze;
 
-	struct archive kernel_source;
-	struct kernel_place kernel_place;
 	struct stage_paths paths;
 	struct arena arena;
 	struct loader_entry loader_entry;
 
-	struct staged_file image, backup, kernel, entry;
-	/* On a detour, `image` is committed to interim.target, and interim.prepared to its own. */
+	/* On a detour, `image` gets the interim name, and interim.prepared gets the image's. */
 	bool takes_detour;
-	struct staged_file interim, interim_entry;
+	union {
+		struct {
+			struct staged_file image, backup, kernel, entry, interim, interim_entry;
+		};
+		struct staged_file files[6];
+	};
 };
 
 /* Takes `path`, which is NULL for want of memory. */
@@ -53,22 +47,21 @@ static int staged_file_find(struct staged_file *file, char *path, struct error *
 	file->path = path;
 	if (!path)
 		return error_memory(err);
+	if (lstat(path, &st) < 0)
+		return errno == ENOENT ? target_find_file(path, &file->target, err)
+				       : error_errno(err, "%s", path);
 	/* Debian's initrd.img.old leads to another kernel's image. */
-	if (lstat(path, &st) == 0 && S_ISLNK(st.st_mode))
+	if (S_ISLNK(st.st_mode))
 		return error_set(err, -ELOOP,
 				 "%s: is a symlink, and what it leads to is not ours to replace",
 				 path);
 	return target_find_file(path, &file->target, err);
 }
 
-static void staged_file_cleanup(struct staged_file *file)
-{
-	prepared_cleanup(&file->prepared);
-	target_cleanup(&file->target);
-	free(file->path);
-}
-
-/* The run that left it may not have flushed the entry that gave it up. */
+/*
+ * Deals with the interim image of an interrupted run. That run may not have flushed the entry that
+ * gave the image up, so the flush comes before the removal.
+ */
 static int clear_interim(struct stager *stager)
 {
 	const struct loader_entry *entry = &stager->loader_entry;
@@ -142,48 +135,44 @@ static int prepare_file(const struct stager *stager, struct staged_file *file, c
 	return r;
 }
 
-/* As when only the mode or the sharing of the image changes. */
-static bool has_same_bytes(const struct stager *stager, const struct archive *old)
-{
-	const struct prepared *prepared = &stager->image.prepared;
-	struct file_image written = prepared_image(prepared, stager->image.target.label);
-
-	return !old->remote &&
-	       compare_is_equal(old->file.source.fd,
-				prepared->fd >= 0 ? &written.image : stager->source);
-}
-
-/* A copy, which shares blocks where it can, so that the image keeps its name throughout. */
+/* The backup is a copy or a clone, so that the image keeps its name throughout. */
 static int prepare_backup(struct stager *stager)
 {
 	const struct target *target = &stager->image.target;
+	const struct prepared *prepared = &stager->image.prepared;
+	struct file_image written = prepared_image(prepared, target->label);
 	struct save_options options = options_beside(stager);
 	AUTO(archive) struct archive old = ARCHIVE_INIT;
 	AUTO_FREE char *path = text_join(target->path, BACKUP_SUFFIX);
 	int r = archive_open(target->path, &old, stager->err);
 
-	if (r < 0 || (path && access(path, F_OK) == 0 && has_same_bytes(stager, &old)))
+	if (r < 0)
 		return r;
+	/* A change of only the mode or the sharing must not cost the backup that there is. */
+	if (path && access(path, F_OK) == 0 && !old.remote &&
+	    compare_is_equal(old.file.source.fd,
+			     prepared->fd >= 0 ? &written.image : stager->source))
+		return 0;
 	options.model = target;
 	return prepare_file(stager, &stager->backup, TAKE(path), old.image, &options);
 }
 
-/* One that is there may be anyone's, and may have been copied there a moment ago. */
+/* A kernel that is in place may be anyone's, so it is only synced: it may have just been copied. */
 static int prepare_kernel(struct stager *stager)
 {
-	const char *path = stager->kernel_place.path;
+	const char *path = stager->loader_entry.kernel_path;
 	struct save_options options = options_beside(stager);
 	AUTO_CLOSE int fd = -1;
 
-	if (!stager->kernel_place.is_there)
+	if (!stager->loader_entry.has_kernel)
 		return prepare_file(stager, &stager->kernel, strdup(path),
-				    stager->kernel_source.image, &options);
+				    stager->loader_entry.kernel.image, &options);
 	stager->kernel.path = strdup(path);
 	stager->kernel.prepared.report.unchanged = true;
 	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0 || !stager->kernel.path)
 		return error_errno(stager->err, "%s", path);
-	return fill_sync(&(struct fill){ .label = path, .options = &options }, fd, stager->err);
+	return save_sync(&options, fd, path, stager->err);
 }
 
 static int prepare_entry(const struct stager *stager, struct staged_file *file, const char *text)
@@ -191,17 +180,19 @@ static int prepare_entry(const struct stager *stager, struct staged_file *file, 
 	const char *folder = stager->options->entry.folder, *path = stager->loader_entry.path;
 	struct memory_image image = memory_image_of(text, strlen(text));
 	struct save_options options = options_beside(stager);
-	int r = options.dry_run ? 0 : loader_entry_make_folder(folder, stager->err);
+	int r = options.dry_run ? 0 : loader_entry_make_folder(folder);
 
-	if (r < 0 || access(folder, F_OK) == 0)
-		return r < 0 ? r : prepare_file(stager, file, strdup(path), &image.image, &options);
+	if (r < 0)
+		return error_cause(stager->err, r, "%s: cannot make this folder", folder);
+	if (!options.dry_run || access(folder, F_OK) == 0)
+		return prepare_file(stager, file, strdup(path), &image.image, &options);
 	file->path = strdup(path);
 	file->prepared.report.written = image.image.size;
 	return file->path ? 0 : error_memory(stager->err);
 }
 
 /* The copy of the new image that a detour needs where a file can have only one name. */
-static int stager_prepare_copy(struct stager *stager, const struct target *model)
+static int prepare_copy(struct stager *stager, const struct target *model)
 {
 	const struct target *target = &stager->image.target;
 	struct file_image copy = prepared_image(&stager->image.prepared, target->label);
@@ -236,15 +227,12 @@ static int prepare_second_name(struct stager *stager)
 		return r < 0 ? r : publish_adopt(*second, image->prepared.file, stager->err);
 	}
 	if (room > size || (room == size && freed == 0))
-		return stager_prepare_copy(stager, NULL);
+		return prepare_copy(stager, NULL);
 	if (room + freed >= size)
 		return 0;
-	return error_no_room(
-		stager->err,
-		&(struct shortage){ .label = image->target.label,
-				    .beside = "a second copy, which changing its kernel takes",
-				    .needed = size,
-				    .room = room + freed });
+	return error_no_room(stager->err, image->target.label,
+			     "a second copy, which changing its kernel takes", size, false,
+			     room + freed);
 }
 
 static int prepare_loader_files(struct stager *stager)
@@ -262,28 +250,14 @@ static int prepare_loader_files(struct stager *stager)
 	return r == 0 && stager->takes_detour ? prepare_second_name(stager) : r;
 }
 
-static int note_outcome(const struct stager *stager)
+int stager_prepare_others(struct stager *stager)
 {
+	const struct staged_file *image = &stager->image;
 	const struct staged_file *files[STAGE_FILES] = {
 		[STAGE_BACKUP] = &stager->backup,
 		[STAGE_KERNEL] = &stager->kernel,
 		[STAGE_ENTRY] = &stager->entry,
 	};
-
-	for (size_t i = 0; i < STAGE_FILES; i++) {
-		if (!files[i]->path)
-			continue;
-		stager->outcome->files[i].report = files[i]->prepared.report;
-		stager->outcome->files[i].path = strdup(files[i]->path);
-		if (!stager->outcome->files[i].path)
-			return error_memory(stager->err);
-	}
-	return 0;
-}
-
-int stager_prepare_others(struct stager *stager)
-{
-	const struct staged_file *image = &stager->image;
 	int r = 0;
 
 	if (stager->options->keeps_backup && image->target.exists &&
@@ -291,21 +265,20 @@ int stager_prepare_others(struct stager *stager)
 		r = prepare_backup(stager);
 	if (r == 0 && stager->options->entry.kernel)
 		r = prepare_loader_files(stager);
-	return r < 0 ? r : note_outcome(stager);
+	for (size_t i = 0; r == 0 && i < STAGE_FILES; i++) {
+		stager->outcome->files[i].report = files[i]->prepared.report;
+		if (files[i]->path && !(stager->outcome->files[i].path = strdup(files[i]->path)))
+			return error_memory(stager->err);
+	}
+	return r;
 }
-
-/*
- * The order in which the files of a stage get their names. After each step, the entry names a
- * kernel and an image that are whole and belong together. A kernel never replaces another, and the
- * backup comes before the image, so that the previous image always has a name.
- */
 
 static int commit(struct stager *stager, const struct staged_file *file)
 {
 	return transaction_commit(&stager->transaction, file->prepared.file, stager->err);
 }
 
-/* The files that it names reach the disk before it. */
+/* The files that an entry names reach the disk before it does. */
 static int commit_entry(struct stager *stager, const struct staged_file *entry)
 {
 	int r = entry->prepared.file ? transaction_flush(&stager->transaction, stager->err) : 0;
@@ -325,7 +298,7 @@ static int copy_in_place_of_old(struct stager *stager)
 	r = durable_remove(stager->folder, path_name(old->path), !stager->save->no_sync);
 	old->exists = false;
 	return r < 0 ? error_cause(stager->err, r, "%s: cannot remove it", old->label)
-		     : stager_prepare_copy(stager, interim);
+		     : prepare_copy(stager, interim);
 }
 
 /* Replacing the image first would give it the old kernel, and the entry first the old image. */
@@ -344,19 +317,22 @@ static int commit_by_detour(struct stager *stager)
 	return r < 0 ? r : commit(stager, &stager->interim);
 }
 
+/*
+ * Gives the files of a stage their names. After each step, the entry names a kernel and an image
+ * that are whole and belong together. A kernel never replaces another, and the backup comes before
+ * the image, so that the previous image always has a name.
+ */
 static int commit_all(struct stager *stager)
 {
-	int r = commit(stager, &stager->kernel);
+	int r = commit(stager, &stager->kernel) ?: commit(stager, &stager->backup);
 
-	if (r == 0)
-		r = commit(stager, &stager->backup);
 	if (r == 0)
 		r = stager->takes_detour ? commit_by_detour(stager)
 					 : commit(stager, &stager->image);
 	return r < 0 ? r : commit_entry(stager, &stager->entry);
 }
 
-/* No entry names these any more. */
+/* Removes the interim image and the old kernels, which no entry names any more. */
 static void tidy(const struct stager *stager)
 {
 	bool syncs = !stager->save->no_sync;
@@ -408,15 +384,12 @@ void stager_free(struct stager *stager)
 {
 	if (!stager)
 		return;
-	staged_file_cleanup(&stager->interim_entry);
-	staged_file_cleanup(&stager->interim);
-	staged_file_cleanup(&stager->entry);
-	staged_file_cleanup(&stager->kernel);
-	staged_file_cleanup(&stager->backup);
-	staged_file_cleanup(&stager->image);
+	for (size_t i = COUNT_OF(stager->files); i-- > 0;) {
+		prepared_cleanup(&stager->files[i].prepared);
+		target_cleanup(&stager->files[i].target);
+		free(stager->files[i].path);
+	}
 	loader_entry_cleanup(&stager->loader_entry);
-	free(stager->kernel_place.path);
-	archive_cleanup(&stager->kernel_source);
 	free(stager->paths.old_kernels.items);
 	arena_cleanup(&stager->arena);
 	fd_cleanup(&stager->folder);
@@ -457,46 +430,27 @@ static int enter_folder(struct stager *stager)
 	return 0;
 }
 
-/* Without an entry it is only looked for, so a name that is too long for it does no harm. */
-static int find_interim(struct stager *stager)
-{
-	int r = staged_file_find(&stager->interim,
-				 text_join(stager->image.target.path, INTERIM_SUFFIX), stager->err);
-
-	if (r != -ENAMETOOLONG || stager->options->entry.kernel)
-		return r;
-	error_cleanup(stager->err);
-	return 0;
-}
-
-static int plan_entry(struct stager *stager)
+static int plan_others(struct stager *stager)
 {
 	const struct loader_entry_request *request = &stager->options->entry;
+	struct loader_entry *entry = &stager->loader_entry;
 	const char *image = stager->image.target.path;
-	char cut = cmdline_find_break(request->cmdline ?: "");
-	int r = archive_open(request->kernel, &stager->kernel_source, stager->err);
+	int r = staged_file_find(&stager->interim, text_join(image, INTERIM_SUFFIX), stager->err);
 
-	if (r == 0 && stager->kernel_source.image->size == 0)
-		return error_set(stager->err, -ENODATA, "%s: is empty, so it is no kernel",
-				 request->kernel);
-	if (r == 0)
-		r = kernel_choose_place(stager->kernel_source.image, path_name(request->kernel),
-					image, &stager->kernel_place, stager->err);
-	if (r < 0)
+	/* Without an entry the interim name is only looked for, so it may be too long. */
+	if (r == -ENAMETOOLONG && !request->kernel) {
+		error_cleanup(stager->err);
+		return 0;
+	}
+	if (r < 0 || !request->kernel)
 		return r;
-	if (cut)
-		diagnose_warning(stager->save->diagnostics, "cmdline-cut", "",
-				 "--cmdline: GRUB would cut the line at the '%c'; %s", cut,
-				 strchr("\"'", cut) ? "close that quote"
-						    : "put that word in single quotes");
-	r = loader_entry_plan(request, image, path_name(stager->kernel_place.path),
-			      &stager->loader_entry, stager->err);
-	stager->paths = (struct stage_paths){ .kernel = stager->kernel_place.path,
-					      .entry = stager->loader_entry.path,
-					      .has_kernel_already = stager->kernel_place.is_there };
+	r = loader_entry_plan(request, image, entry, stager->save->diagnostics, stager->err);
+	stager->paths = (struct stage_paths){ .kernel = entry->kernel_path,
+					      .entry = entry->path,
+					      .has_kernel_already = entry->has_kernel };
 	if (r < 0 || stager->options->keeps_backup)
 		return r;
-	r = kernel_find_others(stager->folder, image, stager->paths.kernel, &stager->arena,
+	r = kernel_find_others(stager->folder, image, entry->kernel_path, &stager->arena,
 			       &stager->paths.old_kernels);
 	return r < 0 ? error_cause(stager->err, r, "%s: cannot read this folder",
 				   stager->folder_path)
@@ -517,20 +471,15 @@ int stager_new(const char *label, const struct save_options *save,
 				   .outcome = outcome,
 				   .err = err,
 				   .folder = -1,
-				   .kernel_source = ARCHIVE_INIT,
-				   .image = STAGED_FILE_INIT,
-				   .backup = STAGED_FILE_INIT,
-				   .kernel = STAGED_FILE_INIT,
-				   .entry = STAGED_FILE_INIT,
-				   .interim = STAGED_FILE_INIT,
-				   .interim_entry = STAGED_FILE_INIT };
+				   .loader_entry.kernel = ARCHIVE_INIT };
+	for (size_t i = 0; i < COUNT_OF(stager->files); i++)
+		stager->files[i] =
+			(struct staged_file){ .target = TARGET_INIT, .prepared = PREPARED_INIT };
 	r = target_find_file(label, &stager->image.target, err);
 	if (r == 0)
 		r = enter_folder(stager);
 	if (r == 0)
-		r = find_interim(stager);
-	if (r == 0 && options->entry.kernel)
-		r = plan_entry(stager);
+		r = plan_others(stager);
 	if (r == 0)
 		*result = TAKE(stager);
 	return r;

@@ -56,7 +56,7 @@ int stager_new(const char *label, const struct save_options *save,
 void stager_free(struct stager *stager);
 DEFINE_AUTO(stager, stager_free)
 
-/* The steps, in their order. Failures go to the `err` of stager_new(). */
+/* The steps of a stage, in their order. Failures go to the `err` of stager_new(). */
 
 const struct stage_paths *stager_paths(const struct stager *stager);
 int stager_prepare_image(struct stager *stager, const struct image *image,

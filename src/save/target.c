@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <string.h>
 #include <sys/vfs.h>
 
 #include "base/text.h"
@@ -33,10 +32,12 @@ static int open_stream(struct target *target)
 static int open_descriptor_link(struct target *target, const char *folder)
 {
 	AUTO_FREE char *real = realpath(folder, NULL);
-	AUTO_FREE char *own = realpath("/proc/self/fd", NULL);
+	AUTO_FREE char *own = real ? realpath("/proc/self/fd", NULL) : NULL;
 	uint64_t fd;
 
-	if (real && own && strcmp(real, own) == 0 &&
+	if (!real || (!own && errno != ENOENT))
+		return negative_errno();
+	if (own && strcmp(real, own) == 0 &&
 	    text_to_number(path_name(target->path), 10, INT_MAX, &fd))
 		return take_stream(target, fcntl((int)fd, F_DUPFD_CLOEXEC, 0));
 	return open_stream(target);
@@ -48,9 +49,9 @@ static int follow_link(struct target *target)
 	char text[PATH_MAX] = "";
 	struct statfs fs;
 
-	if (!folder)
-		return -ENOMEM;
-	if (statfs(folder, &fs) == 0 && fs.f_type == PROC_SUPER_MAGIC)
+	if (!folder || statfs(folder, &fs) < 0)
+		return negative_errno();
+	if (fs.f_type == PROC_SUPER_MAGIC)
 		return open_descriptor_link(target, folder);
 	if (readlink(target->path, text, sizeof(text) - 1) < 0)
 		return negative_errno();
@@ -79,7 +80,7 @@ static int resolve(struct target *target)
 	return -ELOOP;
 }
 
-/* It would be accepted there, and be gone within seconds. */
+/* A file in the folder behind a mount's reflink/ would be accepted, and be gone within seconds. */
 static bool is_in_snapshot_folder(const char *path)
 {
 	AUTO_FREE char *folder = path_folder(path);

@@ -21,6 +21,6 @@ struct target {
 
 /* "-" is standard output. Borrows `label`. */
 int target_open(const char *label, struct target *target, struct error *err);
-/* The same, but refuses anything but a file, without opening it. */
+/* As target_open(), but refuses anything other than a file, without opening it. */
 int target_find_file(const char *label, struct target *target, struct error *err);
 void target_cleanup(struct target *target);

@@ -4,10 +4,8 @@
 #include <linux/capability.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
@@ -53,7 +51,7 @@ bool freeze_is_permitted(void)
 	       sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN);
 }
 
-/* EINVAL: someone else has thawed it. */
+/* EINVAL means that someone else has thawed it. */
 static bool thaw(int fd)
 {
 	return TEMP_FAILURE_RETRY(ioctl(fd, FITHAW, 0)) == 0 || errno == EINVAL;
@@ -76,26 +74,22 @@ static _Noreturn void guard(int fd)
 /* Returns the guard's status. No signal handler runs meanwhile, since one might write. */
 static int run_guard(int fd)
 {
-	sigset_t all, before;
-	int status = 0, r;
-	pid_t pid;
+	int status = 0;
+	SIGNALS_HELD;
+	pid_t pid = fork();
 
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, &before);
-	pid = fork();
 	if (pid == 0)
 		guard(fd);
-	r = pid < 0 ? negative_errno() : checked(TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)));
-	/* And vcpio guards the guard. */
-	if (r > 0 && !WIFEXITED(status))
-		r = thaw(fd) ? -EINTR : THAW_FAILED;
-	else if (r > 0)
-		r = WEXITSTATUS(status);
-	sigprocmask(SIG_SETMASK, &before, NULL);
-	return r;
+	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+		return negative_errno();
+	/* A guard that was killed may have left the filesystem frozen. */
+	if (!WIFEXITED(status))
+		return thaw(fd) ? -EINTR : THAW_FAILED;
+	return WEXITSTATUS(status);
 }
 
-int freeze_and_thaw(const char *folder, struct diagnostics *sink, struct error *err)
+/* Returns 1 if it was frozen and thawed, or warns and returns 0 where that is not possible. */
+static int freeze_and_thaw(const char *folder, struct diagnostics *sink, struct error *err)
 {
 	AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	int r = fd < 0 ? negative_errno() : run_guard(fd);
@@ -148,7 +142,7 @@ int transaction_flush(struct transaction *transaction, struct error *err)
 		return error_errno(err, "%s: its filesystem cannot be synced", transaction->label);
 	if (transaction->freezes)
 		r = freeze_and_thaw(transaction->label, transaction->diagnostics, err);
-	/* It may still be frozen, and undoing would then wait for ever. */
+	/* The filesystem may still be frozen, and undoing would then wait for ever. */
 	if (r < 0) {
 		transaction_keep(transaction);
 		return r;

@@ -1,4 +1,7 @@
-/* GRUB does not replay the XFS journal. Freezing and thawing writes it back. */
+/*
+ * Commits on one filesystem, each of which a boot loader can be made to see before the next. GRUB
+ * does not replay the XFS journal, so there that takes a freeze and a thaw, which write it back.
+ */
 #pragma once
 
 #include "base/diagnostics.h"
@@ -14,13 +17,8 @@ enum freeze {
 
 /* Returns 1 if the filesystem of `folder` is to be frozen, 0 if not, or refuses to guess. */
 int freeze_decide(const char *folder, enum freeze choice, struct error *err);
-
-/* Returns 1 if it was frozen and thawed, or warns and returns 0 where that is not possible. */
-int freeze_and_thaw(const char *folder, struct diagnostics *sink, struct error *err);
-/* False if freeze_and_thaw() is sure to lack the privilege. */
+/* False if freezing is sure to lack the privilege. */
 bool freeze_is_permitted(void);
-
-/* Commits on one filesystem, each of which a boot loader can be made to see before the next. */
 
 #define TRANSACTION_STEPS_MAX 6
 
@@ -36,7 +34,7 @@ struct transaction {
 	bool is_flushed; /* nothing has been committed since the last flush */
 };
 
-/* Does nothing for NULL. */
+/* Does nothing if `file` is NULL. */
 int transaction_commit(struct transaction *transaction, struct publish *file, struct error *err);
 /* Puts all commits so far where a boot loader, which replays no journal, finds them. */
 int transaction_flush(struct transaction *transaction, struct error *err);

@@ -1,7 +1,5 @@
 #include "tree/compare.h"
 
-#include <string.h>
-
 #include "tree/read.h"
 
 struct digest {
@@ -58,36 +56,16 @@ static int compare_content(struct comparer *comparer, struct difference *differe
 		return error_memory(comparer->err);
 	if (r < 0 || is_equal)
 		return r;
-	difference->aspects |=
-		bit_if(old.size != new.size, ASPECT_SIZE) | bit_if(true, ASPECT_CONTENT);
+	difference->aspects |= bit_if(old.size != new.size, ASPECT_SIZE) | 1U << ASPECT_CONTENT;
 	r = need_digest(of_old, old, &difference->old, comparer->err);
 	return r < 0 ? r : need_digest(of_new, new, &difference->new, comparer->err);
-}
-
-/* A tree that was read has no data to compare, only digests. */
-static void compare_digests(const struct comparer *comparer, struct difference *difference)
-{
-	struct diff_side *old = &difference->old, *new = &difference->new;
-	bool is_resized = old->name->node->size != new->name->node->size;
-
-	old->digest = tree_file_digest(comparer->old_tree, old->name->inode);
-	new->digest = tree_file_digest(comparer->new_tree, new->name->inode);
-	difference->aspects |= bit_if(is_resized, ASPECT_SIZE) |
-			       bit_if(is_resized || old->digest != new->digest, ASPECT_CONTENT);
-}
-
-/* Whether the file has as many names as before, but not the same ones. */
-static bool has_other_links(const struct tree_name *old, const struct tree_name *new)
-{
-	if (old->first->links != new->first->links)
-		return false;
-	return strcmp(old->first->path, new->first->path) != 0;
 }
 
 static int compare_names(struct comparer *comparer, struct difference *difference)
 {
 	const struct tree_name *old = difference->old.name, *new = difference->new.name;
 	const struct node *a = old->node, *b = new->node;
+	bool has_as_many_links = old->first->links == new->first->links;
 
 	difference->aspects = bit_if((a->mode ^ b->mode) & S_IFMT, ASPECT_TYPE);
 	if (difference->aspects)
@@ -98,28 +76,21 @@ static int compare_names(struct comparer *comparer, struct difference *differenc
 		bit_if(mode_is_device(a->mode) && a->rdev != b->rdev, ASPECT_DEVICE) |
 		bit_if(a->mode != b->mode && !S_ISLNK(a->mode), ASPECT_MODE) |
 		bit_if(a->uid != b->uid || a->gid != b->gid, ASPECT_OWNER) |
-		bit_if(old->first->links != new->first->links, ASPECT_LINKS) |
-		bit_if(has_other_links(old, new), ASPECT_FIRST_NAME) |
+		bit_if(!has_as_many_links, ASPECT_LINKS) |
+		bit_if(has_as_many_links && strcmp(old->first->path, new->first->path) != 0,
+		       ASPECT_FIRST_NAME) |
 		bit_if(comparer->minds_times && a->mtime != b->mtime, ASPECT_MTIME);
 	if (!S_ISREG(a->mode))
 		return 0;
 	if (!comparer->old_tree->reading.input.read)
 		return compare_content(comparer, difference);
-	compare_digests(comparer, difference);
+	/* A tree that was read has no data to compare, only digests. */
+	difference->old.digest = tree_file_digest(comparer->old_tree, old->inode);
+	difference->new.digest = tree_file_digest(comparer->new_tree, new->inode);
+	if (a->size != b->size || difference->old.digest != difference->new.digest)
+		difference->aspects |=
+			bit_if(a->size != b->size, ASPECT_SIZE) | 1U << ASPECT_CONTENT;
 	return 0;
-}
-
-static bool roots_are_comparable(const struct tree *old, const struct tree *new)
-{
-	return old->has_own_root && new->has_own_root &&
-	       (old->has_explicit_root || new->has_explicit_root);
-}
-
-/* An early file needs no folders, and without them neither it nor they reach the root. */
-static bool is_only_early_in(const struct tree *tree, const char *path)
-{
-	return tree_find_early(tree, path) ||
-	       set_has(&tree->reading.early_folders, hash_string(path, 0));
 }
 
 static bool early_differs(const struct loaded_file *old, const struct loaded_file *new)
@@ -127,30 +98,21 @@ static bool early_differs(const struct loaded_file *old, const struct loaded_fil
 	return old && new ? old->size != new->size || old->digest != new->digest : old != new;
 }
 
-static void compare_early(const struct tree *old, const struct tree *new,
-			  const struct differ *differ)
-{
-	array_each(file, &old->reading.early)
-		if (early_differs(*file, tree_find_early(new, (*file)->name)))
-			differ->tell_early(differ->context, *file,
-					   tree_find_early(new, (*file)->name));
-	array_each(file, &new->reading.early)
-		if (!tree_find_early(old, (*file)->name))
-			differ->tell_early(differ->context, NULL, *file);
-}
-
 static int compare_name(struct comparer *comparer, struct difference *difference,
 			const struct differ *differ)
 {
 	const struct tree *old = comparer->old_tree, *new = comparer->new_tree;
+	const struct tree *lacking = difference->old.name ? new : old;
 	const char *path = difference->path;
 	bool is_in_both = difference->old.name && difference->new.name;
 	int r = is_in_both ? compare_names(comparer, difference) : 0;
 
 	if (r < 0 || early_differs(tree_find_early(old, path), tree_find_early(new, path)))
 		return r;
+	/* An early file needs no folders, and without them neither it nor they reach the root. */
 	if (is_in_both ? difference->aspects != 0
-		       : !is_only_early_in(difference->old.name ? new : old, path))
+		       : !tree_find_early(lacking, path) &&
+				 !set_has(&lacking->reading.early_folders, hash_string(path, 0)))
 		differ->tell(differ->context, difference);
 	return 0;
 }
@@ -166,18 +128,24 @@ int tree_compare(struct tree *old, struct tree *new, const struct differ *differ
 	struct comparer comparer = {
 		.old_tree = old, .new_tree = new, .minds_times = differ->minds_times, .err = err
 	};
-	size_t i = roots_are_comparable(old, new) ? 0 : 1, j = i;
-	int r = tree_list_names(old, err);
+	bool compares_roots = old->has_own_root && new->has_own_root &&
+			      (old->has_explicit_root || new->has_explicit_root);
+	size_t i = compares_roots ? 0 : 1, j = i;
+	int r = tree_list_names(old, err) ?: tree_list_names(new, err);
 
-	if (r == 0)
-		r = tree_list_names(new, err);
 	if (r < 0)
 		return r;
 	comparer.old = calloc(old->names.count, sizeof(struct digest));
 	comparer.new = calloc(new->names.count, sizeof(struct digest));
 	if (!comparer.old || !comparer.new)
 		return error_memory(err);
-	compare_early(old, new, differ);
+	array_each(file, &old->reading.early)
+		if (early_differs(*file, tree_find_early(new, (*file)->name)))
+			differ->tell_early(differ->context, *file,
+					   tree_find_early(new, (*file)->name));
+	array_each(file, &new->reading.early)
+		if (!tree_find_early(old, (*file)->name))
+			differ->tell_early(differ->context, NULL, *file);
 	while (r == 0 && (name_at(old, i) || name_at(new, j))) {
 		const struct tree_name *a = name_at(old, i), *b = name_at(new, j);
 		int order = a && b ? strcmp(a->path, b->path) : a ? -1 : 1;

@@ -2,8 +2,6 @@
  * Which version of each early file the kernel is to load: that of the last layer. Within one
  * initramfs it is the first raw member, as the early reader would find it there.
  */
-#include <string.h>
-
 #include "tree/merger.h"
 
 static struct early_file *noted_for(const struct merger *merger, const struct dentry *dentry)
@@ -11,23 +9,20 @@ static struct early_file *noted_for(const struct merger *merger, const struct de
 	return table_find(&merger->early, (uintptr_t)dentry, NULL, NULL);
 }
 
-static bool was_loadable(const struct early_file *noted, const struct binding *binding)
-{
-	return binding->inode && S_ISREG(binding->inode->node->mode) &&
-	       (!(binding->inode->node->flags & NODE_MEMBER) ||
-		(noted && noted->from.layer == binding->from.layer));
-}
-
 int early_note_member(struct merger *merger, struct early_file file, const struct binding *replaced)
 {
 	struct early_file *noted = noted_for(merger, file.dentry);
+	const struct node *old = replaced->inode ? replaced->inode->node : NULL;
+	bool was_loadable = old && S_ISREG(old->mode) &&
+			    (!(old->flags & NODE_MEMBER) ||
+			     (noted && noted->from.layer == replaced->from.layer));
 
 	file.node = file.dentry->inode->node;
 	file.from = merger->fs->from;
 	if (noted && noted->from.layer == file.from.layer &&
 	    (file.member->packed || !noted->member->packed))
 		return 0;
-	if (file.member->packed && !was_loadable(noted, replaced))
+	if (file.member->packed && !was_loadable)
 		return 0;
 	if (file.member->packed)
 		file.hidden = *replaced;
@@ -41,11 +36,6 @@ int early_note_member(struct merger *merger, struct early_file file, const struc
 	return 0;
 }
 
-static bool is_noted_version(const struct early_file *noted, const struct dentry *dentry)
-{
-	return noted && noted->from.layer == dentry->from.layer;
-}
-
 static int gather_members(struct merger *merger)
 {
 	array_each(dentry, &merger->fs->dentries) {
@@ -53,7 +43,7 @@ static int gather_members(struct merger *merger)
 
 		if (!noted)
 			continue;
-		if (!dentry_is_alive(*dentry) || !is_noted_version(noted, *dentry)) {
+		if (!dentry_is_alive(*dentry) || noted->from.layer != (*dentry)->from.layer) {
 			merger->tree->has_outdated_early = true;
 			continue;
 		}
@@ -76,6 +66,7 @@ static int gather_items(struct merger *merger, struct dentry *folder)
 	rootfs_expand(merger->fs, folder);
 	for (struct dentry *child = folder->inode->first; r == 0 && child; child = child->next) {
 		struct early_file file = { .dentry = child, .from = child->from };
+		const struct early_file *noted = noted_for(merger, child);
 
 		if (!dentry_is(child, S_IFREG)) {
 			r = gather_items(merger, child);
@@ -83,7 +74,7 @@ static int gather_items(struct merger *merger, struct dentry *folder)
 		}
 		file.node = child->inode->node;
 		if (!(file.node->flags & NODE_MEMBER) &&
-		    !is_noted_version(noted_for(merger, child), child))
+		    !(noted && noted->from.layer == child->from.layer))
 			r = array_push(&merger->tree->early, file);
 	}
 	return r;

@@ -1,7 +1,5 @@
 #include "tree/inputs.h"
 
-#include <string.h>
-
 struct visitor {
 	input_fn visit;
 	void *context;
@@ -26,15 +24,22 @@ static int visit_contents(void *context, const struct contents *contents)
 	return r;
 }
 
+/* Whether a look at a path has failed for what is there, and not for a fault of the system. */
+static bool is_answer(int error)
+{
+	return error == ENOENT || error == ENOTDIR || error == EINVAL || error == EACCES ||
+	       error == ELOOP || error == ENAMETOOLONG;
+}
+
 /* What is missing can appear only by a change to the nearest folder that is there. */
 static int visit_nearest(const struct visitor *visitor, const char *missing)
 {
 	AUTO_FREE char *folder = path_folder(missing);
-	struct stat st;
+	struct stat st = { 0 };
 
-	if (!folder)
-		return -ENOMEM;
-	if (strcmp(folder, missing) != 0 && (stat(folder, &st) < 0 || !S_ISDIR(st.st_mode)))
+	if (!folder || (stat(folder, &st) < 0 && !is_answer(errno)))
+		return negative_errno();
+	if (strcmp(folder, missing) != 0 && !S_ISDIR(st.st_mode))
 		return visit_nearest(visitor, folder);
 	return visitor->visit(visitor->context, folder, INPUT_READ, NULL);
 }
@@ -49,8 +54,10 @@ static int visit_symlinks(const struct visitor *visitor, const char *path, unsig
 	if (!folder)
 		return -ENOMEM;
 	r = strcmp(folder, path) == 0 ? 0 : visit_symlinks(visitor, folder, left);
-	if (r < 0 || *left == 0 || readlink(path, target, sizeof(target) - 1) < 0)
+	if (r < 0 || *left == 0)
 		return r;
+	if (readlink(path, target, sizeof(target) - 1) < 0)
+		return is_answer(errno) ? 0 : negative_errno();
 	--*left;
 	r = visitor->visit(visitor->context, folder, INPUT_PARENT, NULL);
 	onward = path_absolute(folder, target);
@@ -77,18 +84,6 @@ static int visit_tracked(const struct visitor *visitor, const struct tracked_pat
 	return r;
 }
 
-static int visit_installed(const struct visitor *visitor, const struct installed *entry)
-{
-	struct stamp stamp = stamp_of(&entry->st);
-	int r = 0;
-
-	if (S_ISREG(entry->st.st_mode) || entry->is_searched)
-		r = visitor->visit(visitor->context, entry->location, INPUT_READ, &stamp);
-	if (r == 0 && S_ISREG(entry->st.st_mode))
-		r = visitor->visit(visitor->context, entry->parent->location, INPUT_PARENT, NULL);
-	return r;
-}
-
 int tree_each_input(const struct tree *tree, input_fn visit, void *context)
 {
 	const struct stack *stack = tree->stack;
@@ -98,8 +93,15 @@ int tree_each_input(const struct tree *tree, input_fn visit, void *context)
 	array_each(item, &stack->tracked.list)
 		if (r == 0)
 			r = visit_tracked(&visitor, item);
-	for (size_t i = 0; r == 0 && tree->needs && i < tree->needs->sysroot.all.count; i++)
-		r = visit_installed(&visitor, tree->needs->sysroot.all.items[i]);
+	for (size_t i = 0; r == 0 && tree->needs && i < tree->needs->sysroot.all.count; i++) {
+		const struct installed *entry = tree->needs->sysroot.all.items[i];
+		struct stamp stamp = stamp_of(&entry->st);
+
+		if (S_ISREG(entry->st.st_mode) || entry->is_searched)
+			r = visit(context, entry->location, INPUT_READ, &stamp);
+		if (r == 0 && S_ISREG(entry->st.st_mode))
+			r = visit(context, entry->parent->location, INPUT_PARENT, NULL);
+	}
 	return r;
 }
 
@@ -136,12 +138,6 @@ static int add_folder_roles(void *files, const struct contents *contents)
 	return 0;
 }
 
-static void add_tracked_roles(const struct table *files, const struct tracked *tracked)
-{
-	array_each(item, &tracked->list)
-		add_roles(files, &item->stamp, item->roles);
-}
-
 static enum role role_of(const struct layer *layer)
 {
 	if (!layer->container)
@@ -154,19 +150,12 @@ static enum role role_of(const struct layer *layer)
 								      : ROLE_IMAGE;
 }
 
-static void add_layer_roles(const struct table *files, const struct layer *layer)
-{
-	add_roles(files, &layer->identity, 1U << role_of(layer));
-	if (layer->container)
-		array_each(twin, &layer->container->store.twins)
-			add_roles(files, *twin, 1U << ROLE_TWIN);
-}
-
 int tree_find_roles(const struct tree *tree, struct file_roles *files, size_t count,
 		    struct error *err)
 {
 	AUTO(table) struct table asked = { 0 };
 
+	assert(tree->stack);
 	if (count == 0)
 		return 0;
 	for (struct file_roles *file = files; file < files + count; file++)
@@ -175,17 +164,22 @@ int tree_find_roles(const struct tree *tree, struct file_roles *files, size_t co
 			return error_memory(err);
 	for (const struct stack *stack = tree->stack; stack; stack = stack->common) {
 		stack_each_contents(stack, add_folder_roles, &asked);
-		add_tracked_roles(&asked, &stack->tracked);
+		array_each(item, &stack->tracked.list)
+			add_roles(&asked, &item->stamp, item->roles);
 	}
 	if (tree->needs)
-		add_tracked_roles(&asked, &tree->needs->sysroot.tracked);
+		array_each(item, &tree->needs->sysroot.tracked.list)
+			add_roles(&asked, &item->stamp, item->roles);
 	array_each(layer, &tree->stack->layers) {
 		const struct remote *remote = layer->container ? layer->container->remote : NULL;
 		int r = remote ? remote_find_roles(remote, files, count, err) : 0;
 
 		if (r < 0)
 			return r;
-		add_layer_roles(&asked, layer);
+		add_roles(&asked, &layer->identity, 1U << role_of(layer));
+		if (layer->container)
+			array_each(twin, &layer->container->store.twins)
+				add_roles(&asked, *twin, 1U << ROLE_TWIN);
 	}
 	for (struct file_roles *file = files; file < files + count; file++)
 		file->roles |= find_file(&asked, file->dev, file->ino)->roles;

@@ -12,8 +12,10 @@ enum input_kind {
 typedef int (*input_fn)(void *context, const char *path, enum input_kind kind,
 			const struct stamp *stamp);
 
-/* Visits each path whose mtime moves on when the archive would change. Some come more than once.
- * Stops at a visit that fails; fails by itself only with -ENOMEM. */
+/*
+ * Visits each path whose mtime moves on when the archive would change. Some come more than once.
+ * Stops with a negative errno at a visit that fails, or at a path that cannot be looked at.
+ */
 int tree_each_input(const struct tree *tree, input_fn visit, void *context);
 
 /* Adds the roles that these files have in the tree, also as sources of a mounted source. */

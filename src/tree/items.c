@@ -1,6 +1,4 @@
 /* Laying a folder or a list over the tree. */
-#include <string.h>
-
 #include "tree/merger.h"
 
 /* A node, and what it holds if it is a folder on the disk. */
@@ -15,8 +13,7 @@ struct arrival {
 struct placer {
 	struct merger *merger;
 	struct rootfs *fs;
-	/* Names that lead through a symlink wait until all of their layer's symlinks are in place.
-	 */
+	/* Names that lead through a symlink wait for all of their layer's symlinks. */
 	ARRAY(struct arrival) deferred;
 };
 
@@ -83,8 +80,7 @@ static void describe_folder(struct rootfs *fs, struct dentry *folder, const stru
 	folder->from = fs->from;
 }
 
-/* Whether two names of one source meet. A line may override what a graft brings under its own name.
- */
+/* Whether two names of one source meet. A line may override what a graft brings by that name. */
 static bool is_reached_twice(const struct placer *placer, const struct arrival *arrival,
 			     const struct dentry *existing)
 {
@@ -100,23 +96,20 @@ static bool is_reached_twice(const struct placer *placer, const struct arrival *
 static int override(struct placer *placer, struct dentry *folder, const struct arrival *arrival,
 		    const struct dentry *existing)
 {
-	const struct provenance *from = &placer->fs->from;
 	struct dentry *made;
-	int r = 0;
+	int r;
 
-	if (existing) {
-		if (existing->inode->children > 0 && existing->inode->newest_layer == from->layer)
-			return conflict(placer, arrival,
-					"cannot replace a folder that is not empty", existing);
-		if (is_reached_twice(placer, arrival, existing))
-			return node_is_alike(existing->inode->node, arrival->node)
-				       ? 0
-				       : conflict(placer, arrival,
-						  "leads through a symlink to another name of this "
-						  "source",
-						  existing);
-		r = merger_note_replacement(placer->merger, existing);
+	if (existing && existing->inode->children > 0 &&
+	    existing->inode->newest_layer == placer->fs->from.layer)
+		return conflict(placer, arrival, "cannot replace a folder that is not empty",
+				existing);
+	if (existing && is_reached_twice(placer, arrival, existing)) {
+		if (node_is_alike(existing->inode->node, arrival->node))
+			return 0;
+		return conflict(placer, arrival,
+				"leads through a symlink to another name of this source", existing);
 	}
+	r = existing ? merger_note_replacement(placer->merger, existing) : 0;
 	if (r < 0)
 		return r;
 	made = rootfs_create(placer->fs, folder, arrival->node->name, arrival->node);
@@ -125,8 +118,8 @@ static int override(struct placer *placer, struct dentry *folder, const struct a
 
 static int place_in(struct placer *placer, struct dentry *folder, const struct arrival *arrival)
 {
-	struct dentry *existing = rootfs_child(placer->fs, folder, arrival->node->name),
-		      *target = folder;
+	struct dentry *existing = rootfs_child(placer->fs, folder, arrival->node->name);
+	struct dentry *target = folder;
 	bool is_folder = S_ISDIR(arrival->node->mode);
 	int r = merger_check_limits(placer->merger);
 

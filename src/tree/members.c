@@ -25,33 +25,29 @@ static int note_entered(struct member_merger *members, const struct inode *folde
 	return set_add(&members->merger->tree->entered, (uintptr_t)folder);
 }
 
-/* A folder or symlink that this initramfs does not make for itself. */
-static bool is_borrowed_way(const struct member_merger *members, const struct dentry *dentry)
-{
-	return (dentry_is(dentry, S_IFDIR) || dentry_is(dentry, S_IFLNK)) &&
-	       (is_earlier(members->fs, dentry) || dentry->inode->node == members->merger->implied);
-}
-
+/* Notes the folders and symlinks on a member's way that this initramfs does not make for itself. */
 static int note_trail(struct member_merger *members)
 {
-	int r = 0;
+	array_each(passed, &members->trail) {
+		const struct dentry *dentry = *passed;
+		bool is_borrowed = (dentry_is(dentry, S_IFDIR) || dentry_is(dentry, S_IFLNK)) &&
+				   (is_earlier(members->fs, dentry) ||
+				    dentry->inode->node == members->merger->implied);
 
-	for (size_t i = 0; r == 0 && i < members->trail.count; i++) {
-		const struct dentry *dentry = members->trail.items[i];
-		bool is_news = is_borrowed_way(members, dentry) &&
-			       !set_has(&members->passed, (uintptr_t)dentry->inode);
-
-		if (is_news && (set_add(&members->passed, (uintptr_t)dentry->inode) < 0 ||
-				array_push(&members->route->passed, binding_of(dentry)) < 0))
+		if (is_borrowed && !set_has(&members->passed, (uintptr_t)dentry->inode) &&
+		    (set_add(&members->passed, (uintptr_t)dentry->inode) < 0 ||
+		     array_push(&members->route->passed, binding_of(dentry)) < 0 ||
+		     note_entered(members, dentry->folder) < 0))
 			return -ENOMEM;
-		r = is_news ? note_entered(members, dentry->folder) : 0;
 	}
 	members->trail.count = 0;
-	return r;
+	return 0;
 }
 
-/* The early reader needs no folders, and the kernel has some of its own. Returns whether it made
- * any. */
+/*
+ * Makes the missing folders of an early file, since the early reader needs none, or a folder that
+ * the kernel has of its own. Returns whether it made any.
+ */
 static bool imply_folder(struct member_merger *members, const struct cpio_member *member)
 {
 	const struct node *builtin = builtin_folder_above(member->name);
@@ -176,14 +172,9 @@ static int apply(struct member_merger *members, const struct cpio_member *member
 				 &replaced);
 }
 
-static bool changes_nothing(const struct newc_header *header, const struct node *folder)
-{
-	return header->mode == folder->mode && header->uid == folder->uid &&
-	       header->gid == folder->gid;
-}
-
 static int add_member(struct member_merger *members, const struct cpio_member *member)
 {
+	const struct newc_header *header = &member->header;
 	struct unpack_step step;
 	bool lacked_folder;
 
@@ -196,9 +187,13 @@ static int add_member(struct member_merger *members, const struct cpio_member *m
 		return error_memory(members->merger->err);
 	if (step.fault == UNPACK_KILLS_SYMLINK && is_earlier(members->fs, step.existing))
 		return note_unplaced(members, member, FATE_THROUGH, step.existing);
-	if (is_earlier(members->fs, step.symlink) && !member->packed &&
-	    changes_nothing(&member->header, step.existing->inode->node))
-		return note_unplaced(members, member, FATE_THROUGH, step.symlink);
+	if (step.existing && is_earlier(members->fs, step.symlink) && !member->packed) {
+		const struct node *behind = step.existing->inode->node;
+
+		if (header->mode == behind->mode && header->uid == behind->uid &&
+		    header->gid == behind->gid)
+			return note_unplaced(members, member, FATE_THROUGH, step.symlink);
+	}
 	return takes_effect(members->merger->tree, member, &step)
 		       ? apply(members, member, &step, lacked_folder)
 		       : 0;

@@ -1,30 +1,16 @@
 /* What the merging of items, members and needs has in common. */
 #include "tree/merger.h"
 
-#include <stdio.h>
-
-struct line_text {
-	char text[16];
-};
-
-static struct line_text line_of(const struct provenance *from)
-{
-	struct line_text line = { .text = "" };
-
-	if (from->line)
-		snprintf(line.text, sizeof(line.text), ":%u", from->line);
-	return line;
-}
-
 int tree_conflict(const struct provenance *by, const char *name, const char *problem,
 		  const struct binding *other, struct error *err)
 {
 	char path[NEWC_NAMESIZE_MAX];
 
 	dentry_path(other->dentry, path);
-	return error_set(err, -EEXIST, "%s%s: %s %s (%s, from %s%s); remove one of the two",
-			 by->label, line_of(by).text, name, problem, path, other->from.label,
-			 line_of(&other->from).text);
+	/* "%.0u" prints nothing for 0, the line of what is not from a list. */
+	return error_set(err, -EEXIST, "%s%s%.0u: %s %s (%s, from %s%s%.0u); remove one of the two",
+			 by->label, by->line ? ":" : "", by->line, name, problem, path,
+			 other->from.label, other->from.line ? ":" : "", other->from.line);
 }
 
 int tree_conflict_unless_flat(const struct provenance *by, const char *name, const char *problem,

@@ -1,4 +1,4 @@
-/* Between the files that make a tree. */
+/* The steps of a merge, which tree.c takes in turn, and what they share. */
 #pragma once
 
 #include "tree/tree.h"
@@ -16,14 +16,15 @@ struct merger {
 int merge_items(struct merger *merger, const struct layer *layer);
 int merge_members(struct merger *merger, const struct initramfs *initramfs, struct route *route);
 int merge_needs(struct merger *merger, const struct needs *needs);
-/* Before the indexes among the needs are placed. */
+/* Checks the layers' modules against the installed indexes, before those are placed. */
 int merge_check_modules(struct merger *merger, const struct needs *needs);
 /* Makes a symlink, and borrows its target. NULL without memory. */
 struct dentry *merger_add_symlink(struct merger *merger, struct dentry *folder, const char *name,
 				  const char *target);
 
-/* Before something that is no folder takes the name. */
+/* Warns if `existing` is a folder with something in it, and is about to lose its name. */
 int merger_note_replacement(struct merger *merger, const struct dentry *existing);
+/* Fails if the model has lacked memory, or has grown beyond any real image. */
 int merger_check_limits(const struct merger *merger);
 
 /* `file` is a regular member with an early name, just placed; `replaced` had the name before. */

@@ -1,7 +1,9 @@
-/* The installed indexes are about to take the place of any others, and must serve all modules. */
+/*
+ * Checking the modules that the layers bring. The installed indexes are about to take the place of
+ * any others, and must serve those modules too.
+ */
 #include <ctype.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "tree/merger.h"
 
@@ -12,16 +14,9 @@ struct checker {
 	const struct needs *needs;
 	size_t prefix;          /* the length of the folder's name in the archive, and a slash */
 	unsigned indexed_layer; /* the image whose own indexes are lost, or 0 */
-	char *index;            /* a copy of its text, once a layer has proved to have modules */
-	struct table
-		indexed; /* the paths in that, by their stems; behind each are its dependencies */
+	char *index;            /* a copy of the installed modules.dep, once it is needed */
+	struct table indexed; /* the paths in `index` by stem, each followed by its dependencies */
 };
-
-static void checker_cleanup(struct checker *checker)
-{
-	free(checker->index);
-	table_cleanup(&checker->indexed);
-}
 
 /* The length of a module's name up to and with ".ko", or 0 if it is not a module's name. */
 static size_t stem_length(const char *name)
@@ -67,23 +62,20 @@ static int read_index(struct checker *checker)
 	return checker->index ? 0 : -ENOMEM;
 }
 
-/* A need ranks just below the list that wants it. */
-static bool overrides(const struct merger *merger, const struct dentry *module,
-		      const struct dentry *other)
-{
-	return other->from.layer == merger->fs->from.layer
-		       ? module->from.layer >= other->from.want_layer
-		       : module->from.layer > other->from.layer;
-}
-
-/* An image or a rebuilt module is often not compressed as what is installed. modprobe goes by the
- * bytes. */
+/*
+ * An image or a rebuilt module is often not compressed as the installed one is. modprobe goes by
+ * the bytes, so a symlink under the indexed name will do.
+ */
 static int add_indexed_name(struct merger *merger, const struct dentry *module, const char *name)
 {
 	const struct dentry *other = rootfs_child(merger->fs, module->parent, name);
+	unsigned layer = module->from.layer;
 
-	if (strlen(name) > NAME_MAX ||
-	    (other && (dentry_is(other, S_IFDIR) || !overrides(merger, module, other))))
+	if (strlen(name) > NAME_MAX || dentry_is(other, S_IFDIR))
+		return 0;
+	/* A need ranks just below the list that wants it. */
+	if (other && (other->from.layer == merger->fs->from.layer ? layer < other->from.want_layer
+								  : layer <= other->from.layer))
 		return 0;
 	return merger_add_symlink(merger, module->parent, name, module->name)
 		       ? 0
@@ -103,7 +95,7 @@ static bool has_module(const struct checker *checker, const char *indexed)
 	return false;
 }
 
-/* The installed module of its name may need more than this one did. */
+/* The installed module of the same name may need more than the layer's own did. */
 static int check_dependencies(const struct checker *checker, const struct dentry *module,
 			      const char *indexed)
 {
@@ -182,9 +174,10 @@ static void check_version(struct merger *merger, const struct dentry *folder)
 
 int merge_check_modules(struct merger *merger, const struct needs *needs)
 {
-	AUTO(checker) struct checker checker = { .merger = merger, .needs = needs };
+	struct checker checker = { .merger = merger, .needs = needs };
 	struct dentry *folder = &merger->fs->root, *index;
 	char path[NEWC_NAMESIZE_MAX];
+	int r;
 
 	if (rootfs_follow(merger->fs, &folder, needs->module_folder, strlen(needs->module_folder),
 			  NULL) < 0 ||
@@ -196,5 +189,8 @@ int merge_check_modules(struct merger *merger, const struct needs *needs)
 	if (index && index->from.layer > 0 && index->from.layer != merger->fs->from.layer &&
 	    merger->tree->stack->layers.items[index->from.layer - 1].initramfs)
 		checker.indexed_layer = index->from.layer;
-	return check_folder(&checker, folder, 0);
+	r = check_folder(&checker, folder, 0);
+	free(checker.index);
+	table_cleanup(&checker.indexed);
+	return r;
 }

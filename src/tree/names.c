@@ -1,6 +1,4 @@
-/* Looking at a tree name by name. */
-#include <string.h>
-
+/* Listing the names of a tree, and finding the file that one leads to. */
 #include "tree/tree.h"
 #include "tree/unpack.h"
 
@@ -9,27 +7,23 @@
 /* An image without a root gets this one as soon as vcpio writes it again. */
 static const struct node implied_root = { .name = "", .mode = S_IFDIR | 0755 };
 
-static bool holds_only_builtins(const struct dentry *dentry)
-{
-	const struct dentry *child = dentry->inode->first;
-
-	while (child && (!child->inode || is_builtin(child)))
-		child = child->next;
-	return !child && !dentry->inode->graft;
-}
-
-static bool is_pad_folder(const struct dentry *dentry)
-{
-	return !dentry->parent->parent && strcmp(dentry->name, PAD_FOLDER) == 0 &&
-	       dentry_is(dentry, S_IFDIR);
-}
-
-/* What the kernel has anyway is no part of a tree, and nor is the drop-ins' folder for padding. */
+/*
+ * What the kernel has anyway is no part of a tree, and nor is the drop-ins' folder for padding,
+ * unless something else is in it.
+ */
 static bool is_listed(const struct dentry *dentry)
 {
+	bool is_pad = !dentry->parent->parent && strcmp(dentry->name, PAD_FOLDER) == 0 &&
+		      dentry_is(dentry, S_IFDIR);
+
 	if (!dentry_is_alive(dentry))
 		return false;
-	return !(is_builtin(dentry) || is_pad_folder(dentry)) || !holds_only_builtins(dentry);
+	if ((!is_builtin(dentry) && !is_pad) || dentry->inode->graft)
+		return true;
+	for (const struct dentry *child = dentry->inode->first; child; child = child->next)
+		if (child->inode && !is_builtin(child))
+			return true;
+	return false;
 }
 
 /* `folders` has the name of each folder so far, by its dentry. */
@@ -109,23 +103,12 @@ int tree_list_names(struct tree *tree, struct error *err)
 	return group_links(tree) < 0 ? error_memory(err) : 0;
 }
 
-static int refuse_missing(const char *name, const dentry_array *trail, struct error *err)
-{
-	const struct dentry *link = NULL;
-
-	array_each(passed, trail)
-		link = dentry_is(*passed, S_IFLNK) ? *passed : link;
-	if (!link)
-		return error_set(err, -ENOENT, "%s: is not in the archive", name);
-	return error_set(err, -ENOENT, "%s: is not in the archive, where %s is a symlink to %s",
-			 name, link->name, link->inode->node->target);
-}
-
 int tree_find_file(struct tree *tree, const char *name, const struct node **node, struct error *err)
 {
 	struct rootfs *fs = &tree->fs;
 	AUTO(array) dentry_array trail = { 0 };
 	struct dentry *at = &fs->root;
+	const struct dentry *link = NULL;
 	int r;
 
 	if (!*name)
@@ -133,8 +116,13 @@ int tree_find_file(struct tree *tree, const char *name, const struct node **node
 	fs->trail = &trail;
 	r = rootfs_follow(fs, &at, name, strlen(name), NULL);
 	fs->trail = NULL;
+	array_each(passed, &trail)
+		link = dentry_is(*passed, S_IFLNK) ? *passed : link;
+	if (r == -ENOENT && link)
+		return error_set(err, r, "%s: is not in the archive, where %s is a symlink to %s",
+				 name, link->name, link->inode->node->target);
 	if (r == -ENOENT)
-		return refuse_missing(name, &trail, err);
+		return error_set(err, r, "%s: is not in the archive", name);
 	if (r < 0)
 		return error_cause(err, r, "%s", name);
 	if (!dentry_is(at, S_IFREG))

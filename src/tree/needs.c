@@ -1,112 +1,10 @@
 /*
  * Placing what programs and modules need, after all layers. Each path is followed in the sysroot
  * and in the tree at once, since a layer may have a folder where the sysroot has a symlink, or the
- * other way round, and the path must lead to the file all the same.
+ * other way round, and the path must lead to the file all the same. Afterwards there is a warning
+ * for each name that leads to another file in the archive than it does where it is installed.
  */
-#include <string.h>
-
 #include "tree/merger.h"
-
-/* Warning of a name that leads to another file in the archive than it does when it is installed. */
-
-struct dentry_name {
-	char text[NEWC_NAMESIZE_MAX];
-};
-
-static struct dentry_name name_of(const struct dentry *dentry)
-{
-	struct dentry_name name;
-
-	dentry_path(dentry, name.text);
-	return name;
-}
-
-static bool is_a_need(const struct merger *merger, const struct dentry *dentry)
-{
-	return dentry->from.layer == merger->fs->from.layer;
-}
-
-static const struct dentry *first_in(struct merger *merger, const char *folders, const char *name)
-{
-	const struct dentry *found = NULL;
-	char path[PATH_MAX];
-
-	while (!found && search_path_next(&folders, path))
-		if (search_path_append(path, name))
-			found = rootfs_find_file(merger->fs, path);
-	return found;
-}
-
-static void check_link(struct merger *merger, const struct need *link)
-{
-	const struct dentry *meant = rootfs_find_file(merger->fs, link->node->target);
-	const struct dentry *found = first_in(merger, link->search_path, link->rest);
-
-	if (!meant || !found || node_is_alike(meant->inode->node, found->inode->node))
-		return;
-	if (link->kind == NEED_SPARE)
-		diagnose_warning(
-			merger->diagnostics, "shadowed", "",
-			"%s: until the guest mounts /proc, %s gets /%s instead of its own /%s",
-			link->want->label, link->want->name, name_of(found).text,
-			name_of(meant).text);
-	else if (is_a_need(merger, found))
-		diagnose_warning(
-			merger->diagnostics, "shadowed", "",
-			"%s: %s gets /%s instead of /%s, since the guest has no ld.so.cache",
-			link->want->label, link->want->name, name_of(found).text,
-			name_of(meant).text);
-}
-
-/* A file of the user's own is taken to be meant; a base image's or an applet of busybox is not. */
-static bool hides_program(const struct merger *merger, const struct need *need,
-			  const struct dentry *found)
-{
-	const struct want *want = need->want;
-	const struct layer *layer = &merger->tree->stack->layers.items[found->from.layer - 1];
-
-	return want->kind == WANT_PROGRAM && want->layer == 0 &&
-	       strcmp(path_name(need->path), path_name(want->name)) == 0 &&
-	       found->inode->node->size != need->node->size &&
-	       (layer->container || strcmp(found->name, need->node->name) != 0);
-}
-
-/* Returns whether it has warned. */
-static bool check_path(struct merger *merger, const struct need *need)
-{
-	const struct dentry *found = rootfs_find_file(merger->fs, need->path);
-
-	if (!found || !S_ISREG(need->node->mode) || node_is_alike(found->inode->node, need->node))
-		return false;
-	if (is_a_need(merger, found))
-		diagnose_warning(merger->diagnostics, "shadowed", "",
-				 "%s: %s needs %s, but %s has made that lead to /%s",
-				 need->want->label, need->want->name, need->path, found->from.label,
-				 name_of(found).text);
-	else if (hides_program(merger, need, found))
-		diagnose_warning(
-			merger->diagnostics, "shadowed", "",
-			"--program %s is overridden by /%s of %s; to override that instead, name "
-			"the program in a later list",
-			need->want->name, name_of(found).text, found->from.label);
-	else
-		return false;
-	return true;
-}
-
-static void warn_of_shadows(struct merger *merger, const struct needs *needs)
-{
-	const struct want *told = NULL;
-
-	array_each(each, &needs->list) {
-		const struct need *need = *each;
-
-		if (need->search_path)
-			check_link(merger, need);
-		else if (!need->rest && need->want != told && check_path(merger, need))
-			told = need->want;
-	}
-}
 
 struct walk {
 	struct merger *merger;
@@ -143,7 +41,7 @@ static int create(struct walk *walk, const char *name, const struct node *node,
 	return *made ? 0 : error_memory(walk->merger->err);
 }
 
-/* By the tree alone. */
+/* Goes into a folder by the tree alone, whatever the sysroot has there. */
 static int enter(struct walk *walk, const char *path, size_t length)
 {
 	int r = rootfs_follow(walk->merger->fs, &walk->here, path, length, walk->merger->implied);
@@ -168,7 +66,7 @@ static int follow(struct walk *walk, const struct dentry *symlink, bool is_last)
 	return walk_path(walk, symlink->inode->node->target, is_last);
 }
 
-/* Whatever the tree has on the way stays. */
+/* Goes through a name that is not the last. Whatever the tree has there stays. */
 static int pass(struct walk *walk, const struct installed *entry, const char *name)
 {
 	struct dentry *existing = rootfs_child(walk->merger->fs, walk->here, name);
@@ -186,7 +84,9 @@ static int pass(struct walk *walk, const struct installed *entry, const char *na
 	return r;
 }
 
-/* A symlink that has led here is in the way where two folders of the sysroot are one in the tree.
+/*
+ * Whether the need may take the name. The symlink that has led here is itself in the way where two
+ * folders of the sysroot are one in the tree.
  */
 static bool gives_way(const struct walk *walk, const struct dentry *existing)
 {
@@ -249,23 +149,11 @@ static const char *override_elsewhere(const struct walk *walk, const struct inst
 		       : NULL;
 }
 
-static int arrive_at_entry(struct walk *walk, const char *name, const struct installed *entry)
-{
-	const char *override = rootfs_child(walk->merger->fs, walk->here, name)
-				       ? NULL
-				       : override_elsewhere(walk, entry);
-
-	if (!override)
-		return arrive(walk, name, entry->node, true);
-	return merger_add_symlink(walk->merger, walk->here, name, override)
-		       ? 0
-		       : error_memory(walk->merger->err);
-}
-
 static int step(struct walk *walk, const char *name, bool is_last)
 {
 	const struct installed *entry = sysroot_known(walk->sysroot, walk->at, name);
 	const struct installed *end = entry && S_ISLNK(entry->st.st_mode) ? entry->end : entry;
+	const char *override = NULL;
 
 	if (entry && entry->is_private_symlink && !walk->merger->tree->private_file)
 		walk->merger->tree->private_file = entry->location;
@@ -276,8 +164,15 @@ static int step(struct walk *walk, const char *name, bool is_last)
 		walk->here = walk->here->parent ?: walk->here;
 		return 0;
 	}
-	return is_last && end && S_ISREG(end->st.st_mode) ? arrive_at_entry(walk, name, entry)
-							  : pass(walk, entry, name);
+	if (!is_last || !end || !S_ISREG(end->st.st_mode))
+		return pass(walk, entry, name);
+	if (!rootfs_child(walk->merger->fs, walk->here, name))
+		override = override_elsewhere(walk, entry);
+	if (!override)
+		return arrive(walk, name, entry->node, true);
+	return merger_add_symlink(walk->merger, walk->here, name, override)
+		       ? 0
+		       : error_memory(walk->merger->err);
 }
 
 static int walk_path(struct walk *walk, const char *path, bool is_last)
@@ -310,8 +205,83 @@ static int place(struct merger *merger, const struct needs *needs, const struct 
 	return r < 0 ? r : merger_check_limits(merger);
 }
 
+struct dentry_name {
+	char text[NEWC_NAMESIZE_MAX];
+};
+
+static struct dentry_name name_of(const struct dentry *dentry)
+{
+	struct dentry_name name;
+
+	dentry_path(dentry, name.text);
+	return name;
+}
+
+/* Warns if the guest's search for a library finds another file before the one that is meant. */
+static void check_link(struct merger *merger, const struct need *link)
+{
+	const struct dentry *meant = rootfs_find_file(merger->fs, link->node->target);
+	const struct dentry *found = NULL;
+	char path[PATH_MAX];
+
+	for (const char *folders = link->search_path; !found && search_path_next(&folders, path);)
+		if (search_path_append(path, link->rest))
+			found = rootfs_find_file(merger->fs, path);
+	if (!meant || !found || node_is_alike(meant->inode->node, found->inode->node))
+		return;
+	if (link->kind == NEED_SPARE)
+		diagnose_warning(
+			merger->diagnostics, "shadowed", "",
+			"%s: until the guest mounts /proc, %s gets /%s instead of its own /%s",
+			link->want->label, link->want->name, name_of(found).text,
+			name_of(meant).text);
+	else if (found->from.layer == merger->fs->from.layer)
+		diagnose_warning(
+			merger->diagnostics, "shadowed", "",
+			"%s: %s gets /%s instead of /%s, since the guest has no ld.so.cache",
+			link->want->label, link->want->name, name_of(found).text,
+			name_of(meant).text);
+}
+
+/* A file of the user's own is taken to be meant; a base image's or an applet of busybox is not. */
+static bool hides_program(const struct merger *merger, const struct need *need,
+			  const struct dentry *found)
+{
+	const struct want *want = need->want;
+	const struct layer *layer = &merger->tree->stack->layers.items[found->from.layer - 1];
+
+	return want->kind == WANT_PROGRAM && want->layer == 0 &&
+	       strcmp(path_name(need->path), path_name(want->name)) == 0 &&
+	       found->inode->node->size != need->node->size &&
+	       (layer->container || strcmp(found->name, need->node->name) != 0);
+}
+
+/* Warns if a need's own path leads to another file, and returns whether it has. */
+static bool check_path(struct merger *merger, const struct need *need)
+{
+	const struct dentry *found = rootfs_find_file(merger->fs, need->path);
+
+	if (!found || !S_ISREG(need->node->mode) || node_is_alike(found->inode->node, need->node))
+		return false;
+	if (found->from.layer == merger->fs->from.layer)
+		diagnose_warning(merger->diagnostics, "shadowed", "",
+				 "%s: %s needs %s, but %s has made that lead to /%s",
+				 need->want->label, need->want->name, need->path, found->from.label,
+				 name_of(found).text);
+	else if (hides_program(merger, need, found))
+		diagnose_warning(
+			merger->diagnostics, "shadowed", "",
+			"--program %s is overridden by /%s of %s; to override that instead, name "
+			"the program in a later list",
+			need->want->name, name_of(found).text, found->from.label);
+	else
+		return false;
+	return true;
+}
+
 int merge_needs(struct merger *merger, const struct needs *needs)
 {
+	const struct want *told = NULL; /* one warning is enough for a want */
 	int r = 0;
 
 	for (enum need_kind kind = NEED_PLAIN; kind <= NEED_INDEX; kind++) {
@@ -321,7 +291,12 @@ int merge_needs(struct merger *merger, const struct needs *needs)
 			if (r == 0 && (*need)->kind == kind)
 				r = place(merger, needs, *need);
 	}
-	if (r == 0)
-		warn_of_shadows(merger, needs);
-	return r;
+	if (r < 0)
+		return r;
+	array_each(need, &needs->list)
+		if ((*need)->search_path)
+			check_link(merger, *need);
+		else if (!(*need)->rest && (*need)->want != told && check_path(merger, *need))
+			told = (*need)->want;
+	return 0;
 }

@@ -7,7 +7,7 @@
 #define ELF_SIZE_MAX (64 * MIB)
 /* No real early file lies deeper, and the bound keeps a crafted image from filling the memory. */
 #define EARLY_DEPTH_MAX 5
-/* Of a file that a check is likely to ask for. */
+/* The size up to which a file is kept in memory, if a check is likely to ask for it. */
 #define KEPT_SIZE_MAX (4 * MIB)
 
 struct content {
@@ -29,7 +29,7 @@ struct reader {
 	bool takes_digests;
 	uint64_t members;
 
-	/* Of the file whose data is coming. */
+	/* The file whose data is coming. */
 	const struct cpio_member *member;
 	struct content *content;         /* NULL if it is not unpacked */
 	struct loaded_file *loaded_file; /* NULL if it is not loaded early */
@@ -64,7 +64,7 @@ bool tree_loads_early(const struct tree *tree, const struct cpio_member *member)
 	return !tree->reading.is_past_early && member_is_early(member);
 }
 
-/* NULL without memory. */
+/* Notes a member that the early reader finds. Returns NULL without memory. */
 static struct loaded_file *add_early(struct tree *tree, const struct cpio_member *member)
 {
 	struct loaded_file *file = arena_new(&tree->fs.arena, struct loaded_file);
@@ -80,36 +80,14 @@ static struct loaded_file *add_early(struct tree *tree, const struct cpio_member
 	return table_add(&reading->early_by_name, hash_string(name, 0), file) < 0 ? NULL : file;
 }
 
-/* NULL without memory. */
-static struct content *renew_content(struct reader *reader, const struct inode *file)
-{
-	struct tree *tree = reader->tree;
-	struct content *content = content_of(tree, file);
-
-	if (!content) {
-		content = arena_new(&tree->fs.arena, struct content);
-		if (!content || table_add(&tree->reading.contents, (uintptr_t)file, content) < 0)
-			return NULL;
-	}
-	*content = (struct content){ .member = reader->members,
-				     .offset = reader->member->data_offset,
-				     .is_packed = reader->member->packed };
-	return content;
-}
-
-static bool needs_data(const struct reader *reader)
-{
-	if (reader->content && (reader->member->packed || reader->member->header.has_check))
-		return true;
-	return reader->takes_digests && (reader->content || reader->loaded_file);
-}
-
+/* Returns 1 if the member's data is needed. */
 static int read_member(void *context, const struct cpio_member *member, struct error *err)
 {
 	struct reader *reader = context;
 	struct tree *tree = reader->tree;
 	bool is_loaded = tree_loads_early(tree, member) && !tree_find_early(tree, member->name);
 	struct unpack_step step;
+	struct content *content;
 	struct dentry *made;
 
 	if (rootfs_is_overwhelmed(&tree->fs))
@@ -126,10 +104,20 @@ static int read_member(void *context, const struct cpio_member *member, struct e
 	    unpack_apply(&reader->unpack, member, &step, &made) < 0)
 		return error_memory(err);
 	tree->has_explicit_root |= made == &tree->fs.root && !member_is_filler(member);
-	if (dentry_is(made, S_IFREG) && !unpack_only_links(member, &step) &&
-	    !(reader->content = renew_content(reader, made->inode)))
-		return error_memory(err);
-	return needs_data(reader);
+	if (!dentry_is(made, S_IFREG) || unpack_only_links(member, &step))
+		return reader->takes_digests && is_loaded;
+	content = content_of(tree, made->inode);
+	if (!content) {
+		content = arena_new(&tree->fs.arena, struct content);
+		if (!content ||
+		    table_add(&tree->reading.contents, (uintptr_t)made->inode, content) < 0)
+			return error_memory(err);
+	}
+	*content = (struct content){ .member = reader->members,
+				     .offset = member->data_offset,
+				     .is_packed = member->packed };
+	reader->content = content;
+	return reader->takes_digests || member->packed || member->header.has_check;
 }
 
 static bool has_dynamic_part(const struct program *program, uint64_t size)
@@ -170,7 +158,7 @@ static int examine_dynamic(struct tree *tree, struct content *content, const byt
 	return 0;
 }
 
-/* 0 or -ENOMEM. */
+/* Takes the next piece of a compressed file. Returns 0 or -ENOMEM. */
 static int examine_packed(struct reader *reader, const char *bytes, size_t size, bool last)
 {
 	struct content *content = reader->content;
@@ -236,10 +224,7 @@ static int end_segment(void *context, const struct cpio_segment *segment, struct
 
 static int note_bootconfig(void *context, uint64_t offset, uint64_t size, struct error *err)
 {
-	const struct read_observer *observer = ((struct reader *)context)->observer;
-
-	if (observer)
-		observer->bootconfig(observer->context);
+	((struct reader *)context)->tree->reading.has_bootconfig = true;
 	return 0;
 }
 
@@ -286,22 +271,10 @@ static int fetch_data(void *context, const char *bytes, size_t size, bool last, 
 {
 	struct fetcher *fetcher = context;
 
-	if (bytes_append(fetcher->bytes, bytes, MIN(size, fetcher->size - fetcher->bytes->count)) <
-	    0)
+	size = MIN(size, fetcher->size - fetcher->bytes->count);
+	if (bytes_append(fetcher->bytes, bytes, size) < 0)
 		return error_memory(err);
 	return fetcher->bytes->count == fetcher->size ? -EFETCHED : 0;
-}
-
-static int fetch(const struct tree *tree, const struct content *content, size_t size,
-		 byte_array *bytes, struct error *err)
-{
-	static const struct cpio_visitor visitor = { .member = fetch_member, .data = fetch_data };
-	struct fetcher fetcher = { .members_left = content->member, .size = size, .bytes = bytes };
-	int r = cpio_walk(&tree->reading.input, &visitor, &fetcher, err);
-
-	if (r == 0)
-		return error_changed(err, "the image");
-	return r == -EFETCHED ? 0 : r;
 }
 
 int tree_file_read(struct tree *tree, const struct inode *file, size_t size, byte_array *bytes,
@@ -316,8 +289,16 @@ int tree_file_read(struct tree *tree, const struct inode *file, size_t size, byt
 	bytes->items[size] = '\0';
 	if (size == 0)
 		return 0;
-	if (content->is_packed && !content->whole)
-		return fetch(tree, content, size, bytes, err);
+	if (content->is_packed && !content->whole) {
+		static const struct cpio_visitor visitor = { .member = fetch_member,
+							     .data = fetch_data };
+		struct fetcher fetcher = { .members_left = content->member,
+					   .size = size,
+					   .bytes = bytes };
+		int r = cpio_walk(input, &visitor, &fetcher, err);
+
+		return r == -EFETCHED ? 0 : r ?: error_changed(err, "the image");
+	}
 	bytes->count = size;
 	if (!content->whole)
 		return input->read(input->context, bytes->items, size, content->offset, err);
@@ -325,33 +306,29 @@ int tree_file_read(struct tree *tree, const struct inode *file, size_t size, byt
 	return 0;
 }
 
-static int examine_raw(struct tree *tree, const struct inode *file, bool with_dynamic,
-		       struct error *err)
+int tree_file_examine(struct tree *tree, const struct inode *file, bool with_dynamic,
+		      struct binary *binary, struct error *err)
 {
 	struct content *content = content_of(tree, file);
 	AUTO(array) byte_array start = { 0 }, whole = { 0 };
 	uint64_t size = file->node->size;
-	int r = tree_file_read(tree, file, CPIO_PIECE, &start, err);
 
-	if (r < 0)
-		return r;
-	if (examine_start(tree, content, start.items, start.count, size) < 0)
-		return error_memory(err);
-	if (!with_dynamic || content->dynamic || !has_dynamic_part(&content->program, size))
-		return 0;
-	r = tree_file_read(tree, file, size, &whole, err);
-	return r == 0 && examine_dynamic(tree, content, &whole) < 0 ? error_memory(err) : r;
-}
+	if (!content->is_packed) {
+		int r = tree_file_read(tree, file, CPIO_PIECE, &start, err);
 
-int tree_file_examine(struct tree *tree, const struct inode *file, bool with_dynamic,
-		      struct binary *binary, struct error *err)
-{
-	const struct content *content = content_of(tree, file);
-	int r = content->is_packed ? 0 : examine_raw(tree, file, with_dynamic, err);
-
+		if (r == 0 && examine_start(tree, content, start.items, start.count, size) < 0)
+			return error_memory(err);
+		if (r == 0 && with_dynamic && !content->dynamic &&
+		    has_dynamic_part(&content->program, size))
+			r = tree_file_read(tree, file, size, &whole, err);
+		if (r < 0)
+			return r;
+		if (whole.items && examine_dynamic(tree, content, &whole) < 0)
+			return error_memory(err);
+	}
 	binary->is_executable = mode_is_executable(file->node->mode);
 	binary->program = content->program;
 	if (with_dynamic && content->dynamic)
 		binary->dynamic = *content->dynamic;
-	return r;
+	return 0;
 }

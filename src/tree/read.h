@@ -13,7 +13,6 @@ struct read_observer {
 		       const struct unpack_step *step);
 	void (*wrong_checksum)(void *context, const struct cpio_member *member);
 	void (*segment)(void *context, const struct cpio_segment *segment);
-	void (*bootconfig)(void *context);
 	void *context;
 };
 
@@ -25,13 +24,13 @@ struct read_observer {
 int tree_read(struct tree *tree, const struct cpio_input *input, bool takes_digests,
 	      const struct read_observer *observer, struct error *err);
 
-/* These take a regular file of such a tree. */
+/* In the tree_file functions, `file` is a regular file of a tree that tree_read() has filled. */
 
 uint64_t tree_file_digest(const struct tree *tree, const struct inode *file);
 /* Fills empty `bytes` with at most `size` from the file's start, and an uncounted NUL. */
 int tree_file_read(struct tree *tree, const struct inode *file, size_t size, byte_array *bytes,
 		   struct error *err);
-/* Fills in zeroed `binary`, whose strings belong to the tree. Its `dynamic` only if asked for. */
+/* Fills in zeroed `binary`, but its `dynamic` only if asked. Its strings belong to the tree. */
 int tree_file_examine(struct tree *tree, const struct inode *file, bool with_dynamic,
 		      struct binary *binary, struct error *err);
 

@@ -1,7 +1,5 @@
 #include "tree/rootfs.h"
 
-#include <string.h>
-
 #define SYMLINK_STEPS_MAX (50 * MIB)
 #define MODEL_SIZE_MAX (1536 * MIB)
 
@@ -105,7 +103,7 @@ static void set_graft(struct inode *folder, const struct folder *graft,
 	folder->newest_layer = from->layer;
 }
 
-/* The name is counted among the folder's children already. */
+/* Gives a dentry to a name of the graft, which is counted among the folder's children already. */
 static struct dentry *add_from_graft(struct rootfs *fs, struct dentry *folder, size_t index)
 {
 	struct inode *inode = arena_new(&fs->arena, struct inode);
@@ -196,6 +194,7 @@ struct dentry *rootfs_link(struct rootfs *fs, struct dentry *folder, const char 
 
 	if (!dentry)
 		dentry = add(fs, folder, name);
+	fs->lacks_memory |= !dentry;
 	if (!dentry)
 		return NULL;
 	rootfs_unlink(dentry);
@@ -212,6 +211,7 @@ struct dentry *rootfs_create(struct rootfs *fs, struct dentry *folder, const cha
 {
 	struct inode *inode = arena_new(&fs->arena, struct inode);
 
+	fs->lacks_memory |= !inode;
 	if (!inode)
 		return NULL;
 	inode->node = node;
@@ -280,10 +280,9 @@ int rootfs_follow(struct rootfs *fs, struct dentry **at, const char *path, size_
 const struct dentry *rootfs_find_file(struct rootfs *fs, const char *path)
 {
 	struct dentry *at = &fs->root;
+	int r = rootfs_follow(fs, &at, path, strlen(path), NULL);
 
-	return rootfs_follow(fs, &at, path, strlen(path), NULL) == 0 && dentry_is(at, S_IFREG)
-		       ? at
-		       : NULL;
+	return r == 0 && dentry_is(at, S_IFREG) ? at : NULL;
 }
 
 bool dentry_is_alive(const struct dentry *dentry)

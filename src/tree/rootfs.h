@@ -20,10 +20,10 @@ struct inode {
 	uint32_t links;
 	bool is_packed; /* its data is in a compressed segment */
 
-	/* Of a folder. */
+	/* Only for a folder. */
 	uint32_t children;
-	unsigned newest_layer; /* to add to it */
-	struct dentry *first;  /* of all that were ever made in it */
+	unsigned newest_layer; /* the last that has added a name to it */
+	struct dentry *first;  /* of all the dentries that were ever made in it */
 	/*
 	 * A scanned folder whose names it has too, unless a dentry says otherwise. Such a name gets
 	 * its dentry when it is first looked up, so a large folder costs nothing until then.
@@ -54,10 +54,10 @@ struct rootfs {
 	struct provenance from; /* of what is made next */
 	dentry_array *trail;    /* if set, gathers each name that a lookup passes */
 	uint64_t lookups, symlink_steps;
-	bool lacks_memory;
+	bool lacks_memory; /* and so lacks a name */
 };
 
-/* It is empty, and its root is the kernel's: world-writable. */
+/* Makes an empty model, whose root is the kernel's: world-writable. */
 void rootfs_init(struct rootfs *fs);
 void rootfs_cleanup(struct rootfs *fs);
 /* Whether it has taken more memory or time than any real image needs, or than there was. */
@@ -66,8 +66,7 @@ bool rootfs_is_overwhelmed(const struct rootfs *fs);
 
 /* The existing child of that name, or NULL. */
 struct dentry *rootfs_child(struct rootfs *fs, struct dentry *folder, const char *name);
-/* Goes down the first `length` bytes of a normal path, and stops at what is missing or no folder.
- */
+/* Goes down `length` bytes of a normal path, and stops at what is missing or is no folder. */
 struct dentry *rootfs_reach(struct rootfs *fs, const char *path, size_t length);
 /* The dentry that was made for that name, even if it is unlinked, or NULL. */
 struct dentry *rootfs_find(const struct rootfs *fs, const struct inode *folder, const char *name);
@@ -78,7 +77,7 @@ const struct dentry *rootfs_counterpart(const struct rootfs *fs, const struct de
 /* Gives `name` in `folder` to `inode`, in place of what had it. NULL without memory. */
 struct dentry *rootfs_link(struct rootfs *fs, struct dentry *folder, const char *name,
 			   struct inode *inode);
-/* The same with a new inode for `node`, which is borrowed. */
+/* As rootfs_link(), with a new inode for `node`, which is borrowed. */
 struct dentry *rootfs_create(struct rootfs *fs, struct dentry *folder, const char *name,
 			     const struct node *node);
 void rootfs_unlink(struct dentry *dentry);

@@ -90,64 +90,55 @@ static int resolve_wants(struct tree *tree, const struct load_request *request, 
 	return r;
 }
 
-/* Until a source describes it, the root is a folder like any that is only implied. */
-static int imply_root(struct merger *merger)
+static void merger_cleanup(struct merger *merger)
 {
-	const struct stack *stack = merger->tree->stack;
-	struct node *implied = arena_new(&merger->fs->arena, struct node);
-
-	if (!implied)
-		return error_memory(merger->err);
-	*implied = (struct node){ .name = "", .mode = S_IFDIR | 0755 };
-	node_set_mtime(implied, 0, merger->recipe->rules);
-	merger->implied = merger->fs->root_inode.node = implied;
-	merger->fs->root.from.label = stack->layers.count > 0 ? stack->layers.items[0].label
-							      : stack->wants.items[0].label;
-	return 0;
-}
-
-static int merge_layers(struct merger *merger)
-{
-	struct tree *tree = merger->tree;
-	const struct stack *stack = tree->stack;
-	size_t count = stack->layers.count;
-	int r;
-
-	tree->routes = calloc(count + 1, sizeof(*tree->routes));
-	r = tree->routes ? imply_root(merger) : error_memory(merger->err);
-	for (size_t i = 0; r == 0 && i < count; i++) {
-		const struct layer *layer = &stack->layers.items[i];
-
-		tree->fs.from = (struct provenance){ .label = layer->label, .layer = i + 1 };
-		r = layer->initramfs ? merge_members(merger, layer->initramfs, &tree->routes[i])
-				     : merge_items(merger, layer);
-	}
-	if (r == 0 && tree->needs) {
-		tree->fs.from = (struct provenance){ .label = stack->wants.items[0].label,
-						     .layer = count + 1 };
-		r = merge_needs(merger, tree->needs);
-	}
-	if (r == 0)
-		r = early_gather(merger);
-	if (r < 0)
-		return r;
-	builtin_look_up(merger->fs);
-	tree->has_own_root =
-		tree->has_explicit_root || (count > 0 && stack->layers.items[0].initramfs);
-	return merger_check_limits(merger);
+	table_cleanup(&merger->early);
 }
 
 static int merge(struct tree *tree, const struct recipe *recipe, struct error *err)
 {
+	struct stack *stack = tree->stack;
+	struct rootfs *fs = &tree->fs;
+	struct node *implied = arena_new(&fs->arena, struct node);
+	AUTO(merger)
 	struct merger merger = { .tree = tree,
-				 .fs = &tree->fs,
+				 .fs = fs,
 				 .recipe = recipe,
-				 .diagnostics = &tree->stack->diagnostics,
+				 .diagnostics = &stack->diagnostics,
+				 .implied = implied,
 				 .err = err };
-	int r = merge_layers(&merger);
+	size_t count = stack->layers.count;
+	int r = 0;
 
-	table_cleanup(&merger.early);
-	return r;
+	tree->routes = calloc(count + 1, sizeof(*tree->routes));
+	if (!implied || !tree->routes)
+		return error_memory(err);
+	*implied = (struct node){ .name = "", .mode = S_IFDIR | 0755 };
+	node_set_mtime(implied, 0, recipe->rules);
+	/* Until a source describes it, the root is a folder like any that is only implied. */
+	fs->root_inode.node = implied;
+	fs->root.from.label =
+		count > 0 ? stack->layers.items[0].label : stack->wants.items[0].label;
+	for (size_t i = 0; r == 0 && i < count; i++) {
+		const struct layer *layer = &stack->layers.items[i];
+
+		fs->from = (struct provenance){ .label = layer->label, .layer = i + 1 };
+		r = layer->initramfs ? merge_members(&merger, layer->initramfs, &tree->routes[i])
+				     : merge_items(&merger, layer);
+	}
+	if (r == 0 && tree->needs) {
+		fs->from = (struct provenance){ .label = stack->wants.items[0].label,
+						.layer = count + 1 };
+		r = merge_needs(&merger, tree->needs);
+	}
+	if (r == 0)
+		r = early_gather(&merger);
+	if (r < 0)
+		return r;
+	builtin_look_up(fs);
+	tree->has_own_root =
+		tree->has_explicit_root || (count > 0 && stack->layers.items[0].initramfs);
+	return merger_check_limits(&merger);
 }
 
 /* Ends the visits with 1 at the first private file. */
@@ -165,8 +156,8 @@ static int note_if_private(void *context, const struct contents *contents)
 	return tree->private_file ? 1 : -ENOMEM;
 }
 
-/* Any one will do, since it only has to explain why the archive is private. 0 or -ENOMEM. */
-static int find_private_file(struct tree *tree, const struct tree *common)
+/* Any private file will do, since it only has to explain why the archive is private. */
+static int find_private_file(struct tree *tree, const struct tree *common, struct error *err)
 {
 	const struct stack *stack = tree->stack;
 	const char **file = &tree->private_file;
@@ -180,7 +171,8 @@ static int find_private_file(struct tree *tree, const struct tree *common)
 	array_each(layer, &stack->layers)
 		if (!*file && layer->container)
 			*file = layer->container->whole->private_file;
-	return *file || stack_each_contents(stack, note_if_private, tree) >= 0 ? 0 : -ENOMEM;
+	return *file || stack_each_contents(stack, note_if_private, tree) >= 0 ? 0
+									       : error_memory(err);
 }
 
 static int load_once(const struct load_request *request, struct tree **result, struct error *err)
@@ -200,12 +192,11 @@ static int load_once(const struct load_request *request, struct tree **result, s
 		r = resolve_wants(tree, request, err);
 	if (r == 0)
 		r = merge(tree, request->recipe, err);
-	if (r < 0)
-		return r;
-	if (find_private_file(tree, request->common) < 0)
-		return error_memory(err);
-	*result = TAKE(tree);
-	return 0;
+	if (r == 0)
+		r = find_private_file(tree, request->common, err);
+	if (r == 0)
+		*result = TAKE(tree);
+	return r;
 }
 
 int tree_load(const struct load_request *request, struct tree **result, struct error *err)

@@ -25,8 +25,7 @@ static inline struct binding binding_of(const struct dentry *dentry)
 enum fate {
 	FATE_PLACED,
 	FATE_DROPPED, /* as the kernel would drop it from that initramfs alone */
-	FATE_THROUGH, /* a folder that goes through an earlier layer's symlink, and so is nothing
-			 itself */
+	FATE_THROUGH, /* a folder that only goes through an earlier layer's symlink */
 	FATE_BEHIND,  /* a folder whose final slash makes it describe the one behind a symlink */
 };
 
@@ -38,7 +37,7 @@ struct unplaced {
 
 /* How the members of an initramfs came to be where they are. */
 struct route {
-	binding_array passed;            /* the folders and symlinks on their way that it lacks */
+	binding_array passed;            /* folders and symlinks on their way, from other layers */
 	ARRAY(struct unplaced) unplaced; /* in their order */
 };
 
@@ -55,8 +54,7 @@ struct early_file {
 	struct provenance from;
 	const struct cpio_member *member; /* NULL unless it is from an initramfs */
 	bool lacked_folder;
-	struct binding
-		hidden; /* if the member is compressed: the loadable version that it overrides */
+	struct binding hidden; /* the loadable version that a compressed member overrides */
 };
 
 /* One name of a tree whose names have been listed. */
@@ -84,19 +82,18 @@ struct reading {
 	struct table early_by_name;
 	struct table early_folders; /* the set of the hashes of their names */
 	bool is_past_early;         /* the early reader stops at the first compressed byte */
-	bool lacks_libelf;
+	bool has_bootconfig, lacks_libelf;
 };
 
 struct tree {
-	struct stack
-		*stack; /* what the nodes point into; empty if the tree was read from an image */
+	struct stack *stack;      /* what the nodes point into; empty for a tree of an image */
 	struct needs *needs;      /* held, or NULL if nothing installed is wanted */
 	const char *private_file; /* a source that not everyone may read, or NULL */
 
 	bool has_explicit_root; /* a source has an entry for the root */
-	bool has_own_root; /* that, or its first source is an image; a folder's root matches any */
+	bool has_own_root;      /* explicit, or from a first image; otherwise it matches any root */
 
-	/* The rest goes with tree_drop_names(). */
+	/* All that follows is freed by tree_drop_names(). */
 	struct rootfs fs;
 	ARRAY(struct tree_name *) names; /* once listed: sorted bytewise, so the root is first */
 	struct arena paths;
@@ -107,7 +104,7 @@ struct tree {
 	ARRAY(struct replacement) replacements;
 	struct table entered; /* the folder inodes in which a member was placed, or passed a name */
 	ARRAY(struct early_file) early;
-	bool has_outdated_early; /* some initramfs has an early file that is not among those */
+	bool has_outdated_early; /* some initramfs has an early file that is not in `early` */
 };
 
 /* How often to start again when sources change under a scan or a copy. */
@@ -115,13 +112,12 @@ struct tree {
 
 struct load_request {
 	const struct recipe *recipe;
-	/* Optional; with both, only what has changed is looked at. */
+	/* Optional: with an earlier tree and its watcher, only what has changed is looked at. */
 	const struct tree *previous;
 	struct watcher *watcher;
 	/* Optional: one more source, to go behind those of the recipe. */
 	const struct source *last;
-	/* Optional: a tree of the recipe alone, whose layers are borrowed. It must outlast the
-	 * result. */
+	/* Optional: a tree of the recipe alone, whose layers the result borrows. */
 	const struct tree *common;
 };
 
@@ -146,6 +142,6 @@ int tree_find_file(struct tree *tree, const char *name, const struct node **node
 /* Fails with a message that names both sources: `name`, which is from `by`, `problem`. */
 int tree_conflict(const struct provenance *by, const char *name, const char *problem,
 		  const struct binding *other, struct error *err);
-/* The same for a conflict that comes only of forwarding an initramfs. */
+/* As tree_conflict(), and adds that --flatten avoids it: it comes of forwarding an initramfs. */
 int tree_conflict_unless_flat(const struct provenance *by, const char *name, const char *problem,
 			      const struct binding *other, struct error *err);

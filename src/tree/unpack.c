@@ -1,6 +1,5 @@
 #include "tree/unpack.h"
 
-#include <string.h>
 #include <sys/sysmacros.h>
 
 static const struct node dev = { .name = "dev", .mode = S_IFDIR | 0755, .flags = NODE_BUILTIN };
@@ -94,12 +93,7 @@ static int add_first_name(struct unpack *unpack, const struct cpio_member *membe
 	return table_add(&unpack->links, hash_bytes(&link->key, sizeof(link->key), 0), link);
 }
 
-static bool is_special(mode_t mode)
-{
-	return mode_is_device(mode) || S_ISFIFO(mode) || S_ISSOCK(mode);
-}
-
-/* The kernel follows a symlink of such a name, and replaces nothing but an empty folder. */
+/* With a final slash, the kernel follows a symlink, and replaces nothing but an empty folder. */
 static bool has_final_slash(const char *name)
 {
 	return *name && name[strlen(name) - 1] == '/';
@@ -118,7 +112,7 @@ static enum unpack_fault judge_header(const struct cpio_member *member)
 			       : UNPACK_BAD_TARGET;
 	if (S_ISREG(mode))
 		return UNPACK_FINE;
-	if (!S_ISDIR(mode) && !is_special(mode))
+	if (!S_ISDIR(mode) && !mode_is_device(mode) && !S_ISFIFO(mode) && !S_ISSOCK(mode))
 		return UNPACK_BAD_TYPE;
 	return member->header.size > 0 ? UNPACK_STRAY_DATA : UNPACK_FINE;
 }
@@ -146,7 +140,7 @@ static enum unpack_fault locate(struct rootfs *fs, const char *path, struct unpa
 	return UNPACK_FINE;
 }
 
-/* NULL unless the name leads to a folder. */
+/* The folder that the step's name leads to, or NULL. */
 static struct dentry *folder_behind(struct rootfs *fs, const struct unpack_step *step)
 {
 	struct dentry *at = step->folder;
@@ -169,15 +163,6 @@ static enum unpack_fault judge_final_slash(struct rootfs *fs, mode_t mode, struc
 								     : UNPACK_SLASH_OVER_OTHER;
 }
 
-static bool holds_only_builtin(const struct dentry *folder)
-{
-	const struct dentry *child = folder->inode->children == 1 ? folder->inode->first : NULL;
-
-	while (child && !child->inode)
-		child = child->next;
-	return folder->parent && child && is_builtin(child);
-}
-
 static enum unpack_fault judge_override(struct rootfs *fs, const struct newc_header *header,
 					const struct unpack_step *step, uint64_t lookups_before)
 {
@@ -189,8 +174,15 @@ static enum unpack_fault judge_override(struct rootfs *fs, const struct newc_hea
 		return UNPACK_OVER_FOLDER;
 	if (step->is_link && (step->first_name == existing || !dentry_is(step->first_name, type)))
 		return UNPACK_LOST_LINK;
-	if (dentry_is(existing, S_IFDIR) && type != S_IFDIR && existing->inode->children > 0)
-		return holds_only_builtin(existing) ? UNPACK_OVER_BUILTIN : UNPACK_OVER_FOLDER;
+	if (dentry_is(existing, S_IFDIR) && type != S_IFDIR && existing->inode->children > 0) {
+		const struct dentry *only =
+			existing->inode->children == 1 ? existing->inode->first : NULL;
+
+		while (only && !only->inode)
+			only = only->next;
+		return existing->parent && only && is_builtin(only) ? UNPACK_OVER_BUILTIN
+								    : UNPACK_OVER_FOLDER;
+	}
 	if (type == S_IFDIR && dentry_is(existing, S_IFLNK) && folder_behind(fs, step))
 		return UNPACK_KILLS_SYMLINK;
 	if (is_its_way)
@@ -272,30 +264,10 @@ static struct node *node_of(struct unpack *unpack, const struct cpio_member *mem
 	return node;
 }
 
-static struct dentry *make_name(struct rootfs *fs, mode_t type, const struct unpack_step *step)
-{
-	if (step->first_name)
-		return rootfs_link(fs, step->folder, step->name, step->first_name->inode);
-	if (type != S_IFLNK && dentry_is(step->existing, type))
-		return step->existing;
-	return rootfs_create(fs, step->folder, step->name, NULL);
-}
-
-static bool is_first_name(const struct newc_header *header, const struct unpack_step *step)
-{
-	return newc_can_link(header) && !step->is_link;
-}
-
-/* The kernel notes a first name before it tries to make it, and then links the others to nothing.
+/*
+ * Gives a folder a member's mode and owner. It keeps its mtime, which the kernel takes from the
+ * first entry for it, and its provenance, so that a planner still writes that entry.
  */
-static bool reaches_filesystem(enum unpack_fault fault)
-{
-	return fault == UNPACK_NO_PARENT || fault == UNPACK_OVER_FOLDER ||
-	       fault == UNPACK_FINAL_SLASH;
-}
-
-/* The folder keeps its mtime, which the kernel takes from the first entry for it. It also stays the
- * source's that it was, so that a planner still writes that entry. */
 static int restate_folder(struct unpack *unpack, struct inode *folder,
 			  const struct newc_header *header)
 {
@@ -322,23 +294,30 @@ bool unpack_strikes_folder(const struct unpack_step *step)
 		(step->fault == UNPACK_OVER_FOLDER && step->existing == step->folder));
 }
 
-/* The kernel clears the name, and sets the attributes without asking whether it has made anything.
- */
-static int strike_folder(struct unpack *unpack, const struct newc_header *header,
-			 const struct unpack_step *step)
+/* What the kernel does on its way to finding that it cannot make the member. 0 or -ENOMEM. */
+static int drop(struct unpack *unpack, const struct cpio_member *member,
+		const struct unpack_step *step)
 {
-	if (step->existing != step->folder && step->existing->inode->children == 0)
-		rootfs_unlink(step->existing);
-	else if (!S_ISREG(header->mode) && !step->is_link)
-		return restate_folder(unpack, step->existing->inode, header);
-	return 0;
-}
+	const struct newc_header *header = &member->header;
+	enum unpack_fault fault = step->fault;
+	bool is_empty = step->existing && step->existing->inode->children == 0;
 
-/* The kernel frees the name before it finds that it cannot make the member. */
-static bool clears_name_in_vain(const struct unpack_step *step)
-{
-	return (step->fault == UNPACK_LOST_LINK || step->fault == UNPACK_CUTS_ITS_WAY) &&
-	       step->existing && step->existing->inode->children == 0;
+	/* The kernel clears the name, and sets attributes whether or not it has made anything. */
+	if (step->existing && (unpack_strikes_folder(step) || fault == UNPACK_OVER_FOLDER)) {
+		if (step->existing != step->folder && is_empty)
+			rootfs_unlink(step->existing);
+		else if (!S_ISREG(header->mode) && !step->is_link &&
+			 restate_folder(unpack, step->existing->inode, header) < 0)
+			return -ENOMEM;
+	}
+	if ((fault == UNPACK_LOST_LINK || fault == UNPACK_CUTS_ITS_WAY) && is_empty)
+		rootfs_unlink(step->existing);
+	/* The kernel notes a first name before making it, and then links the others to nothing. */
+	if (newc_can_link(header) && !step->is_link &&
+	    (fault == UNPACK_NO_PARENT || fault == UNPACK_OVER_FOLDER ||
+	     fault == UNPACK_FINAL_SLASH))
+		return add_first_name(unpack, member);
+	return 0;
 }
 
 int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
@@ -354,20 +333,18 @@ int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 		unpack_cleanup(unpack);
 		return 0;
 	}
-	if ((unpack_strikes_folder(step) || step->fault == UNPACK_OVER_FOLDER) &&
-	    strike_folder(unpack, header, step) < 0)
-		return -ENOMEM;
-	if (clears_name_in_vain(step))
-		rootfs_unlink(step->existing);
 	if (unpack_drops(step->fault))
-		return is_first_name(header, step) && reaches_filesystem(step->fault)
-			       ? add_first_name(unpack, member)
-			       : 0;
+		return drop(unpack, member, step);
 	if (step->symlink && step->existing->parent) {
 		*made = step->existing;
 		return restate_folder(unpack, step->existing->inode, header);
 	}
-	dentry = make_name(unpack->fs, header->mode & S_IFMT, step);
+	if (step->first_name)
+		dentry = rootfs_link(unpack->fs, step->folder, step->name, step->first_name->inode);
+	else if (!S_ISLNK(header->mode) && dentry_is(step->existing, header->mode & S_IFMT))
+		dentry = step->existing;
+	else
+		dentry = rootfs_create(unpack->fs, step->folder, step->name, NULL);
 	if (!dentry)
 		return -ENOMEM;
 	inode = dentry->inode;
@@ -383,5 +360,5 @@ int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 	if (!S_ISDIR(header->mode))
 		dentry->from = unpack->fs->from;
 	*made = dentry;
-	return is_first_name(header, step) ? add_first_name(unpack, member) : 0;
+	return newc_can_link(header) && !step->is_link ? add_first_name(unpack, member) : 0;
 }

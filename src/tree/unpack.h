@@ -1,23 +1,23 @@
-/* What the kernel's own archive, which it unpacks before any other, has unless it is configured
- * otherwise. */
+/*
+ * The kernel's rules for unpacking one member after another (init/initramfs.c), on a model. Before
+ * any other archive it unpacks a built-in one, which is taken to have the default contents.
+ */
 #pragma once
 
 #include "format/walk.h"
 #include "tree/rootfs.h"
 
-/* Adds dev, dev/console and root to an empty model: 0 or -ENOMEM. */
+/* Adds the built-in dev, dev/console and root to an empty model: 0 or -ENOMEM. */
 int builtin_unpack(struct rootfs *fs);
-/* Gives those names a dentry where a graft has them, so that it can be seen how the two meet. */
+/* Gives the built-in names a dentry where a graft has them, to show how the two meet. */
 void builtin_look_up(struct rootfs *fs);
-/* The node of the folder of that archive that `path` lies in, or NULL. */
+/* The node of the built-in folder that `path` lies in, or NULL. */
 const struct node *builtin_folder_above(const char *path);
 
 static inline bool is_builtin(const struct dentry *dentry)
 {
 	return dentry->inode->node->flags & NODE_BUILTIN;
 }
-
-/* The kernel's rules for unpacking one member after another (init/initramfs.c), on a model. */
 
 enum unpack_fault {
 	UNPACK_FINE,
@@ -36,7 +36,7 @@ enum unpack_fault {
 	UNPACK_KILLS_SYMLINK,
 	UNPACK_CHANGES_LINKS,
 	UNPACK_KEEPS_DEVICE,
-	/* It is dropped by a kernel that has the usual archive of its own, and unpacked here. */
+	/* The member is dropped by a kernel with the usual built-in archive, and unpacked here. */
 	UNPACK_OVER_BUILTIN,
 };
 
@@ -48,8 +48,7 @@ static inline bool unpack_drops(enum unpack_fault fault)
 struct unpack {
 	struct rootfs *fs;
 	const struct image *image; /* that the members are of, or NULL */
-	bool flattens; /* they are to be written anew, so their nodes are like those of any source
-			*/
+	bool flattens; /* the members are to be written anew, and so get ordinary nodes */
 	struct table links;
 	struct arena arena;
 };
@@ -63,8 +62,8 @@ struct unpack_step {
 	struct dentry *folder;
 	struct dentry *existing;   /* what has the name now, or is in the way of it */
 	struct dentry *symlink;    /* that a final slash has followed to `existing` */
-	bool is_link;              /* an earlier member was a name of the same file: */
-	struct dentry *first_name; /* this one, unless it was dropped */
+	bool is_link;              /* an earlier member was a name of the same file */
+	struct dentry *first_name; /* of that file; NULL if it was dropped */
 	char name[NAME_MAX + 1];
 };
 
@@ -77,8 +76,7 @@ static inline bool unpack_only_links(const struct cpio_member *member,
 
 void unpack_foresee(struct unpack *unpack, const struct cpio_member *member,
 		    struct unpack_step *step);
-/* Whether the member would do what nobody meant, or might seem to, unless the name is unlinked
- * first. */
+/* Whether the member might do what nobody meant, unless the name is unlinked first. */
 bool unpack_needs_guard(const struct cpio_member *member, const struct unpack_step *step);
 /*
  * Whether the member is no folder, but has a name that demands one and leads to one. It is dropped,
