@@ -80,8 +80,8 @@ still reach a host by its name. If they may not even enter _DIR_, all archives a
 
 The common sources are loaded and watched once. A host's archive is built when it is first opened.
 Each later open or stat scans the child again and merges it with the common sources, so it takes
-longer the more entries those have. *--crc* and *--share-with* also read the data of a common image
-each time. It is better to apply *--share-with* to the base beforehand, with *vcpio write*.
+longer the more entries those have. *--share-with* also reads the data of a common image each time,
+so it is better to apply it to the base beforehand, with *vcpio write*.
 
 The mount frees the memory and the cached pages of an archive that has not been used for ten
 seconds. The host stays, and its archive is built again when it is needed. While more than 64 hosts

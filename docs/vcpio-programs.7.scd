@@ -105,7 +105,7 @@ ciphers for dm-crypt. Add a module that is not installed with a *file* line, and
 
 The archive also gets the *indexes* of that kernel, which are _modules.dep_ and the other files that
 *depmod*(8) writes. Both kmod's and busybox's modprobe work with them. vcpio does not run depmod; if
-the indexes are missing, the error gives the command that makes them.
+the indexes are missing or damaged, the error gives the command that makes them.
 
 ```
 make modules_install INSTALL_MOD_PATH=$PWD/installed

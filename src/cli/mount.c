@@ -14,7 +14,9 @@ static void become_ready(void *context)
 {
 	int *parent = context;
 
-	if (chdir("/") < 0 || *parent < 0)
+	if (chdir("/") < 0)
+		say("the working directory stays busy: %s", strerror(errno));
+	if (*parent < 0)
 		return;
 	say_to_syslog();
 	setsid();

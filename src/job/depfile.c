@@ -167,11 +167,13 @@ int depfile_compose(struct depfile *depfile, const struct builder *builder, cons
 			     .diagnostics = builder->env->diagnostics };
 	const char *kernel = builder->request->stage.entry.kernel;
 	AUTO_FREE char *absolute = kernel ? path_absolute(rule.cwd, kernel) : NULL;
+	int r = tree_each_input(tree, add_input, &rule);
 	FILE *out;
 
-	if (tree_each_input(tree, add_input, &rule) < 0 ||
-	    (kernel && (!absolute || add_input(&rule, absolute, INPUT_READ, NULL) < 0)))
-		return error_memory(err);
+	if (r == 0 && kernel)
+		r = absolute ? add_input(&rule, absolute, INPUT_READ, NULL) : -ENOMEM;
+	if (r < 0)
+		return error_cause(err, r, "%s: cannot list the inputs", depfile->target.label);
 	free(TAKE(depfile->text));
 	out = open_memstream(&depfile->text, &depfile->size);
 	if (!out)
@@ -292,12 +294,14 @@ static int date_output(const struct depfile *depfile, const struct tree *tree, s
 	struct dater dater = { .own = own_places_of(depfile), .oldest_change = INT64_MAX };
 	struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { 0 } };
 	struct stat st;
+	int r;
 
 	if (utimensat(AT_FDCWD, output->path, NULL, 0) < 0 || stat(output->path, &st) < 0)
 		return error_errno(err, "%s: cannot set its time", output->label);
 	stamp_settle(stamp_of(&st).ctime);
-	if (tree_each_input(tree, note_if_changed, &dater) < 0)
-		return error_memory(err);
+	r = tree_each_input(tree, note_if_changed, &dater);
+	if (r < 0)
+		return error_cause(err, r, "%s: cannot list the inputs", depfile->target.label);
 	if (dater.oldest_change == INT64_MAX)
 		return 0;
 	times[1] = clock_timespec(MAX(dater.oldest_change, SECOND) - SECOND);

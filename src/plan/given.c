@@ -223,7 +223,7 @@ static int describe(struct namer *namer, const char *path, struct node *node)
 		return error_memory(namer->err);
 	if (tracked_add_file(&tree->stack->tracked, node->name, &node->stamp, ROLE_LOCATION) < 0)
 		return error_memory(namer->err);
-	return node_admit_file(node, rules, namer->err);
+	return node_admit_file(node, namer->err);
 }
 
 static int add_name(struct namer *namer, char *path)

@@ -108,7 +108,7 @@ struct range node_data(const struct node *node, struct node_image *room)
 	return data;
 }
 
-int node_admit_file(struct node *node, const struct rules *rules, struct error *err)
+int node_admit_file(struct node *node, struct error *err)
 {
 	struct node_image room;
 	struct range data;

@@ -74,7 +74,7 @@ struct node_image {
 struct range node_data(const struct node *node, struct node_image *room);
 
 /* Refuses a regular file that the format cannot hold. */
-int node_admit_file(struct node *node, const struct rules *rules, struct error *err);
+int node_admit_file(struct node *node, struct error *err);
 
 /* Whether both unpack to the same, whatever they are called and however they were found. */
 bool node_is_alike(const struct node *a, const struct node *b);

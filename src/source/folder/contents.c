@@ -187,8 +187,7 @@ static int check_name(const struct reader *reader, const char *name)
 	return 0;
 }
 
-static int examine_file(const struct reader *reader, struct node *node, const struct stat *st,
-			const struct node *old)
+static int examine_file(const struct reader *reader, struct node *node, const struct stat *st)
 {
 	struct access_target target = {
 		.folder = reader->fd, .location = node->location, .name = node->name, .st = st
@@ -203,10 +202,7 @@ static int examine_file(const struct reader *reader, struct node *node, const st
 	if ((!reader->request->recipe->is_live || mode_is_executable(st->st_mode)) &&
 	    access_has_capabilities(&target))
 		node->flags |= NODE_CAPABLE;
-	if (!old || !stamp_equal(&old->stamp, &node->stamp))
-		return node_admit_file(node, reader->request->recipe->rules, reader->err);
-	node->check = old->check;
-	return 0;
+	return node_admit_file(node, reader->err);
 }
 
 /* Returns 1, or 0 if the name is gone or unwanted. */
@@ -233,7 +229,7 @@ static int stat_wanted(const struct reader *reader, struct node *node, struct st
 }
 
 /* Returns 1, or 0 if the name is gone or unwanted. */
-static int examine(const struct reader *reader, struct node *node, const struct node *old)
+static int examine(const struct reader *reader, struct node *node)
 {
 	struct stat st;
 	int r = stat_wanted(reader, node, &st);
@@ -247,7 +243,7 @@ static int examine(const struct reader *reader, struct node *node, const struct 
 	if (st.st_nlink > 1 && !S_ISDIR(st.st_mode))
 		node->flags |= NODE_ALIASED;
 	if (S_ISREG(st.st_mode))
-		r = examine_file(reader, node, &st, old);
+		r = examine_file(reader, node, &st);
 	else if (S_ISLNK(st.st_mode) &&
 		 (r = node_read_target(node, reader->fd, node->name, &reader->contents->arena)) < 0)
 		return fail(reader, node->name, r, "cannot read this symlink");
@@ -267,7 +263,7 @@ static int add_node(struct reader *reader, const char *name)
 	node->name = name;
 	node->location = contents->self.location;
 	if (!kept)
-		r = examine(reader, node, old);
+		r = examine(reader, node);
 	if (r <= 0)
 		return r;
 	if (!contents->private_node && node->flags & NODE_PRIVATE)

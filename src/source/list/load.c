@@ -49,7 +49,7 @@ int list_item_node(const struct list_item *item, const struct recipe *recipe, st
 		if (item->names > 1)
 			node.flags |= NODE_LINKED;
 		if (r == 0)
-			r = node_admit_file(&node, recipe->rules, err);
+			r = node_admit_file(&node, err);
 	}
 	if (r < 0)
 		return r;
