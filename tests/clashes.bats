@@ -170,12 +170,12 @@ clashes() {
 	mounted image tar.gz tree list
 	before=$(md5sum tree/etc/motd list vmlinuz tar.gz)
 	for case in "tree/etc/motd:a file in a source folder" "list:a list among" "vmlinuz:a file that a list names" "tar.gz:a tar among"; do
-		fails 1 "is both ${case#*:}" vcpio cp $A "${case%%:*}"
-		fails 1 "is both ${case#*:}" vcpio write $A other -o "${case%%:*}"
+		fails 1 "is both ${case#*:}" vcpio cp "$A" "${case%%:*}"
+		fails 1 "is both ${case#*:}" vcpio write "$A" other -o "${case%%:*}"
 	done
-	fails 1 "and a file that would be extracted" vcpio extract $A -C tree
+	fails 1 "and a file that would be extracted" vcpio extract "$A" -C tree
 	equal "$(md5sum tree/etc/motd list vmlinuz tar.gz)" "$before"
-	vcpio cp -q $A image
+	vcpio cp -q "$A" image
 	equal "$(vcpio cat image kernel)" kernel
 }
 
@@ -248,7 +248,7 @@ clashes() {
 		pids=()
 		for run in {1..16}; do
 			source=image
-			((run % 2)) || source=alias
+			((run % 2)) || source="alias"
 			# shellcheck disable=SC2086
 			vcpio $command -q --no-sync $source "layer$run" -o image 2>/dev/null &
 			pids+=($!)

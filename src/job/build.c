@@ -53,7 +53,7 @@ static int find_twins_folder(struct builder *builder, const char *output, struct
 	struct twin_rule *twins = &recipe->twins;
 	int r;
 
-	twins->folder = recipe->rules->share_with;
+	twins->folder = builder->request->rules.share_with;
 	r = builder_resolve_folder(builder, &twins->folder, err);
 	if (r < 0)
 		return r;

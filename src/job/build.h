@@ -32,8 +32,8 @@ int builder_lay_out_one(struct builder *builder, size_t source, struct layout **
 
 /* The bytes that list and explain look at: a lone image as it is, or else what write would save. */
 struct view {
-	struct request
-		request; /* the caller's, but it flattens a lone image if an option needs that */
+	/* The caller's, but it flattens a lone image if an option needs that. */
+	struct request request;
 	struct builder builder;
 	struct layout *layout;  /* NULL for a lone image */
 	struct archive archive; /* of a lone image */

@@ -82,7 +82,7 @@ static int compare_with_sources(struct builder *builder, struct tree *archive, s
 	builder->has_warned = true;
 	if (r == 0)
 		r = builder_lay_out(builder, &layout, err);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	input = image_as_input(&layout->image);
 	r = tree_read(sources, &input, true, NULL, err);

@@ -56,8 +56,7 @@ static const char *sharing_obstacle(const struct output *output)
 	return NULL;
 }
 
-/* Only a plan can tell, since the output's filesystem may be mounted below the folder, as /usr is.
- */
+/* Only a plan can tell: the output's filesystem may be mounted below the folder, as /usr is. */
 static bool twins_are_elsewhere(const struct twin_rule *twins, const struct plan *plan)
 {
 	struct stat st;
@@ -89,7 +88,7 @@ static bool is_named_as_source(const struct output *output)
 	struct place place;
 	struct stat folder;
 
-	if (!output->target.path || stat(output->folder, &folder) < 0)
+	if (!output->folder || stat(output->folder, &folder) < 0)
 		return false;
 	array_each(label, &output->builder.request->sources)
 		if (resolve_path(*label, NULL, &source) == 0 &&
@@ -172,8 +171,7 @@ static int compare_images(const struct image *a, const struct image *b, bool *di
 	return r < 0 ? r : tree_compare(old, new, &differ, err);
 }
 
-/* Sets *result to a layout of the output alone, if that has all that the other sources would add.
- */
+/* Sets *result to a layout of the output alone, if that has all that the other sources add. */
 static int drop_repeated_layers(struct output *output, const struct layout *whole,
 				struct layout **result, struct error *err)
 {
@@ -254,11 +252,10 @@ static int attempt_save(struct output *output, bool is_first, struct error *err)
 		r = drop_repeated_layers(output, whole, &reduced, err);
 	if (r == 0 && is_first && request->rules.share_with)
 		r = judge_sharing(output, whole->plan, err);
-	return r < 0 ? r : save_layout(output, reduced ?: whole, whole->plan->tree, &claims, err);
+	return r != 0 ? r : save_layout(output, reduced ?: whole, whole->plan->tree, &claims, err);
 }
 
-/* A stream cannot be taken back, and an output that came through a descriptor cannot be read anew.
- */
+/* A stream cannot be taken back, nor an output that came through a descriptor be read anew. */
 static bool can_start_again(const struct output *output)
 {
 	array_each(source, &output->builder.recipe.sources)
@@ -323,7 +320,7 @@ int job_copy(const struct request *request, const struct env *env, struct outcom
 	r = archive_open(request->archive, &archive, err);
 	if (r == 0)
 		r = output_open(&output, request, inside ?: request->output, env, outcome, err);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	r = copy_archive(&output, &archive, err);
 	if (archive.remote && remote_obstacle(archive.remote))
@@ -385,7 +382,7 @@ int job_generate(const struct request *request, const struct given *given, const
 		r = output_claim(&output, &claims, err);
 	if (r == 0)
 		r = lay_out_given(&output, given, &layout, err);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	plan_warn(layout->plan, env->diagnostics);
 	claims_note_read(&claims, &given->st, ROLE_LIST);
