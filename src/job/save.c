@@ -88,7 +88,7 @@ static bool is_named_as_source(const struct output *output)
 	struct place place;
 	struct stat folder;
 
-	if (!output->folder || stat(output->folder, &folder) < 0)
+	if (!output->target.path || !output->folder || stat(output->folder, &folder) < 0)
 		return false;
 	array_each(label, &output->builder.request->sources)
 		if (resolve_path(*label, NULL, &source) == 0 &&
