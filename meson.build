@@ -38,7 +38,8 @@ foreach name : [
   'liblzma',
   'liblz4',
   'lzo2',
-  'libarchive',
+    'libarchive',
+  'libcrypto',
   'libelf',
   'libkmod',
 ]

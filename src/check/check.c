@@ -124,6 +124,7 @@ static void see_segment(void *context, const struct cpio_segment *segment)
 	struct check *check = context;
 
 	check->branch_filters |= segment->branch_filters;
+	check->lacks_trailer = segment->lacks_trailer;
 	lsinitramfs_add_segment(&check->lsinitramfs, segment);
 	if (segment->is_empty && segment->index == 0)
 		diagnose_error(
@@ -145,6 +146,23 @@ static int check_root(struct check *check, struct error *err)
 			check->diagnostics, "no-root", ".",
 			"there is no entry for the root, so / is world-writable (1777) after "
 			"boot; vcpio write adds one");
+	return 0;
+}
+
+static int check_trailer(struct check *check, struct error *err)
+{
+	if (check->lacks_trailer)
+		diagnose_warning(check->diagnostics, "no-trailer", "",
+				 "the image " NO_TRAILER_WARNING);
+	return 0;
+}
+
+static int check_console(struct check *check, struct error *err)
+{
+	if (rootfs_find_file(&check->tree->fs, CONSOLE_NAME))
+		diagnose_warning(check->diagnostics, "no-console", CONSOLE_NAME,
+				 "/" CONSOLE_NAME " is a regular file, so the guest has no output; "
+				 "leave it out with --exclude " CONSOLE_NAME);
 	return 0;
 }
 
@@ -198,10 +216,7 @@ static int check_branch_filters(struct check *check, struct error *err)
 
 /* The rules for the finished tree. The filters come after /init, which tells the machine. */
 static int (*const tree_rules[])(struct check *, struct error *) = {
-	check_root,
-	check_init,
-	check_branch_filters,
-	check_scripts,
+	check_trailer, check_root, check_console, check_init, check_branch_filters, check_scripts,
 };
 
 int check_image(struct check *check, const struct cpio_input *input, struct error *err)

@@ -24,6 +24,7 @@ struct check {
 	enum init_state init;
 	unsigned machine;        /* that /init is for, or EM_NONE */
 	unsigned branch_filters; /* of all xz segments */
+	bool lacks_trailer;      /* so far */
 	bool has_checksums;
 	struct lsinitramfs lsinitramfs;
 };

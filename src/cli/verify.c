@@ -22,6 +22,8 @@ static void tell_json(void *context, const struct diagnostic *diagnostic)
 	const struct json_report *report = context;
 	FILE *out = diagnostic->severity == SEVERITY_ERROR ? stdout : report->waiting;
 
+	if (diagnostic->severity == SEVERITY_NOTE)
+		return;
 	if (report->sink->counts[diagnostic->severity] > 1)
 		fputs(", ", out);
 	diagnostic_put_json(out, diagnostic);

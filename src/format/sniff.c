@@ -3,9 +3,10 @@
 #include <endian.h>
 
 #define HEAD_SIZE 2048
-#define TAR_BLOCK 512
+
 #define TAR_SUM_AT 148
 #define TAR_SUM_SIZE 8
+#define LONG_MAGIC 8 /* no list begins with one of this size by chance */
 
 struct head {
 	const char *bytes;
@@ -34,6 +35,18 @@ static const struct foreign {
 	  .what = "a squashfs image; unpack it with unsquashfs, or convert it with sqfs2tar" },
 	{ MAGIC(0, "PK\3\4"),
 	  .what = "a zip archive; convert it with bsdtar -cf - @FILE, or unpack it" },
+	{ MAGIC(0, "ANDROID!"),
+	  .what = "an Android boot image; take the ramdisk out with unpack_bootimg" },
+	{ MAGIC(0, "VNDRBOOT"),
+	  .what = "an Android vendor boot image; take the ramdisk out with unpack_bootimg" },
+	{ MAGIC(0, "!<arch>\ndebian-binary"),
+	  .what = "a Debian package (.deb); give the tar that dpkg-deb --fsys-tarfile prints" },
+	{ MAGIC(0, "!<arch>\n"), .what = "an ar archive; unpack it with ar x" },
+	{ MAGIC(0, "\xed\xab\xee\xdb"),
+	  .what = "an RPM package; convert it with rpm2archive, or bsdtar -cf - @FILE" },
+	{ MAGIC(0, "7z\xbc\xaf\x27\x1c"),
+	  .what = "a 7-Zip archive; convert it with bsdtar -cf - @FILE, or unpack it" },
+	{ MAGIC(0, "QFI\xfb"), .what = "a qcow2 disk image; mount it, and give the folder" },
 	{ MAGIC(0x202, "HdrS"), .what = KERNEL },        /* x86 */
 	{ MAGIC(56, "ARM\x64"), .what = KERNEL },        /* arm64 */
 	{ MAGIC(56, "RSC\5"), .what = KERNEL },          /* riscv */
@@ -78,11 +91,17 @@ static bool is_tar(struct head head)
 	return strtoul(field, NULL, 8) == sum;
 }
 
+bool sniff_is_tar(const char *bytes, size_t size)
+{
+	return is_tar((struct head){ .bytes = bytes, .size = size });
+}
+
 static const char *foreign_name(struct head head)
 {
 	for (const struct foreign *foreign = foreigners;
 	     foreign < &foreigners[COUNT_OF(foreigners)]; foreign++)
-		if (has(head, foreign->at, foreign->magic, foreign->size) && !is_text(head))
+		if (has(head, foreign->at, foreign->magic, foreign->size) &&
+		    (!is_text(head) || foreign->size >= LONG_MAGIC))
 			return foreign->what;
 	return NULL;
 }

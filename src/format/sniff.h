@@ -9,12 +9,19 @@ enum format {
 	FORMAT_UKI,
 	FORMAT_TAR,
 	FORMAT_COMPRESSED_TAR,
-	FORMAT_FOLDER, /* never from sniffing */
+	/* These never come from sniffing. */
+	FORMAT_FOLDER,
+	FORMAT_LAYOUT, /* a folder that holds container images */
 };
 
 /* Looks through compression. Fails, naming `label` and a cure, for a format that is no source. */
 int sniff(const struct cpio_input *input, const char *label, enum format *format,
 	  struct error *err);
+
+#define TAR_BLOCK 512
+
+/* Whether the bytes begin with a tar header whose checksum is right. */
+bool sniff_is_tar(const char *bytes, size_t size);
 
 #define UKI_SECTIONS 2
 

@@ -152,7 +152,8 @@ static int walk_member(struct walk *walk, struct stream *stream)
 		r = read_data(walk, stream, member.header.size);
 	if (r >= 0)
 		r = skip_to(walk, stream, member_end(&member));
-	return r < 0 ? r : member_is_trailer(&member);
+	walk->segment.lacks_trailer = r >= 0 && !member_is_trailer(&member);
+	return r < 0 ? r : !walk->segment.lacks_trailer;
 }
 
 static bool stands_at_header(const struct stream *stream)
@@ -211,8 +212,10 @@ static int walk_segment(struct walk *walk, struct stream *stream, unsigned index
 	if (follows_raw && stream->position % NEWC_ALIGN != 0)
 		return damaged(walk, stream,
 			       "what follows a raw segment is not on a multiple of 4");
-	walk->segment =
-		(struct cpio_segment){ .index = index, .offset = stream->position, .codec = codec };
+	walk->segment = (struct cpio_segment){ .index = index,
+					       .offset = stream->position,
+					       .codec = codec,
+					       .lacks_trailer = walk->segment.lacks_trailer };
 	r = VISIT(walk, segment_begin, &walk->segment);
 	if (r == 0)
 		r = codec ? walk_packed(walk, stream) : walk_raw(walk, stream);
@@ -311,6 +314,10 @@ int cpio_walk(const struct cpio_input *input, const struct cpio_visitor *visitor
 		return error_set(err, -EBADMSG, "holds no cpio archive%s",
 				 bootconfig.offset > 0 ? ", but only NULs, as an empty tar does"
 						       : "");
+	if (walk.segment.lacks_trailer && !walk.segment.codec)
+		return error_set(err, -EBADMSG,
+				 "has no trailer, so it seems cut short; if it is whole, pipe it "
+				 "through gzip");
 	if (bootconfig.offset == input->size)
 		return 0;
 	return VISIT(&walk, bootconfig, bootconfig.offset, input->size - bootconfig.offset);

@@ -14,7 +14,8 @@ struct cpio_segment {
 	uint64_t unpacked_size;  /* if it is compressed */
 	const char *flaw;        /* why the kernel stops at what vcpio can read, or NULL */
 	unsigned branch_filters; /* of xz: a bit for each id */
-	bool is_empty;           /* it has no member, which stops the kernel if it comes first */
+	bool lacks_trailer; /* the last member so far, of this or an earlier one, is no trailer */
+	bool is_empty;      /* it has no member, which stops the kernel if it comes first */
 };
 
 struct cpio_member {
@@ -37,9 +38,15 @@ struct cpio_visitor {
 	int (*bootconfig)(void *context, uint64_t offset, uint64_t size, struct error *err);
 };
 
+/* What to warn of if the last segment lacks a trailer, and is compressed. */
+#define NO_TRAILER_WARNING "has no trailer, so whatever packed it may have failed"
+
 #define CPIO_PIECE (64 * KIB)
 
-/* Fails with -EBADMSG on a damaged image. Messages give the offset but not the image's name. */
+/*
+ * Fails with -EBADMSG on a damaged image. So it does if the last segment is raw and has no trailer,
+ * since a cut between two members leaves no other trace. Messages do not name the image.
+ */
 int cpio_walk(const struct cpio_input *input, const struct cpio_visitor *visitor, void *context,
 	      struct error *err);
 

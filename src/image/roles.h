@@ -16,6 +16,7 @@ enum role {
 	ROLE_KERNEL,
 	ROLE_REPLACED, /* named by --replaces */
 	ROLE_COPIED,   /* the ordinary file that cp copies */
+	ROLE_BLOB,     /* a file of an OCI layout */
 	ROLE_COUNT,
 };
 

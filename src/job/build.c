@@ -89,30 +89,50 @@ int builder_load(struct builder *builder, struct tree **result, struct error *er
 	return 0;
 }
 
-static int lay_out(const struct request *request, const struct recipe *recipe,
-		   struct layout **result, struct error *err)
+/* An image that is flattened without being asked for keeps its compression. */
+static int choose_compression(struct builder *builder, const struct tree *tree, struct error *err)
 {
-	bool compresses = request->save.compression.compressor;
-	struct plan_options options = {
-		.codec = compresses ? compression_codec(&request->save.compression) : NULL,
-		.ends_compressed = request->stages && !request->stage.no_compat_tail && !compresses,
-	};
+	const struct save_options *save = &builder->request->save;
+	const struct codec *codec = builder->recipe.repacks ? stack_codec(tree->stack, true) : NULL;
+
+	builder->compression = codec ? compression_of(codec) : save->compression;
+	if (codec && (save->copy.reflink == REFLINK_ALWAYS || save->copy.keeps_holes))
+		return error_set(
+			err, -EINVAL,
+			"an image has to be flattened and would keep its %s, which cannot go "
+			"with %s; add --flatten to leave it raw",
+			codec->name, save->copy.keeps_holes ? "--sparse=auto" : "--reflink=always");
+	return 0;
+}
+
+static int lay_out(struct builder *builder, const struct recipe *recipe, struct layout **result,
+		   struct error *err)
+{
+	const struct request *request = builder->request;
 	struct layout_options layout = request->layout;
+	struct plan_options options = { 0 };
 	AUTO(plan) struct plan *plan = NULL;
-	struct tree *tree;
+	AUTO(tree) struct tree *tree = NULL;
 	int r = tree_load(&(struct load_request){ .recipe = recipe }, &tree, err);
 
 	if (r == 0)
-		r = plan_build(tree, recipe, NULL, &options, &plan, err);
+		r = choose_compression(builder, tree, err);
+	if (r != 0)
+		return r;
+	options.codec =
+		builder->compression.compressor ? compression_codec(&builder->compression) : NULL;
+	options.ends_compressed =
+		request->stages && !request->stage.no_compat_tail && !options.codec;
 	/* Padding serves only sharing, which compressed data cannot have. */
-	if (compresses && !request->has_align)
+	if (options.codec && !request->has_align)
 		layout.align = 0;
+	r = plan_build(TAKE(tree), recipe, NULL, &options, &plan, err);
 	return r < 0 ? r : layout_new(plan, &layout, result, err);
 }
 
 int builder_lay_out(struct builder *builder, struct layout **result, struct error *err)
 {
-	int r = lay_out(builder->request, &builder->recipe, result, err);
+	int r = lay_out(builder, &builder->recipe, result, err);
 
 	if (r == 0)
 		r = plan_check_options((*result)->plan, builder->recipe.rules, err);
@@ -122,15 +142,15 @@ int builder_lay_out(struct builder *builder, struct layout **result, struct erro
 	return r;
 }
 
-int builder_lay_out_one(struct builder *builder, size_t source, struct layout **result,
-			struct error *err)
+int builder_lay_out_one(struct builder *builder, const struct source *source,
+			struct layout **result, struct error *err)
 {
 	struct recipe recipe = recipe_of_one(&builder->recipe, source);
 	struct rules rules = *recipe.rules;
 
 	rules.wants.count = 0;
 	recipe.rules = &rules;
-	return lay_out(builder->request, &recipe, result, err);
+	return lay_out(builder, &recipe, result, err);
 }
 
 void view_cleanup(struct view *view)

@@ -9,6 +9,8 @@ struct builder {
 	const struct request *request;
 	const struct env *env;
 	struct recipe recipe;
+	/* The request's or, if the recipe repacks, that of an image that had to be flattened. */
+	struct compression compression;
 	bool has_warned; /* of the sources, which a later attempt does not do again */
 	struct arena arena;
 };
@@ -27,8 +29,8 @@ int builder_resolve_folder(struct builder *builder, const char **path, struct er
 int builder_load(struct builder *builder, struct tree **result, struct error *err);
 int builder_lay_out(struct builder *builder, struct layout **result, struct error *err);
 /* A layout of one source alone, with no warnings. */
-int builder_lay_out_one(struct builder *builder, size_t source, struct layout **result,
-			struct error *err);
+int builder_lay_out_one(struct builder *builder, const struct source *source,
+			struct layout **result, struct error *err);
 
 /* The bytes that list and explain look at: a lone image as it is, or else what write would save. */
 struct view {

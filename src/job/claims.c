@@ -40,6 +40,7 @@ static const char *const role_texts[ROLE_COUNT] = {
 	[ROLE_KERNEL] = "the file of --kernel",
 	[ROLE_REPLACED] = "the file of --replaces",
 	[ROLE_COPIED] = "the file that is copied",
+	[ROLE_BLOB] = "a file of a container image among the sources",
 };
 
 void claims_cleanup(struct claims *claims)

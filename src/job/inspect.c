@@ -170,7 +170,8 @@ int job_diff(const struct request *request, const struct differ *differ, const s
 	int r = open_sources(&builder, request, env, err);
 
 	for (size_t i = 0; r == 0 && i < COUNT_OF(sides); i++) {
-		struct recipe one = recipe_of_one(&builder.recipe, i);
+		struct recipe one =
+			recipe_of_one(&builder.recipe, &builder.recipe.sources.items[i]);
 
 		r = tree_load(&(struct load_request){ .recipe = &one }, sides[i], err);
 		if (r == 0)

@@ -68,7 +68,7 @@ static int settle_in_folder(struct output *output, struct error *err)
 	if (!path)
 		return 0;
 	output->folder = path_folder(path);
-	output->save.counts_space = output->builder.request->rules.flattens;
+
 	return output->folder ? leave_outputs_out(output, path, err) : error_memory(err);
 }
 

@@ -19,7 +19,7 @@ static int find_codec(const string_array *paths, const struct codec **codec, str
 		r = builder_open(&builder, NULL, err);
 	if (r == 0)
 		r = builder_load(&builder, &tree, err);
-	*codec = r == 0 ? stack_codec(tree->stack) : NULL;
+	*codec = r == 0 ? stack_codec(tree->stack, false) : NULL;
 	return r;
 }
 

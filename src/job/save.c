@@ -114,6 +114,8 @@ static int open_sources(struct output *output, struct error *err)
 
 	if (obstacle)
 		return output_object(output, -EOPNOTSUPP, "saves-no-space", err, "%s", obstacle);
+	output->builder.recipe.repacks =
+		!output->builder.request->rules.flattens && !output->save.compression.compressor;
 	r = builder_open(&output->builder, output->folder, err);
 	/* A pipe or a device can share with no twin. */
 	if (!output->folder)
@@ -182,7 +184,7 @@ static int drop_repeated_layers(struct output *output, const struct layout *whol
 
 	if (r < 0 || differs)
 		return r;
-	r = builder_lay_out_one(&output->builder, base - tree->stack->layers.items, result, err);
+	r = builder_lay_out_one(&output->builder, base->source, result, err);
 	if (r == 0)
 		(*result)->image.private_file = whole->image.private_file;
 	return r;
@@ -219,15 +221,17 @@ static int save_layout(struct output *output, const struct layout *layout, const
 		       struct claims *claims, struct error *err)
 {
 	const struct request *request = output->builder.request;
+	bool flattens = request->rules.flattens || stack_codec(tree->stack, true);
 	bool has_depfile = request->depfile && !request->save.dry_run;
 	int r = note_privacy(output, &layout->image, err);
 
 	output->outcome->found_bytes = layout->plan->found_bytes;
 	output->save.layout = layout;
-	output->save.copy.replaced =
-		request->rules.flattens && output->target.path && output->target.exists
-			? &output->target.st
-			: NULL;
+	output->save.compression = output->builder.compression;
+	output->save.counts_space = flattens && output->folder;
+	output->save.copy.replaced = flattens && output->target.path && output->target.exists
+					     ? &output->target.st
+					     : NULL;
 	if (r == 0 && has_depfile)
 		r = depfile_compose(&output->depfile, &output->builder, tree, err);
 	if (r == 0)

@@ -124,8 +124,8 @@ static bool same_file(const void *entry, const void *node)
 void plan_note_node(struct plan *plan, const struct node *node)
 {
 	plan->newest_ctime = MAX(plan->newest_ctime, node->stamp.ctime);
-	plan->has_odd_entry |=
-		node->flags & (NODE_CLAMPED | NODE_CAPABLE) || node->size > NEWC_PORTABLE_FILE_MAX;
+	plan->has_odd_entry |= node->flags & (NODE_CLAMPED | NODE_CAPABLE | NODE_REOWNED) ||
+			       node->size > NEWC_PORTABLE_FILE_MAX;
 }
 
 int plan_add_entries(struct plan *plan, const struct part *part, const struct rules *rules)

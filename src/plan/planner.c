@@ -210,7 +210,7 @@ int plan_segments(struct plan *plan, const struct tree *tree, const struct rules
 			     .size = tail_image()->size,
 			     .codec = &codec_gzip };
 	bool needs_tail = options->ends_compressed;
-	int r = rules->flattens ? 0 : check_replacements(tree, err);
+	int r = check_replacements(tree, err);
 
 	if (r < 0)
 		return r;

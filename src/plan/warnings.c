@@ -46,6 +46,8 @@ static struct oddity oddity_of(const struct entry *entry)
 	if (entry->size > NEWC_PORTABLE_FILE_MAX)
 		return (struct oddity){ "large-file",
 					": is 2 GiB or larger, which Linux 6.1 cannot unpack" };
+	if (entry->node->flags & NODE_REOWNED)
+		return (struct oddity){ "set-id-owner", REOWNED_WARNING };
 	if (entry->node->flags & NODE_CLAMPED)
 		return (struct oddity){ "mtime-clamped",
 					": its mtime is outside 1970 to 2106, and was clamped" };
@@ -61,13 +63,15 @@ void warnings_update(struct warnings *warnings, const struct plan *plan, struct 
 	AUTO(warnings) struct warnings common = { 0 };
 	const struct diagnostics *kept = &plan->tree->stack->diagnostics;
 	struct tally sources = { .before = warnings, .common = &common, .now = &now };
-	struct tally entries = sources;
+	struct tally entries = sources, notes = sources;
 	char name[NEWC_NAMESIZE_MAX];
 
 	if (plan->common)
 		warnings_update(&common, plan->common, &(struct diagnostics){ 0 });
 	array_each(diagnostic, &kept->kept)
-		if (tally_add(&sources, hash_string(diagnostic->message, 0), false))
+		if (tally_add(diagnostic->severity == SEVERITY_NOTE ? &notes : &sources,
+			      hash_string(diagnostic->message, 0),
+			      diagnostic->severity == SEVERITY_NOTE))
 			diagnostics_add(sink, diagnostic);
 	if (sources.news > TOLD_MAX || kept->dropped > warnings->dropped)
 		diagnose_warning(sink, "more-warnings", "",

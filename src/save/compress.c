@@ -28,13 +28,17 @@ static const struct compressor {
 	const struct codec *codec;
 	unsigned least, usual, most; /* levels */
 	const char *flags[2];
+	bool is_inherited; /* --compress does not offer it, but an image may have it */
 } compressors[] = {
-	{ "zstd", &codec_zstd, 1, 3, 19, { "-T0" } },
-	{ "gzip", &codec_gzip, 1, 6, 9, { "-n" } },
+	{ "zstd", &codec_zstd, 1, 3, 19, { "-T0" }, false },
+	{ "gzip", &codec_gzip, 1, 6, 9, { "-n" }, false },
 	/* gzip on all cores. Its bytes differ, so it is never chosen just for being installed. */
-	{ "pigz", &codec_gzip, 1, 6, 9, { "-n" } },
-	{ "xz", &codec_xz, 0, 6, 9, { "-T0", "--check=crc32" } },
-	{ "lz4", &codec_lz4, 1, 1, 12, { "-l" } },
+	{ "pigz", &codec_gzip, 1, 6, 9, { "-n" }, false },
+	{ "xz", &codec_xz, 0, 6, 9, { "-T0", "--check=crc32" }, false },
+	{ "lz4", &codec_lz4, 1, 1, 12, { "-l" }, false },
+	{ "bzip2", &codec_bzip2, 1, 9, 9, .is_inherited = true },
+	{ "lzma", &codec_lzma, 0, 6, 9, .is_inherited = true },
+	{ "lzop", &codec_lzo, 1, 9, 9, .is_inherited = true },
 };
 
 int compression_parse(const char *text, struct compression *compression, struct error *err)
@@ -45,7 +49,7 @@ int compression_parse(const char *text, struct compression *compression, struct 
 		const struct compressor *compressor = &compressors[i];
 		uint64_t level = compressor->usual;
 
-		if (strlen(compressor->name) != length ||
+		if (compressor->is_inherited || strlen(compressor->name) != length ||
 		    memcmp(text, compressor->name, length) != 0)
 			continue;
 		if (text[length] &&
@@ -58,6 +62,17 @@ int compression_parse(const char *text, struct compression *compression, struct 
 	}
 	return error_set(err, -EINVAL,
 			 "expected zstd, gzip, pigz, xz or lz4, with an optional :LEVEL");
+}
+
+/* By name, since a format may have several framings, and the kernel reads the compressor's. */
+struct compression compression_of(const struct codec *codec)
+{
+	const struct compressor *compressor = compressors;
+
+	while (compressor < &compressors[COUNT_OF(compressors) - 1] &&
+	       strcmp(compressor->codec->name, codec->name) != 0)
+		compressor++;
+	return (struct compression){ .compressor = compressor, .level = compressor->usual };
 }
 
 const struct codec *compression_codec(const struct compression *compression)

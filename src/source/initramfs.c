@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/threads.h"
 #include "source/kind.h"
 
 /* The context of the indexer's callbacks begins with a pointer to the initramfs. */
@@ -55,7 +56,7 @@ struct link_group {
 	uint32_t size; /* of data that waits for a name that is kept */
 };
 
-/* Indexes for --flatten: it applies the rules to the members, and unpacks their data to a store. */
+/* Indexes an image that is flattened: applies the rules to the members, and stores their data. */
 struct flattener {
 	struct initramfs *initramfs; /* first, for the indexer */
 	const struct recipe *recipe;
@@ -161,7 +162,7 @@ static int begin_member(void *context, const struct cpio_member *member, struct 
 {
 	struct flattener *flattener = context;
 	const struct newc_header *header = &member->header;
-	struct node node = { .uid = header->uid, .gid = header->gid };
+	struct node node = { .mode = header->mode, .uid = header->uid, .gid = header->gid };
 	bool has_data = S_ISREG(header->mode) && header->size > 0;
 	int r;
 
@@ -176,7 +177,11 @@ static int begin_member(void *context, const struct cpio_member *member, struct 
 	flattener->member.header.gid = node.gid;
 	flattener->member.header.mtime = node.mtime;
 	flattener->is_excluded = is_excluded(flattener->recipe, member);
+	if (node.flags & NODE_REOWNED && !flattener->is_excluded)
+		diagnose_warning(&flattener->initramfs->container.diagnostics, "set-id-owner",
+				 member->name, "%s" REOWNED_WARNING, member->name);
 	flattener->is_stored =
+
 		has_data && member->packed && (!flattener->is_excluded || is_linked_file(header));
 	flattener->sum = 0;
 	if (!flattener->is_stored && !(has_data && header->has_check))
@@ -209,29 +214,53 @@ static void initramfs_cleanup(struct container *container)
 {
 	struct initramfs *initramfs = (struct initramfs *)container;
 
+	container_release(initramfs->flat);
 	joined_image_cleanup(&initramfs->sections);
 	free(initramfs->members.items);
 	free(initramfs->segments.items);
 }
 
+#define FLATTENED "is flattened, since "
+
+/* Indexes a member of an image that is to be forwarded, and gives up if --exclude matches it. */
+static int keep_unless_excluded(void *context, const struct cpio_member *member, struct error *err)
+{
+	struct flattener *flattener = context;
+
+	if (is_padding(member) || !is_excluded(flattener->recipe, member))
+		return indexer_keep_member(context, member, err);
+	flattener->initramfs->is_flattened = true;
+	diagnose_note(&flattener->initramfs->container.diagnostics, "flattened", member->name,
+		      FLATTENED "--exclude matches %s", member->name);
+	return -ECANCELED;
+}
+
 static int index_input(struct initramfs *initramfs, const struct cpio_input *input,
 		       const struct recipe *recipe, struct error *err)
 {
-	struct cpio_visitor visitor = { .member = indexer_keep_member,
+	struct cpio_visitor visitor = { .member = keep_unless_excluded,
 					.segment_end = indexer_keep_segment,
 					.bootconfig = indexer_keep_bootconfig };
 	struct container *container = &initramfs->container;
-	AUTO(flattener) struct flattener flattener = { .initramfs = initramfs, .recipe = recipe };
+	struct recipe own = *recipe;
+	AUTO(flattener) struct flattener flattener = { .initramfs = initramfs, .recipe = &own };
 	int r;
 
 	initramfs->bootconfig = input->size;
-	initramfs->is_flattened = recipe->rules->flattens;
+	initramfs->is_flattened = container->key.flattens;
+	r = initramfs->is_flattened ? 0 : cpio_walk(input, &visitor, &flattener, err);
 	if (!initramfs->is_flattened)
-		return cpio_walk(input, &visitor, &initramfs, err);
+		return r;
+	error_cleanup(err);
+	initramfs->members.count = initramfs->segments.count = 0;
+	/* Nothing is going to be cloned from the spool, so it need take no room beside the output.
+	 */
+	if (recipe->repacks)
+		own.spool.folder = NULL;
 	visitor.member = begin_member;
 	visitor.data = take_data;
 	r = storer_init(&flattener.storer, &container->store, initramfs->bytes,
-			&container->file.source, recipe, err);
+			&container->file.source, &own, err);
 	if (r == 0)
 		r = cpio_walk(input, &visitor, &flattener, err);
 	return r < 0 ? r : storer_finish(&flattener.storer, err);
@@ -244,6 +273,7 @@ static int index_container(struct container *container, const struct file_image 
 	struct cpio_input input = cpio_input_of_file(&open->source.fd, open->image.size);
 	int r;
 
+	pthread_mutex_init(&initramfs->lock, NULL);
 	initramfs->bytes = container->whole;
 	if (container->format != FORMAT_UKI)
 		return index_input(initramfs, &input, recipe, err);
@@ -257,30 +287,14 @@ static int index_container(struct container *container, const struct file_image 
 	return r;
 }
 
-/* A cut between two entries leaves no other trace, unless it also cuts a compressed stream. */
-static int check_end(struct loader *loader, const struct layer *layer)
-{
-	const struct initramfs *initramfs = layer->initramfs;
-
-	if (initramfs->members.count == 0 || member_is_trailer(array_last(&initramfs->members)))
-		return 0;
-	if (!array_last(&initramfs->segments)->segment.codec)
-		return error_set(loader->err, -EBADMSG,
-				 "%s: has no trailer, so it seems cut short; if it is whole, pipe "
-				 "it through gzip",
-				 layer->label);
-	diagnose_warning(&loader->stack->diagnostics, "no-trailer", "",
-			 "%s: has no trailer, so whatever packed it may have failed", layer->label);
-	return 0;
-}
+static const struct container_kind kind = { .size = sizeof(struct initramfs),
+					    .read = index_container,
+					    .cleanup = initramfs_cleanup };
 
 int initramfs_load(struct loader *loader, struct found *found, struct layer *layer)
 {
-	const struct recipe *recipe = loader->recipe;
+	struct diagnostics *diagnostics = &loader->stack->diagnostics;
 	const char *obstacle;
-	struct container_kind kind = { .size = sizeof(struct initramfs),
-				       .read = index_container,
-				       .cleanup = initramfs_cleanup };
 	int r = loader_need_container(loader, found, layer, &kind);
 
 	if (r < 0)
@@ -288,7 +302,40 @@ int initramfs_load(struct loader *loader, struct found *found, struct layer *lay
 	layer->initramfs = (const struct initramfs *)layer->container;
 	obstacle = layer->container->remote ? remote_obstacle(layer->container->remote) : NULL;
 	if (obstacle)
-		diagnose_warning(&loader->stack->diagnostics, "through-mount", "",
-				 "%s: read through the mount: %s", layer->label, obstacle);
-	return recipe->rules->flattens ? check_end(loader, layer) : 0;
+		diagnose_warning(diagnostics, "through-mount", "", "%s: read through the mount: %s",
+				 layer->label, obstacle);
+	if (array_last(&layer->initramfs->segments)->segment.lacks_trailer)
+		diagnose_warning(diagnostics, "no-trailer", "", "%s: " NO_TRAILER_WARNING,
+				 layer->label);
+	return 0;
+}
+
+/* The flat form is kept, so a mount makes it once for all of its generations and hosts. */
+int layer_flatten(struct layer *layer, const struct recipe *recipe, const char *reason,
+		  struct diagnostics *diagnostics, struct error *err)
+{
+	struct initramfs *initramfs = (struct initramfs *)layer->container;
+	struct found found = { .format = initramfs->container.format,
+			       .key = initramfs->container.key,
+			       .file = initramfs->container.file,
+			       .bytes = initramfs->container.whole };
+	struct recipe own = *recipe;
+	struct rules rules = *recipe->rules;
+	int r;
+	LOCKED(&initramfs->lock);
+
+	/* The owner is the one that the image was loaded with, which a `layer` line may have given.
+	 */
+	rules.owner = found.key.owner;
+	own.rules = &rules;
+	found.key.flattens = true;
+	r = initramfs->flat ? 0 : container_read(&found, &kind, &own, &initramfs->flat, err);
+	if (r != 0) {
+		container_release(TAKE(initramfs->flat));
+		return r;
+	}
+	layer->initramfs = (const struct initramfs *)initramfs->flat;
+	diagnose_note(diagnostics, "flattened", "", "%s: " FLATTENED "%s", layer->label, reason);
+	container_tell(initramfs->flat, layer->label, diagnostics);
+	return 0;
 }

@@ -1,6 +1,8 @@
 /* An existing initramfs as a source: the index of its members. */
 #pragma once
 
+#include <pthread.h>
+
 #include "format/walk.h"
 #include "source/container.h"
 
@@ -14,13 +16,17 @@ struct initramfs {
 	struct joined_image sections; /* of a UKI */
 	const struct image *bytes;    /* `sections`, or the whole container */
 	/*
-	 * With --flatten no member is `packed`, their data is in the container's store, and the
-	 * rules have been applied to them.
+	 * If it is flattened, no member is `packed`, their data is in the container's store, and
+	 * the rules have been applied to them.
 	 */
 	bool is_flattened;
 	ARRAY(struct cpio_member) members;
 	ARRAY(struct indexed_segment) segments;
 	uint64_t bootconfig; /* its offset, or the size of the whole */
+
+	/* Its flattened form, once a whiteout has needed that. It borrows from this one. */
+	pthread_mutex_t lock;
+	struct container *flat;
 };
 
 /* The image that the data of its members is in. */

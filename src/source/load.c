@@ -2,13 +2,12 @@
 #include <string.h>
 
 #include "source/kind.h"
+#include "source/oci/manifest.h"
 
 static load_fn *const loaders[] = {
-	[FORMAT_FOLDER] = folder_load,
-	[FORMAT_LIST] = list_load,
-	[FORMAT_INITRAMFS] = initramfs_load,
-	[FORMAT_UKI] = initramfs_load,
-	[FORMAT_TAR] = tar_load,
+	[FORMAT_FOLDER] = folder_load,      [FORMAT_LAYOUT] = tar_load,
+	[FORMAT_LIST] = list_load,          [FORMAT_INITRAMFS] = initramfs_load,
+	[FORMAT_UKI] = initramfs_load,      [FORMAT_TAR] = tar_load,
 	[FORMAT_COMPRESSED_TAR] = tar_load,
 };
 
@@ -29,16 +28,60 @@ static bool find_mounted(const char *path, struct found *found)
 	return true;
 }
 
+static int describe_file(struct loader *loader, struct found *found)
+{
+	struct node node;
+	int r = tracked_describe_file(&loader->stack->tracked, found->location, &found->st,
+				      loader->recipe->rules, &node, loader->err);
+
+	if (r < 0)
+		return r;
+	found->file = file_image_of(
+		&(struct source_file){ .path = found->location, .stamp = node.stamp, .fd = -1 });
+	found->bytes = &found->file.image;
+	return 0;
+}
+
+/* A folder that is an OCI layout is found as its index. The marker is tracked, and not read. */
+static int find_in_folder(struct loader *loader, struct found *found)
+{
+	AUTO_FREE char *marker = path_join(found->location, OCI_MARKER);
+	AUTO_FREE char *index = path_join(found->location, OCI_INDEX);
+	AUTO_FREE char *blobs = path_join(found->location, OCI_BLOBS);
+	struct tracked *tracked = &loader->stack->tracked;
+	const char *const paths[] = { marker, index };
+	bool has_marker;
+
+	if (!marker || !index || !blobs)
+		return error_memory(loader->err);
+	has_marker = access(marker, F_OK) == 0;
+	if (!has_marker && (access(index, F_OK) < 0 || access(blobs, F_OK) < 0))
+		return 0;
+	found->format = FORMAT_LAYOUT;
+	found->key.folder = found->location;
+	for (size_t i = !has_marker; i < COUNT_OF(paths); i++) {
+		size_t at = tracked->list.count;
+		int r = tracked_follow(tracked, paths[i], &found->location, &found->st,
+				       loader->err);
+
+		if (r < 0)
+			return r;
+		tracked->list.items[at].roles = 1U << ROLE_BLOB;
+	}
+	return S_ISREG(found->st.st_mode)
+		       ? describe_file(loader, found)
+		       : error_set(loader->err, -EINVAL, "%s: is not a regular file", index);
+}
+
 static int find_by_path(struct loader *loader, const struct source *source, struct found *found)
 {
 	struct tracked *tracked = &loader->stack->tracked;
 	const char *path = source->path;
 	size_t index = tracked->list.count;
-	struct node node;
 	int r = tracked_follow(tracked, path, &found->location, &found->st, loader->err);
 
 	if (r == 0 && S_ISDIR(found->st.st_mode))
-		return 0;
+		return find_in_folder(loader, found);
 	if (r == 0 && tracked->list.items[index].is_redirected)
 		path = found->location;
 	/* Under sudo, only the user behind it may look into that user's mount. */
@@ -54,14 +97,7 @@ static int find_by_path(struct loader *loader, const struct source *source, stru
 	if (!S_ISREG(found->st.st_mode))
 		return error_set(loader->err, -EINVAL,
 				 "%s: is not a directory, a list or an initramfs", source->label);
-	r = tracked_describe_file(tracked, found->location, &found->st, loader->recipe->rules,
-				  &node, loader->err);
-	if (r < 0)
-		return r;
-	found->file = file_image_of(
-		&(struct source_file){ .path = found->location, .stamp = node.stamp, .fd = -1 });
-	found->bytes = &found->file.image;
-	return 0;
+	return describe_file(loader, found);
 }
 
 static int find(struct loader *loader, const struct source *source, struct found *found)
@@ -85,57 +121,99 @@ static uint64_t hash_of(const struct source_file *file)
 
 static bool is_container_of(const void *item, const void *key)
 {
-	const struct source_file *a = &((const struct container *)item)->file.source, *b = key;
+	const struct container *container = item;
+	const struct found *found = key;
+	const struct container_key *a = &container->key, *b = &found->key;
 
-	return stamp_equal(&a->stamp, &b->stamp) && strcmp(a->path, b->path) == 0;
+	return stamp_equal(&container->file.source.stamp, &found->file.source.stamp) &&
+	       strcmp(container->file.source.path, found->file.source.path) == 0 &&
+	       strcmp(a->choice ?: "", b->choice ?: "") == 0 &&
+	       strcmp(a->folder ?: "", b->folder ?: "") == 0 &&
+	       memcmp(&a->owner, &b->owner, sizeof(a->owner)) == 0 && a->flattens == b->flattens;
 }
 
-static struct container *container_in(const struct stack *stack, const struct source_file *file)
+static struct container *container_in(const struct stack *stack, const struct found *found)
 {
-	return stack && file->path ? table_find(&stack->containers_by_stamp, hash_of(file),
-						is_container_of, file)
-				   : NULL;
+	return stack && found->file.source.path
+		       ? table_find(&stack->containers_by_stamp, hash_of(&found->file.source),
+				    is_container_of, found)
+		       : NULL;
 }
 
 static int identify(struct loader *loader, struct found *found, struct layer *layer)
 {
-	const struct source_file *file = &found->file.source;
+	const struct rules *rules = loader->recipe->rules;
 
-	found->format = FORMAT_FOLDER;
+	found->key.choice = layer->source->choice;
+	found->key.flattens = rules->flattens;
+	if (rules->owner.rule == OWNER_FIXED)
+		found->key.owner = rules->owner;
 	layer->container =
-		container_in(loader->stack, file) ?: container_in(loader->previous, file);
+		container_in(loader->stack, found) ?: container_in(loader->previous, found);
 	if (!layer->container)
-		return found->bytes ? image_sniff(found->bytes, layer->label, &found->format,
-						  loader->err)
-				    : 0;
+		return found->bytes && !found->key.folder ? image_sniff(found->bytes, layer->label,
+									&found->format, loader->err)
+							  : 0;
 	atomic_fetch_add(&layer->container->references, 1);
 	found->format = layer->container->format;
 	return 0;
 }
 
-static int add_layer(struct loader *loader, const struct source *source)
+static void layer_cleanup(struct layer *layer)
 {
-	AUTO(found) struct found found = { 0 };
-	const struct source_file *file;
-	struct layer *layer;
+	free(layer->items.items);
+	container_release(layer->container);
+}
+
+/* The layers that a list names come before its own, so that is added last. */
+int loader_add(struct loader *loader, const struct source *source)
+{
+	AUTO(found) struct found found = { .format = FORMAT_FOLDER };
+	AUTO(layer) struct layer layer = { .label = source->label, .source = source };
+	struct stack *stack = loader->stack;
 	int r = find(loader, source, &found);
 
-	if (r < 0)
-		return r;
-	if (array_push(&loader->stack->layers, ((struct layer){ .label = source->label })) < 0)
-		return error_memory(loader->err);
-	layer = array_last(&loader->stack->layers);
-	layer->identity = source->path ? found.file.source.stamp : source->identity;
-	r = identify(loader, &found, layer);
+	layer.identity = source->path ? found.file.source.stamp : source->identity;
 	if (r == 0)
-		r = loaders[found.format](loader, &found, layer);
-	if (r < 0 || !layer->container)
+		r = identify(loader, &found, &layer);
+	if (r == 0)
+		r = loaders[found.format](loader, &found, &layer);
+	if (r != 0)
 		return r;
-	file = &layer->container->file.source;
-	if (!container_in(loader->stack, file) &&
-	    table_add(&loader->stack->containers_by_stamp, hash_of(file), layer->container) < 0)
+	if (source->choice && !(layer.container && layer.container->is_container_image))
+		return error_set(loader->err, -ENOENT,
+				 "%s: does not exist, and what is before :%s is no container image",
+				 source->label, source->choice);
+	if (array_reserve(&stack->layers, 1) < 0 ||
+	    (layer.container && !container_in(stack, &found) &&
+	     table_add(&stack->containers_by_stamp, hash_of(&found.file.source), layer.container) <
+		     0))
 		return error_memory(loader->err);
-	return r;
+	stack->layers.items[stack->layers.count++] = layer;
+	layer = (struct layer){ 0 };
+	return 0;
+}
+
+/* What belongs to the owner of a child of --each becomes root's, as the caller's own files do. */
+static int add_child(const struct loader *outer, const struct source *child)
+{
+	struct loader loader = *outer;
+	struct recipe recipe = *outer->recipe;
+	struct rules rules = *recipe.rules;
+	struct resolved real;
+	struct stat st;
+
+	/* Whatever keeps it from being looked at here is told when it is loaded. */
+	if (rules.owner.rule == OWNER_MAPPED &&
+	    resolve_path(child->path, loader.stack->tracked.inherited, &real) == 0 &&
+	    stat(real.path, &st) == 0 && st.st_uid != 0) {
+		rules.owner.child_uid = st.st_uid;
+		rules.owner.child_gid = st.st_gid;
+	}
+	recipe.rules = &rules;
+	recipe.host = path_name(child->path);
+	loader.recipe = &recipe;
+	return loader_add(&loader, child);
 }
 
 static int find_place(struct loader *loader, const char *option, const char *given,
@@ -182,9 +260,9 @@ int stack_load(struct loader *loader, const struct stack *common, const struct s
 	tracked->inherited = recipe->is_live ? &recipe->inherited : NULL;
 	r = begin_stack(loader, common);
 	for (size_t i = 0; r == 0 && !common && i < recipe->sources.count; i++)
-		r = add_layer(loader, &recipe->sources.items[i]);
+		r = loader_add(loader, &recipe->sources.items[i]);
 	if (r == 0 && last)
-		r = add_layer(loader, last);
+		r = add_child(loader, last);
 	if (r == 0 && recipe->is_live && recipe->twins.folder &&
 	    tracked_add_folder(tracked, recipe->twins.folder) < 0)
 		return error_memory(loader->err);

@@ -6,11 +6,21 @@
 #include "base/table.h"
 #include "format/newc.h"
 
-static uint32_t id_under(enum owner_rule rule, uint32_t given, uint32_t id)
+static void set_owner(struct node *node, const struct owner *owner, bool minds_set_id)
 {
-	if (rule == OWNER_FIXED)
-		return given;
-	return rule == OWNER_MAPPED && id == given ? 0 : id;
+	uint32_t uid = node->uid, gid = node->gid;
+
+	if (owner->rule == OWNER_FIXED) {
+		node->uid = owner->uid;
+		node->gid = owner->gid;
+	} else if (owner->rule == OWNER_MAPPED) {
+		node->uid = uid == owner->uid || uid == owner->child_uid ? 0 : uid;
+		node->gid = gid == owner->gid || gid == owner->child_gid ? 0 : gid;
+	}
+	if (minds_set_id && owner->rule == OWNER_FIXED && S_ISREG(node->mode) &&
+	    ((node->mode & S_ISUID && node->uid != uid) ||
+	     (node->mode & S_ISGID && node->gid != gid)))
+		node->flags |= NODE_REOWNED;
 }
 
 void node_set_mtime(struct node *node, int64_t seconds, const struct rules *rules)
@@ -25,10 +35,8 @@ void node_set_mtime(struct node *node, int64_t seconds, const struct rules *rule
 
 void node_adopt(struct node *node, int64_t mtime, const struct rules *rules)
 {
-	if (rules->owner.rule == OWNER_FIXED) {
-		node->uid = rules->owner.uid;
-		node->gid = rules->owner.gid;
-	}
+	if (rules->owner.rule == OWNER_FIXED)
+		set_owner(node, &rules->owner, true);
 	node_set_mtime(node, mtime, rules);
 }
 
@@ -43,8 +51,10 @@ void node_describe(struct node *node, const struct stat *st, const struct rules 
 {
 	node->stamp = stamp_of(st);
 	node->mode = st->st_mode;
-	node->uid = id_under(owner->rule, owner->uid, st->st_uid);
-	node->gid = id_under(owner->rule, owner->gid, st->st_gid);
+	node->uid = st->st_uid;
+	node->gid = st->st_gid;
+	/* The owner on a `tree` line is for that one folder, and so is taken to be meant. */
+	set_owner(node, owner, owner == &rules->owner);
 	node_set_mtime(node, st->st_mtime, rules);
 	if (S_ISREG(st->st_mode))
 		node->size = st->st_size;
@@ -106,6 +116,13 @@ struct range node_data(const struct node *node, struct node_image *room)
 		data.image = &room->backed.image;
 	}
 	return data;
+}
+
+bool node_hides_console(const struct node *node, const char *folder, size_t length)
+{
+	length -= length > 0 && folder[length - 1] == '/';
+	return S_ISREG(node->mode) && node->size == 0 && length == strlen("dev") &&
+	       memcmp(folder, "dev", length) == 0 && strcmp(node->name, "console") == 0;
 }
 
 int node_admit_file(struct node *node, struct error *err)

@@ -19,6 +19,7 @@ enum node_flag {
 	NODE_CAPABLE = 1 << 7,   /* it has file capabilities */
 	NODE_IN_IMAGE = 1 << 8,  /* of a container, so its data is in `image` */
 	NODE_BACKED = 1 << 9,    /* it is the start of a backed_node, and so must not be copied */
+	NODE_REOWNED = 1 << 10,  /* it is set-ID, and --owner has changed whom it runs as */
 };
 
 /* Immutable once built. The strings belong to whatever holds the node. */
@@ -72,6 +73,15 @@ struct node_image {
 
 /* A node's data is always a range of some image, which may be kept in `room`. */
 struct range node_data(const struct node *node, struct node_image *room);
+
+#define CONSOLE_NAME "dev/console"
+#define REOWNED_WARNING " is set-ID, and now runs as the owner that was given in place of its own"
+
+/*
+ * Whether it is the empty file that docker export has for the console, which would take the place
+ * of the kernel's device. Its folder is `length` bytes of `folder`, with or without a final slash.
+ */
+bool node_hides_console(const struct node *node, const char *folder, size_t length);
 
 /* Refuses a regular file that the format cannot hold. */
 int node_admit_file(struct node *node, struct error *err);

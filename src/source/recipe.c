@@ -101,11 +101,11 @@ int recipe_init(struct recipe *recipe, const struct rules *rules, struct error *
 	return recipe->excludes ? 0 : error_memory(err);
 }
 
-struct recipe recipe_of_one(const struct recipe *recipe, size_t source)
+struct recipe recipe_of_one(const struct recipe *recipe, const struct source *source)
 {
 	struct recipe one = *recipe;
 
-	one.sources.items += source;
+	one.sources.items = (struct source *)source;
 	one.sources.count = 1;
 	return one;
 }
@@ -119,8 +119,28 @@ char *recipe_locate(const struct recipe *recipe, const char *location)
 	return folder ? path_absolute(folder, location) : NULL;
 }
 
+void source_split_choice(struct source *source)
+{
+	const char *colon = strchr(source->label, ':');
+	size_t length = strlen(source->path);
+	struct stat st;
+
+	if (!colon || lstat(source->path, &st) == 0 || errno != ENOENT)
+		return;
+	for (; colon && !source->choice; colon = strchr(colon + 1, ':')) {
+		char *end = source->path + length - strlen(colon);
+
+		*end = '\0';
+		if (colon > source->label && colon[1] && lstat(source->path, &st) == 0)
+			source->choice = colon + 1;
+		else
+			*end = ':';
+	}
+}
+
 int recipe_add_source(struct recipe *recipe, const char *label, struct error *err)
 {
+	AUTO_FREE char *path = NULL;
 	AUTO_CLOSE int fd = -1;
 	struct source *source;
 
@@ -138,12 +158,15 @@ int recipe_add_source(struct recipe *recipe, const char *label, struct error *er
 		source->label = standard_input;
 		return read_once(recipe, source, STDIN_FILENO, err);
 	}
-	if (!is_read_once(label)) {
-		source->path = path_absolute(recipe->cwd, label);
-		return source->path ? 0 : error_memory(err);
-	}
+	source->path = path_absolute(recipe->cwd, label);
+	if (!source->path)
+		return error_memory(err);
+	source_split_choice(source);
+	if (!is_read_once(source->path))
+		return 0;
+	path = TAKE(source->path);
 	/* Without a writer, a pipe then reads as empty rather than hang. */
-	fd = open(label, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	return fd < 0 ? error_errno(err, "%s", label) : read_once(recipe, source, fd, err);
 }
 

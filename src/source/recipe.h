@@ -13,8 +13,9 @@
 #include "source/spool.h"
 
 struct source {
-	const char *label; /* as the user wrote it */
-	char *path;        /* absolute; NULL for a pipe or a descriptor, which was read at once */
+	const char *label;  /* as the user wrote it */
+	char *path;         /* absolute; NULL for a pipe or a descriptor, which was read at once */
+	const char *choice; /* the end of the label, if that is SOURCE:CHOICE; or NULL */
 
 	/* Of a source without a path. */
 	struct stamp identity; /* of what it was read from */
@@ -37,7 +38,9 @@ struct recipe {
 	ARRAY(struct place) left_out; /* the job's own outputs, or its mount point */
 	struct twin_rule twins;
 	struct spool_rule spool;
-	bool is_live; /* it is loaded again and again, for a mount */
+	bool is_live;     /* it is loaded again and again, for a mount */
+	bool repacks;     /* an image that has to be flattened is going to be compressed again */
+	const char *host; /* the value of ${HOST} while a child of --each is loaded, or NULL */
 	struct globs *excludes;
 };
 
@@ -46,8 +49,13 @@ void recipe_cleanup(struct recipe *recipe);
 
 /* "-", pipes and files that no path names are read here and now. Borrows the label. */
 int recipe_add_source(struct recipe *recipe, const char *label, struct error *err);
-/* A copy of the recipe with one of its sources. It borrows everything, and needs no cleanup. */
-struct recipe recipe_of_one(const struct recipe *recipe, size_t source);
+/* A copy of the recipe with `source` alone. It borrows everything, and needs no cleanup. */
+struct recipe recipe_of_one(const struct recipe *recipe, const struct source *source);
+/*
+ * If the source's path leads nowhere, but does without a colon and what follows, cuts that off and
+ * makes it the choice. The path must end as the label does.
+ */
+void source_split_choice(struct source *source);
 /* A location in a list as a new, absolute path; NULL without memory. */
 char *recipe_locate(const struct recipe *recipe, const char *location);
 

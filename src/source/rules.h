@@ -12,6 +12,7 @@ enum owner_rule {
 struct owner {
 	enum owner_rule rule;
 	uint32_t uid, gid;
+	uint32_t child_uid, child_gid; /* are mapped as well: those of a child under --each, or 0 */
 };
 
 enum mtime_rule {

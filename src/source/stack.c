@@ -70,7 +70,7 @@ static bool has_entries(const struct initramfs *initramfs, const struct indexed_
 	return false;
 }
 
-const struct codec *stack_codec(const struct stack *stack)
+const struct codec *stack_codec(const struct stack *stack, bool of_flattened_only)
 {
 	const struct codec *codec = NULL;
 
@@ -79,7 +79,8 @@ const struct codec *stack_codec(const struct stack *stack)
 			const struct indexed_segment *indexed =
 				&layer->initramfs->segments.items[i];
 
-			if (indexed->segment.codec && has_entries(layer->initramfs, indexed))
+			if (indexed->segment.codec && has_entries(layer->initramfs, indexed) &&
+			    (!of_flattened_only || layer->initramfs->is_flattened))
 				codec = indexed->segment.codec;
 		}
 	return codec;

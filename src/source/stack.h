@@ -11,15 +11,28 @@ struct layer_item {
 	const struct node *node;    /* NULL to say nothing of the name itself */
 	const struct folder *below; /* what a folder on the disk holds, or NULL */
 	unsigned line;              /* of a list, or 0 */
+	bool passes; /* if it is a folder, its mode may be only what mkdir has given it */
 };
+
+typedef ARRAY(struct layer_item) item_array;
+
+/* A whiteout: a name of the earlier layers that is to go. */
+struct removal {
+	const char *name;
+	bool is_opaque; /* only what is in it goes */
+};
+
+typedef ARRAY(struct removal) removal_array;
 
 /* What any kind of source yields: items, with folders before what is in them, or else members. */
 struct layer {
 	const char *label;
-	struct stamp identity; /* of the file that the source is, unless it is a folder */
-	ARRAY(struct layer_item) items;
+	const struct source *source;
+	struct stamp identity;         /* of the file that the source is, unless it is a folder */
+	const removal_array *removals; /* sorted, and applied before the items; or NULL */
+	item_array items;
 	struct container *container;       /* held, or NULL */
-	const struct initramfs *initramfs; /* `container`, if it is an initramfs */
+	const struct initramfs *initramfs; /* if `container` is one: that, or its flat form */
 	bool drops_members;                /* merging sets it */
 };
 
@@ -43,6 +56,7 @@ struct stack {
 
 	/* The rest is about the layers that are not borrowed. */
 	struct diagnostics diagnostics; /* kept; resolving, merging and planning add theirs */
+	size_t layer_lines;
 	ARRAY(struct scan *) scans;
 	struct table scans_by_place, containers_by_stamp; /* for the next load to reuse */
 	struct tracked tracked;
@@ -54,8 +68,8 @@ struct stack *stack_new(void);
 void stack_free(struct stack *stack);
 DEFINE_AUTO(stack, stack_free)
 
-/* The compression of the last member that has any, among all images; or NULL. */
-const struct codec *stack_codec(const struct stack *stack);
+/* The compression of the last member that has any, among the images; or NULL. */
+const struct codec *stack_codec(const struct stack *stack, bool of_flattened_only);
 
 /* Visits each folder of each scan, until a visit fails. */
 int stack_each_contents(const struct stack *stack, scan_contents_fn visit, void *context);

@@ -35,6 +35,13 @@ static int add_piece(struct store *store, const struct image *image, uint64_t si
 	return joined_image_add(&store->data, piece) < 0 ? error_memory(err) : 0;
 }
 
+int store_add_image(struct store *store, const struct image *image, uint64_t *offset,
+		    struct error *err)
+{
+	*offset = round_up(store->data.image.size, BLOCK_MOST);
+	return add_piece(store, image, image->size, err);
+}
+
 int storer_init(struct storer *storer, struct store *store, const struct image *container,
 		const struct source_file *file, const struct recipe *recipe, struct error *err)
 {
@@ -146,9 +153,7 @@ static int place_file(struct storer *storer, uint64_t *offset, struct error *err
 		return r;
 	own = storer->spool ? &storer->spool->file.image
 			    : keep_twin(store, &storer->candidate.file);
-	r = own ? add_piece(store, own, own->size, err) : error_memory(err);
-	*offset = array_last(&store->data.pieces)->at;
-	return r;
+	return own ? store_add_image(store, own, offset, err) : error_memory(err);
 }
 
 int storer_end_file(struct storer *storer, uint64_t *offset, struct error *err)

@@ -7,7 +7,7 @@
 #include "base/table.h"
 #include "source/twin.h"
 
-/* Must not be moved. */
+/* Must not be moved while anything points to its `data`. */
 struct store {
 	struct joined_image data; /* the container first; complete once the store is finished */
 	struct spool *spool;      /* NULL until it is needed */
@@ -19,6 +19,9 @@ struct store {
 };
 
 void store_cleanup(struct store *store);
+/* Adds all of an image, which it borrows, and sets *offset to where that is in store->data. */
+int store_add_image(struct store *store, const struct image *image, uint64_t *offset,
+		    struct error *err);
 /* Whether the file at `offset` has been compared with this candidate, and differs from it. */
 bool store_differs(const struct store *store, uint64_t offset, const struct stamp *candidate);
 

@@ -1,4 +1,4 @@
-/* Laying a folder or a list over the tree. */
+/* Laying a folder, a list or a tar over the tree. */
 #include "tree/merger.h"
 
 /* A node, and what it holds if it is a folder on the disk. */
@@ -8,6 +8,7 @@ struct arrival {
 	const struct node *node;
 	const struct folder *below;
 	struct provenance from;
+	bool passes; /* as in layer_item */
 };
 
 struct placer {
@@ -47,7 +48,7 @@ static int reach_folder(struct placer *placer, struct dentry **at, const char *p
 static int fill_folder(struct placer *placer, struct dentry *folder, const struct folder *below)
 {
 	const struct contents *contents = below ? below->contents : NULL;
-	struct arrival arrival = { .from = placer->fs->from };
+	struct arrival arrival = { .from = placer->fs->from, .passes = true };
 	bool grafts;
 	int r = 0;
 
@@ -74,10 +75,38 @@ static int fill_folder(struct placer *placer, struct dentry *folder, const struc
 	return r;
 }
 
-static void describe_folder(struct rootfs *fs, struct dentry *folder, const struct node *node)
+/* Whether a folder has no more than mkdir gives it, with a umask of 022 or 002. */
+static bool is_as_made(const struct node *node)
 {
-	folder->inode->node = node;
-	folder->from = fs->from;
+	return (node->mode & ALLPERMS & ~S_IWGRP) == 0755 && node->uid == 0 && node->gid == 0;
+}
+
+/* A folder that only passes through an existing one leaves the mode and owner of that alone. */
+static int describe_folder(struct placer *placer, struct dentry *folder,
+			   const struct arrival *arrival)
+{
+	const struct node *old = folder->inode->node, *node = arrival->node;
+	bool meets = arrival->passes && old != placer->merger->implied;
+	char path[NEWC_NAMESIZE_MAX];
+
+	if (meets && is_as_made(node) && (old->mode != node->mode || old->uid || old->gid)) {
+		struct node kept = { .name = "",
+				     .mode = old->mode,
+				     .uid = old->uid,
+				     .gid = old->gid,
+				     .mtime = node->mtime };
+
+		node = arena_copy(&placer->fs->arena, &kept, sizeof(kept));
+	} else if (meets && old->mode & S_IXOTH && old->mode & ~node->mode & S_IRWXO &&
+		   dentry_path(folder, path)) {
+		diagnose_warning(placer->merger->diagnostics, "folder-closed", path,
+				 "%s: closes /%s, which %s has open to all: %04o becomes %04o",
+				 placer->fs->from.label, path, folder->from.label,
+				 old->mode & ALLPERMS, node->mode & ALLPERMS);
+	}
+	folder->inode->node = node ?: old;
+	folder->from = placer->fs->from;
+	return node ? 0 : error_memory(placer->merger->err);
 }
 
 /* Whether two names of one source meet. A line may override what a graft brings by that name. */
@@ -125,10 +154,9 @@ static int place_in(struct placer *placer, struct dentry *folder, const struct a
 
 	if (r < 0)
 		return r;
-	if (is_folder && dentry_is(existing, S_IFDIR)) {
-		describe_folder(placer->fs, existing, arrival->node);
-		return fill_folder(placer, existing, arrival->below);
-	}
+	if (is_folder && dentry_is(existing, S_IFDIR))
+		return describe_folder(placer, existing, arrival)
+			       ?: fill_folder(placer, existing, arrival->below);
 	if (!is_folder || !dentry_is(existing, S_IFLNK))
 		return override(placer, folder, arrival, existing);
 	if (!placer->fs->from.through_symlink)
@@ -151,6 +179,12 @@ static int place(struct placer *placer, const struct arrival *arrival)
 		     : place_in(placer, folder, arrival);
 }
 
+/* The `.` of a plain tar is mostly the folder in which someone has happened to pack it. */
+static bool suits_root(const struct node *node)
+{
+	return node->uid == 0 && node->gid == 0 && (node->mode & 0555) == 0555;
+}
+
 static int add_item(struct placer *placer, const struct layer_item *item)
 {
 	struct rootfs *fs = placer->fs;
@@ -159,6 +193,7 @@ static int add_item(struct placer *placer, const struct layer_item *item)
 		.parent_length = path_name(item->name) - item->name,
 		.node = item->node,
 		.below = item->below,
+		.passes = item->passes,
 	};
 
 	fs->from.line = item->line;
@@ -168,8 +203,10 @@ static int add_item(struct placer *placer, const struct layer_item *item)
 		return dentry_is(rootfs_reach(fs, arrival.parent, arrival.parent_length), S_IFLNK)
 			       ? defer(placer, &arrival)
 			       : place(placer, &arrival);
-	if (item->node) {
-		describe_folder(fs, &fs->root, item->node);
+	if (item->node && (!item->passes || suits_root(item->node))) {
+		if (describe_folder(placer, &fs->root, &arrival) < 0)
+			return -ENOMEM;
+
 		placer->merger->tree->has_explicit_root = true;
 	}
 	return fill_folder(placer, &fs->root, item->below);
@@ -178,7 +215,7 @@ static int add_item(struct placer *placer, const struct layer_item *item)
 int merge_items(struct merger *merger, const struct layer *layer)
 {
 	struct placer placer = { .merger = merger, .fs = merger->fs };
-	int r = 0;
+	int r = merge_removals(merger, layer);
 
 	for (size_t i = 0; r == 0 && i < layer->items.count; i++)
 		r = add_item(&placer, &layer->items.items[i]);

@@ -20,20 +20,24 @@ static bool is_earlier(const struct rootfs *fs, const struct dentry *dentry)
 	return dentry && dentry->parent && dentry->from.layer != fs->from.layer;
 }
 
+/* The planner can put nothing in the place of a folder that a forwarded image has filled. */
 static int note_entered(struct member_merger *members, const struct inode *folder)
 {
-	return set_add(&members->merger->tree->entered, (uintptr_t)folder);
+	return members->unpack.flattens
+		       ? 0
+		       : set_add(&members->merger->tree->entered, (uintptr_t)folder);
 }
 
 /* Notes the folders and symlinks on a member's way that this initramfs does not make for itself. */
 static int note_trail(struct member_merger *members)
 {
 	array_each(passed, &members->trail) {
-		const struct dentry *dentry = *passed;
+		struct dentry *dentry = *passed;
 		bool is_borrowed = (dentry_is(dentry, S_IFDIR) || dentry_is(dentry, S_IFLNK)) &&
 				   (is_earlier(members->fs, dentry) ||
 				    dentry->inode->node == members->merger->implied);
 
+		dentry->images |= layer_bit(members->fs->from.layer);
 		if (is_borrowed && !set_has(&members->passed, (uintptr_t)dentry->inode) &&
 		    (set_add(&members->passed, (uintptr_t)dentry->inode) < 0 ||
 		     array_push(&members->route->passed, binding_of(dentry)) < 0 ||
@@ -95,29 +99,23 @@ static int make_way(struct member_merger *members, const struct cpio_member *mem
 	return r;
 }
 
-static void remark_on(const struct merger *merger, const struct cpio_member *member,
+static void remark_on(const struct member_merger *members, const struct cpio_member *member,
 		      enum unpack_fault fault)
 {
+	const struct merger *merger = members->merger;
 	const char *label = merger->fs->from.label;
 	const char *name = member->name + (text_starts_with(member->name, "./") ? 2 : 0);
 
 	if (fault != UNPACK_FINE)
 		diagnose_warning(merger->diagnostics, "entry-fault", name, "%s: %s %s", label, name,
 				 unpack_fault_text(fault));
-	if (fault != UNPACK_FINE || merger->recipe->rules->flattens)
+	if (fault != UNPACK_FINE || members->unpack.flattens)
 		return;
 	if (name != member->name && S_ISREG(member->header.mode) && newc_is_early(name))
 		diagnose_warning(merger->diagnostics, "not-loaded-early", member->name,
 				 "%s: %s is not found early, because of its ./; pack it without, "
 				 "give its folder, or use --flatten",
 				 label, member->name);
-	else if (!member_is_trailer(member) && !member_is_filler(member) &&
-		 recipe_excludes(merger->recipe, name, S_ISDIR(member->header.mode)))
-		diagnose_warning(
-			merger->diagnostics, "exclude-in-image", name,
-			"%s: %s stays, since --exclude does not reach into an image without "
-			"--flatten",
-			label, name);
 }
 
 /* A root that is there only as a filler, or for want of any other, yields to one that was meant. */
@@ -150,7 +148,9 @@ static int apply(struct member_merger *members, const struct cpio_member *member
 	if (unpack_apply(&members->unpack, member, step, &made) < 0 ||
 	    (made && made->folder && note_entered(members, made->folder) < 0))
 		return error_memory(merger->err);
-	remark_on(merger, member, step->fault);
+	if (made)
+		made->images |= layer_bit(members->fs->from.layer);
+	remark_on(members, member, step->fault);
 	if (unpack_drops(step->fault)) {
 		merger->tree->stack->layers.items[members->fs->from.layer - 1].drops_members = true;
 		return note_unplaced(members, member, FATE_DROPPED, NULL);
@@ -185,6 +185,8 @@ static int add_member(struct member_merger *members, const struct cpio_member *m
 		unpack_foresee(&members->unpack, member, &step);
 	if (note_trail(members) < 0)
 		return error_memory(members->merger->err);
+	if (step.existing)
+		step.existing->images |= layer_bit(members->fs->from.layer);
 	if (step.fault == UNPACK_KILLS_SYMLINK && is_earlier(members->fs, step.existing))
 		return note_unplaced(members, member, FATE_THROUGH, step.existing);
 	if (step.existing && is_earlier(members->fs, step.symlink) && !member->packed) {

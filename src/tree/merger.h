@@ -10,9 +10,15 @@ struct merger {
 	struct diagnostics *diagnostics;
 	const struct node *implied; /* a folder that no source describes */
 	struct table early;         /* of early_file: what an initramfs last said of each dentry */
+	/* For each layer that is forwarded, but has what a whiteout removes: why, or else NULL. */
+	const char **struck;
 	struct error *err;
 };
 
+/* Applies a layer's whiteouts, before its items. */
+int merge_removals(struct merger *merger, const struct layer *layer);
+/* Applies the whiteouts of layer number `layer` to what the lists below it have wanted. */
+void merge_removals_of_needs(struct merger *merger, unsigned layer);
 int merge_items(struct merger *merger, const struct layer *layer);
 int merge_members(struct merger *merger, const struct initramfs *initramfs, struct route *route);
 int merge_needs(struct merger *merger, const struct needs *needs);

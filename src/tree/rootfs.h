@@ -39,10 +39,19 @@ struct dentry {
 	const char *name;
 	struct inode *inode; /* NULL once unlinked */
 	struct provenance from;
+	/* layer_bit() of each forwarded layer with a member that has had this name, or passed it.
+	 */
+	uint64_t images;
 	uint64_t followed_in; /* for a symlink: the last lookup that went through it */
 };
 
 typedef ARRAY(struct dentry *) dentry_array;
+
+/* Layers that share a bit are only flattened together, where one of them would do. */
+static inline uint64_t layer_bit(unsigned layer)
+{
+	return (uint64_t)1 << layer % 64;
+}
 
 /* Must not be moved. */
 struct rootfs {

@@ -11,7 +11,8 @@
  * 1. The members of an initramfs follow the kernel's rules among themselves (members.c).
  * 2. A later name replaces only that name, and a later folder goes through an earlier symlink
  *    (items.c). A scanned folder is attached whole, as a graft, and only the names that another
- *    layer touches get a dentry. So a small layer over a large one costs little.
+ *    layer touches get a dentry. So a small layer over a large one costs little. A tar's whiteouts
+ *    come before its names (removals.c); if one strikes an initramfs, that is flattened.
  * 3. What ls needs is placed last, as one more layer, and gives way to the user's files (needs.c).
  * 4. Of each early file, the version that the kernel is to load is noted (early.c).
  *
@@ -95,7 +96,8 @@ static void merger_cleanup(struct merger *merger)
 	table_cleanup(&merger->early);
 }
 
-static int merge(struct tree *tree, const struct recipe *recipe, struct error *err)
+static int merge_once(struct tree *tree, const struct recipe *recipe, const char **struck,
+		      struct error *err)
 {
 	struct stack *stack = tree->stack;
 	struct rootfs *fs = &tree->fs;
@@ -106,6 +108,7 @@ static int merge(struct tree *tree, const struct recipe *recipe, struct error *e
 				 .recipe = recipe,
 				 .diagnostics = &stack->diagnostics,
 				 .implied = implied,
+				 .struck = struck,
 				 .err = err };
 	size_t count = stack->layers.count;
 	int r = 0;
@@ -130,6 +133,8 @@ static int merge(struct tree *tree, const struct recipe *recipe, struct error *e
 		fs->from = (struct provenance){ .label = stack->wants.items[0].label,
 						.layer = count + 1 };
 		r = merge_needs(&merger, tree->needs);
+		for (unsigned layer = 1; r == 0 && layer <= count; layer++)
+			merge_removals_of_needs(&merger, layer);
 	}
 	if (r == 0)
 		r = early_gather(&merger);
@@ -139,6 +144,33 @@ static int merge(struct tree *tree, const struct recipe *recipe, struct error *e
 	tree->has_own_root =
 		tree->has_explicit_root || (count > 0 && stack->layers.items[0].initramfs);
 	return merger_check_limits(&merger);
+}
+
+/* Flattening changes no name, so a second merge finds no further image that is struck. */
+static int merge(struct tree *tree, const struct recipe *recipe, struct error *err)
+{
+	struct stack *stack = tree->stack;
+	AUTO_FREE const char **struck = calloc(stack->layers.count + 1, sizeof(*struck));
+	size_t told = stack->diagnostics.kept.count, dropped = stack->diagnostics.dropped;
+	int r = struck ? merge_once(tree, recipe, struck, err) : error_memory(err);
+	bool is_final = true;
+
+	for (size_t i = 0; r == 0 && i < stack->layers.count; i++) {
+		if (struck[i] && is_final) {
+			stack->diagnostics.kept.count = told;
+			stack->diagnostics.dropped = dropped;
+			is_final = false;
+		}
+		if (struck[i])
+			r = layer_flatten(&stack->layers.items[i], recipe, struck[i],
+					  &stack->diagnostics, err);
+	}
+	if (r != 0 || is_final)
+		return r;
+	tree_drop_names(tree);
+	tree->has_explicit_root = false;
+	rootfs_init(&tree->fs);
+	return merge_once(tree, recipe, struck, err);
 }
 
 /* Ends the visits with 1 at the first private file. */

@@ -7,7 +7,7 @@ export PATH=$PATH:/usr/sbin:/sbin
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf scdoc fuse3 libfuse3-dev liburing-dev
 	libseccomp-dev libxxhash-dev zlib1g-dev libzstd-dev liblzma-dev liblz4-dev libbz2-dev liblzo2-dev
-	libarchive-dev libelf-dev libkmod-dev libjsmn-dev)
+	libarchive-dev libelf-dev libkmod-dev libjsmn-dev libssl-dev)
 
 die() {
 	echo "${0##*/}: $*" >&2

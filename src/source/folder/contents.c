@@ -240,6 +240,8 @@ static int examine(const struct reader *reader, struct node *node)
 	if (r < 0)
 		return r;
 	node_describe(node, &st, reader->request->recipe->rules, reader->request->owner);
+	if (node_hides_console(node, reader->request->path, strlen(reader->request->path)))
+		return 0;
 	if (st.st_nlink > 1 && !S_ISDIR(st.st_mode))
 		node->flags |= NODE_ALIASED;
 	if (S_ISREG(st.st_mode))

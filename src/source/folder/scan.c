@@ -257,7 +257,7 @@ int loader_scan(struct loader *loader, const char *location, const struct stat *
 /* The folder's own mode is that of wherever it happens to lie, and is not meant for the root. */
 int folder_load(struct loader *loader, struct found *found, struct layer *layer)
 {
-	struct layer_item item = { .name = "" };
+	struct layer_item item = { .name = "", .passes = true };
 	int r = loader_scan(loader, found->location, &found->st, "", &loader->recipe->rules->owner,
 			    &item.below);
 

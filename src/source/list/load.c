@@ -6,6 +6,9 @@
 
 #include "source/kind.h"
 
+#define NESTING_MAX 32
+#define LAYER_LINES_MAX 10000
+
 static int follow(const struct list_item *item, const struct recipe *recipe, struct stack *stack,
 		  const char **location, struct stat *st, struct error *err)
 {
@@ -53,6 +56,7 @@ int list_item_node(const struct list_item *item, const struct recipe *recipe, st
 	}
 	if (r < 0)
 		return r;
+	node.flags &= ~NODE_REOWNED;
 	node.mode = item->mode;
 	node.uid = item->uid;
 	node.gid = item->gid;
@@ -178,9 +182,66 @@ static int add_to_layer(struct loader *loader, const struct placed *placed, stru
 		.node = *placed->item->name || !placed->item->is_tree ? placed->node : NULL,
 		.below = placed->below,
 		.line = placed->item->line,
+		.passes = placed->item->is_tree,
+
 	};
 
 	return item.name && array_push(&layer->items, item) == 0 ? 0 : error_memory(loader->err);
+}
+
+/* Fails if the list is among those that have led to it, or if there are too many of them. */
+static int check_includers(const struct loader *loader, const struct layer *layer)
+{
+	unsigned depth = 0;
+
+	for (const struct includer *at = loader->includer; at; at = at->outer, depth++)
+		if (at->layer->identity.dev == layer->identity.dev &&
+		    at->layer->identity.ino == layer->identity.ino)
+			return error_coded(loader->err, -ELOOP, "layer-cycle",
+					   "%s: is a layer of itself; remove a line of this cycle",
+					   layer->label);
+	if (depth > NESTING_MAX)
+		return error_set(loader->err, -E2BIG, "lists are nested more than %d deep",
+				 NESTING_MAX);
+	return 0;
+}
+
+/* An owner on the line is to that source what --owner is to all, and flattens an image. */
+static int add_layer(const struct loader *outer, const struct list_item *item,
+		     const struct layer *list)
+{
+	struct stack *stack = outer->stack;
+	AUTO_FREE char *path = recipe_locate(outer->recipe, item->location);
+	struct source *source = arena_new(&stack->arena, struct source);
+	struct loader loader = *outer;
+	struct recipe recipe = *outer->recipe;
+	struct rules rules = *recipe.rules;
+	size_t first = stack->layers.count;
+	int r;
+
+	if (++stack->layer_lines > LAYER_LINES_MAX)
+		return error_set(loader.err, -E2BIG, "the lists come to more than %d layers",
+				 LAYER_LINES_MAX);
+	if (!path || !source || !(source->label = arena_string(&stack->arena, item->location)) ||
+	    !(source->path = arena_string(&stack->arena, path)))
+		return error_memory(loader.err);
+	source_split_choice(source);
+	r = item->is_optional ? tracked_note_missing(&stack->tracked, source->path) : 0;
+	if (r != 0)
+		return r < 0 ? error_memory(loader.err) : 0;
+	if (item->has_owner)
+		rules.owner =
+			(struct owner){ .rule = OWNER_FIXED, .uid = item->uid, .gid = item->gid };
+	recipe.rules = &rules;
+	loader.recipe = &recipe;
+	loader.includer = &(struct includer){ .layer = list, .outer = outer->includer };
+	r = loader_add(&loader, source);
+	for (size_t i = first; r == 0 && item->has_owner && i < stack->layers.count; i++)
+		if (layer_forwarded(&stack->layers.items[i]))
+			r = layer_flatten(&stack->layers.items[i], &recipe,
+					  "a layer line gives it an owner", &stack->diagnostics,
+					  loader.err);
+	return r;
 }
 
 static int load_text(struct loader *loader, const struct list_text *text, struct layer *layer)
@@ -189,8 +250,11 @@ static int load_text(struct loader *loader, const struct list_text *text, struct
 	AUTO(array) ARRAY(struct placed) all = { 0 };
 	int r = list_parse(text, &list, loader->err);
 
+	array_each(item, &list.layers)
+		if (r == 0 && (r = add_layer(loader, item, layer)) < 0)
+			return error_context(loader->err, r, "%s:%u", text->label, item->line);
 	array_each(want, &list.wants) {
-		want->layer = loader->stack->layers.count;
+		want->layer = loader->stack->layers.count + 1;
 		if (r == 0)
 			r = stack_add_want(loader->stack, loader->recipe, *want, loader->err);
 	}
@@ -226,9 +290,13 @@ int list_load(struct loader *loader, struct found *found, struct layer *layer)
 {
 	struct list_text text = { .label = layer->label,
 				  .size = found->bytes->size,
+				  .host = loader->recipe->host,
 				  .diagnostics = &loader->stack->diagnostics };
 	AUTO_FREE char *bytes = NULL;
-	int r;
+	int r = check_includers(loader, layer);
+
+	if (r < 0)
+		return r;
 
 	/* More likely a download or a build that failed than a list that is meant to be empty. */
 	if (text.size == 0)

@@ -51,6 +51,7 @@ struct parser {
 void list_cleanup(struct list *list)
 {
 	free(list->items.items);
+	free(list->layers.items);
 	free(list->wants.items);
 	arena_cleanup(&list->arena);
 }
@@ -105,7 +106,7 @@ static int read_device(struct parser *parser)
 static int read_location(struct parser *parser)
 {
 	char location[PATH_MAX];
-	int r = list_expand(next_word(parser), parser->text->syntax, location, parser->err);
+	int r = list_expand(parser->text, next_word(parser), location, parser->err);
 
 	if (r == 0 && *location == '\0')
 		return error_set(parser->err, -EINVAL, "the location is empty");
@@ -157,7 +158,7 @@ static const char *read_native_name(struct parser *parser, struct word word, cha
 
 	*name = word.was_quoted ? word.text : parser->name;
 	if (!word.was_quoted)
-		problem = list_expand_name(word.text, parser->name, &unset);
+		problem = list_expand_name(parser->text, word.text, parser->name, &unset);
 	if (unset)
 		diagnose_warning(
 			parser->text->diagnostics, "unexpanded-variable", "",
@@ -181,7 +182,7 @@ static int check_room(const struct parser *parser)
 {
 	const struct list *list = parser->list;
 
-	if (list->items.count + list->wants.count >= ENTRIES_MAX ||
+	if (list->items.count + list->layers.count + list->wants.count >= ENTRIES_MAX ||
 	    list->arena.size > 2 * LIST_SIZE_MAX)
 		return error_set(parser->err, -E2BIG, "more than %d entries, or 512 MiB of paths",
 				 ENTRIES_MAX);
@@ -253,7 +254,7 @@ static int add_wants(struct parser *parser, struct want want, struct word word)
 {
 	char text[PATH_MAX], *rest = text;
 	const char *separators = word.was_quoted ? "" : " \t\n";
-	int r = list_expand(word.text, LIST_NATIVE, text, parser->err);
+	int r = list_expand(parser->text, word.text, text, parser->err);
 
 	if (r == 0 && word.was_quoted && *text == '\0')
 		return error_set(parser->err, -EINVAL, "the name is empty");
@@ -284,6 +285,21 @@ static int parse_wants(struct parser *parser, enum want_kind kind)
 	return r;
 }
 
+/* Its fields are those that a tree has behind its name. */
+static int parse_layer(struct parser *parser)
+{
+	int r;
+
+	if (parser->words.count != 2 && parser->words.count != 4)
+		return error_set(parser->err, -EINVAL, "expected: layer LOCATION [UID GID]");
+	parser->next = 1;
+	parser->item.is_tree = true;
+	r = check_room(parser) ?: read_fields(parser, 0);
+	return r == 0 && array_push(&parser->list->layers, parser->item) < 0
+		       ? error_memory(parser->err)
+		       : r;
+}
+
 static int parse_native(struct parser *parser)
 {
 	word_array *words = &parser->words;
@@ -297,11 +313,13 @@ static int parse_native(struct parser *parser)
 	for (size_t kind = 0; kind < COUNT_OF(want_keywords); kind++)
 		if (strcasecmp(words->items[0].text, want_keywords[kind]) == 0)
 			return parse_wants(parser, kind);
+	if (strcasecmp(words->items[0].text, "layer") == 0)
+		return parse_layer(parser);
 	keyword = find_keyword(parser, words->items[0].text);
 	if (!keyword)
 		return error_set(parser->err, -EINVAL,
-				 "'%.40s' is not file, dir, nod, slink, pipe, sock, tree, program, "
-				 "library, module or firmware",
+				 "'%.40s' is not file, dir, nod, slink, pipe, sock, tree, layer, "
+				 "program, library, module or firmware",
 				 words->items[0].text);
 	return parse_entry(parser, keyword);
 }

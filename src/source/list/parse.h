@@ -17,7 +17,7 @@ enum list_syntax {
 struct list_item {
 	unsigned line;
 	const char *name;     /* native: normalised, and "" for the root */
-	const char *location; /* of a file or a tree, with its variables expanded */
+	const char *location; /* of a file, a tree or a layer, with its variables expanded */
 	const char *target;   /* of a symlink */
 	uint32_t mode;        /* with the type */
 	uint32_t uid, gid;
@@ -27,8 +27,9 @@ struct list_item {
 };
 
 struct list {
-	ARRAY(struct list_item) items; /* in the order written */
-	want_array wants;              /* in the order written; their `layer` is not set */
+	ARRAY(struct list_item) items;  /* in the order written */
+	ARRAY(struct list_item) layers; /* in the order written; they have no names */
+	want_array wants;               /* in the order written; their `layer` is not set */
 	struct arena arena;
 };
 
@@ -37,6 +38,7 @@ struct list_text {
 	const char *bytes;
 	size_t size;
 	enum list_syntax syntax;
+	const char *host; /* the value of ${HOST} in place of the environment's, or NULL */
 	struct diagnostics *diagnostics;
 };
 

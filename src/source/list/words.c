@@ -84,7 +84,8 @@ struct word_piece {
 };
 
 /* `last_brace` is the last } of the whole word, or NULL. */
-static struct word_piece piece_at(const char *word, const char *last_brace)
+static struct word_piece piece_at(const struct list_text *list, const char *word,
+				  const char *last_brace)
 {
 	char variable[LIST_LINE_MAX];
 	const char *value;
@@ -94,20 +95,21 @@ static struct word_piece piece_at(const char *word, const char *last_brace)
 		return (struct word_piece){ .length = 1, .value = word, .size = 1 };
 	length = strcspn(word, "}") + 1;
 	*(char *)mempcpy(variable, word + 2, length - 3) = '\0';
-	value = getenv(variable);
+	value = list->host && strcmp(variable, "HOST") == 0 ? list->host : getenv(variable);
 	return (struct word_piece){ .length = length,
 				    .value = value ?: word,
 				    .size = value ? strlen(value) : length,
 				    .is_unset = !value };
 }
 
-const char *list_expand_name(const char *word, char name[LIST_LINE_MAX + 1], const char **unset)
+const char *list_expand_name(const struct list_text *list, const char *word,
+			     char name[LIST_LINE_MAX + 1], const char **unset)
 {
 	const char *last_brace = strrchr(word, '}');
 	char *to = name;
 
 	for (*unset = NULL; *word;) {
-		struct word_piece piece = piece_at(word, last_brace);
+		struct word_piece piece = piece_at(list, word, last_brace);
 
 		if (piece.is_unset && !*unset)
 			*unset = word;
@@ -120,18 +122,19 @@ const char *list_expand_name(const char *word, char name[LIST_LINE_MAX + 1], con
 	return NULL;
 }
 
-int list_expand(const char *word, enum list_syntax syntax, char location[PATH_MAX],
+int list_expand(const struct list_text *list, const char *word, char location[PATH_MAX],
 		struct error *err)
 {
 	const char *last_brace = strrchr(word, '}');
 	char *to = location;
 
 	while (*word) {
-		struct word_piece piece = piece_at(word, last_brace);
+		struct word_piece piece = piece_at(list, word, last_brace);
 
-		if (syntax == LIST_NATIVE && piece.length == 1 && word[0] == '$' && word[1] == '{')
+		if (list->syntax == LIST_NATIVE && piece.length == 1 && word[0] == '$' &&
+		    word[1] == '{')
 			return error_set(err, -EINVAL, "${ is not closed");
-		if (syntax == LIST_NATIVE && piece.is_unset)
+		if (list->syntax == LIST_NATIVE && piece.is_unset)
 			return error_set(err, -EINVAL, "the variable %.*s is not set",
 					 (int)piece.length - 3, word + 2);
 		word += piece.length;

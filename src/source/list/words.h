@@ -14,8 +14,9 @@ typedef ARRAY(struct word) word_array;
 const char *list_split(char *line, enum list_syntax syntax, word_array *words);
 
 /* Expands each ${VAR} that is set; *unset is the first other, or NULL. NULL, or a problem. */
-const char *list_expand_name(const char *word, char name[LIST_LINE_MAX + 1], const char **unset);
+const char *list_expand_name(const struct list_text *list, const char *word,
+			     char name[LIST_LINE_MAX + 1], const char **unset);
 
 /* Expands each ${VAR}. One that is not set is an error, or nothing in the kernel's syntax. */
-int list_expand(const char *word, enum list_syntax syntax, char location[PATH_MAX],
+int list_expand(const struct list_text *list, const char *word, char location[PATH_MAX],
 		struct error *err);

@@ -1,251 +1,337 @@
-/* A tar as a source. Of several entries with one name the last counts, as when it is unpacked. */
+/*
+ * A tar or a container image as a source. A tar is unpacked into names first, and only then shows
+ * whether it is an image: its files are then the documents and layers of that, which are unpacked
+ * in turn. An OCI layout that is a folder has the same files on the disk.
+ */
 #include <string.h>
 
 #include "source/kind.h"
-#include "source/tar/reader.h"
+#include "source/oci/digest.h"
+#include "source/oci/manifest.h"
+#include "source/tar/entries.h"
 
-#define READ_STEP (64 * KIB)
-
-struct tar_name {
-	const char *name;
-	struct node node;
-	bool is_excluded; /* it is kept, since a hard link to it may not be */
-	bool lacks_data;  /* it is of an excluded file whose data was not stored */
+struct blob {
+	const char *path; /* as the layout's folder has it */
+	struct file_image file;
 };
 
 struct tar {
 	struct container container;
-	ARRAY(struct tar_name *) names; /* sorted in the end */
-};
+	item_array items; /* sorted by name */
+	removal_array removals;
+	struct arena nodes;
 
-struct tar_loader {
-	struct tar *tar;
-	const struct recipe *recipe;
-	struct tar_reader *reader;
-	struct storer storer;
-	struct table by_name;
-	size_t entries;
-	uint64_t stored;
-	bool stores_excluded, misses_excluded;
-	struct error *err;
+	/* Of a container image. */
+	struct store files;         /* its documents and layers */
+	ARRAY(struct blob *) blobs; /* those of them that are files in a folder */
 };
 
 static void tar_cleanup(struct container *container)
 {
-	free(((struct tar *)container)->names.items);
+	struct tar *tar = (struct tar *)container;
+
+	free(tar->items.items);
+	free(tar->removals.items);
+	arena_cleanup(&tar->nodes);
+	store_cleanup(&tar->files);
+	free(tar->blobs.items);
 }
 
-static void tar_loader_cleanup(struct tar_loader *loader)
+/*
+ * A plain tar's name stays as it is spelt while that leads to the same place, since an earlier
+ * source may have symlinks on its way.
+ */
+static const char *item_name(struct unpacker *unpacker, const struct tar_name *name)
 {
-	table_cleanup(&loader->by_name);
-	storer_cleanup(&loader->storer);
-	tar_reader_free(loader->reader);
+	char room[PATH_MAX];
+	const char *path;
+
+	if (name->spelling &&
+	    (!name->is_indirect ||
+	     (!unpacker->is_image && tar_names_find(&unpacker->names, name->spelling) == name)))
+		return name->spelling;
+	path = tar_name_path(name, room);
+	return path ? arena_string(&unpacker->container->arena, path) : NULL;
 }
 
-static bool has_name(const void *item, const void *name)
+/* An image's implied folder is passed on only where nothing in it is, and so implies it again. */
+static int add_item(struct tar *tar, struct unpacker *unpacker, struct tar_name *name)
 {
-	return strcmp(((const struct tar_name *)item)->name, name) == 0;
-}
+	struct layer_item item = { .node = &name->node,
+				   .passes = !unpacker->is_image || !name->spelling };
 
-static struct tar_name *find_name(const struct tar_loader *loader, const char *name)
-{
-	return table_find(&loader->by_name, hash_string(name, 0), has_name, name);
-}
-
-static int refuse(const struct tar_loader *loader, const struct tar_entry *entry,
-		  const char *problem)
-{
-	return error_set(loader->err, -EINVAL, "%.*s: %s", NEWC_NAME_MAX, entry->name, problem);
-}
-
-static int store_data(struct tar_loader *loader, const char *name, struct node *node)
-{
-	char bytes[READ_STEP];
-	int r;
-
-	loader->stored += node->size;
-	if (loader->stored > STREAM_UNPACKED_MAX)
-		return error_set(loader->err, -EFBIG, "unpacks to more than the limit of 16 GiB");
-	r = storer_begin_file(&loader->storer, name, node->size, loader->err);
-	for (uint64_t done = 0; r == 0 && done < node->size; done += READ_STEP) {
-		size_t size = MIN(READ_STEP, node->size - done);
-
-		r = tar_reader_read(loader->reader, bytes, size);
-		if (r == 0)
-			r = storer_append(&loader->storer, bytes, size, loader->err);
-	}
-	return r < 0 ? r : storer_end_file(&loader->storer, &node->offset, loader->err);
-}
-
-static int describe_file(struct tar_loader *loader, const struct tar_entry *entry,
-			 struct tar_name *name)
-{
-	struct container *container = &loader->tar->container;
-	struct node *node = &name->node;
-
-	node->image = &container->store.data.image;
-	node->size = entry->size;
-	if (node->size > NEWC_FILE_MAX)
-		return name->is_excluded
-			       ? 0
-			       : refuse(loader, entry,
-					"is 4 GiB or larger, which cpio cannot hold; exclude it");
-	name->lacks_data = name->is_excluded && !entry->is_in_place && !loader->stores_excluded;
-	if (node->size == 0 || name->lacks_data)
+	if (name->is_gone || name->is_excluded ||
+	    (!name->spelling && (!unpacker->is_image || name->has_items || !name->parent)))
 		return 0;
-	/* In a pipe's spool the files are not aligned, and it is not where they could be shared. */
-	if (!entry->is_in_place || (container->file.source.is_spool && !name->is_excluded))
-		return store_data(loader, name->name, node);
-	node->offset = entry->offset;
-	if (node->offset + node->size > container->whole->size)
-		return error_set(loader->err, -EBADMSG, "is a tar that is cut short inside %s",
-				 name->name);
-	return 0;
+	item.name = item_name(unpacker, name);
+	if (!item.name)
+		return error_memory(unpacker->err);
+	if (!name->spelling) {
+		node_adopt(&name->node, 0, unpacker->recipe->rules);
+		if (strstr(item.name, ".wh.") ||
+		    recipe_excludes_whole(unpacker->recipe, item.name, true))
+			return 0;
+	}
+	if (node_hides_console(&name->node, item.name, path_name(item.name) - item.name))
+		return 0;
+	if (name->node.size > NEWC_FILE_MAX)
+		return error_set(unpacker->err, -EINVAL, "%s: " TAR_FILE_TOO_LARGE, item.name);
+	for (struct tar_name *above = name->parent; above && !above->has_items;
+	     above = above->parent)
+		above->has_items = true;
+	return array_push(&tar->items, item) < 0
+		       ? error_memory(unpacker->err)
+		       : container_check_limits(&tar->container, 0, unpacker->err);
 }
 
-static int describe(struct tar_loader *loader, const struct tar_entry *entry, struct tar_name *name)
+static int compare_items(const void *a, const void *b)
 {
-	struct node *node = &name->node;
-	const char *target;
-
-	if ((uint64_t)entry->uid >= UINT32_MAX || (uint64_t)entry->gid >= UINT32_MAX)
-		return refuse(loader, entry, "its owner does not fit into 32 bits");
-	if (!(entry->mode & S_IFMT))
-		return refuse(loader, entry, "its type is unknown");
-	*node = (struct node){ .mode = entry->mode,
-			       .uid = entry->uid,
-			       .gid = entry->gid,
-			       .flags = NODE_IN_IMAGE | (entry->is_capable ? NODE_CAPABLE : 0) };
-	node_adopt(node, entry->mtime, loader->recipe->rules);
-	if (mode_is_device(node->mode))
-		node->rdev = entry->rdev;
-	if (!S_ISLNK(node->mode))
-		return S_ISREG(node->mode) ? describe_file(loader, entry, name) : 0;
-	if (!entry->target || !*entry->target || strlen(entry->target) > NEWC_TARGET_MAX)
-		return refuse(loader, entry, "its target is empty, or longer than 4095 bytes");
-	target = arena_string(&loader->tar->container.arena, entry->target);
-	if (!target)
-		return error_memory(loader->err);
-	node_set_target(node, target);
-	return 0;
+	return strcmp(((const struct layer_item *)a)->name, ((const struct layer_item *)b)->name);
 }
 
-/* The kernel never links symlinks, so those are repeated. */
-static int describe_link(struct tar_loader *loader, const struct tar_entry *entry,
-			 struct tar_name *name)
+static int compare_removals(const void *a, const void *b)
 {
-	AUTO_FREE char *first_name = strdup(entry->first_name);
-	struct tar_name *first;
+	const struct removal *x = a, *y = b;
 
-	if (!first_name)
-		return error_memory(loader->err);
-	first = name_normalise(first_name) ? NULL : find_name(loader, first_name);
-	if (!first || S_ISDIR(first->node.mode))
-		return refuse(loader, entry,
-			      "is a hard link to a file that the tar does not have before it");
-	if (entry->size > 0)
-		return refuse(loader, entry,
-			      "is a hard link that has data of its own; unpack the tar, and pack "
-			      "it again");
-	if (first->node.size > NEWC_FILE_MAX && !name->is_excluded)
-		return refuse(loader, entry,
-			      "is 4 GiB or larger, which cpio cannot hold; exclude it");
-	if (!S_ISLNK(first->node.mode) && !(first->node.flags & NODE_LINKED))
-		node_link(&first->node, name);
-	name->node = first->node;
-	name->lacks_data = first->lacks_data;
-	loader->misses_excluded |= name->lacks_data && !name->is_excluded;
-	return 0;
+	return strcmp(x->name, y->name) ?: x->is_opaque - y->is_opaque;
 }
 
-static int add_entry(struct tar_loader *loader, const struct tar_entry *entry)
+static int list_items(struct tar *tar, struct unpacker *unpacker)
 {
-	struct container *container = &loader->tar->container;
-	struct tar_name *name = arena_new(&container->arena, struct tar_name);
-	char *tidied = arena_string(&container->arena, entry->name);
-	int r = container_check_limits(container, loader->entries++, loader->err);
-	struct tar_name *earlier;
-	const char *problem;
+	struct tar_names *names = &unpacker->names;
+	struct tar_name *root = arena_copy(&tar->nodes, &names->root, sizeof(*root));
+	int r = root ? add_item(tar, unpacker, root) : error_memory(unpacker->err);
 
-	if (r < 0)
-		return r;
-	if (!name || !tidied)
-		return error_memory(loader->err);
-	problem = name_normalise(tidied);
-	if (!problem && !*tidied && (!S_ISDIR(entry->mode) || entry->first_name))
-		problem = "the root must be a folder";
-	if (problem)
-		return refuse(loader, entry, problem);
-	name->name = tidied;
-	name->is_excluded = recipe_excludes_whole(loader->recipe, tidied, S_ISDIR(entry->mode));
-	r = (entry->first_name ? describe_link : describe)(loader, entry, name);
-	if (r < 0)
-		return r;
-	name->node.name = path_name(tidied);
-	earlier = find_name(loader, tidied);
-	if (earlier)
-		*earlier = *name;
-	else if (table_add(&loader->by_name, hash_string(tidied, 0), name) < 0 ||
-		 array_push(&loader->tar->names, name) < 0)
-		return error_memory(loader->err);
-	return 0;
+	array_each(name, &names->all)
+		(*name)->is_gone |= (*name)->parent->is_gone;
+	for (size_t i = names->all.count; r == 0 && i > 0; i--)
+		r = add_item(tar, unpacker, names->all.items[i - 1]);
+	array_sort(&tar->items, compare_items);
+	tar->removals = unpacker->removals;
+	unpacker->removals = (removal_array){ 0 };
+	array_sort(&tar->removals, compare_removals);
+	return r;
 }
 
-static int compare_names(const void *a, const void *b)
+static int add_layer(struct unpacker *unpacker, const struct oci_layer *layer)
 {
-	return strcmp((*(struct tar_name *const *)a)->name, (*(struct tar_name *const *)b)->name);
-}
+	AUTO(digester) struct digester *digester = NULL;
+	struct tar_options options = { .may_lack_end = true };
+	char head[TAR_BLOCK];
+	size_t size = MIN(sizeof(head), layer->range.size);
+	int r = image_read(layer->range.image, head, size, layer->range.offset, unpacker->err);
 
-static int read_entries(struct tar_loader *loader, const struct file_image *open)
-{
-	struct cpio_input input = cpio_input_of_file(&open->source.fd, open->image.size);
-	struct container *container = &loader->tar->container;
-	struct tar_entry entry;
-	int r = storer_init(&loader->storer, &container->store, container->whole,
-			    &container->file.source, loader->recipe, loader->err);
-
+	options.is_compressed = r == 0 && !sniff_is_tar(head, size) && codec_detect(head, size);
+	if (r == 0 && options.is_compressed && layer->is_of_unpacked)
+		r = digester_new(layer->digest, &digester, unpacker->err);
+	else if (r == 0)
+		r = digest_check(layer->range, layer->digest, unpacker->err);
+	options.tap = digester ? digester_add : NULL;
+	options.context = digester;
 	if (r == 0)
-		r = tar_reader_new(&input, container->format == FORMAT_COMPRESSED_TAR,
-				   &loader->reader, loader->err);
-	while (r == 0 && !loader->misses_excluded &&
-	       (r = tar_reader_next(loader->reader, &entry)) == 0 && entry.name)
-		r = add_entry(loader, &entry);
-	array_sort(&loader->tar->names, compare_names);
-	return r < 0 ? r : storer_finish(&loader->storer, loader->err);
+		r = unpacker_add(unpacker, layer->range, options);
+	if (r == 0 && digester && !unpacker->misses_excluded)
+		r = digester_finish(digester, unpacker->err);
+	return r < 0 ? error_context(unpacker->err, r, "%s", layer->name) : 0;
+}
+
+/* Unpacks the layers or, given none, the container itself. */
+static int unpack_once(struct tar *tar, struct unpacker *unpacker, const struct oci_layers *layers,
+		       struct error *err)
+{
+	const struct container *container = &tar->container;
+	const struct image *tars = layers ? &tar->files.data.image : container->whole;
+	struct tar_options plain = { .is_compressed = container->format == FORMAT_COMPRESSED_TAR };
+	int r = unpacker_begin(unpacker, tars, &tar->nodes, err);
+
+	if (r == 0 && !layers)
+		r = unpacker_add(unpacker, (struct range){ .image = tars, .size = tars->size },
+				 plain);
+	for (size_t i = 0; r == 0 && layers && i < layers->list.count; i++)
+		r = unpacker->misses_excluded ? 0 : add_layer(unpacker, &layers->list.items[i]);
+	return r < 0 ? r : storer_finish(&unpacker->storer, err);
+}
+
+static int unpack_again(struct tar *tar, struct unpacker *unpacker, const struct oci_layers *layers)
+{
+	struct error *err = unpacker->err;
+
+	unpacker_cleanup(unpacker);
+	*unpacker = (struct unpacker){ .container = &tar->container,
+				       .recipe = unpacker->recipe,
+				       .is_image = unpacker->is_image,
+				       .stores_excluded = true };
+	store_cleanup(&tar->container.store);
+	tar->container.store = (struct store){ 0 };
+	return unpack_once(tar, unpacker, layers, err);
 }
 
 /* Excluded files take no room, unless a hard link turns out to need one: then it starts again. */
+static int unpack(struct tar *tar, struct unpacker *unpacker, const struct oci_layers *layers,
+		  struct error *err)
+{
+	int r = unpack_once(tar, unpacker, layers, err);
+
+	return r == 0 && unpacker->misses_excluded ? unpack_again(tar, unpacker, layers) : r;
+}
+
+static int read_image(struct tar *tar, const struct oci_files *files, const struct recipe *recipe,
+		      struct error *err)
+{
+	struct container *container = &tar->container;
+	AUTO(oci_layers) struct oci_layers layers = { 0 };
+	AUTO(unpacker)
+	struct unpacker unpacker = { .container = container, .recipe = recipe, .is_image = true };
+	int r = oci_find_layers(files, container->key.choice, &container->diagnostics, &layers,
+				err);
+
+	container->is_container_image = true;
+	if (r == 0)
+		r = unpack(tar, &unpacker, &layers, err);
+	return r < 0 ? r : list_items(tar, &unpacker);
+}
+
+/* The files of an image that is a tar. */
+struct inner_files {
+	struct tar_names *names;
+	const struct store *store;
+};
+
+/* docker save gives a layer that it has written before as a symlink to that. */
+static int find_in_tar(void *context, const char *name, struct range *range, struct error *err)
+{
+	const struct inner_files *files = context;
+	const struct tar_name *file = tar_names_follow(files->names, name);
+
+	if (!file || !S_ISREG(file->node.mode) || file->lacks_data)
+		return 0;
+	*range = (struct range){ .image = &files->store->data.image,
+				 .offset = file->node.offset,
+				 .size = file->node.size };
+	return 1;
+}
+
+/* Any of several signs will do, so that an image that has lost a file is not shipped as a tree. */
+static int is_image(struct tar_names *names, const struct oci_files *files, struct error *err)
+{
+	const struct tar_name *manifest = tar_names_find(names, DOCKER_MANIFEST);
+
+	if (tar_names_find(names, OCI_MARKER) ||
+	    (tar_names_find(names, OCI_INDEX) && tar_names_find(names, OCI_BLOBS)))
+		return 1;
+	if (manifest || tar_names_find(names, "repositories"))
+		for (const struct tar_name *child = names->root.first; child; child = child->next)
+			if (tar_names_child(names, child, "layer.tar"))
+				return manifest ? 1
+						: error_set(err, -EBADMSG,
+							    "is from docker save, but has no "
+							    "manifest.json; load it, and save it "
+							    "again");
+	return manifest ? oci_has_docker_manifest(files, err) : 0;
+}
+
+static bool lacks_data(const struct tar_names *names)
+{
+	array_each(name, &names->all)
+		if ((*name)->lacks_data)
+			return true;
+	return false;
+}
+
 static int read_tar(struct container *container, const struct file_image *open,
 		    const struct recipe *recipe, struct error *err)
 {
 	struct tar *tar = (struct tar *)container;
-	AUTO(tar_loader) struct tar_loader first = { .tar = tar, .recipe = recipe, .err = err };
-	AUTO(tar_loader) struct tar_loader second = first;
-	int r = read_entries(&first, open);
+	AUTO(unpacker) struct unpacker unpacker = { .container = container, .recipe = recipe };
+	struct inner_files inner = { .names = &unpacker.names, .store = &container->store };
+	struct oci_files files = { .find = find_in_tar, .context = &inner };
+	int r = unpack(tar, &unpacker, NULL, err);
 
-	if (r < 0 || !first.misses_excluded)
-		return r;
-	store_cleanup(&container->store);
+	if (r == 0)
+		r = is_image(&unpacker.names, &files, err);
+	if (r <= 0)
+		return r < 0 ? r : list_items(tar, &unpacker);
+	/* --exclude is about the image's own files. */
+	r = lacks_data(&unpacker.names) ? unpack_again(tar, &unpacker, NULL) : 0;
+	tar->files = container->store;
 	container->store = (struct store){ 0 };
-	tar->names.count = 0;
-	second.stores_excluded = true;
-	return read_entries(&second, open);
+	inner.store = &tar->files;
+	return r < 0 ? r : read_image(tar, &files, recipe, err);
+}
+
+static int find_in_folder(void *context, const char *name, struct range *range, struct error *err)
+{
+	struct tar *tar = context;
+	struct arena *arena = &tar->container.arena;
+	AUTO_FREE char *path = path_join(tar->container.key.folder, name);
+	struct blob *blob = arena_new(arena, struct blob);
+	struct source_file file = { .fd = -1 };
+	char real[PATH_MAX];
+	struct stat st;
+
+	if (strcmp(name, DOCKER_MANIFEST) == 0)
+		return 0;
+	if (!path || !blob)
+		return error_memory(err);
+	if (!realpath(path, real) || stat(real, &st) < 0)
+		return errno == ENOENT ? 0 : error_errno(err, "%s", name);
+	if (!S_ISREG(st.st_mode))
+		return 0;
+	file.path = arena_string(arena, real);
+	file.stamp = stamp_of(&st);
+	*blob = (struct blob){ .path = arena_string(arena, path), .file = file_image_of(&file) };
+	*range = (struct range){ .image = &tar->files.data.image, .size = st.st_size };
+	if (!file.path || !blob->path || array_push(&tar->blobs, blob) < 0)
+		return error_memory(err);
+	return store_add_image(&tar->files, &blob->file.image, &range->offset, err) ?: 1;
+}
+
+static int read_layout(struct container *container, const struct file_image *open,
+		       const struct recipe *recipe, struct error *err)
+{
+	return read_image((struct tar *)container,
+			  &(struct oci_files){ .find = find_in_folder, .context = container },
+			  recipe, err);
+}
+
+/* The container may be that of an earlier load, and is good only while each blob is the same. */
+static int track_blobs(struct loader *loader, const struct tar *tar)
+{
+	struct tracked *tracked = &loader->stack->tracked;
+
+	array_each(blob, &tar->blobs) {
+		size_t index = tracked->list.count;
+		const char *canonical;
+		struct node node;
+		struct stat st;
+		int r = tracked_follow(tracked, (*blob)->path, &canonical, &st, loader->err);
+
+		if (r == 0)
+			r = tracked_describe_file(tracked, canonical, &st, loader->recipe->rules,
+						  &node, loader->err);
+		if (r < 0)
+			return r;
+		if (!stamp_equal(&node.stamp, &(*blob)->file.source.stamp))
+			return error_changed(loader->err, canonical);
+		tracked->list.items[index].roles = 1U << ROLE_BLOB;
+	}
+	return 0;
 }
 
 int tar_load(struct loader *loader, struct found *found, struct layer *layer)
 {
-	int r = loader_need_container(loader, found, layer,
-				      &(struct container_kind){ .size = sizeof(struct tar),
-								.read = read_tar,
-								.cleanup = tar_cleanup });
+	struct container_kind kind = { .size = sizeof(struct tar),
+				       .read = found->format == FORMAT_LAYOUT ? read_layout
+									      : read_tar,
+				       .cleanup = tar_cleanup };
+	int r = loader_need_container(loader, found, layer, &kind);
+	const struct tar *tar = (const struct tar *)layer->container;
 
-	if (r < 0)
+	if (r != 0)
 		return r;
-	array_each(name, &((const struct tar *)layer->container)->names) {
-		struct layer_item item = { .name = (*name)->name, .node = &(*name)->node };
-
-		if (!(*name)->is_excluded && array_push(&layer->items, item) < 0)
+	layer->removals = &tar->removals;
+	array_each(item, &tar->items)
+		if (array_push(&layer->items, *item) < 0)
 			return error_memory(loader->err);
-	}
-	return 0;
+	return track_blobs(loader, tar);
 }

@@ -6,13 +6,14 @@
 
 #include "base/library.h"
 #include "image/archive.h"
+#include "source/tar/headers.h"
 
 /*
  * The bytes of a tar, unpacked if need be. libarchive could do that too, but it checks no gzip
  * checksum, and runs other programs for some formats. Must not be moved.
  */
 struct tar_input {
-	struct cpio_input file;
+	struct tar_options options;
 	struct stream packed, unpacked;
 	struct stream *plain; /* `packed` or `unpacked` */
 	uint64_t before;      /* what the earlier streams have unpacked to */
@@ -69,11 +70,16 @@ static int tar_input_next(struct tar_input *input, const void **bytes, size_t *s
 			break;
 		}
 	}
+	if (input->options.tap)
+		input->options.tap(input->options.context, plain->bytes, *size);
 	stream_consume(plain, *size);
 	return 0;
 }
 
-#define TAR_BLOCK 512
+/* Of one entry. What lies beyond, as a long map of holes may, is not looked at. */
+#define HEADERS_MAX (16 * MIB)
+/* What a libarchive that was built with the headers of Linux 7.2 or later has for EILSEQ. */
+#define ERRNO_FILE_TYPE 134
 
 #define EACH_FUNCTION(X)                                                                           \
 	X(archive_read_new)                                                                        \
@@ -82,6 +88,7 @@ static int tar_input_next(struct tar_input *input, const void **bytes, size_t *s
 	X(archive_read_next_header)                                                                \
 	X(archive_read_header_position)                                                            \
 	X(archive_read_data_block)                                                                 \
+	X(archive_read_data_skip)                                                                  \
 	X(archive_read_free)                                                                       \
 	X(archive_filter_bytes)                                                                    \
 	X(archive_errno)                                                                           \
@@ -109,17 +116,57 @@ struct tar_reader {
 	const char *block;
 	size_t block_size;
 	uint64_t block_offset;
+	uint64_t data_end; /* in the tar, if the entry's data has no holes; or 0 */
+
+	/* What libarchive was given last, which ends at `supplied_end` in the tar. */
+	const char *supplied;
+	size_t supplied_size;
+	uint64_t supplied_end;
+	uint64_t real_end; /* where NULs were made up for a tar that may lack its end; or 0 */
+	/* The bytes from `headers_at` on are kept while libarchive reads an entry's headers. */
+	byte_array headers;
+	uint64_t headers_at;
+	bool keeps_headers;
+	struct pax_values global;
+
 	struct error *err;
 	EACH_FUNCTION(AS_MEMBER)
 };
 
+/* Adds the supplied bytes before `end` to the headers. */
+static int keep_headers(struct tar_reader *reader, uint64_t end)
+{
+	uint64_t from = reader->headers_at + reader->headers.count;
+	uint64_t start = reader->supplied_end - reader->supplied_size;
+
+	if (!reader->keeps_headers || from < start || from >= end ||
+	    reader->headers.count > HEADERS_MAX)
+		return 0;
+	if (array_reserve(&reader->headers, end - from) < 0)
+		return error_memory(reader->err);
+	memcpy(reader->headers.items + reader->headers.count, reader->supplied + (from - start),
+	       end - from);
+	reader->headers.count += end - from;
+	return 0;
+}
+
 static la_ssize_t supply(struct archive *archive, void *context, const void **bytes)
 {
+	static const char end[3 * TAR_BLOCK];
 	struct tar_reader *reader = context;
 	size_t size;
 
-	if (reader->err->code || tar_input_next(&reader->input, bytes, &size, reader->err) < 0)
+	if (reader->err->code || keep_headers(reader, reader->supplied_end) < 0 ||
+	    tar_input_next(&reader->input, bytes, &size, reader->err) < 0)
 		return ARCHIVE_FATAL;
+	if (size == 0 && reader->input.options.may_lack_end && !reader->real_end) {
+		reader->real_end = MAX(reader->supplied_end, 1);
+		*bytes = end;
+		size = sizeof(end);
+	}
+	reader->supplied = *bytes;
+	reader->supplied_size = size;
+	reader->supplied_end += size;
 	return (la_ssize_t)size;
 }
 
@@ -130,8 +177,11 @@ static la_int64_t skip(struct archive *archive, void *context, la_int64_t count)
 	struct stream *plain = reader->input.plain;
 	uint64_t before = plain->position;
 
-	if (plain == &reader->input.packed)
+	if (plain == &reader->input.packed && !reader->keeps_headers)
 		stream_skip(plain, count, reader->err);
+	if (plain->position > before)
+		reader->supplied_size = 0;
+	reader->supplied_end += plain->position - before;
 	return (la_int64_t)(plain->position - before);
 }
 
@@ -145,8 +195,7 @@ static int fail(const struct tar_reader *reader)
 					    ?: "no cause is given");
 }
 
-int tar_reader_new(const struct cpio_input *file, bool is_compressed, struct tar_reader **result,
-		   struct error *err)
+int tar_reader_new(const struct tar_options *options, struct tar_reader **result, struct error *err)
 {
 	AUTO(tar_reader) struct tar_reader *reader = calloc(1, sizeof(*reader));
 	int r;
@@ -154,14 +203,17 @@ int tar_reader_new(const struct cpio_input *file, bool is_compressed, struct tar
 	if (!reader)
 		return error_memory(err);
 	reader->err = err;
-	reader->input.file = *file;
-	reader->input.plain = is_compressed ? &reader->input.unpacked : &reader->input.packed;
+	reader->keeps_headers = true;
+	reader->input.options = *options;
+	reader->input.plain =
+		options->is_compressed ? &reader->input.unpacked : &reader->input.packed;
 	reader->input.unpacked.ends = true;
 	const struct symbol symbols[] = { EACH_FUNCTION(AS_SYMBOL) };
 
 	r = library_load("libarchive.so.13", symbols, COUNT_OF(symbols), err);
 	if (r == 0)
-		r = stream_open(&reader->input.packed, &reader->input.file, file->size, err);
+		r = stream_open(&reader->input.packed, &reader->input.options.input,
+				options->input.size, err);
 	if (r < 0)
 		return r;
 	reader->archive = reader->archive_read_new();
@@ -183,6 +235,7 @@ void tar_reader_free(struct tar_reader *reader)
 		reader->archive_read_free(reader->archive);
 	stream_cleanup(&reader->input.unpacked);
 	stream_cleanup(&reader->input.packed);
+	free(reader->headers.items);
 	free(reader);
 }
 
@@ -207,6 +260,9 @@ static int check_end(struct tar_reader *reader)
 	size_t size = 1;
 	int r = 0;
 
+	if (reader->real_end &&
+	    MAX(reader->data_end, end + 1 - MIN(end + 1, TAR_BLOCK)) > reader->real_end)
+		return error_set(reader->err, -EBADMSG, "is a tar that is cut short");
 	if (reader->archive_filter_bytes(reader->archive, 0) - end < TAR_BLOCK)
 		return error_set(reader->err, -EBADMSG,
 				 "is a tar that is cut short between two entries");
@@ -220,35 +276,38 @@ static int check_end(struct tar_reader *reader)
 	return r;
 }
 
-int tar_reader_next(struct tar_reader *reader, struct tar_entry *entry)
+/* A name that is not ASCII cannot be converted to the C locale, and so keeps its bytes. */
+static bool is_about_conversion(const struct tar_reader *reader)
 {
-	struct archive_entry *found;
-	int status = reader->archive_read_next_header(reader->archive, &found);
+	int number = reader->archive_errno(reader->archive);
+	const char *text = reader->archive_error_string(reader->archive) ?: "";
 
-	*entry = (struct tar_entry){ 0 };
-	reader->position = reader->block_offset = reader->block_size = 0;
-	if (status == ARCHIVE_EOF)
-		return reader->err->code ?: check_end(reader);
-	/* A name that is not ASCII cannot be converted to the C locale, and so keeps its bytes. */
-	if (status != ARCHIVE_OK &&
-	    !(status == ARCHIVE_WARN && reader->archive_errno(reader->archive) == EILSEQ))
+	return number == EILSEQ || (number == ERRNO_FILE_TYPE && strstr(text, "converted"));
+}
+
+/* Returns ARCHIVE_OK, ARCHIVE_EOF or a negative errno. */
+static int next_header(struct tar_reader *reader, struct archive_entry **found)
+{
+	int status;
+
+	if (!reader->keeps_headers && reader->archive_read_data_skip(reader->archive) != ARCHIVE_OK)
 		return fail(reader);
-	*entry = (struct tar_entry){
-		.name = reader->archive_entry_pathname(found) ?: "",
-		.first_name = reader->archive_entry_hardlink(found),
-		.target = reader->archive_entry_symlink(found),
-		.mode = reader->archive_entry_mode(found),
-		.uid = reader->archive_entry_uid(found),
-		.gid = reader->archive_entry_gid(found),
-		.mtime = reader->archive_entry_mtime(found),
-		.size = reader->archive_entry_size(found),
-		.rdev = reader->archive_entry_rdev(found),
-		.is_capable = is_capable(reader, found),
-		.is_in_place = reader->input.plain == &reader->input.packed &&
-			       reader->archive_entry_sparse_count(found) == 0,
-		.offset = reader->archive_filter_bytes(reader->archive, 0),
-	};
-	return 0;
+	if (!reader->keeps_headers)
+		reader->headers.count = 0;
+	reader->headers_at = reader->archive_filter_bytes(reader->archive, 0);
+	/* Data that was taken to be in place would otherwise be that of the entries behind it. */
+	if (reader->data_end && reader->headers_at != round_up(reader->data_end, TAR_BLOCK))
+		return error_set(reader->err, -EBADMSG,
+				 "is a tar with holes that libarchive does not tell of; pack it "
+				 "without --sparse");
+	reader->keeps_headers = true;
+	status = reader->archive_read_next_header(reader->archive, found);
+	keep_headers(reader, reader->archive_filter_bytes(reader->archive, 0));
+	reader->keeps_headers = false;
+	if (status == ARCHIVE_WARN && is_about_conversion(reader))
+		status = ARCHIVE_OK;
+	return reader->err->code || (status != ARCHIVE_OK && status != ARCHIVE_EOF) ? fail(reader)
+										    : status;
 }
 
 static int next_block(struct tar_reader *reader)
@@ -266,6 +325,49 @@ static int next_block(struct tar_reader *reader)
 	reader->block = bytes;
 	reader->block_offset = offset;
 	return 0;
+}
+
+/* libarchive 3.8.10 counts no holes in a file that is all hole, so its first block has to tell. */
+static int find_data(struct tar_reader *reader, struct archive_entry *found,
+		     struct tar_entry *entry)
+{
+	int r;
+
+	if (!S_ISREG(entry->mode) || entry->first_name || entry->size <= 0 ||
+	    reader->archive_entry_sparse_count(found) > 0)
+		return 0;
+	r = next_block(reader);
+	if (r < 0 || reader->block_offset > 0)
+		return r;
+	reader->data_end = entry->offset + entry->size;
+	entry->is_in_place = reader->input.plain == &reader->input.packed;
+	return 0;
+}
+
+int tar_reader_next(struct tar_reader *reader, struct tar_entry *entry)
+{
+	struct archive_entry *found = NULL;
+	int r = next_header(reader, &found);
+
+	*entry = (struct tar_entry){ 0 };
+	if (r != ARCHIVE_OK)
+		return r < 0 ? r : check_end(reader);
+	reader->position = reader->block_offset = reader->block_size = reader->data_end = 0;
+	*entry = (struct tar_entry){
+		.name = reader->archive_entry_pathname(found) ?: "",
+		.first_name = reader->archive_entry_hardlink(found),
+		.target = reader->archive_entry_symlink(found),
+		.mode = reader->archive_entry_mode(found),
+		.uid = reader->archive_entry_uid(found),
+		.gid = reader->archive_entry_gid(found),
+		.mtime = reader->archive_entry_mtime(found),
+		.size = reader->archive_entry_size(found),
+		.rdev = reader->archive_entry_rdev(found),
+		.is_capable = is_capable(reader, found),
+		.offset = reader->archive_filter_bytes(reader->archive, 0),
+	};
+	tar_headers_correct(reader->headers.items, reader->headers.count, &reader->global, entry);
+	return find_data(reader, found, entry);
 }
 
 /* archive_read_data() would fill the holes, but gives nothing of a file that has no data at all. */

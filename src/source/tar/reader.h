@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "format/stream.h"
+#include "format/sniff.h"
 
 /* Its strings last until the next entry. */
 struct tar_entry {
@@ -18,10 +18,19 @@ struct tar_entry {
 	uint64_t offset;  /* of data that is in place */
 };
 
+struct tar_options {
+	struct cpio_input input; /* what it borrows must outlast the reader */
+	bool is_compressed;
+	bool may_lack_end; /* a digest vouches for it; umoci 0.4 leaves out the last NULs */
+	/* Optional, for a compressed tar: is given all of its unpacked bytes. */
+	int (*tap)(void *context, const char *bytes, size_t size);
+	void *context;
+};
+
 struct tar_reader;
 
-/* Borrows what `file` does. Failures, here and later, go to `err`, and do not name the tar. */
-int tar_reader_new(const struct cpio_input *file, bool is_compressed, struct tar_reader **result,
+/* Failures, here and later, go to `err`, and do not name the tar. */
+int tar_reader_new(const struct tar_options *options, struct tar_reader **result,
 		   struct error *err);
 void tar_reader_free(struct tar_reader *reader);
 DEFINE_AUTO(tar_reader, tar_reader_free)
