@@ -216,3 +216,82 @@ with tarfile.open("late", "w") as tar:
 	done
 	TMPDIR=disk fails 1 "No space left on device; set TMPDIR" vcpio list - < <(tar -cf - -C tree .)
 }
+
+# Has vcpio load a libarchive with the habits of later versions, in front of the real one.
+with_quirks() {
+	mkdir -p quirks
+	cp "$(ldconfig -p | awk '/libarchive.so.13 / { print $NF; exit }')" quirks/libreal.so
+	patchelf --set-soname libreal.so quirks/libreal.so
+	patchelf --add-needed libreal.so --output quirks/libarchive.so.13 "$SCRATCH/bin/quirks.so"
+	LD_LIBRARY_PATH=$PWD/quirks QUIRKS_REAL=libreal.so "$@"
+}
+
+@test "a file that is all hole and a name that is not ASCII survive any libarchive" {
+	mkdir tree
+	truncate -s 9000 tree/a-hole
+	random_file tree/$'caf\xc3\xa9' 30000
+	for format in gnu posix; do
+		tar -S --format=$format --sort=name -cf tar -C tree .
+		with_quirks vcpio write tar -o out
+		holds out tree
+	done
+	sparse_file tree/b-sparse
+	random_file tree/z 9000000
+	tar -S --sort=name -cf tar -C tree .
+	QUIRKS_NO_HOLES=1 with_quirks fails 1 "holes that libarchive does not tell of" vcpio write tar -o out
+}
+
+@test "a tar's modes are its headers' whatever its ACLs say, and global pax values apply" {
+	needs_root
+	text_file tree/acl x
+	text_file tree/plain x
+	chmod 664 tree/acl && setfacl -m u:5:r tree/acl && chmod 604 tree/acl
+	tar --acls -cf tar -C tree acl
+	gzip -k tar
+	for source in tar tar.gz; do
+		equal "$(vcpio write $source -o - | cpio -tv --quiet acl | cut -c -10)" -rw----r--
+	done
+	chown 3000000 tree/plain
+	tar --format=posix --pax-option=uid=77,gid=88 -cf tar -C tree acl plain
+	equal "$(vcpio write tar -o - | cpio -tvn --quiet acl plain | awk '{ print $3 "/" $4 }' | xargs)" \
+		"$(tar --numeric-owner -tvf tar | awk '{ print $2 }' | xargs)"
+	equal "$(field acl .uid tar)" 77
+}
+
+@test "a name in a tar leads through the symlinks as they are when it comes" {
+	images tar tar a/ b/ 'l->a' l/x=1 'l->b' l/y=2 hard==a/x
+	mkdir theirs && tar -xf tar -C theirs
+	vcpio write tar -o out
+	holds out theirs
+	equal "$(names_in out | xargs)" "a a/x b b/y hard l"
+	images tar tar a/ l/ l/x=1 'l->a'
+	fails 1 "l: replaces a folder of the same tar that is not empty" vcpio write tar -o out
+}
+
+@test "a raw image that is cut at the start of an entry is cut short for every command" {
+	busybox_tree tree
+	pack tree >whole
+	head -c "$(grep -abo 070701 whole | tail -n 2 | head -n 1 | cut -d : -f 1)" whole >cut
+	for command in "verify --strict" verify list explain "write -o out" "stage --freeze=never -o out" \
+		"extract -C out" "diff whole" "write --flatten -o out"; do
+		[[ $command == diff* ]] && status=2 || status=1
+		# shellcheck disable=SC2086
+		fails $status "has no trailer, so it seems cut short" vcpio $command cut
+	done
+	[[ ! -e out ]]
+	gzip cut
+	for command in verify list "write -o out"; do
+		# shellcheck disable=SC2086
+		contains "$(vcpio $command cut.gz 2>&1)" "has no trailer, so whatever packed it may have failed"
+	done
+}
+
+@test "an Android boot image and packages are named, with what to do" {
+	{ printf 'ANDROID!' && head -c 4000 /dev/zero; } >boot.img
+	fails 1 "boot.img: is an Android boot image; take the ramdisk out with unpack_bootimg" vcpio write boot.img -o out
+	text_file package/DEBIAN/control $'Package: x\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: x'
+	text_file package/etc/x x
+	dpkg-deb -b package x.deb
+	fails 1 "x.deb: is a Debian package (.deb); give the tar that dpkg-deb --fsys-tarfile prints" vcpio write x.deb -o out
+	equal "$(dpkg-deb --fsys-tarfile x.deb | vcpio cat - etc/x)" x
+}

@@ -314,6 +314,8 @@ int cpio_walk(const struct cpio_input *input, const struct cpio_visitor *visitor
 		return error_set(err, -EBADMSG, "holds no cpio archive%s",
 				 bootconfig.offset > 0 ? ", but only NULs, as an empty tar does"
 						       : "");
+	if (visitor->lacks_trailer)
+		*visitor->lacks_trailer = walk.segment.lacks_trailer;
 	if (walk.segment.lacks_trailer && !walk.segment.codec)
 		return error_set(err, -EBADMSG,
 				 "has no trailer, so it seems cut short; if it is whole, pipe it "

@@ -36,6 +36,7 @@ struct cpio_visitor {
 	int (*data)(void *context, const char *bytes, size_t size, bool last, struct error *err);
 	int (*segment_end)(void *context, const struct cpio_segment *segment, struct error *err);
 	int (*bootconfig)(void *context, uint64_t offset, uint64_t size, struct error *err);
+	bool *lacks_trailer; /* is set to whether the last segment does */
 };
 
 /* What to warn of if the last segment lacks a trailer, and is compressed. */

@@ -186,6 +186,7 @@ int view_open(struct view *view, const struct request *request, const struct env
 	int r;
 
 	view->request = *request;
+	view->builder.env = env;
 	if (open_if_lone_image(view, request)) {
 		if (rules_locating_option(rules))
 			return error_coded(err, -EINVAL, CODE_USAGE,
@@ -212,8 +213,16 @@ int view_walk(const struct view *view, const struct cpio_visitor *visitor, void 
 {
 	struct cpio_input input =
 		view->layout ? image_as_input(view->image) : archive_input(&view->archive);
-	int r = cpio_walk(&input, visitor, context, err);
+	struct cpio_visitor own = *visitor;
+	bool lacks_trailer = false;
+	int r;
 
-	return r < 0 && !view->layout ? error_context(err, r, "%s", view->request.sources.items[0])
-				      : r;
+	own.lacks_trailer = &lacks_trailer;
+	r = cpio_walk(&input, &own, context, err);
+	if (view->layout)
+		return r;
+	if (r == 0 && lacks_trailer)
+		diagnose_warning(view->builder.env->diagnostics, "no-trailer", "",
+				 "%s: " NO_TRAILER_WARNING, view->request.sources.items[0]);
+	return r < 0 ? error_context(err, r, "%s", view->request.sources.items[0]) : 0;
 }

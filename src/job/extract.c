@@ -228,6 +228,11 @@ static int extract_tree(const struct tree *tree, const struct request *request,
 		r = open_root(&extraction.destination, tree->private_file, err);
 	if (r == 0)
 		r = make_all(&extraction);
+	for (size_t i = 0; r == 0 && i < tree->names.count; i++)
+		if (extraction.slots[i].is_wanted &&
+		    tree->names.items[i]->node->flags & NODE_REOWNED)
+			diagnose_warning(sink, "set-id-owner", tree->names.items[i]->path,
+					 "%s" REOWNED_WARNING, tree->names.items[i]->path);
 	devices = extraction.destination.skipped_devices;
 	owners = extraction.destination.skipped_owners;
 	if (r == 0 && devices + owners > 0)

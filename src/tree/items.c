@@ -182,7 +182,7 @@ static int place(struct placer *placer, const struct arrival *arrival)
 /* The `.` of a plain tar is mostly the folder in which someone has happened to pack it. */
 static bool suits_root(const struct node *node)
 {
-	return node->uid == 0 && node->gid == 0 && (node->mode & 0555) == 0555;
+	return node->uid == 0 && node->gid == 0 && (node->mode & 0111) == 0111;
 }
 
 static int add_item(struct placer *placer, const struct layer_item *item)
