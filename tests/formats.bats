@@ -235,7 +235,7 @@ with_quirks() {
 		with_quirks vcpio write tar -o out
 		holds out tree
 	done
-	sparse_file tree/b-sparse
+	random_file tree/b-sparse 5000 && truncate -s 1M tree/b-sparse
 	random_file tree/z 9000000
 	tar -S --sort=name -cf tar -C tree .
 	QUIRKS_NO_HOLES=1 with_quirks fails 1 "holes that libarchive does not tell of" vcpio write tar -o out

@@ -252,8 +252,8 @@ modes_in() (
 	chown 0:42 tree/* && chmod 2755 tree/chage && chmod 4755 tree/su
 	tar -C tree -cf tar .
 	pack tree >image
-	for source in tree tar "--flatten image"; do
-		for command in "write -q -o out" "extract -C unpacked"; do
+	for source in tree tar image; do
+		for command in "write --flatten -q -o out" "extract -C unpacked"; do
 			rm -rf unpacked
 			# shellcheck disable=SC2086
 			said=$(vcpio $command --owner 0:0 $source 2>&1 | grep set-ID)
