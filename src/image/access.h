@@ -1,6 +1,7 @@
 /* Who may read a source. `name` is relative to `folder`, whose own path is `location`. */
 #pragma once
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/scope.h"
@@ -14,6 +15,11 @@ struct access_target {
 	const char *name;
 	const struct stat *st;
 };
+
+static inline struct access_target access_target_of(const char *path, const struct stat *st)
+{
+	return (struct access_target){ .folder = AT_FDCWD, .location = "", .name = path, .st = st };
+}
 
 /* Whether its ACL denies `rights` to anyone but the owner. One that cannot be read does. */
 bool access_acl_denies(const struct access_target *target, mode_t rights);
