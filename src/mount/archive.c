@@ -37,20 +37,6 @@ static int archive_stat(struct server *server, fuse_ino_t id, struct stat *st)
 	return 0;
 }
 
-/* Passes ECHANGED on: as ESTALE it makes the kernel look again, and open the next generation. */
-static int pin(fuse_req_t req, struct host *host, struct generation *generation)
-{
-	struct copy_options options = requester_snapshot_options(req, true);
-	struct server *server = server_of(req);
-	/* Another host may have most of its data on another filesystem than the common sources. */
-	const char *folder = host->number > 0 ? NULL : server->pin_place.path;
-	struct error err = { 0 };
-	int r = generation_pin(generation, folder, &server->pin_rules, &options, &err);
-	int code = r < 0 ? host_note_failure(server, host, generation, &err) : 0;
-
-	return r == -ECHANGED ? r : code;
-}
-
 static void archive_close(struct server *server, fuse_ino_t id)
 {
 	struct host *host = host_of(server, id);
@@ -62,15 +48,27 @@ static void archive_close(struct server *server, fuse_ino_t id)
 
 static void open_generation(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 {
+	struct copy_options options = requester_snapshot_options(req, true);
 	struct server *server = server_of(req);
 	struct host *host = host_of(server, id);
 	struct generation *generation = host_begin_use(server, host, id);
-	int r = !generation ? -ESTALE : server->options->pins ? pin(req, host, generation) : 0;
+	/* Another host may have most of its data on another filesystem than the common sources. */
+	const char *folder = host->number > 0 ? NULL : server->pin_place.path;
+	struct error err = { 0 };
+	int r = 0;
 
+	if (!generation) {
+		reply_status(req, -ESTALE);
+		return;
+	}
+	if (server->options->pins)
+		r = generation_pin(generation, folder, &server->pin_rules, &options, &err);
 	if (r < 0) {
-		if (generation)
-			host_end_use(server, host);
-		reply_status(req, r);
+		int code = host_note_failure(server, host, generation, &err);
+
+		host_end_use(server, host);
+		/* As ESTALE, ECHANGED makes the kernel look again, and open the next generation. */
+		reply_status(req, r == -ECHANGED ? r : code);
 		return;
 	}
 	host_note_open(host);
@@ -89,30 +87,19 @@ static void archive_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info
 	host_note_close(server, host_of(server, id));
 }
 
-/* What a request for an open archive works on. Must not be moved. */
-struct open_file {
-	struct host *host;
-	const struct generation *generation;
-	const struct image *image; /* the generation's or, with --pin, that of its snapshot */
-	struct file_image pinned;
-	struct error err;
-};
-
-static void open_file_init(struct open_file *opened, struct server *server, fuse_ino_t id)
+/* The image of an open archive: its generation's or, with --pin, that of its snapshot. */
+static const struct image *image_of(struct server *server, fuse_ino_t id)
 {
-	*opened = (struct open_file){ .host = host_of(server, id) };
-	opened->generation = host_generation(opened->host, id);
-	opened->image = &opened->generation->layout->image;
-	if (server->options->pins) {
-		opened->pinned = file_image_of(&opened->generation->snapshot);
-		opened->image = &opened->pinned.image;
-	}
+	const struct generation *generation = host_generation(host_of(server, id), id);
+
+	return server->options->pins ? &generation->snapshot.image : &generation->layout->image;
 }
 
-static void reply_failure(fuse_req_t req, struct open_file *opened)
+static void reply_failure(fuse_req_t req, fuse_ino_t id, struct error *err)
 {
-	reply_status(req, host_note_failure(server_of(req), opened->host, opened->generation,
-					    &opened->err));
+	struct host *host = host_of(server_of(req), id);
+
+	reply_status(req, host_note_failure(server_of(req), host, host_generation(host, id), err));
 }
 
 /* A short reply would mean "end of file", so the answer is all of the bytes or an error. */
@@ -120,67 +107,37 @@ static void archive_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offse
 			 struct fuse_file_info *file)
 {
 	AUTO_FREE char *buffer = malloc(size);
-	struct open_file opened;
-	int r;
+	const struct image *image = image_of(server_of(req), id);
+	struct error err = { 0 };
+	int r = buffer ? 0 : error_memory(&err);
 
-	open_file_init(&opened, server_of(req), id);
-	r = buffer ? 0 : error_memory(&opened.err);
-	size = MIN(size, opened.image->size - MIN((uint64_t)offset, opened.image->size));
-	if (r == 0 && size > 0)
-		r = image_read(opened.image, buffer, size, offset, &opened.err);
-	if (r < 0) {
-		reply_failure(req, &opened);
+	size = MIN(size, image->size - MIN((uint64_t)offset, image->size));
+	if (r < 0 || (size > 0 && image_read(image, buffer, size, offset, &err) < 0)) {
+		reply_failure(req, id, &err);
 		return;
 	}
-	atomic_fetch_add(&opened.host->read_bytes, size);
+	atomic_fetch_add(&host_of(server_of(req), id)->read_bytes, size);
 	fuse_reply_buf(req, buffer, size);
 }
 
 static void archive_seek(fuse_req_t req, fuse_ino_t id, off_t start, int whence,
 			 struct fuse_file_info *file)
 {
-	struct open_file opened;
+	const struct image *image = image_of(server_of(req), id);
+	struct error err = { 0 };
 	uint64_t offset = start;
-	int r;
+	int r = offset < image->size ? 0 : -ENXIO;
 
-	open_file_init(&opened, server_of(req), id);
-	r = offset < opened.image->size ? 0 : -ENXIO;
 	if (r == 0 && server_of(req)->options->keeps_holes)
-		r = image_seek(opened.image, &offset, whence, &opened.err);
+		r = image_seek(image, &offset, whence, &err);
 	else if (whence == SEEK_HOLE)
-		offset = opened.image->size;
-	if (opened.err.code != 0)
-		reply_failure(req, &opened);
+		offset = image->size;
+	if (err.code != 0)
+		reply_failure(req, id, &err);
 	else if (r < 0)
 		reply_status(req, r);
 	else
 		fuse_reply_lseek(req, (off_t)offset);
-}
-
-/* Returns how much of the page is to be sent back. */
-static int answer_slices(fuse_req_t req, const struct image *image, struct manifest_page *page)
-{
-	AUTO(error) struct error err = { 0 };
-	int r;
-
-	/* --mode can open private sources' bytes to others, but does not say where those are. */
-	if (image->private_file && !requester_is_trusted(req))
-		return -EACCES;
-	r = manifest_fill(image, page, &err);
-	if (server_of(req)->options->keeps_holes)
-		page->header.flags |= MANIFEST_SPARSE;
-	return r;
-}
-
-/* Whoever may read the archive is told, so that no copy of it destroys one of its sources. */
-static int answer_roles(const struct tree *tree, struct roles_page *page)
-{
-	AUTO(error) struct error err = { 0 };
-	int r = page->count <= COUNT_OF(page->files)
-			? tree_find_roles(tree, page->files, page->count, &err)
-			: -EINVAL;
-
-	return r < 0 ? r : (int)sizeof(*page);
 }
 
 static void archive_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argument,
@@ -193,14 +150,24 @@ static void archive_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void 
 		struct manifest_page slices;
 		struct roles_page roles;
 	} page;
+	AUTO(error) struct error err = { 0 };
 	int r = command == MANIFEST_IOCTL || command == ROLES_IOCTL ? -EINVAL : -ENOTTY;
 
 	if (command == MANIFEST_IOCTL && size >= sizeof(page.slices)) {
 		memcpy(&page.slices.header, in, sizeof(page.slices.header));
-		r = answer_slices(req, &layout->image, &page.slices);
+		/* --mode can open private sources' bytes to others, but not where those are. */
+		r = layout->image.private_file && !requester_is_trusted(req)
+			    ? -EACCES
+			    : manifest_fill(&layout->image, &page.slices, &err);
+		if (server_of(req)->options->keeps_holes)
+			page.slices.header.flags |= MANIFEST_SPARSE;
 	} else if (command == ROLES_IOCTL && size >= sizeof(page.roles)) {
+		/* Every reader is told, so that no copy of the archive destroys a source. */
 		memcpy(&page.roles, in, sizeof(page.roles));
-		r = answer_roles(layout->plan->tree, &page.roles);
+		if (page.roles.count <= COUNT_OF(page.roles.files))
+			r = tree_find_roles(layout->plan->tree, page.roles.files, page.roles.count,
+					    &err);
+		r = r < 0 ? r : (int)sizeof(page.roles);
 	}
 	if (r < 0)
 		reply_status(req, r);
@@ -232,7 +199,7 @@ static void archive_copy(fuse_req_t req, fuse_ino_t id, off_t offset, struct fus
 	struct host *host = host_of(server, id);
 	const struct generation *generation = host_generation(host, id);
 	struct backed_image pinned =
-		backed_image_of(&generation->layout->image, &generation->snapshot);
+		backed_image_of(&generation->layout->image, &generation->snapshot.source);
 	const struct image *image =
 		server->options->pins ? &pinned.image : &generation->layout->image;
 	struct copy_call call = { .req = req,
@@ -250,7 +217,7 @@ static void archive_copy(fuse_req_t req, fuse_ino_t id, off_t offset, struct fus
 	if (r == 0 && size > 0)
 		r = copy_to_file(image, offset, size, &sink, &options, &report, &err);
 	if (r < 0) {
-		reply_status(req, host_note_failure(server, host, generation, &err));
+		reply_failure(req, id, &err);
 		return;
 	}
 	atomic_fetch_add(&host->shared_bytes, report.shared);
@@ -274,32 +241,27 @@ const struct node_operations archive_operations = {
 	},
 };
 
-/* Sets *folder as named_snapshot_provide() does. Only a reader may have one made. */
-static int provide_snapshot(fuse_req_t req, struct host *host, char **folder)
-{
-	struct server *server = server_of(req);
-	struct copy_options options = requester_snapshot_options(req, server->options->keeps_holes);
-	AUTO(generation) struct generation *generation = NULL;
-	struct error err = { 0 };
-	struct stat st;
-
-	if (live_current(host->live, &generation) < 0)
-		return -EIO;
-	st = archive_attributes(server, host, generation);
-	if (!requester_is_granted(req, &st, R_OK) ||
-	    named_snapshot_provide(host->snapshot, generation, &options, folder, &err) == 0)
-		return 0;
-	return host_note_failure(server, host, generation, &err);
-}
-
 /* Whoever cannot have the real file gets the virtual one, and is let in or refused as for that. */
 static void read_snapshot(fuse_req_t req, fuse_ino_t id)
 {
+	struct server *server = server_of(req);
+	struct host *host = host_of(server, id);
+	struct copy_options options = requester_snapshot_options(req, server->options->keeps_holes);
+	struct generation *generation = NULL;
 	AUTO_FREE char *folder = NULL;
-	struct host *host = host_of(server_of(req), id);
-	int r = provide_snapshot(req, host, &folder);
+	struct error err = { 0 };
+	int r = live_current(host->live, &generation) < 0 ? -EIO : 0;
 
-	host_note_use(server_of(req), host);
+	if (r == 0) {
+		struct stat st = archive_attributes(server, host, generation);
+
+		/* Only a reader may have one made. */
+		if (requester_is_granted(req, &st, R_OK) &&
+		    named_snapshot_provide(host->snapshot, generation, &options, &folder, &err) < 0)
+			r = host_note_failure(server, host, generation, &err);
+		generation_release(generation);
+	}
+	host_note_use(server, host);
 	if (r < 0)
 		reply_status(req, r);
 	else

@@ -48,26 +48,13 @@ static bool admits_others(const struct server *server)
 	return server->uid == 0 || has_option(server->options, "allow_other");
 }
 
-/* Removes the snapshots that a killed mount has left above the children of --each. */
-static void sweep_above(const char *each)
-{
-	char folder[PATH_MAX];
-
-	if (!realpath(each, folder))
-		return;
-	for (char *end = strchr(folder, 0); end; end = strrchr(folder, '/')) {
-		*end = 0;
-		snapshot_folder_sweep(*folder ? folder : "/");
-	}
-}
-
 /* Loads the sources on the command line, and says at once what can be told about snapshots. */
 static int prepare_hosts(struct server *server, struct error *err)
 {
 	const struct mount_options *options = server->options;
 	AUTO(generation) struct generation *first = NULL;
+	char folder[PATH_MAX];
 	struct host *host;
-	bool has_snapshot;
 	int r;
 
 	server->snapshot_options = (struct named_snapshot_options){
@@ -94,57 +81,39 @@ static int prepare_hosts(struct server *server, struct error *err)
 		r = named_snapshot_prepare(host->snapshot, err);
 	if (r < 0)
 		return r;
-	has_snapshot = options->as_link && r == 0;
-	if (options->live.each)
-		sweep_above(options->live.each);
-	/* Copying a snapshot into the mount would share nothing, so out is then a link. */
-	names_init(&server->names, options, has_snapshot && !has_option(options, "ro"));
-	return 0;
-}
-
-static void prepare_process(void)
-{
-	struct rlimit limit;
-
-	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
-	mallopt(M_TRIM_THRESHOLD, 2 * MMAP_THRESHOLD);
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
+	/* A killed mount may have left snapshots above the children of --each. */
+	if (options->live.each && realpath(options->live.each, folder)) {
+		for (char *end = strchr(folder, 0); end; end = strrchr(folder, '/')) {
+			*end = 0;
+			snapshot_folder_sweep(*folder ? folder : "/");
+		}
 	}
-	umask(0); /* the kernel has applied the caller's to what is made in out/ */
-}
-
-static int add_fuse_options(const struct server *server, char **joined)
-{
-	const struct mount_options *options = server->options;
-	AUTO_FREE char *source = NULL;
-	int r = asprintf(&source, "fsname=%s", options->source) < 0;
-
-	if (r)
-		source = NULL;
-	array_each(option, &options->fuse_options)
-		r |= fuse_opt_add_opt(joined, *option);
-	if (options->skips_atime)
-		r |= fuse_opt_add_opt(joined, "noatime");
-	if (admits_others(server))
-		r |= fuse_opt_add_opt(joined, "allow_other");
-	r |= fuse_opt_add_opt(joined, "nosuid,nodev,default_permissions,subtype=vcpio");
-	return r || fuse_opt_add_opt_escaped(joined, source) ? -ENOMEM : 0;
+	/* Copying a snapshot into the mount would share nothing, so out is then a link. */
+	names_init(&server->names, options,
+		   options->as_link && r == 0 && !has_option(options, "ro"));
+	return 0;
 }
 
 /* Sets server->session, which is to be closed even if this fails. */
 static int mount_session(struct server *server, struct error *err)
 {
-	const char *mountpoint = server->options->mountpoint;
-	AUTO_FREE char *joined = NULL;
-	int r = add_fuse_options(server, &joined);
-	char *arguments[] = { "vcpio", "-o", joined, NULL };
+	const struct mount_options *options = server->options;
+	const char *mountpoint = options->mountpoint;
 	struct fuse_lowlevel_ops requests = requests_table();
-	struct fuse_args args = FUSE_ARGS_INIT(3, arguments);
+	AUTO_FREE char *source = text_join("fsname=", options->source), *joined = NULL;
+	struct fuse_args args;
+	int r = 0;
 
-	if (r < 0)
+	array_each(option, &options->fuse_options)
+		r |= fuse_opt_add_opt(&joined, *option);
+	if (options->skips_atime)
+		r |= fuse_opt_add_opt(&joined, "noatime");
+	if (admits_others(server))
+		r |= fuse_opt_add_opt(&joined, "allow_other");
+	r |= fuse_opt_add_opt(&joined, "nosuid,nodev,default_permissions,subtype=vcpio");
+	if (r || !source || fuse_opt_add_opt_escaped(&joined, source))
 		return error_memory(err);
+	args = (struct fuse_args){ .argc = 3, .argv = (char *[]){ "vcpio", "-o", joined, NULL } };
 	fuse_messages.err = err;
 	fuse_messages.diagnostics = server->options->live.diagnostics;
 	fuse_set_log_func(take_message);
@@ -182,23 +151,6 @@ static void harden(const struct mount_options *options)
 				 "nodev; give both options");
 }
 
-static int serve(struct server *server, struct error *err)
-{
-	struct fuse_loop_config *config = fuse_loop_cfg_create();
-	int r;
-
-	if (!config)
-		return error_memory(err);
-	fuse_loop_cfg_set_max_threads(config, THREADS_SERVING_MAX);
-	fuse_loop_cfg_set_idle_threads(config, THREADS_IDLE_MAX);
-	server->options->ready(server->options->context);
-	r = fuse_session_loop_mt(server->session, config);
-	fuse_loop_cfg_destroy(config);
-	/* A positive result is the signal that asked for the end. */
-	return r < 0 ? error_cause(err, r, "%s: cannot go on serving", server->options->mountpoint)
-		     : 0;
-}
-
 static void server_cleanup(struct server *server)
 {
 	/* Early, so that whoever sees the mount go can unmount the sources' filesystem too. */
@@ -228,9 +180,15 @@ int mount_run(const struct mount_options *options, struct error *err)
 		.idle = { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
+	struct fuse_loop_config *config;
+	struct rlimit limit;
 	int r;
 
-	prepare_process();
+	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+	mallopt(M_TRIM_THRESHOLD, 2 * MMAP_THRESHOLD);
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	umask(0); /* the kernel has applied the caller's to what is made in out/ */
 	r = options->outdir ? out_tree_new(options->outdir, options->mountpoint, &server.out, err)
 			    : 0;
 	if (r == 0)
@@ -242,5 +200,14 @@ int mount_run(const struct mount_options *options, struct error *err)
 	if (r < 0)
 		return r;
 	harden(options);
-	return serve(&server, err);
+	config = fuse_loop_cfg_create();
+	if (!config)
+		return error_memory(err);
+	fuse_loop_cfg_set_max_threads(config, THREADS_SERVING_MAX);
+	fuse_loop_cfg_set_idle_threads(config, THREADS_IDLE_MAX);
+	options->ready(options->context);
+	r = fuse_session_loop_mt(server.session, config);
+	fuse_loop_cfg_destroy(config);
+	/* A positive result is the signal that asked for the end. */
+	return r < 0 ? error_cause(err, r, "%s: cannot go on serving", options->mountpoint) : 0;
 }

@@ -29,21 +29,6 @@ static struct name *add(struct names *names, const char *text, enum node_kind ki
 	return name;
 }
 
-/*
- * The kernel passes no clone to a FUSE server, but it follows a link to a real folder, and there
- * any program can clone. That takes two links, reflink -> .snapshot -> the folder, so that ls and
- * find, which read only the first, do not cause a snapshot to be made.
- */
-static void add_reflink(struct names *names, const char *archive)
-{
-	struct name *folder = add(names, VIRTUAL_NAME, KIND_FOLDER, INO_VIRTUAL, MODE_FOLDER);
-
-	folder->is_hidden = true;
-	add(names, archive, KIND_ARCHIVE, INO_ARCHIVE, S_IFREG)->folder = folder->id;
-	add(names, SNAPSHOT_NAME, KIND_SNAPSHOT_LINK, INO_SNAPSHOT, MODE_LINK)->is_hidden = true;
-	add(names, REFLINK_NAME, KIND_LINK, INO_REFLINK, MODE_LINK)->target = SNAPSHOT_NAME;
-}
-
 void names_init(struct names *names, const struct mount_options *options, bool out_is_link)
 {
 	snprintf(names->archive_target, sizeof(names->archive_target), REFLINK_NAME "/%s",
@@ -61,8 +46,21 @@ void names_init(struct names *names, const struct mount_options *options, bool o
 		add(names, OUT_NAME, KIND_LINK, INO_OUT, MODE_LINK)->target = "../" FLEET_OUT_NAME;
 	else if (options->outdir)
 		add(names, OUT_NAME, KIND_OUT, INO_OUT, S_IFDIR);
-	if (mount_name_allows_reflink(options->name))
-		add_reflink(names, options->name);
+	/*
+	 * The kernel passes no clone to a FUSE server, but it follows a link to a real folder, and
+	 * there any program can clone. That takes two links, reflink -> .snapshot -> the folder, so
+	 * that ls and find, which read only the first, do not cause a snapshot to be made.
+	 */
+	if (mount_name_allows_reflink(options->name)) {
+		struct name *folder =
+			add(names, VIRTUAL_NAME, KIND_FOLDER, INO_VIRTUAL, MODE_FOLDER);
+
+		folder->is_hidden = true;
+		add(names, options->name, KIND_ARCHIVE, INO_ARCHIVE, S_IFREG)->folder = folder->id;
+		add(names, SNAPSHOT_NAME, KIND_SNAPSHOT_LINK, INO_SNAPSHOT, MODE_LINK)->is_hidden =
+			true;
+		add(names, REFLINK_NAME, KIND_LINK, INO_REFLINK, MODE_LINK)->target = SNAPSHOT_NAME;
+	}
 	add(names, "", KIND_FOLDER, INO_ROOT, MODE_FOLDER)->folder = 0; /* the root is in none */
 }
 

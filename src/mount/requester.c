@@ -37,8 +37,7 @@ bool requester_is_granted(fuse_req_t req, const struct stat *st, int rights)
 	int r;
 
 	if (uid == 0)
-		return !(rights & X_OK) || S_ISDIR(st->st_mode) ||
-		       st->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH);
+		return !(rights & X_OK) || S_ISDIR(st->st_mode) || mode_is_executable(st->st_mode);
 	if (uid == st->st_uid)
 		return has_all(st->st_mode >> 6, rights);
 	if (as_group == as_other)
@@ -47,51 +46,44 @@ bool requester_is_granted(fuse_req_t req, const struct stat *st, int rights)
 	return r >= 0 && (r > 0 ? as_group : as_other);
 }
 
-/*
- * A container or a chroot may have the mount and not the folder. One that we may not see into is
- * trusted to have it.
- */
-static bool sees(pid_t thread, const char *folder)
-{
-	AUTO_CLOSE int root = open(proc_path(thread, "root").text, O_PATH | O_CLOEXEC);
-	AUTO_CLOSE int fd = path_open(AT_FDCWD, folder, O_PATH | O_DIRECTORY);
-
-	return root < 0 || fd < 0 || path_leads_to(root, folder + 1, fd);
-}
-
 /* Whether the requester may search every folder down to this one. An ACL must deny nobody. */
 static bool may_pass(fuse_req_t req, const char *folder)
 {
 	AUTO_FREE char *above = path_folder(folder);
 	struct stat st;
-	struct access_target target = {
-		.folder = AT_FDCWD, .location = "", .name = folder, .st = &st
-	};
+	struct access_target target = access_target_of(folder, &st);
 
 	return above && stat(folder, &st) == 0 && requester_is_granted(req, &st, X_OK) &&
 	       (fuse_req_ctx(req)->uid == st.st_uid || !access_acl_denies(&target, S_IXOTH)) &&
 	       (strcmp(folder, "/") == 0 || may_pass(req, above));
 }
 
+/*
+ * A container or a chroot may have the mount and not the folder. One that we may not see into is
+ * trusted to have it.
+ */
 bool requester_can_reach(fuse_req_t req, const char *folder)
 {
+	AUTO_CLOSE int root =
+		open(proc_path(fuse_req_ctx(req)->pid, "root").text, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int fd = path_open(AT_FDCWD, folder, O_PATH | O_DIRECTORY);
+
 	return (requester_is_trusted(req) || may_pass(req, folder)) &&
-	       sees(fuse_req_ctx(req)->pid, folder);
-}
-
-/* A fatal signal shows as a pending SIGKILL. What cannot be read is taken for the worst. */
-static bool is_dying(pid_t thread)
-{
-	AUTO_FREE char *pending = proc_status_field(thread, "SigPnd");
-
-	return !pending || strtoull(pending, NULL, 16) & 1U << (SIGKILL - 1);
+	       (root < 0 || fd < 0 || path_leads_to(root, folder + 1, fd));
 }
 
 /* Giving up for a signal that is not fatal would fail open() with EINTR, which nobody expects. */
 static bool still_waits(void *req, uint64_t offset, uint64_t end)
 {
-	return !fuse_session_exited(server_of(req)->session) &&
-	       !(fuse_req_interrupted(req) && is_dying(fuse_req_ctx(req)->pid));
+	AUTO_FREE char *pending = NULL;
+
+	if (fuse_session_exited(server_of(req)->session))
+		return false;
+	if (!fuse_req_interrupted(req))
+		return true;
+	/* A fatal signal shows as a pending SIGKILL. What cannot be read is taken for the worst. */
+	pending = proc_status_field(fuse_req_ctx(req)->pid, "SigPnd");
+	return pending && !(strtoull(pending, NULL, 16) & 1U << (SIGKILL - 1));
 }
 
 struct copy_options requester_snapshot_options(fuse_req_t req, bool keeps_holes)

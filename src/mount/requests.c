@@ -58,17 +58,15 @@ static void reply_entry(fuse_req_t req, fuse_ino_t id)
 		.entry_timeout = operations->name_timeout,
 	};
 	int r = operations->enter ? operations->enter(server, &entry.ino) : 0;
+	bool is_counted = operations->enter && r >= 0;
 
-	if (r < 0) {
-		reply_status(req, r);
-		return;
-	}
-	r = operations->stat(server, entry.ino, &entry.attr);
+	if (r >= 0)
+		r = operations->stat(server, entry.ino, &entry.attr);
 	if (r < 0)
 		reply_status(req, r);
 	else
 		r = fuse_reply_entry(req, &entry);
-	if (r < 0 && operations->enter)
+	if (r < 0 && is_counted)
 		operations->forget(server, entry.ino, 1);
 }
 
@@ -151,58 +149,30 @@ static void on_statfs(fuse_req_t req, fuse_ino_t id)
 		fuse_reply_statfs(req, &nothing);
 }
 
-static void on_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
-{
-	DISPATCH(req, id, opendir, -ENOTDIR, id, file);
-}
+/* Defines on_NAME(), which takes `req`, `id` and the further parameters, and only dispatches. */
+#define FORWARD(name, otherwise, arguments, ...)                                                   \
+	static void on_##name(fuse_req_t req, fuse_ino_t id, __VA_ARGS__)                          \
+	{                                                                                          \
+		DISPATCH(req, id, name, otherwise, id, UNPACK arguments);                          \
+	}
+#define UNPACK(...) __VA_ARGS__
 
-static void on_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
-		    struct fuse_file_info *file)
-{
-	DISPATCH(req, id, read, -EISDIR, id, size, offset, file);
-}
-
-static void on_readdir(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
-		       struct fuse_file_info *file)
-{
-	DISPATCH(req, id, readdir, -ENOTDIR, id, size, offset, file);
-}
+FORWARD(opendir, -ENOTDIR, (file), struct fuse_file_info *file)
+FORWARD(read, -EISDIR, (size, at, file), size_t size, off_t at, struct fuse_file_info *file)
+FORWARD(readdir, -ENOTDIR, (size, at, file), size_t size, off_t at, struct fuse_file_info *file)
+FORWARD(release, 0, (file), struct fuse_file_info *file)
+FORWARD(fsync, 0, (data_only, file), int data_only, struct fuse_file_info *file)
+FORWARD(lseek, -EINVAL, (at, whence, file), off_t at, int whence, struct fuse_file_info *file)
+FORWARD(ioctl, -ENOTTY, (command, argument, file, flags, in, in_size, out_size), unsigned command,
+	void *argument, struct fuse_file_info *file, unsigned flags, const void *in, size_t in_size,
+	size_t out_size)
+FORWARD(copy_file_range, -EOPNOTSUPP, (at, file, to_id, to_at, to, size, flags), off_t at,
+	struct fuse_file_info *file, fuse_ino_t to_id, off_t to_at, struct fuse_file_info *to,
+	size_t size, int flags)
 
 static void on_readlink(fuse_req_t req, fuse_ino_t id)
 {
 	DISPATCH(req, id, readlink, -EINVAL, id);
-}
-
-static void on_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
-{
-	DISPATCH(req, id, release, 0, id, file);
-}
-
-static void on_fsync(fuse_req_t req, fuse_ino_t id, int data_only, struct fuse_file_info *file)
-{
-	DISPATCH(req, id, fsync, 0, id, data_only, file);
-}
-
-static void on_lseek(fuse_req_t req, fuse_ino_t id, off_t offset, int whence,
-		     struct fuse_file_info *file)
-{
-	DISPATCH(req, id, lseek, -EINVAL, id, offset, whence, file);
-}
-
-static void on_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argument,
-		     struct fuse_file_info *file, unsigned flags, const void *in, size_t in_size,
-		     size_t out_size)
-{
-	DISPATCH(req, id, ioctl, -ENOTTY, id, command, argument, file, flags, in, in_size,
-		 out_size);
-}
-
-static void on_copy_file_range(fuse_req_t req, fuse_ino_t id, off_t offset,
-			       struct fuse_file_info *file, fuse_ino_t to_id, off_t to_offset,
-			       struct fuse_file_info *to, size_t size, int flags)
-{
-	DISPATCH(req, id, copy_file_range, -EOPNOTSUPP, id, offset, file, to_id, to_offset, to,
-		 size, flags);
 }
 
 struct fuse_lowlevel_ops requests_table(void)

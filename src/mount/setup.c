@@ -4,39 +4,20 @@
 #include "base/mounts.h"
 #include "mount/mount.h"
 
-static bool is_source(const struct recipe *recipe, const char *path)
-{
-	struct resolved room;
-	struct stat folder, st;
-
-	if (stat(path, &folder) < 0)
-		return false;
-	array_each(source, &recipe->sources)
-		if (source->path && stat(resolve_for_kernel(source->path, &room), &st) == 0 &&
-		    st.st_dev == folder.st_dev && st.st_ino == folder.st_ino)
-			return true;
-	return false;
-}
-
-static bool hides_source(const struct recipe *recipe, const char *mountpoint)
-{
-	struct resolved real;
-
-	array_each(source, &recipe->sources)
-		if (source->path && resolve_path(source->path, NULL, &real) == 0 &&
-		    path_is_within(real.path, mountpoint))
-			return true;
-	return false;
-}
-
 /* Makes *path canonical, and leaves that folder out of any source that holds it. */
 static int add_folder(struct mount_setup *setup, const char **path, struct error *err)
 {
+	struct resolved room;
+	struct stat folder, st;
+	bool exists = stat(*path, &folder) == 0;
 	int r;
 
-	if (is_source(&setup->builder.recipe, *path))
-		return error_set(err, -EINVAL, "%s: is a source itself; choose another folder",
-				 *path);
+	array_each(source, &setup->builder.recipe.sources)
+		if (exists && source->path &&
+		    stat(resolve_for_kernel(source->path, &room), &st) == 0 &&
+		    st.st_dev == folder.st_dev && st.st_ino == folder.st_ino)
+			return error_set(err, -EINVAL,
+					 "%s: is a source itself; choose another folder", *path);
 	r = builder_resolve_folder(&setup->builder, path, err);
 	return r < 0 ? r : recipe_leave_out(&setup->builder.recipe, *path, err);
 }
@@ -76,13 +57,16 @@ static int settle_each(struct mount_setup *setup, struct error *err)
 static int add_folders(struct mount_setup *setup, struct error *err)
 {
 	struct mount_options *mount = &setup->options;
+	struct resolved real;
 	struct stat st;
 	int r = mount_is_descriptor(mount->mountpoint) ? 0
 						       : add_folder(setup, &mount->mountpoint, err);
 
-	if (r == 0 && hides_source(&setup->builder.recipe, mount->mountpoint))
-		return error_set(err, -EINVAL, "%s: would hide a source; mount elsewhere",
-				 mount->mountpoint);
+	array_each(source, &setup->builder.recipe.sources)
+		if (r == 0 && source->path && resolve_path(source->path, NULL, &real) == 0 &&
+		    path_is_within(real.path, mount->mountpoint))
+			return error_set(err, -EINVAL, "%s: would hide a source; mount elsewhere",
+					 mount->mountpoint);
 	if (r == 0 && stat(mount->mountpoint, &st) == 0 && mounts_is_vcpio(st.st_dev))
 		return error_set(err, -EBUSY,
 				 "%s: is a vcpio mount already; run fusermount3 -u on it first",

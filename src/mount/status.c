@@ -14,42 +14,10 @@ static void put_text(FILE *out, const char *key, const char *text)
 		fputs("null", out);
 }
 
-static void put_error(FILE *out, const char *key, const struct error *err)
-{
-	put_text(out, key, err->code != 0 ? error_message(err) : NULL);
-}
-
-static void put_status(FILE *out, const struct server *server, struct host *host,
-		       const struct live_status *live, const char *obstacle)
-{
-	static const char *const refreshes[] = { "watch", "scan", "never" };
-	const char *watching = live->refresh != REFRESH_WATCH ? "null"
-			       : live->watches_files          ? "\"files\""
-							      : "\"folders\"";
-	LOCKED(&host->lock);
-
-	fprintf(out, "{\n  \"generation\": %" PRIu64, live->generation);
-	fprintf(out, ",\n  \"entries\": %" PRIu64, live->entries);
-	fprintf(out, ",\n  \"size\": %" PRIu64, live->size);
-	fprintf(out, ",\n  \"refresh\": \"%s\"", refreshes[live->refresh]);
-	fprintf(out, ",\n  \"watching\": %s", watching);
-	fprintf(out, ",\n  \"pin\": %s", server->options->pins ? "true" : "false");
-	fprintf(out, ",\n  \"pid\": %d", getpid());
-	fprintf(out, ",\n  \"full_scans\": %" PRIu64, live->scans);
-	fprintf(out, ",\n  \"timestamp_wait_ns\": %" PRId64, live->settled);
-	fprintf(out, ",\n  \"read_bytes\": %" PRIuFAST64, atomic_load(&host->read_bytes));
-	fprintf(out, ",\n  \"shared_bytes\": %" PRIuFAST64, atomic_load(&host->shared_bytes));
-	fprintf(out, ",\n  \"written_bytes\": %" PRIuFAST64, atomic_load(&host->written_bytes));
-	put_text(out, "private_file", server->options->mode.is_given ? NULL : live->private_file);
-	put_text(out, "reflink_obstacle", obstacle);
-	put_error(out, "error", &live->error);
-	put_error(out, "last_read_error", &host->last_failure);
-	fputs("\n}\n", out);
-}
-
 /* Returns a new string, or NULL without memory. */
 static char *render(struct server *server, struct host *host)
 {
+	static const char *const refreshes[] = { "watch", "scan", "never" };
 	AUTO_FREE char *obstacle = NULL;
 	struct live_status live;
 	char *text = NULL;
@@ -63,19 +31,34 @@ static char *render(struct server *server, struct host *host)
 	host_note_use(server, host);
 	if (r == 0 && host->snapshot)
 		r = named_snapshot_obstacle(host->snapshot, &obstacle);
-	put_status(out, server, host, &live, obstacle);
+	fprintf(out, "{\n  \"generation\": %" PRIu64, live.generation);
+	fprintf(out, ",\n  \"entries\": %" PRIu64, live.entries);
+	fprintf(out, ",\n  \"size\": %" PRIu64, live.size);
+	put_text(out, "refresh", refreshes[live.refresh]);
+	put_text(out, "watching",
+		 live.refresh != REFRESH_WATCH ? NULL
+		 : live.watches_files          ? "files"
+					       : "folders");
+	fprintf(out, ",\n  \"pin\": %s", server->options->pins ? "true" : "false");
+	fprintf(out, ",\n  \"pid\": %d", getpid());
+	fprintf(out, ",\n  \"full_scans\": %" PRIu64, live.scans);
+	fprintf(out, ",\n  \"timestamp_wait_ns\": %" PRId64, live.settled);
+	fprintf(out, ",\n  \"read_bytes\": %" PRIuFAST64, atomic_load(&host->read_bytes));
+	fprintf(out, ",\n  \"shared_bytes\": %" PRIuFAST64, atomic_load(&host->shared_bytes));
+	fprintf(out, ",\n  \"written_bytes\": %" PRIuFAST64, atomic_load(&host->written_bytes));
+	put_text(out, "private_file", server->options->mode.is_given ? NULL : live.private_file);
+	put_text(out, "reflink_obstacle", obstacle);
+	put_text(out, "error", live.error.code ? error_message(&live.error) : NULL);
+	pthread_mutex_lock(&host->lock);
+	put_text(out, "last_read_error",
+		 host->last_failure.code ? error_message(&host->last_failure) : NULL);
+	pthread_mutex_unlock(&host->lock);
+	fputs("\n}\n", out);
 	error_cleanup(&live.error);
 	free(live.private_file);
 	if (ferror(out) | fclose(out) || r < 0)
 		free(TAKE(text));
 	return text;
-}
-
-static int remember(struct server *server, char *text)
-{
-	LOCKED(&server->lock);
-
-	return table_add(&server->statuses, (uintptr_t)text, text);
 }
 
 static char *find(struct server *server, uint64_t handle)
@@ -97,8 +80,12 @@ static void status_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi
 {
 	struct server *server = server_of(req);
 	char *text = render(server, host_of(server, id));
+	int r;
 
-	if (!text || remember(server, text) < 0) {
+	pthread_mutex_lock(&server->lock);
+	r = text ? table_add(&server->statuses, (uintptr_t)text, text) : -ENOMEM;
+	pthread_mutex_unlock(&server->lock);
+	if (r < 0) {
 		free(text);
 		reply_status(req, -ENOMEM);
 		return;

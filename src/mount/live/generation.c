@@ -2,24 +2,23 @@
 
 #include "base/threads.h"
 
-int generation_new(struct plan *plan, const struct layout_options *options, struct version version,
-		   struct generation **result, struct error *err)
+int generation_new(struct plan *plan, const struct layout_options *options, uint64_t number,
+		   time_t mtime, struct generation **result, struct error *err)
 {
-	AUTO(generation) struct generation *generation = calloc(1, sizeof(*generation));
-	int r;
+	struct source_file snapshot = { .path = "the pinned snapshot", .fd = -1, .steady = true };
+	AUTO_FREE struct generation *generation = malloc(sizeof(*generation));
+	struct layout *layout;
+	int r = generation ? layout_new(plan, options, &layout, err) : error_memory(err);
 
-	if (!generation)
-		return error_memory(err);
-	atomic_init(&generation->references, 1);
-	pthread_mutex_init(&generation->lock, NULL);
-	generation->number = version.number;
-	generation->mtime = version.mtime;
-	generation->snapshot =
-		(struct source_file){ .path = "the pinned snapshot", .fd = -1, .steady = true };
-	r = layout_new(plan, options, &generation->layout, err);
 	if (r < 0)
 		return r;
-	generation->snapshot.stamp.size = generation->layout->image.size;
+	snapshot.stamp.size = layout->image.size;
+	*generation = (struct generation){ .references = 1,
+					   .number = number,
+					   .mtime = mtime,
+					   .layout = layout,
+					   .lock = PTHREAD_MUTEX_INITIALIZER,
+					   .snapshot = file_image_of(&snapshot) };
 	*result = TAKE(generation);
 	return 0;
 }
@@ -34,7 +33,7 @@ void generation_release(struct generation *generation)
 {
 	if (!generation || atomic_fetch_sub(&generation->references, 1) > 1)
 		return;
-	fd_cleanup(&generation->snapshot.fd);
+	fd_cleanup(&generation->snapshot.source.fd);
 	layout_free(generation->layout);
 	free(generation);
 }
@@ -54,7 +53,7 @@ int generation_pin(struct generation *generation, const char *folder, struct pin
 					  options, err);
 		if (r < 0)
 			return r;
-		generation->snapshot.fd = r;
+		generation->snapshot.source.fd = r;
 	}
 	generation->pins++;
 	return 0;
@@ -65,5 +64,5 @@ void generation_unpin(struct generation *generation)
 	LOCKED(&generation->lock);
 
 	if (--generation->pins == 0)
-		fd_cleanup(&generation->snapshot.fd);
+		fd_cleanup(&generation->snapshot.source.fd);
 }

@@ -5,25 +5,19 @@
 
 #include "mount/live/snapshot.h"
 
-/* What tells one generation of an archive from another. A zeroed one comes before the first. */
-struct version {
-	uint64_t number; /* from 1 */
-	time_t mtime;
-};
-
 struct generation {
 	atomic_uint references;
-	uint64_t number;
+	uint64_t number; /* from 1 */
 	time_t mtime;
 	struct layout *layout;
 
 	pthread_mutex_t lock;
 	unsigned pins;
-	struct source_file snapshot; /* steady while the caller has a pin */
+	struct file_image snapshot; /* steady while the caller has a pin */
 };
 
-int generation_new(struct plan *plan, const struct layout_options *options, struct version version,
-		   struct generation **result, struct error *err);
+int generation_new(struct plan *plan, const struct layout_options *options, uint64_t number,
+		   time_t mtime, struct generation **result, struct error *err);
 struct generation *generation_hold(struct generation *generation);
 void generation_release(struct generation *generation);
 DEFINE_AUTO(generation, generation_release)

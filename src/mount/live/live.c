@@ -47,10 +47,10 @@ struct live {
 
 	pthread_mutex_t lock; /* of the rest */
 	struct watch *watch;
-	struct plan *latest;            /* may be newer than the generation's, yet equal to it */
-	struct generation *current;     /* NULL, like `latest`, while it rests */
-	struct version version;         /* of the last generation */
-	uint64_t entries, size, digest; /* of the last generation, kept while it rests */
+	struct plan *latest;        /* may be newer than the generation's, yet equal to it */
+	struct generation *current; /* NULL, like `latest`, while it rests */
+	uint64_t number, entries, size, digest; /* of the last generation, kept while it rests */
+	time_t mtime;
 	struct warnings warnings;
 	struct error error;
 	uint64_t scans;
@@ -147,35 +147,12 @@ static int load_plan(struct live *live, struct plan *common, struct error *err)
 	return 0;
 }
 
-static int begin_generation(struct live *live, struct error *err)
-{
-	struct version version = live->version;
-	bool wakes = !live->current && version.number > 0;
-	time_t now = time(NULL);
-	struct generation *next;
-	int r;
-
-	if (!wakes || plan_digest(live->latest) != live->digest) {
-		version.number++;
-		/* rsync and HTTP compare whole seconds, and padding often keeps the size. */
-		version.mtime = MAX(now, version.mtime + 1);
-	}
-	r = generation_new(live->latest, &live->options.layout, version, &next, err);
-	if (r < 0)
-		return r;
-	/* From here on, any change to a source shows in its stamp. */
-	live->settled += stamp_settle(live->latest->newest_ctime);
-	generation_release(live->current);
-	live->current = next;
-	live->version = version;
-	live->entries = next->layout->image.entries;
-	live->size = next->layout->image.size;
-	return 0;
-}
-
 static int reload(struct live *live, struct error *err)
 {
 	AUTO(plan) struct plan *common = NULL;
+	uint64_t number = live->number;
+	time_t mtime = live->mtime;
+	struct generation *next;
 	int r = live->common ? hold_latest_plan(live->common, &common, err) : 0;
 
 	if (r == 0)
@@ -186,9 +163,28 @@ static int reload(struct live *live, struct error *err)
 		return r;
 	/* A warning may be about what an override hides, and so come with no new generation. */
 	warnings_update(&live->warnings, live->latest, live->options.diagnostics);
-	return live->current && plan_equal(live->current->layout->plan, live->latest)
-		       ? 0
-		       : begin_generation(live, err);
+	if (live->current && plan_equal(live->current->layout->plan, live->latest))
+		return 0;
+	/* After a rest, the same plan gives the same generation again. */
+	if (live->current || number == 0 || plan_digest(live->latest) != live->digest) {
+		time_t now = time(NULL);
+
+		number++;
+		/* rsync and HTTP compare whole seconds, and padding often keeps the size. */
+		mtime = MAX(now, mtime + 1);
+	}
+	r = generation_new(live->latest, &live->options.layout, number, mtime, &next, err);
+	if (r < 0)
+		return r;
+	/* From here on, any change to a source shows in its stamp. */
+	live->settled += stamp_settle(live->latest->newest_ctime);
+	generation_release(live->current);
+	live->current = next;
+	live->number = number;
+	live->mtime = mtime;
+	live->entries = next->layout->image.entries;
+	live->size = next->layout->image.size;
+	return 0;
 }
 
 int live_new(const struct live_options *options, struct live **result, struct error *err)
@@ -216,44 +212,21 @@ struct live *live_new_over(const struct live_options *options, struct live *comm
 {
 	struct live *live = malloc(sizeof(*live));
 
-	if (!live)
-		return NULL;
-	*live = (struct live){ .options = *options,
-			       .common = common,
-			       .last = last,
-			       .lock = PTHREAD_MUTEX_INITIALIZER };
-	live->options.refresh = REFRESH_SCAN;
+	if (live) {
+		*live = (struct live){ .options = *options,
+				       .common = common,
+				       .last = last,
+				       .lock = PTHREAD_MUTEX_INITIALIZER };
+		live->options.refresh = REFRESH_SCAN;
+	}
 	return live;
-}
-
-static bool may_have_changed(struct live *live, bool is_distrusted)
-{
-	if (!live->watch)
-		return live->options.refresh == REFRESH_SCAN;
-	watch_watcher(live->watch)->distrusts_all |= is_distrusted;
-	return watch_collect(live->watch, live->latest->tree->stack) || live->error.code != 0 ||
-	       tree_tracked_changed(live->latest->tree);
-}
-
-/*
- * Keeps the result of a refresh. Each cause of failure is told once, however many opens it fails.
- */
-static void note_outcome(struct live *live, struct error *err)
-{
-	if (err->code != 0 &&
-	    (live->error.code == 0 || strcmp(error_message(err), error_message(&live->error)) != 0))
-		diagnose_warning(live->options.diagnostics, "archive-broken", "",
-				 "the archive%s%s cannot be opened: %s", live->last ? " of " : "",
-				 live->last ? path_name(live->last->path) : "", error_message(err));
-	error_cleanup(&live->error);
-	error_keep_first(&live->error, err);
 }
 
 /* A refresh that began after a caller came has seen all that the caller may expect. */
 static void refresh(struct live *live, uint64_t begun_before)
 {
 	bool has_answer = live->current || live->error.code != 0;
-	uint64_t number = live->version.number;
+	uint64_t number = live->number;
 	struct error err = { 0 };
 	bool is_distrusted;
 
@@ -261,24 +234,30 @@ static void refresh(struct live *live, uint64_t begun_before)
 		return;
 	atomic_fetch_add(&live->refreshes_begun, 1);
 	is_distrusted = atomic_exchange(&live->distrusted, 0) == number && number > 0;
-	if (!may_have_changed(live, is_distrusted))
+	if (live->watch) {
+		watch_watcher(live->watch)->distrusts_all |= is_distrusted;
+		if (!watch_collect(live->watch, live->latest->tree->stack) &&
+		    live->error.code == 0 && !tree_tracked_changed(live->latest->tree))
+			return;
+	} else if (live->options.refresh != REFRESH_SCAN) {
 		return;
+	}
 	/* All hosts wait for a scan of the common sources, so they are suspected last. */
-	if (reload(live, &err) == 0 && is_distrusted && live->common &&
-	    live->version.number == number) {
+	if (reload(live, &err) == 0 && is_distrusted && live->common && live->number == number) {
 		AUTO(generation) struct generation *common = live_latest(live->common);
 
 		live_distrust(live->common, common);
 		reload(live, &err);
 	}
-	note_outcome(live, &err);
-}
-
-static bool is_stuck(const struct live *live)
-{
-	int64_t since = atomic_load(&live->loading_since);
-
-	return since != 0 && clock_now(CLOCK_MONOTONIC) - since > PATIENCE_SECONDS * SECOND;
+	/* Each cause of failure is told once, however many opens it fails. */
+	if (err.code != 0 && (live->error.code == 0 ||
+			      strcmp(error_message(&err), error_message(&live->error)) != 0))
+		diagnose_warning(live->options.diagnostics, "archive-broken", "",
+				 "the archive%s%s cannot be opened: %s", live->last ? " of " : "",
+				 live->last ? path_name(live->last->path) : "",
+				 error_message(&err));
+	error_cleanup(&live->error);
+	live->error = err;
 }
 
 /* Takes the lock and refreshes. Returns NULL, without the lock, if another load is stuck. */
@@ -286,7 +265,8 @@ static pthread_mutex_t *lock_and_refresh(struct live *live)
 {
 	uint64_t begun_before = atomic_load(&live->refreshes_begun);
 
-	while (!is_stuck(live)) {
+	for (int64_t since; (since = atomic_load(&live->loading_since)) == 0 ||
+			    clock_now(CLOCK_MONOTONIC) - since <= PATIENCE_SECONDS * SECOND;) {
 		struct timespec until = clock_timespec(clock_now(CLOCK_REALTIME) + PATIENCE_STEP);
 
 		if ((live->last ? pthread_mutex_timedlock(&live->lock, &until)
@@ -340,34 +320,28 @@ void live_distrust(struct live *live, const struct generation *generation)
 		continue;
 }
 
-static void describe_refresh(const struct live *live, struct live_status *status)
-{
-	status->refresh = live->options.refresh;
-	status->watches_files = live->watch && watch_watcher(live->watch)->watches_files;
-	status->scans = live->scans;
-}
-
 int live_status(struct live *live, struct live_status *status)
 {
 	AUTO(lock) pthread_mutex_t *lock = lock_and_refresh(live);
+	struct live *watching = live->common ?: live;
+	AUTO(lock) pthread_mutex_t *other = live->common ? lock_acquire(&watching->lock) : NULL;
 
 	*status = (struct live_status){ .refresh = REFRESH_SCAN };
-	if (live->common) {
-		LOCKED(&live->common->lock);
-
-		describe_refresh(live->common, status);
+	if (lock || other) {
+		status->refresh = watching->options.refresh;
+		status->watches_files =
+			watching->watch && watch_watcher(watching->watch)->watches_files;
+		status->scans = watching->scans;
 	}
 	if (!lock) {
 		error_record(&status->error, -ETIMEDOUT, false, STUCK_TEXT, live->last->path,
 			     PATIENCE_SECONDS);
 		return 0;
 	}
-	status->generation = live->version.number;
+	status->generation = live->number;
 	status->entries = live->entries;
 	status->size = live->size;
 	status->settled = live->settled;
-	if (!live->common)
-		describe_refresh(live, status);
 	if (live->error.code != 0)
 		error_record(&status->error, live->error.code, false, "%s",
 			     error_message(&live->error));

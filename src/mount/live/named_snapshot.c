@@ -24,14 +24,6 @@ struct named_snapshot {
 	int64_t retrial;     /* until when the obstacle stands without another trial */
 };
 
-/* One caller's turn at the snapshot. */
-struct turn {
-	struct named_snapshot *named;
-	struct generation *generation; /* held */
-	const struct copy_options *options;
-	struct error *err;
-};
-
 bool named_snapshot_expire(struct named_snapshot *named)
 {
 	bool stays;
@@ -69,27 +61,6 @@ static void find_place(const struct named_snapshot *named, const struct generati
 	snapshot_place_find(generation->layout, &request, place);
 }
 
-static void describe_obstacle(const struct named_snapshot *named, const char *place,
-			      const struct snapshot_trial *trial, char *text, size_t size)
-{
-	enum reason reason = trial->survey.reason;
-
-	if (trial->survey.better_align)
-		snprintf(text, size, "%s: %s; mount with --align %" PRIu64, place,
-			 reason_text(reason), trial->survey.better_align);
-	else if (reason == REASON_UNALIGNED)
-		snprintf(text, size, "with --align 0, no data lies on a block");
-	else if (reason && reason != REASON_OTHER_FILESYSTEM)
-		snprintf(text, size, "%s: %s", place, reason_text(reason));
-	else if (named->options->place)
-		snprintf(text, size, "%s: %s", place,
-			 reason ? reason_text(reason) : strerror(-trial->error));
-	else
-		snprintf(text, size,
-			 "no folder above the sources is both writable and on their filesystem; "
-			 "name one with --reflink-dir");
-}
-
 /*
  * Sets named->obstacle unless a snapshot is worth making in `place`. What is amiss is told once,
  * however often it is met.
@@ -98,12 +69,24 @@ static int note_trial(struct named_snapshot *named, const struct generation *gen
 		      const char *place, const struct snapshot_trial *trial, struct error *err)
 {
 	struct snapshots_told *told = named->options->told;
-	char text[PATH_MAX + 256] = "";
+	enum reason reason = trial->survey.reason;
+	char text[PATH_MAX + 256];
 	uint64_t hash;
 	bool copies_much = trial_shares(trial) && trial->survey.refused >= MIB;
 
-	if (!trial_shares(trial) && !trial_met_full_disk(trial))
-		describe_obstacle(named, place, trial, text, sizeof(text));
+	if (trial_shares(trial) || trial_met_full_disk(trial))
+		*text = '\0';
+	else if (trial->survey.better_align)
+		snprintf(text, sizeof(text), "%s: %s; mount with --align %" PRIu64, place,
+			 reason_text(reason), trial->survey.better_align);
+	else if (reason == REASON_UNALIGNED)
+		stpcpy(text, "with --align 0, no data lies on a block");
+	else if ((reason && reason != REASON_OTHER_FILESYSTEM) || named->options->place)
+		snprintf(text, sizeof(text), "%s: %s", place,
+			 reason ? reason_text(reason) : strerror(-trial->error));
+	else
+		stpcpy(text, "no folder above the sources is both writable and on their "
+			     "filesystem; name one with --reflink-dir");
 	hash = *text ? hash_string(text, 0) : 0;
 	if (strcmp(text, named->obstacle ?: "") != 0 &&
 	    atomic_exchange(&told->obstacle, hash) != hash && *text)
@@ -147,52 +130,41 @@ int named_snapshot_prepare(struct named_snapshot *named, struct error *err)
 	return note_trial(named, first, place.path, &place.trial, err) ?: named->obstacle != NULL;
 }
 
-static int catch_up(struct turn *turn)
+/* Exchanges the held generation for the current one. */
+static int catch_up(struct named_snapshot *named, struct generation **generation, struct error *err)
 {
 	struct generation *current;
-	int r = live_current(turn->named->live, &current);
+	int r = live_current(named->live, &current);
 
 	if (r < 0)
-		return error_set(turn->err, -EIO,
+		return error_set(err, -EIO,
 				 "no snapshot can be made while the sources cannot be read");
-	generation_release(turn->generation);
-	turn->generation = current;
+	generation_release(*generation);
+	*generation = current;
 	return 0;
 }
 
 /* Leaves named->folder NULL if there is no place for it. */
-static int make_folder(struct turn *turn)
+static int make_folder(struct named_snapshot *named, struct generation **generation,
+		       struct error *err)
 {
-	struct named_snapshot *named = turn->named;
 	struct snapshot_place place;
 	int r;
 
-	find_place(named, turn->generation, &place);
-	r = note_trial(named, turn->generation, place.path, &place.trial, turn->err);
+	find_place(named, *generation, &place);
+	r = note_trial(named, *generation, place.path, &place.trial, err);
 	if (r < 0 || named->obstacle)
 		return r;
 	if (place.trial.error < 0)
-		return error_cause(turn->err, place.trial.error, "%s: cannot make a snapshot there",
+		return error_cause(err, place.trial.error, "%s: cannot make a snapshot there",
 				   place.path);
 	snapshot_folder_sweep(place.path);
-	r = snapshot_folder_new(place.path, named->options->admits_others, &named->folder,
-				turn->err);
+	r = snapshot_folder_new(place.path, named->options->admits_others, &named->folder, err);
 	if (r < 0)
 		return r;
 	named->expiry = clock_now(CLOCK_MONOTONIC) + IDLE_TIME;
 	/* In a --reflink-dir inside a source, that has changed the mtime of a folder. */
-	return named->options->place ? catch_up(turn) : 0;
-}
-
-static bool is_as_left(const struct named_snapshot *named)
-{
-	struct stamp now;
-	struct stat st;
-
-	if (fstatat(named->folder->inner, named->options->name, &st, AT_SYMLINK_NOFOLLOW) < 0)
-		return false;
-	now = stamp_of(&st);
-	return stamp_equal(&now, &named->stamp);
+	return named->options->place ? catch_up(named, generation, err) : 0;
 }
 
 /* Names a snapshot, with the virtual archive's attributes but no right for others to write. */
@@ -222,79 +194,68 @@ static int put_in_place(struct named_snapshot *named, const struct generation *g
 }
 
 /* Leaves named->obstacle set if the sources have moved to where the folder cannot share them. */
-static int bring_up_to_date(struct turn *turn)
+static int bring_up_to_date(struct named_snapshot *named, const struct generation *generation,
+			    const struct copy_options *options, struct error *err)
 {
-	struct named_snapshot *named = turn->named;
-	const struct image *image = &turn->generation->layout->image;
+	const struct image *image = &generation->layout->image;
 	const char *folder = named->folder->path;
 	struct snapshot_trial trial;
 	AUTO_CLOSE int fd = -1;
+	struct stat st;
 	int r;
 
-	if (named->generation == turn->generation->number && is_as_left(named))
-		return 0;
+	if (named->generation == generation->number &&
+	    fstatat(named->folder->inner, named->options->name, &st, AT_SYMLINK_NOFOLLOW) == 0) {
+		struct stamp now = stamp_of(&st);
+
+		if (stamp_equal(&now, &named->stamp))
+			return 0;
+	}
 	trial = snapshot_try(image, folder, SNAPSHOT_TO_NAME);
 	if (trial.error == 0) {
-		r = note_trial(named, turn->generation, folder, &trial, turn->err);
+		r = note_trial(named, generation, folder, &trial, err);
 		if (r < 0 || named->obstacle)
 			return r;
 	}
-	fd = snapshot_take(image, folder, SNAPSHOT_TO_NAME, turn->options, turn->err);
+	fd = snapshot_take(image, folder, SNAPSHOT_TO_NAME, options, err);
 	if (fd < 0)
 		return fd;
-	r = put_in_place(named, turn->generation, fd);
-	return r < 0 ? error_cause(turn->err, r, "%s: cannot name the snapshot", folder) : 0;
+	r = put_in_place(named, generation, fd);
+	return r < 0 ? error_cause(err, r, "%s: cannot name the snapshot", folder) : 0;
 }
 
-static int provide(struct turn *turn, char **folder)
+int named_snapshot_provide(struct named_snapshot *named, struct generation *asked,
+			   const struct copy_options *options, char **folder, struct error *err)
 {
-	struct named_snapshot *named = turn->named;
+	AUTO(generation) struct generation *generation = generation_hold(asked);
 	LOCKED(&named->lock);
 	/* A caller who was overtaken must not undo what a later one is about to open. */
-	int r = turn->generation->number < named->generation ? catch_up(turn) : 0;
+	int r = generation->number < named->generation ? catch_up(named, &generation, err) : 0;
 
-	if (r < 0)
-		return r;
+	*folder = NULL;
 	/* A trial looks at every entry: too much for each stat of an archive that cannot share. */
-	if (named->obstacle && named->tried == turn->generation->number &&
-	    clock_now(CLOCK_MONOTONIC) < named->retrial)
-		return 0;
-	if (named->folder && !snapshot_folder_is_there(named->folder))
+	if (r < 0 || (named->obstacle && named->tried == generation->number &&
+		      clock_now(CLOCK_MONOTONIC) < named->retrial))
+		return r;
+	if (named->folder && !path_leads_to(AT_FDCWD, named->folder->path, named->folder->inner))
 		snapshot_folder_free(TAKE(named->folder));
 	if (!named->folder)
-		r = make_folder(turn);
+		r = make_folder(named, &generation, err);
 	if (r < 0 || !named->folder)
 		return r;
-	r = bring_up_to_date(turn);
+	r = bring_up_to_date(named, generation, options, err);
 	for (int attempt = 1; r == -ECHANGED && attempt < ATTEMPTS_MAX; attempt++) {
-		live_distrust(turn->named->live, turn->generation);
-		error_cleanup(turn->err);
-		r = catch_up(turn);
+		live_distrust(named->live, generation);
+		error_cleanup(err);
+		r = catch_up(named, &generation, err);
 		if (r == 0)
-			r = bring_up_to_date(turn);
+			r = bring_up_to_date(named, generation, options, err);
 	}
 	if (r < 0 || named->obstacle)
 		return r;
 	named->expiry = clock_now(CLOCK_MONOTONIC) + IDLE_TIME;
 	*folder = strdup(named->folder->path);
-	return *folder ? 0 : error_memory(turn->err);
-}
-
-int named_snapshot_provide(struct named_snapshot *named, struct generation *generation,
-			   const struct copy_options *options, char **folder, struct error *err)
-{
-	struct turn turn = {
-		.named = named,
-		.generation = generation_hold(generation),
-		.options = options,
-		.err = err,
-	};
-	int r;
-
-	*folder = NULL;
-	r = provide(&turn, folder);
-	generation_release(turn.generation);
-	return r;
+	return *folder ? 0 : error_memory(err);
 }
 
 int named_snapshot_obstacle(struct named_snapshot *named, char **text)

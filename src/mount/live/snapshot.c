@@ -68,20 +68,6 @@ static bool is_in_a_source(const struct stack *stack, const char *folder)
 	return stack->common && is_in_a_source(stack->common, folder);
 }
 
-static enum merit merit_of(const struct place_request *request, const char *folder,
-			   const struct snapshot_trial *trial)
-{
-	if (trial_met_full_disk(trial))
-		return request->use == SNAPSHOT_TO_NAME ? MERIT_FULL : MERIT_NONE;
-	if (!trial_shares(trial))
-		return trial->error == 0 && trial->survey.reason != REASON_OTHER_FILESYSTEM
-			       ? MERIT_COPIES
-			       : MERIT_NONE;
-	if (request->is_for_all && !access_reaches_all(folder))
-		return MERIT_PRIVATE;
-	return trial->survey.shareable >= trial->survey.refused ? MERIT_BEST : MERIT_SHARES;
-}
-
 static void consider(struct search *search, const char *folder, dev_t dev)
 {
 	struct snapshot_place *best = search->best;
@@ -93,7 +79,16 @@ static void consider(struct search *search, const char *folder, dev_t dev)
 	    is_in_a_source(search->layout->plan->tree->stack, folder))
 		return;
 	trial = snapshot_try(&search->layout->image, folder, search->request->use);
-	merit = merit_of(search->request, folder, &trial);
+	if (trial_met_full_disk(&trial))
+		merit = search->request->use == SNAPSHOT_TO_NAME ? MERIT_FULL : MERIT_NONE;
+	else if (trial.error < 0)
+		merit = MERIT_NONE;
+	else if (!trial_shares(&trial))
+		merit = trial.survey.reason != REASON_OTHER_FILESYSTEM ? MERIT_COPIES : MERIT_NONE;
+	else if (search->request->is_for_all && !access_reaches_all(folder))
+		merit = MERIT_PRIVATE;
+	else
+		merit = trial.survey.shareable >= trial.survey.refused ? MERIT_BEST : MERIT_SHARES;
 	if (trial.error == 0 && trial.survey.reason != REASON_NODATACOW && merit != MERIT_PRIVATE)
 		set_add(&search->settled, dev);
 	if (merit < search->merit ||

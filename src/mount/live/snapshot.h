@@ -84,8 +84,6 @@ int snapshot_folder_new(const char *place, bool admits_others, struct snapshot_f
 void snapshot_folder_free(struct snapshot_folder *folder);
 DEFINE_AUTO(snapshot_folder, snapshot_folder_free)
 
-/* Whether its path still leads to it. */
-bool snapshot_folder_is_there(const struct snapshot_folder *folder);
 /* Gives `name` to the open file, which has none, by one rename. Returns a negative errno. */
 int snapshot_folder_put(const struct snapshot_folder *folder, int fd, const char *name);
 /* Removes the folders in `place` that this user's killed mounts have left. */

@@ -93,48 +93,31 @@ void snapshot_folder_free(struct snapshot_folder *folder)
 	free(folder);
 }
 
-static int drop_acl(int fd, const char *which)
+static bool drop_acl(int fd, const char *which)
 {
-	return fremovexattr(fd, which) == 0 || errno == ENODATA || errno == EOPNOTSUPP
-		       ? 0
-		       : negative_errno();
+	return fremovexattr(fd, which) == 0 || errno == ENODATA || errno == EOPNOTSUPP;
 }
 
 /* The place's default ACL would otherwise let others in, and reach the snapshot too. */
 static int make_outer(struct snapshot_folder *folder, bool admits_others)
 {
-	int r = text_put_random(stpcpy(folder->name, SNAPSHOT_PREFIX));
-
-	if (r == 0)
-		r = checked(mkdirat(folder->place, folder->name, S_IRWXU));
-	if (r < 0)
-		return r;
+	if (text_put_random(stpcpy(folder->name, SNAPSHOT_PREFIX)) < 0 ||
+	    mkdirat(folder->place, folder->name, S_IRWXU) < 0)
+		return negative_errno();
 	folder->outer = claim(folder->place, folder->name);
-	r = folder->outer < 0 ? folder->outer : drop_acl(folder->outer, ACL_DEFAULT_NAME);
-	if (r == 0)
-		r = drop_acl(folder->outer, ACL_NAME);
-	return r < 0 ? r : checked(fchmod(folder->outer, admits_others ? 0711 : 0700));
-}
-
-static int make_inner(struct snapshot_folder *folder, const char *place)
-{
-	AUTO_FREE char *outer = path_join(place, folder->name);
-	char secret[RANDOM_DIGITS + 1];
-	int r = text_put_random(secret);
-
-	if (r == 0)
-		r = checked(mkdirat(folder->outer, secret, 0755));
-	if (r < 0)
-		return r;
-	folder->inner = open_folder(folder->outer, secret);
-	folder->path = outer ? path_join(outer, secret) : NULL;
-	return folder->path ? MIN(folder->inner, 0) : -ENOMEM;
+	if (folder->outer < 0)
+		return folder->outer;
+	if (!drop_acl(folder->outer, ACL_DEFAULT_NAME) || !drop_acl(folder->outer, ACL_NAME))
+		return negative_errno();
+	return checked(fchmod(folder->outer, admits_others ? 0711 : 0700));
 }
 
 static int make(const char *place, bool admits_others, struct snapshot_folder **result)
 {
 	AUTO(snapshot_folder) struct snapshot_folder *folder = malloc(sizeof(*folder));
 	AUTO_CLOSE int ignore = -1;
+	AUTO_FREE char *outer = NULL;
+	char secret[RANDOM_DIGITS + 1];
 	int r;
 
 	if (!folder)
@@ -142,10 +125,15 @@ static int make(const char *place, bool admits_others, struct snapshot_folder **
 	*folder = (struct snapshot_folder){ .outer = -1, .inner = -1 };
 	folder->place = path_open(AT_FDCWD, place, O_PATH | O_DIRECTORY);
 	r = folder->place < 0 ? folder->place : make_outer(folder, admits_others);
-	if (r == 0)
-		r = make_inner(folder, place);
 	if (r < 0)
 		return r;
+	if (text_put_random(secret) < 0 || mkdirat(folder->outer, secret, 0755) < 0)
+		return negative_errno();
+	folder->inner = open_folder(folder->outer, secret);
+	outer = path_join(place, folder->name);
+	folder->path = outer ? path_join(outer, secret) : NULL;
+	if (!folder->path || folder->inner < 0)
+		return folder->path ? folder->inner : -ENOMEM;
 	/* The snapshot is as good without this file, so a failure is let pass. */
 	ignore = openat(folder->outer, GITIGNORE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 	io_write(ignore, "*\n", 2);
@@ -163,11 +151,6 @@ int snapshot_folder_new(const char *place, bool admits_others, struct snapshot_f
 	} while ((r == -ENOENT || r == -EWOULDBLOCK) && ++tries < TRIES_MAX);
 	return r < 0 ? error_cause(err, r, "%s: cannot make a folder for snapshots there", place)
 		     : 0;
-}
-
-bool snapshot_folder_is_there(const struct snapshot_folder *folder)
-{
-	return path_leads_to(AT_FDCWD, folder->path, folder->inner);
 }
 
 int snapshot_folder_put(const struct snapshot_folder *folder, int fd, const char *name)

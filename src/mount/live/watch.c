@@ -125,13 +125,20 @@ struct audit {
 	struct links *links;
 	const struct watcher *watcher;
 	struct table folders; /* the watches of the earlier stack */
+	bool is_after;        /* the later stack is in hand */
 };
 
-static int audit_names(struct audit *audit, const struct contents *contents, bool is_after)
+static int audit_names(void *context, const struct contents *contents)
 {
+	struct audit *audit = context;
 	const struct watcher *watcher = audit->watcher;
 	int folder = contents->self.watch;
 
+	/* Nothing tells what went on in a new folder before it was watched. */
+	if (audit->is_after && !set_has(&audit->folders, folder))
+		return -ECHANGED;
+	if (set_add(&audit->folders, folder) < 0)
+		return -ENOMEM;
 	if (!watcher->saw_change(watcher, folder, NULL))
 		return 0;
 	for (size_t i = 0; i < contents->count; i++) {
@@ -141,27 +148,10 @@ static int audit_names(struct audit *audit, const struct contents *contents, boo
 			continue;
 		if (node->flags & NODE_ALIASED)
 			return -ECHANGED;
-		if (is_after && forget_name(audit->links, hash_string(node->name, folder)))
+		if (audit->is_after && forget_name(audit->links, hash_string(node->name, folder)))
 			audit->links->arrivals--;
 	}
 	return 0;
-}
-
-static int audit_before(void *context, const struct contents *contents)
-{
-	struct audit *audit = context;
-	int r = set_add(&audit->folders, contents->self.watch);
-
-	return r < 0 ? r : audit_names(audit, contents, false);
-}
-
-/* Nothing tells what went on in a new folder before it was watched. */
-static int audit_after(void *context, const struct contents *contents)
-{
-	struct audit *audit = context;
-
-	return set_has(&audit->folders, contents->self.watch) ? audit_names(audit, contents, true)
-							      : -ECHANGED;
 }
 
 /* Whether it was enough to load `after` from `before` and the changes that `watcher` holds. */
@@ -169,14 +159,15 @@ static bool links_are_accounted_for(struct links *links, const struct watcher *w
 				    const struct stack *before, const struct stack *after)
 {
 	struct audit audit = { .links = links, .watcher = watcher };
-	int r = stack_each_contents(before, audit_before, &audit);
+	int r = stack_each_contents(before, audit_names, &audit);
 
 	/* A folder may still be watched after it has left, but what comes from it is unknown. */
 	table_each(slot, &links->renamed_from)
 		if (!set_has(&audit.folders, slot->hash))
 			r = -ECHANGED;
+	audit.is_after = true;
 	if (r == 0)
-		r = stack_each_contents(after, audit_after, &audit);
+		r = stack_each_contents(after, audit_names, &audit);
 	table_cleanup(&audit.folders);
 	return r == 0 && links->arrivals == 0;
 }
@@ -197,11 +188,6 @@ struct watch {
 	const char *obstacle;
 };
 
-static struct watch *watch_of(const struct watcher *watcher)
-{
-	return (struct watch *)watcher;
-}
-
 struct watcher *watch_watcher(struct watch *watch)
 {
 	return watch ? &watch->watcher : NULL;
@@ -209,7 +195,7 @@ struct watcher *watch_watcher(struct watch *watch)
 
 static int add_watch(struct watcher *watcher, int folder, const char *name)
 {
-	struct watch *watch = watch_of(watcher);
+	struct watch *watch = (struct watch *)watcher;
 	const char *obstacle = name ? NULL : watch_obstacle(folder);
 	int number;
 	LOCKED(&watch->lock);
@@ -239,7 +225,7 @@ static uint64_t change_key(int number, const char *name)
 
 static bool saw_change(const struct watcher *watcher, int number, const char *name)
 {
-	return set_has(&watch_of(watcher)->changes, change_key(number, name));
+	return set_has(&((const struct watch *)watcher)->changes, change_key(number, name));
 }
 
 static void start_afresh(struct watch *watch)
@@ -327,31 +313,25 @@ static bool read_events(struct watch *watch)
 	return is_complete;
 }
 
-/* Mounting something inside a source raises no inotify event. */
-static bool mounts_changed(struct watch *watch, const struct stack *stack)
-{
-	AUTO(array) byte_array before = { 0 };
-	bool changed = false;
-
-	if (poll(&(struct pollfd){ .fd = watch->mounts, .events = POLLPRI }, 1, 0) == 0)
-		return false;
-	before = watch->mount_table;
-	watch->mount_table = (byte_array){ 0 };
-	if (io_read_file(MOUNTS_PATH, &watch->mount_table) < 0)
-		watch->mount_table.count = 0;
-	if (before.count == 0 || watch->mount_table.count == 0)
-		return true;
-	array_each(scan, &stack->scans)
-		changed |= mounts_differ_within(before.items, watch->mount_table.items,
-						(*scan)->root.contents->self.location);
-	return changed;
-}
-
 bool watch_collect(struct watch *watch, const struct stack *stack)
 {
-	watch->watcher.distrusts_all |= !read_events(watch);
-	watch->watcher.distrusts_all |= mounts_changed(watch, stack);
-	return watch->watcher.distrusts_all || watch->changes.count > 0;
+	bool *distrusts = &watch->watcher.distrusts_all;
+
+	*distrusts |= !read_events(watch);
+	/* Mounting something inside a source raises no inotify event. */
+	if (poll(&(struct pollfd){ .fd = watch->mounts, .events = POLLPRI }, 1, 0) != 0) {
+		AUTO(array) byte_array before = watch->mount_table;
+
+		watch->mount_table = (byte_array){ 0 };
+		if (io_read_file(MOUNTS_PATH, &watch->mount_table) < 0)
+			watch->mount_table.count = 0;
+		*distrusts |= before.count == 0 || watch->mount_table.count == 0;
+		array_each(scan, &stack->scans)
+			*distrusts = *distrusts ||
+				     mounts_differ_within(before.items, watch->mount_table.items,
+							  (*scan)->root.contents->self.location);
+	}
+	return *distrusts || watch->changes.count > 0;
 }
 
 struct watch_count {
@@ -375,17 +355,18 @@ static int count_contents(void *context, const struct contents *contents)
 /* Removes the watches that `stack` does not use, as of files that were moved out of the sources. */
 static void drop_unused(struct watch *watch, const struct stack *stack)
 {
-	AUTO(table) struct table wanted = { 0 };
+	struct table wanted = { 0 };
+	struct watch_count count = { .wanted = &wanted };
 
-	if (stack_each_contents(stack, count_contents, &(struct watch_count){ .wanted = &wanted }) <
-	    0)
+	if (stack_each_contents(stack, count_contents, &count) < 0) {
+		table_cleanup(&wanted);
 		return;
+	}
 	table_each(slot, &watch->watches)
 		if (!set_has(&wanted, slot->hash))
 			inotify_rm_watch(watch->inotify, (int)slot->hash);
 	table_cleanup(&watch->watches);
 	watch->watches = wanted;
-	wanted = (struct table){ 0 };
 	set_remove(&watch->watches, 0);
 }
 
@@ -419,40 +400,31 @@ static bool change_scope(struct watch *watch, const struct watch_count *count)
 	return true;
 }
 
-/*
- * Forgets the changes that `stack` has taken in. Returns false if, for want of watches on files, it
- * may have missed one, or the next look might.
- */
-static bool close_look(struct watch *watch, const struct stack *before, const struct stack *stack)
-{
-	const struct watcher *watcher = &watch->watcher;
-	/*
-	 * A new folder was unwatched for the first part of the look. So is every folder at the
-	 * first look, but then nothing is cached, and a read checks the file's stamp.
-	 */
-	bool was_blind = before && watch->has_grown;
-	bool is_sure =
-		watcher->watches_files ||
-		(!was_blind && (watcher->distrusts_all ||
-				links_are_accounted_for(&watch->links, watcher, before, stack)));
-
-	watch->has_grown = false;
-	table_cleanup(&watch->changes);
-	links_cleanup(&watch->links);
-	/* If a name changed hands during the look, there is no telling which file was seen. */
-	return is_sure &&
-	       (watcher->watches_files || (read_events(watch) && !watch->links.name_was_lost));
-}
-
 enum watch_verdict watch_review(struct watch *watch, const struct stack *before,
 				const struct stack *stack)
 {
 	struct watcher *watcher = &watch->watcher;
-	bool is_sure = close_look(watch, before, stack);
-	/* A full look has all that ended before it, so its doubts can wait for the next lookup. */
-	bool loads_again = !is_sure && !watcher->distrusts_all;
+	/*
+	 * A new folder was unwatched for the first part of the look. So is every folder at the
+	 * first look, but then nothing is cached, and a read checks the file's stamp.
+	 */
+	bool was_blind = before && watch->has_grown, loads_again;
+	/* For want of watches on files, this look or the next may miss a change. */
+	bool is_sure =
+		watcher->watches_files ||
+		(!was_blind && (watcher->distrusts_all ||
+				links_are_accounted_for(&watch->links, watcher, before, stack)));
 	struct watch_count count = { 0 };
 
+	/* The changes that `stack` has taken in are forgotten. */
+	watch->has_grown = false;
+	table_cleanup(&watch->changes);
+	links_cleanup(&watch->links);
+	/* If a name changed hands during the look, there is no telling which file was seen. */
+	if (is_sure && !watcher->watches_files)
+		is_sure = read_events(watch) && !watch->links.name_was_lost;
+	/* A full look has all that ended before it, so its doubts can wait for the next lookup. */
+	loads_again = !is_sure && !watcher->distrusts_all;
 	stack_each_contents(stack, count_contents, &count);
 	loads_again |= !watch->obstacle && change_scope(watch, &count);
 	watcher->distrusts_all = loads_again || !is_sure;

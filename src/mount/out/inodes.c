@@ -32,8 +32,6 @@ struct out_tree {
 
 static void inode_free(struct out_inode *inode)
 {
-	if (!inode)
-		return;
 	fd_cleanup(&inode->fd);
 	free(inode->name);
 	free(inode);
@@ -114,36 +112,25 @@ static struct out_inode *find_identity(const struct out_tree *tree, const struct
 	return table_find(&tree->by_identity, st->st_ino, has_identity, st);
 }
 
-/* Returns a new string, or NULL without memory. */
-static char *path_of(const struct out_inode *inode)
-{
-	size_t size = 0;
-	char *path;
-
-	for (const struct out_inode *at = inode; at->parent; at = at->parent)
-		size += strlen(at->name) + 1;
-	if (size == 0)
-		return strdup(".");
-	path = malloc(size);
-	for (const struct out_inode *at = inode; path && at->parent; at = at->parent) {
-		size -= strlen(at->name) + 1;
-		*stpcpy(path + size, at->name) = at == inode ? '\0' : '/';
-	}
-	return path;
-}
-
 /* Copies the inode for use without the lock. Sets *path, or else returns a new descriptor. */
 static int copy_inode(struct out_tree *tree, fuse_ino_t id, struct out_inode *copy, char **path)
 {
 	LOCKED(&tree->lock);
 	const struct out_inode *inode = find(tree, id);
+	size_t size = 0;
 
 	if (!inode)
 		return -ESTALE;
 	*copy = *inode;
 	if (inode->fd >= 0)
 		return checked(fcntl(inode->fd, F_DUPFD_CLOEXEC, 0));
-	*path = path_of(inode);
+	for (const struct out_inode *at = inode; at->parent; at = at->parent)
+		size += strlen(at->name) + 1;
+	*path = size > 0 ? malloc(size) : strdup(".");
+	for (const struct out_inode *at = inode; *path && at->parent; at = at->parent) {
+		size -= strlen(at->name) + 1;
+		*stpcpy(*path + size, at->name) = at == inode ? '\0' : '/';
+	}
 	return *path ? 0 : -ENOMEM;
 }
 
@@ -181,13 +168,6 @@ static void prune(struct out_tree *tree, struct out_inode *inode)
 	}
 }
 
-static bool is_within(const struct out_inode *inode, const struct out_inode *folder)
-{
-	while (inode && inode != folder)
-		inode = inode->parent;
-	return inode != NULL;
-}
-
 /* Records where the inode is now. A bind mount or unseen moves can put a folder below itself. */
 static int place(struct out_tree *tree, struct out_inode *inode, fuse_ino_t folder,
 		 const char *name)
@@ -199,8 +179,9 @@ static int place(struct out_tree *tree, struct out_inode *inode, fuse_ino_t fold
 		return -ESTALE;
 	if (parent == former && strcmp(inode->name, name) == 0)
 		return 0;
-	if (is_within(parent, inode))
-		return -ELOOP;
+	for (const struct out_inode *above = parent; above; above = above->parent)
+		if (above == inode)
+			return -ELOOP;
 	copy = strdup(name);
 	if (!copy)
 		return -ENOMEM;
@@ -233,8 +214,9 @@ int out_tree_remember(struct out_tree *tree, fuse_ino_t parent, const char *name
 	return 0;
 }
 
-void out_tree_forget(struct out_tree *tree, fuse_ino_t id, uint64_t count)
+void out_tree_forget(struct server *server, fuse_ino_t id, uint64_t count)
 {
+	struct out_tree *tree = server->out;
 	LOCKED(&tree->lock);
 	struct out_inode *inode = find(tree, id);
 

@@ -16,7 +16,7 @@ int out_tree_reach(struct out_tree *tree, fuse_ino_t id);
 /* Counts one lookup of the inode that `st` describes, which is `name` in `parent`. */
 int out_tree_remember(struct out_tree *tree, fuse_ino_t parent, const char *name,
 		      const struct stat *st, fuse_ino_t *id);
-void out_tree_forget(struct out_tree *tree, fuse_ino_t id, uint64_t count);
+void out_tree_forget(struct server *server, fuse_ino_t id, uint64_t count);
 
 /* While it is open an inode can be reached even without a name. */
 int out_tree_opened(struct out_tree *tree, fuse_ino_t id, int fd);

@@ -45,7 +45,6 @@ static int out_describe(fuse_req_t req, fuse_ino_t parent, const char *name, int
 /* Answers with the entry of `name` in `folder`, unless `r` says that making it has failed. */
 static void reply_name(fuse_req_t req, fuse_ino_t parent, const char *name, int folder, int r)
 {
-	struct out_tree *tree = server_of(req)->out;
 	struct fuse_entry_param entry;
 
 	if (r >= 0)
@@ -53,7 +52,7 @@ static void reply_name(fuse_req_t req, fuse_ino_t parent, const char *name, int 
 	if (r < 0)
 		reply_status(req, r);
 	else if (fuse_reply_entry(req, &entry) < 0)
-		out_tree_forget(tree, entry.ino, 1);
+		out_tree_forget(server_of(req), entry.ino, 1);
 }
 
 static void out_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
@@ -302,7 +301,7 @@ static void out_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode
 		return;
 	else
 		out_close(server, entry.ino, file);
-	out_tree_forget(server->out, entry.ino, 1);
+	out_tree_forget(server, entry.ino, 1);
 }
 
 static void out_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
@@ -377,14 +376,9 @@ static void out_copy(fuse_req_t req, fuse_ino_t id, off_t offset, struct fuse_fi
 		fuse_reply_write(req, copied);
 }
 
-static void out_forget(struct server *server, fuse_ino_t id, uint64_t count)
-{
-	out_tree_forget(server->out, id, count);
-}
-
 const struct node_operations out_operations = {
 	.stat = out_stat,
-	.forget = out_forget,
+	.forget = out_tree_forget,
 	.name_timeout = TIMEOUT_FOREVER, /* of out/ itself */
 	.requests = {
 		.lookup = out_lookup,
