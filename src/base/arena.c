@@ -1,7 +1,5 @@
 #include "base/arena.h"
 
-#include <string.h>
-
 #define BLOCK_MIN ((size_t)256)
 #define BLOCK_MAX ((size_t)(256 * KIB))
 

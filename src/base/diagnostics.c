@@ -8,21 +8,19 @@
 /* Room for a name, the path of an interpreter, and the words around them. */
 #define MESSAGE_MAX (3 * PATH_MAX)
 
-static bool keep(struct diagnostics *sink, struct diagnostic diagnostic)
-{
-	if (sink->arena.size >= KEPT_SIZE_MAX)
-		return false;
-	diagnostic.name = arena_string(&sink->arena, diagnostic.name);
-	diagnostic.message = arena_string(&sink->arena, diagnostic.message);
-	return diagnostic.name && diagnostic.message && array_push(&sink->kept, diagnostic) == 0;
-}
-
 void diagnostics_add(struct diagnostics *sink, const struct diagnostic *diagnostic)
 {
+	struct diagnostic kept = *diagnostic;
+
 	sink->counts[diagnostic->severity]++;
 	if (sink->tell)
 		sink->tell(sink->context, diagnostic);
-	if (sink->keeps && !keep(sink, *diagnostic))
+	if (!sink->keeps)
+		return;
+	if (sink->arena.size >= KEPT_SIZE_MAX ||
+	    !(kept.name = arena_string(&sink->arena, kept.name)) ||
+	    !(kept.message = arena_string(&sink->arena, kept.message)) ||
+	    array_push(&sink->kept, kept) < 0)
 		sink->dropped++;
 }
 
@@ -54,7 +52,7 @@ void diagnose(struct diagnostics *sink, enum severity severity, const char *code
 						    .message = message });
 }
 
-static const char *code_of(const struct error *err)
+struct diagnostic diagnostic_of(const struct error *err)
 {
 	static const struct {
 		const char *code;
@@ -72,20 +70,14 @@ static const char *code_of(const struct error *err)
 		{ "invalid", { EINVAL, EISDIR, ELOOP } },
 		{ "unmet-dependency", { EUNMET } },
 	};
+	const char *code = err->id;
 
-	if (err->id)
-		return err->id;
-	for (size_t i = 0; i < COUNT_OF(codes); i++)
+	for (size_t i = 0; !code && i < COUNT_OF(codes); i++)
 		for (size_t j = 0; j < COUNT_OF(codes[i].errnos); j++)
 			if (codes[i].errnos[j] == -err->code)
-				return codes[i].code;
-	return "failed";
-}
-
-struct diagnostic diagnostic_of(const struct error *err)
-{
+				code = codes[i].code;
 	return (struct diagnostic){ .severity = SEVERITY_ERROR,
-				    .code = code_of(err),
+				    .code = code ?: "failed",
 				    .name = "",
 				    .message = error_message(err) };
 }

@@ -1,7 +1,6 @@
 #include "base/library.h"
 
 #include <dlfcn.h>
-#include <string.h>
 
 int library_load(const char *library, const struct symbol *symbols, size_t count, struct error *err)
 {

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -102,26 +101,24 @@ int mounts_find_holder(int fd, struct mount_info *info)
 	return find(0, ID, value, info);
 }
 
-/* A sum, so that the order of the lines does not matter. */
-static uint64_t digest_within(const char *table, const char *folder)
-{
-	uint64_t digest = 0;
-
-	for (size_t length; *table; table += length + (table[length] != '\0')) {
-		char line[4 * PATH_MAX], point[PATH_MAX], *head[HEAD_FIELDS];
-
-		length = strcspn(table, "\n");
-		snprintf(line, sizeof(line), "%.*s", (int)length, table);
-		if (!split(line, head, HEAD_FIELDS))
-			continue;
-		unescape(point, sizeof(point), head[POINT]);
-		if (path_is_within(point, folder))
-			digest += hash_bytes(table, length, 0);
-	}
-	return digest;
-}
-
 bool mounts_differ_within(const char *before, const char *after, const char *folder)
 {
-	return digest_within(before, folder) != digest_within(after, folder);
+	uint64_t digests[2] = { 0 }; /* sums, so that the order of the lines does not matter */
+
+	for (int i = 0; i < 2; i++) {
+		const char *table = i ? after : before;
+
+		for (size_t length; *table; table += length + (table[length] != '\0')) {
+			char line[4 * PATH_MAX], point[PATH_MAX], *head[HEAD_FIELDS];
+
+			length = strcspn(table, "\n");
+			snprintf(line, sizeof(line), "%.*s", (int)length, table);
+			if (!split(line, head, HEAD_FIELDS))
+				continue;
+			unescape(point, sizeof(point), head[POINT]);
+			if (path_is_within(point, folder))
+				digests[i] += hash_bytes(table, length, 0);
+		}
+	}
+	return digests[0] != digests[1];
 }

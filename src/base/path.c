@@ -4,31 +4,11 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/syscall.h>
 
 static int open_name(int folder, const char *name, int flags)
 {
 	return checked(TEMP_FAILURE_RETRY(openat(folder, name, flags | O_NOFOLLOW | O_CLOEXEC)));
-}
-
-static int open_by_components(int folder, const char *path, int flags)
-{
-	AUTO_CLOSE int at = open_name(folder, *path == '/' ? "/" : ".", O_PATH | O_DIRECTORY);
-
-	while (at >= 0) {
-		char name[NAME_MAX + 1];
-		int next = path_next_name(&path, name);
-
-		if (next < 0)
-			return next;
-		if (*path == '\0')
-			return open_name(at, *name ? name : ".", flags);
-		next = open_name(at, name, O_PATH | O_DIRECTORY);
-		close(at);
-		at = next;
-	}
-	return at;
 }
 
 int path_open(int folder, const char *path, int flags)
@@ -37,11 +17,25 @@ int path_open(int folder, const char *path, int flags)
 		.flags = flags | O_NOFOLLOW | O_CLOEXEC,
 		.resolve = RESOLVE_NO_SYMLINKS,
 	};
-	int fd = checked(TEMP_FAILURE_RETRY(syscall(SYS_openat2, folder, path, &how, sizeof(how))));
+	AUTO_CLOSE int fd =
+		checked(TEMP_FAILURE_RETRY(syscall(SYS_openat2, folder, path, &how, sizeof(how))));
 
-	/* Old kernels lack openat2 and some sandboxes deny it. */
-	if (fd == -ENAMETOOLONG || fd == -ENOSYS || (fd == -EPERM && !(flags & O_NOATIME)))
-		return open_by_components(folder, path, flags);
+	/* Old kernels lack openat2 and some sandboxes deny it, so it goes on by components. */
+	if (fd != -ENAMETOOLONG && fd != -ENOSYS && (fd != -EPERM || flags & O_NOATIME))
+		return fd_take(&fd);
+	fd = open_name(folder, *path == '/' ? "/" : ".", O_PATH | O_DIRECTORY);
+	while (fd >= 0) {
+		char name[NAME_MAX + 1];
+		int next = path_next_name(&path, name);
+
+		if (next < 0)
+			return next;
+		if (*path == '\0')
+			return open_name(fd, *name ? name : ".", flags);
+		next = open_name(fd, name, O_PATH | O_DIRECTORY);
+		close(fd);
+		fd = next;
+	}
 	return fd;
 }
 

@@ -1,7 +1,6 @@
 #include "base/proc.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 

@@ -2,7 +2,6 @@
 
 #include <liburing.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 
@@ -40,47 +39,27 @@ static void advance(struct read_request *request, ssize_t count)
  */
 static pthread_mutex_t ring_addresses = PTHREAD_MUTEX_INITIALIZER;
 
-static int ring_map(struct io_uring *uring)
-{
-	LOCKED(&ring_addresses);
-
-	return io_uring_queue_init(RING_DEPTH, uring, 0);
-}
-
-static void ring_unmap(struct io_uring *uring)
-{
-	LOCKED(&ring_addresses);
-
-	io_uring_queue_exit(uring);
-}
-
-static int ring_open(struct read_ring *ring)
-{
-	AUTO_FREE struct io_uring *uring = malloc(sizeof(*uring));
-	void *landing;
-	int r = uring ? ring_map(uring) : -ENOMEM;
-
-	if (r < 0)
-		return r;
-	landing = mmap(NULL, LANDING_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-		       0);
-	if (landing == MAP_FAILED) {
-		ring_unmap(uring);
-		return -ENOMEM;
-	}
-	*ring = (struct read_ring){ .uring = TAKE(uring), .landing = landing };
-	return 0;
-}
-
 static bool ring_ready(struct read_ring *ring)
 {
 	const char *setting;
+	void *landing;
 
 	if (ring->uring || ring->unavailable)
 		return !ring->unavailable;
 	setting = getenv("VCPIO_IO_URING");
-	ring->unavailable =
-		has_abandoned_ring || (setting && strcmp(setting, "0") == 0) || ring_open(ring) < 0;
+	ring->unavailable = true;
+	if (has_abandoned_ring || (setting && strcmp(setting, "0") == 0))
+		return false;
+	LOCKED(&ring_addresses);
+	ring->uring = malloc(sizeof(*ring->uring));
+	if (!ring->uring || io_uring_queue_init(RING_DEPTH, ring->uring, 0) < 0) {
+		free(TAKE(ring->uring));
+		return false;
+	}
+	landing = mmap(NULL, LANDING_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		       0);
+	ring->unavailable = landing == MAP_FAILED;
+	ring->landing = ring->unavailable ? NULL : landing;
 	return !ring->unavailable;
 }
 
@@ -163,8 +142,11 @@ int reads_run(struct read_ring *ring, struct read_request *requests, size_t coun
 
 void read_ring_cleanup(struct read_ring *ring)
 {
-	if (ring->uring)
-		ring_unmap(ring->uring);
+	if (ring->uring) {
+		LOCKED(&ring_addresses);
+
+		io_uring_queue_exit(ring->uring);
+	}
 	if (ring->landing)
 		munmap(TAKE(ring->landing), LANDING_SIZE);
 	free(TAKE(ring->uring));

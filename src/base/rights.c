@@ -3,7 +3,6 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <pwd.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -42,39 +41,28 @@ static int parse_ids(const char *status, const char *label, id_array *ids)
 	return 0;
 }
 
-static int parse_id_kinds(const char *status, const char *label, id_t kinds[ID_KINDS])
-{
-	AUTO(array) id_array ids = { 0 };
-	int r = parse_ids(status, label, &ids);
-
-	if (r < 0 || ids.count != ID_KINDS)
-		return r < 0 ? r : -ENODATA;
-	memcpy(kinds, ids.items, ID_KINDS * sizeof(*kinds));
-	return 0;
-}
-
-/* A kernel without user namespaces has no ns/user. */
-static bool is_in_our_user_namespace(pid_t thread)
-{
-	return access(proc_path(PROC_SELF, "ns/user").text, F_OK) < 0
-		       ? errno == ENOENT
-		       : proc_shares(thread, "ns/user");
-}
-
 int rights_read(pid_t thread, struct rights *rights)
 {
 	AUTO(array) byte_array status = { 0 };
+	AUTO(array) id_array uids = { 0 }, gids = { 0 };
 	AUTO_FREE char *capabilities = NULL;
 	int r = io_read_file(proc_path(thread, "status").text, &status);
 
 	if (r == 0)
-		r = parse_id_kinds(status.items, "Uid:", rights->uids);
+		r = parse_ids(status.items, "Uid:", &uids);
 	if (r == 0)
-		r = parse_id_kinds(status.items, "Gid:", rights->gids);
+		r = parse_ids(status.items, "Gid:", &gids);
 	if (r == 0)
 		r = parse_ids(status.items, "Groups:", &rights->groups);
-	if (r < 0 || !is_in_our_user_namespace(thread))
-		return r;
+	if (r < 0 || uids.count != ID_KINDS || gids.count != ID_KINDS)
+		return r ?: -ENODATA;
+	memcpy(rights->uids, uids.items, sizeof(rights->uids));
+	memcpy(rights->gids, gids.items, sizeof(rights->gids));
+	/* A kernel without user namespaces has no ns/user. */
+	if (access(proc_path(PROC_SELF, "ns/user").text, F_OK) < 0
+		    ? errno != ENOENT
+		    : !proc_shares(thread, "ns/user"))
+		return 0;
 	capabilities = proc_text_value(status.items, "CapEff:");
 	if (!capabilities)
 		return -ENODATA;
@@ -128,16 +116,19 @@ static int keep_capabilities(uint64_t wanted)
 	return checked((int)syscall(SYS_capset, &header, words));
 }
 
-static int set_ids(long call, const id_t ids[ID_KINDS])
-{
-	return checked((int)syscall(call, ids[ID_REAL], ids[ID_EFFECTIVE], ids[ID_SAVED]));
-}
-
 /* setfsuid() and setfsgid() report no failure, only the id that was in force before it. */
-static int set_filesystem_id(long call, id_t id)
+static int set_ids(long call, long filesystem_call, const id_t ids[ID_KINDS])
 {
-	syscall(call, id);
-	return (id_t)syscall(call, id) == id ? 0 : -EPERM;
+	int r = checked((int)syscall(call, ids[ID_REAL], ids[ID_EFFECTIVE], ids[ID_SAVED]));
+
+	/* Leaving root takes the capabilities out of effect, and the next step may need one. */
+	if (r == 0 && call == SYS_ID(setresuid))
+		r = keep_capabilities(UINT64_MAX);
+	if (r < 0)
+		return r;
+	syscall(filesystem_call, ids[ID_FILESYSTEM]);
+	return (id_t)syscall(filesystem_call, ids[ID_FILESYSTEM]) == ids[ID_FILESYSTEM] ? 0
+											: -EPERM;
 }
 
 /* Uses raw system calls, since the C library's wrappers would change every thread. */
@@ -150,16 +141,9 @@ static int become(const struct rights *rights)
 	if (r == 0)
 		r = set_groups(&rights->groups);
 	if (r == 0)
-		r = set_ids(SYS_ID(setresgid), rights->gids);
+		r = set_ids(SYS_ID(setresgid), SYS_ID(setfsgid), rights->gids);
 	if (r == 0)
-		r = set_filesystem_id(SYS_ID(setfsgid), rights->gids[ID_FILESYSTEM]);
-	if (r == 0)
-		r = set_ids(SYS_ID(setresuid), rights->uids);
-	/* Leaving root took the capabilities out of effect, and the next step may need one. */
-	if (r == 0)
-		r = keep_capabilities(UINT64_MAX);
-	if (r == 0)
-		r = set_filesystem_id(SYS_ID(setfsuid), rights->uids[ID_FILESYSTEM]);
+		r = set_ids(SYS_ID(setresuid), SYS_ID(setfsuid), rights->uids);
 	return r < 0 ? r : keep_capabilities(rights->capabilities);
 }
 

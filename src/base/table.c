@@ -1,6 +1,5 @@
 #include "base/table.h"
 
-#include <string.h>
 /* XXH3 is compiled in, so that there is no library to depend on at run time. */
 #define XXH_INLINE_ALL
 #include <xxhash.h>

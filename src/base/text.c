@@ -1,7 +1,6 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <string.h>
 #include <sys/random.h>
 
 /* Returns the length of the UTF-8 character at `text`, or 0 if there is none. */

@@ -30,7 +30,7 @@ char *text_join(const char *head, const char *tail);
 
 #define RANDOM_DIGITS 24
 
-/* Writes RANDOM_DIGITS unpredictable hexadecimal digits and a NUL. Returns a negative errno. */
+/* Writes RANDOM_DIGITS unpredictable hex digits and a NUL. Sets errno and returns it, negated. */
 int text_put_random(char *text);
 /* Whether text_put_random() may have written `text`. */
 bool text_is_random(const char *text);

@@ -19,19 +19,6 @@ static int different(struct error *err)
 	return error_set(err, -EDIFFERENT, "different");
 }
 
-static bool is_all_data(const struct compare_sink *sink, uint64_t offset, uint64_t end)
-{
-	while (offset < end) {
-		const struct extent *extent = extents_from(&sink->extents, offset);
-
-		if (!extent || extent->offset > offset ||
-		    (sink->comparison->wants_no_sharing && extent->is_shared))
-			return false;
-		offset = extent->end;
-	}
-	return true;
-}
-
 /* `bytes` is NULL for zeros. A file that cannot be read is as good as different. */
 static bool has_bytes(const struct compare_sink *sink, uint64_t offset, const char *bytes,
 		      uint64_t size)
@@ -54,9 +41,15 @@ static int compare_write(struct sink *base, uint64_t offset, const char *bytes, 
 {
 	const struct compare_sink *sink = (const struct compare_sink *)base;
 
-	return is_all_data(sink, offset, offset + size) && has_bytes(sink, offset, bytes, size)
-		       ? 0
-		       : different(err);
+	for (uint64_t at = offset; at < offset + size;) {
+		const struct extent *extent = extents_from(&sink->extents, at);
+
+		if (!extent || extent->offset > at ||
+		    (sink->comparison->wants_no_sharing && extent->is_shared))
+			return different(err);
+		at = extent->end;
+	}
+	return has_bytes(sink, offset, bytes, size) ? 0 : different(err);
 }
 
 static int compare_skip(struct sink *base, uint64_t offset, uint64_t size, struct error *err)
@@ -80,24 +73,10 @@ static enum reason compare_probe(struct sink *base, int fd)
 	return clone_probe(fd, ((struct compare_sink *)base)->comparison->scratch);
 }
 
-/* Needed for a compressed extent, whose address does not tell which part of it a file uses. */
-static bool same_bytes(const struct compare_sink *sink, int fd, uint64_t from, uint64_t to,
-		       uint64_t size)
+static bool is_shared_already(const struct compare_sink *sink, const struct share *share)
 {
 	char bytes[PIECE_SIZE];
 
-	for (uint64_t done = 0; done < size; done += PIECE_SIZE) {
-		size_t piece = MIN(PIECE_SIZE, size - done);
-
-		if (io_read_at(fd, bytes, piece, from + done) < 0 ||
-		    !has_bytes(sink, to + done, bytes, piece))
-			return false;
-	}
-	return true;
-}
-
-static bool is_shared_already(const struct compare_sink *sink, const struct share *share)
-{
 	for (uint64_t done = 0, step; done < share->size; done += step) {
 		uint64_t from = share->from + done, to = share->to + done, address;
 		const struct extent *a = extents_from(share->extents, from);
@@ -112,10 +91,15 @@ static bool is_shared_already(const struct compare_sink *sink, const struct shar
 			if (b->is_encoded ||
 			    address + (from - a->offset) != b->physical + (to - b->offset))
 				return false;
-		} else if ((address != 0 && address != b->physical) ||
-			   !same_bytes(sink, share->fd, from, to, step)) {
-			return false;
+			continue;
 		}
+		if (address != 0 && address != b->physical)
+			return false;
+		/* The address of a compressed extent does not tell which part of it a file uses. */
+		step = MIN(step, PIECE_SIZE);
+		if (io_read_at(share->fd, bytes, step, from) < 0 ||
+		    !has_bytes(sink, to, bytes, step))
+			return false;
 	}
 	return true;
 }

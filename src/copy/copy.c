@@ -74,25 +74,19 @@ static void *crew_work(void *context)
 	return NULL;
 }
 
-/* A mount runs many copies and reads at once, so all of its copies share a part of the limit. */
-static size_t descriptors_for_copies(void)
-{
-	struct rlimit limit;
-
-	return getrlimit(RLIMIT_NOFILE, &limit) < 0 ? 1 : limit.rlim_cur / 8;
-}
-
 int copy_range(const struct image *image, uint64_t offset, uint64_t size, struct sink *sink,
 	       const struct copy_options *options, struct report *report, struct error *err)
 {
 	struct copy_job job = { .sink = sink, .options = options, .offset = offset };
 	bool is_one_batch = size <= BATCH_SIZE_MAX && image->entries <= BATCH_FILES_MAX;
 	bool works_alone = sink->in_order || is_one_batch || size < SIZE_WORTH_THREADS;
+	struct rlimit limit;
 	struct crew crew = {
 		.job = &job,
 		.image = image,
 		.end = offset + size,
-		.descriptors = descriptors_for_copies(),
+		/* A mount runs many copies and reads at once, so its copies share a part. */
+		.descriptors = getrlimit(RLIMIT_NOFILE, &limit) < 0 ? 1 : limit.rlim_cur / 8,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.next = offset,
 		.report = report,

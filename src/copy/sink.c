@@ -44,11 +44,10 @@ static bool is_failure(int code)
 
 static enum reason refusal_for(int code, int to)
 {
-	if (code == EXDEV)
-		return REASON_OTHER_FILESYSTEM;
 	/* The ranges are aligned, so on Btrfs nothing else is invalid. */
-	return code == EINVAL && filesystem_type(to) == BTRFS_SUPER_MAGIC ? REASON_NODATACOW
-									  : REASON_UNSUPPORTED;
+	if (code == EINVAL && filesystem_type(to) == BTRFS_SUPER_MAGIC)
+		return REASON_NODATACOW;
+	return code == EXDEV ? REASON_OTHER_FILESYSTEM : REASON_UNSUPPORTED;
 }
 
 static bool is_nodatacow(int fd)
@@ -70,9 +69,17 @@ enum reason clone_probe(int from, int to)
 	return r == 0 || is_failure(-r) ? REASON_NONE : refusal_for(-r, to);
 }
 
+/* Only a dry sink can be without a descriptor. It then goes by the source's filesystem. */
 static enum reason file_probe(struct sink *sink, int fd)
 {
-	return clone_probe(fd, fd_of(sink));
+	uint32_t type;
+
+	if (fd_of(sink) >= 0)
+		return clone_probe(fd, fd_of(sink));
+	type = filesystem_type(fd);
+	return type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC || type == BCACHEFS_SUPER_MAGIC
+		       ? REASON_NONE
+		       : REASON_UNSUPPORTED;
 }
 
 static int file_share(struct sink *sink, const struct share *share, struct error *err)
@@ -172,21 +179,9 @@ struct stream_sink stream_sink_of(const char *label, int fd, enum reason refusal
 				     .fd = fd };
 }
 
-static enum reason dry_probe(struct sink *sink, int fd)
-{
-	uint32_t type;
-
-	if (fd_of(sink) >= 0)
-		return file_probe(sink, fd);
-	type = filesystem_type(fd);
-	return type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC || type == BCACHEFS_SUPER_MAGIC
-		       ? REASON_NONE
-		       : REASON_UNSUPPORTED;
-}
-
 static int dry_share(struct sink *sink, const struct share *share, struct error *err)
 {
-	return dry_probe(sink, share->fd);
+	return file_probe(sink, share->fd);
 }
 
 static int dry_skip(struct sink *sink, uint64_t offset, uint64_t size, struct error *err)
@@ -200,7 +195,7 @@ struct file_sink dry_sink_of(int fd)
 		.sink = { .label = "",
 			  .block = clone_block_size(fd),
 			  .skip = dry_skip,
-			  .probe = dry_probe,
+			  .probe = file_probe,
 			  .share = dry_share },
 		.fd = fd,
 	};

@@ -31,16 +31,14 @@ static int probe_file(void *context)
 }
 
 /* A file that cannot be opened tells nothing; the copy itself will have to deal with it. */
-static bool probe(struct surveyor *surveyor, const struct slice *slice)
+static int stop_at_first(void *context, const struct slice *slice, struct error *err)
 {
-	surveyor->slice = slice;
-	return slice->kind == SLICE_FILE && slice->size >= surveyor->least &&
-	       user_run(slice->opener, probe_file, surveyor) == 0;
-}
+	struct surveyor *surveyor = context;
 
-static int stop_at_first(void *surveyor, const struct slice *slice, struct error *err)
-{
-	return probe(surveyor, slice) ? SLICE_STOP : 0;
+	surveyor->slice = slice;
+	if (slice->kind != SLICE_FILE || slice->size < surveyor->least)
+		return 0;
+	return user_run(slice->opener, probe_file, surveyor) == 0 ? SLICE_STOP : 0;
 }
 
 static enum reason probe_first_file(const struct image *image, int fd)
@@ -88,7 +86,7 @@ static int count_slice(void *context, const struct slice *slice, struct error *e
 	if (slice->kind != SLICE_FILE)
 		return 0;
 	if (!set_has(&surveyor->sharing, dev) && !set_has(&surveyor->refusing, dev) &&
-	    probe(surveyor, slice)) {
+	    stop_at_first(surveyor, slice, err) == SLICE_STOP) {
 		set_add(surveyor->reason ? &surveyor->refusing : &surveyor->sharing, dev);
 		/* "Another filesystem" says the least, since it is true of all but one. */
 		if (surveyor->reason &&

@@ -17,21 +17,13 @@ struct batch_item {
 struct batch {
 	ARRAY(struct batch_item) items;
 	uint64_t offset, end;
-	size_t files_left; /* while it is being filled */
+	size_t files_left;         /* while it is being filled */
+	const struct user *opener; /* whose files are being opened */
 	struct arena arena;
 };
 
 struct queued_run {
 	uint64_t offset, end; /* in the destination */
-};
-
-/* Bytes waiting to be written. Those from files wait until their sources have been checked. */
-struct write_queue {
-	char *buffer;
-	size_t used;
-	ARRAY(struct queued_run) runs; /* one after the other in the buffer */
-	ARRAY(struct read_request) reads;
-	struct read_ring ring;
 };
 
 struct copy_job {
@@ -50,8 +42,14 @@ struct worker {
 	const struct copy_job *job;
 	struct error *err;
 	struct batch batch;
-	struct write_queue queue;
 	extent_array extents;
+
+	/* The queue of bytes to write. Those from files wait until their sources are checked. */
+	char *buffer;
+	size_t queued;
+	ARRAY(struct queued_run) runs; /* one after the other in the buffer */
+	ARRAY(struct read_request) reads;
+	struct read_ring ring;
 
 	uint64_t position; /* in the image: all before it is shared or in the queue */
 	uint64_t checked;  /* in the image: all before it came from sources that were unchanged */

@@ -1,7 +1,6 @@
 #include "format/newc.h"
 
 #include <stddef.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -24,20 +23,6 @@ void newc_encode(const struct newc_header *header, char out[NEWC_HEADER_SIZE])
 			*out++ = "0123456789ABCDEF"[fields[i] >> shift & 0xf];
 }
 
-static bool decode_field(const char *text, uint32_t *field)
-{
-	*field = 0;
-	for (size_t i = 0; i < FIELD_SIZE; i++) {
-		unsigned digit = (unsigned char)text[i] - '0';
-		unsigned letter = ((unsigned char)text[i] | 0x20) - 'a';
-
-		if (digit > 9 && letter > 5)
-			return false;
-		*field = *field << 4 | (digit <= 9 ? digit : 10 + letter);
-	}
-	return true;
-}
-
 const char *newc_decode(const char bytes[NEWC_HEADER_SIZE], struct newc_header *header)
 {
 	uint32_t fields[FIELD_COUNT];
@@ -47,9 +32,20 @@ const char *newc_decode(const char bytes[NEWC_HEADER_SIZE], struct newc_header *
 	header->has_check = memcmp(bytes, "070702", MAGIC_SIZE) == 0;
 	if (!header->has_check && memcmp(bytes, "070701", MAGIC_SIZE) != 0)
 		return "no cpio header where one should be";
-	for (size_t i = 0; i < FIELD_COUNT; i++)
-		if (!decode_field(bytes + MAGIC_SIZE + i * FIELD_SIZE, &fields[i]))
-			return "a header field is not hexadecimal";
+	bytes += MAGIC_SIZE;
+	for (size_t i = 0; i < FIELD_COUNT; i++) {
+		uint32_t field = 0;
+
+		for (const char *end = bytes + FIELD_SIZE; bytes < end; bytes++) {
+			unsigned digit = (unsigned char)*bytes - '0';
+			unsigned letter = ((unsigned char)*bytes | 0x20) - 'a';
+
+			if (digit > 9 && letter > 5)
+				return "a header field is not hexadecimal";
+			field = field << 4 | (digit <= 9 ? digit : 10 + letter);
+		}
+		fields[i] = field;
+	}
 	memcpy(header, fields, sizeof(fields));
 	return NULL;
 }

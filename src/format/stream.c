@@ -98,22 +98,14 @@ static int decode(struct stream *stream, char *room, size_t *size, struct error 
 	return 0;
 }
 
-static bool wait_for_room(struct ahead *ahead)
+/* Waits for room in the ring, or for a chunk. False if the caller has nothing more to do. */
+static bool wait_for(struct ahead *ahead, bool wants_room)
 {
 	LOCKED(&ahead->lock);
 
-	while (!ahead->is_over && ahead->produced - ahead->consumed == CHUNKS)
+	while (!ahead->is_over && ahead->produced - ahead->consumed == (wants_room ? CHUNKS : 0))
 		pthread_cond_wait(&ahead->changed, &ahead->lock);
-	return !ahead->is_over;
-}
-
-static bool wait_for_chunk(struct ahead *ahead)
-{
-	LOCKED(&ahead->lock);
-
-	while (!ahead->is_over && ahead->produced == ahead->consumed)
-		pthread_cond_wait(&ahead->changed, &ahead->lock);
-	return ahead->produced > ahead->consumed;
+	return wants_room ? !ahead->is_over : ahead->produced > ahead->consumed;
 }
 
 /* Adds one to *count, which is `produced` or `consumed`. Given NULL, it ends the thread's work. */
@@ -132,7 +124,7 @@ static void *decode_ahead(void *stream)
 {
 	struct ahead *ahead = ((struct stream *)stream)->ahead;
 
-	while (wait_for_room(ahead)) {
+	while (wait_for(ahead, true)) {
 		size_t index = ahead->produced % CHUNKS, *size = &ahead->chunks[index].size;
 		int r;
 
@@ -143,24 +135,12 @@ static void *decode_ahead(void *stream)
 	return NULL;
 }
 
-/* Where there can be no such thread, the reader goes on decoding for itself. */
-static void ahead_start(struct stream *stream)
-{
-	stream->ahead = threads_available() > 1 ? calloc(1, sizeof(*stream->ahead)) : NULL;
-	if (!stream->ahead)
-		return;
-	pthread_mutex_init(&stream->ahead->lock, NULL);
-	pthread_cond_init(&stream->ahead->changed, NULL);
-	if (thread_start(&stream->ahead->thread, decode_ahead, stream) < 0)
-		free(TAKE(stream->ahead));
-}
-
 /* Has the contract of decode(). */
 static int ahead_read(struct ahead *ahead, char *room, size_t *size, struct error *err)
 {
 	size_t index = ahead->consumed % CHUNKS;
 
-	if (!wait_for_chunk(ahead)) {
+	if (!wait_for(ahead, false)) {
 		*size = 0;
 		return ahead->err.code
 			       ? error_set(err, ahead->err.code, "%s", error_message(&ahead->err))
@@ -204,8 +184,16 @@ static int fill_from_codec(struct stream *stream, struct error *err)
 	stream->ends = size == 0;
 	if (before + size > stream->limit)
 		return error_set(err, -EFBIG, "unpacks to more than the limit of 16 GiB");
-	if (before < SIZE_WORTH_A_THREAD && before + size >= SIZE_WORTH_A_THREAD)
-		ahead_start(stream);
+	if (before >= SIZE_WORTH_A_THREAD || before + size < SIZE_WORTH_A_THREAD)
+		return 0;
+	/* Where there can be no thread to decode ahead, the reader goes on decoding for itself. */
+	stream->ahead = threads_available() > 1 ? calloc(1, sizeof(*stream->ahead)) : NULL;
+	if (!stream->ahead)
+		return 0;
+	pthread_mutex_init(&stream->ahead->lock, NULL);
+	pthread_cond_init(&stream->ahead->changed, NULL);
+	if (thread_start(&stream->ahead->thread, decode_ahead, stream) < 0)
+		free(TAKE(stream->ahead));
 	return 0;
 }
 

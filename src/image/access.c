@@ -1,10 +1,8 @@
 #include "image/access.h"
 
 #include <endian.h>
-#include <fcntl.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
@@ -74,9 +72,7 @@ bool access_reaches_all(const char *folder)
 {
 	AUTO_FREE char *above = path_folder(folder);
 	struct stat st;
-	struct access_target target = {
-		.folder = AT_FDCWD, .location = "", .name = folder, .st = &st
-	};
+	struct access_target target = access_target_of(folder, &st);
 
 	return above && stat(folder, &st) == 0 && access_is_public(&target, S_IXOTH) &&
 	       (strcmp(folder, "/") == 0 || access_reaches_all(above));

@@ -13,23 +13,13 @@ void archive_cleanup(struct archive *archive)
 	fd_cleanup(&archive->file.source.fd);
 }
 
-/* What cannot be found out, as for a file without a name, is taken to be private. */
-static bool is_private(const char *path, const struct stat *st)
-{
-	struct resolved real;
-	struct access_target target = {
-		.folder = AT_FDCWD, .location = "", .name = real.path, .st = st
-	};
-	AUTO_FREE char *folder =
-		resolve_path(path, NULL, &real) == 0 ? path_folder(real.path) : NULL;
-
-	return !folder || !access_is_public(&target, S_IROTH) || !access_reaches_all(folder);
-}
-
 int archive_open(const char *path, struct archive *archive, struct error *err)
 {
 	AUTO_CLOSE int fd = -1;
+	AUTO_FREE char *folder = NULL;
+	struct resolved real;
 	struct stat st;
+	struct access_target target = access_target_of(real.path, &st);
 	int r = remote_open(path, &archive->remote, err);
 
 	if (archive->remote)
@@ -43,7 +33,10 @@ int archive_open(const char *path, struct archive *archive, struct error *err)
 		return error_set(err, -EINVAL, "%s: is not a regular file", path);
 	archive->file = file_image_of(
 		&(struct source_file){ .path = path, .stamp = stamp_of(&st), .fd = fd_take(&fd) });
-	archive->file.image.private_file = is_private(path, &st) ? path : NULL;
+	/* What cannot be found out, as for a file without a name, is taken to be private. */
+	folder = resolve_path(path, NULL, &real) == 0 ? path_folder(real.path) : NULL;
+	if (!folder || !access_is_public(&target, S_IROTH) || !access_reaches_all(folder))
+		archive->file.image.private_file = path;
 	archive->image = &archive->file.image;
 	return 0;
 }

@@ -2,29 +2,10 @@
 
 #include <linux/fiemap.h>
 #include <linux/fs.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #define EXTENTS_PER_CALL 32
-
-static int add_mapped(extent_array *extents, const struct fiemap_extent *mapped, uint64_t offset,
-		      uint64_t end)
-{
-	struct extent extent = {
-		.offset = MAX(mapped->fe_logical, offset),
-		.end = MIN(mapped->fe_logical + mapped->fe_length, end),
-		.is_encoded = mapped->fe_flags & FIEMAP_EXTENT_ENCODED,
-		.is_shared = mapped->fe_flags & FIEMAP_EXTENT_SHARED,
-	};
-
-	if (mapped->fe_flags & FIEMAP_EXTENT_UNWRITTEN || extent.offset >= extent.end)
-		return 0;
-	if (!(mapped->fe_flags & (FIEMAP_EXTENT_UNKNOWN | FIEMAP_EXTENT_NOT_ALIGNED)))
-		extent.physical = mapped->fe_physical +
-				  (extent.is_encoded ? 0 : extent.offset - mapped->fe_logical);
-	return array_push(extents, extent);
-}
 
 static int map_by_fiemap(int fd, uint64_t offset, uint64_t end, extent_array *extents)
 {
@@ -39,36 +20,30 @@ static int map_by_fiemap(int fd, uint64_t offset, uint64_t end, extent_array *ex
 		*map = (struct fiemap){ .fm_start = offset,
 					.fm_length = end - offset,
 					.fm_flags = FIEMAP_FLAG_SYNC,
-					.fm_mapped_extents = 0,
 					.fm_extent_count = EXTENTS_PER_CALL };
 		r = checked(TEMP_FAILURE_RETRY(ioctl(fd, FS_IOC_FIEMAP, map)));
 		for (size_t i = 0; r == 0 && i < map->fm_mapped_extents; i++) {
-			r = add_mapped(extents, &map->fm_extents[i], offset, end);
-			offset = map->fm_extents[i].fe_logical + map->fm_extents[i].fe_length;
+			const struct fiemap_extent *found = &map->fm_extents[i];
+			struct extent extent = {
+				.offset = MAX(found->fe_logical, offset),
+				.end = MIN(found->fe_logical + found->fe_length, end),
+				.is_encoded = found->fe_flags & FIEMAP_EXTENT_ENCODED,
+				.is_shared = found->fe_flags & FIEMAP_EXTENT_SHARED,
+			};
+			uint64_t into = extent.is_encoded ? 0 : extent.offset - found->fe_logical;
+
+			if (!(found->fe_flags &
+			      (FIEMAP_EXTENT_UNKNOWN | FIEMAP_EXTENT_NOT_ALIGNED)))
+				extent.physical = found->fe_physical + into;
+			if (!(found->fe_flags & FIEMAP_EXTENT_UNWRITTEN) &&
+			    extent.offset < extent.end)
+				r = array_push(extents, extent);
+			offset = found->fe_logical + found->fe_length;
 		}
 		if (map->fm_mapped_extents < EXTENTS_PER_CALL)
 			break;
 	}
 	return r;
-}
-
-/* Only a fallback for FIEMAP: SEEK_HOLE takes a cached, preallocated range for data. */
-static int map_by_seeking(int fd, uint64_t offset, uint64_t end, extent_array *extents)
-{
-	while (offset < end) {
-		off_t data = lseek(fd, (off_t)offset, SEEK_DATA), hole;
-
-		if (data < 0 && errno != ENXIO)
-			return array_push(extents,
-					  ((struct extent){ .offset = offset, .end = end }));
-		if (data < 0 || (uint64_t)data >= end)
-			break;
-		hole = lseek(fd, data, SEEK_HOLE);
-		offset = hole > data ? MIN((uint64_t)hole, end) : end;
-		if (array_push(extents, ((struct extent){ .offset = data, .end = offset })) < 0)
-			return -ENOMEM;
-	}
-	return 0;
 }
 
 int extents_map(int fd, uint64_t offset, uint64_t end, extent_array *extents)
@@ -80,7 +55,20 @@ int extents_map(int fd, uint64_t offset, uint64_t end, extent_array *extents)
 	if (r != -EOPNOTSUPP && r != -ENOTTY && r != -ENOSYS && r != -EPERM && r != -EBADR)
 		return r;
 	extents->count = 0;
-	return map_by_seeking(fd, offset, end, extents);
+	/* Only a fallback for FIEMAP: SEEK_HOLE takes a cached, preallocated range for data. */
+	while (offset < end) {
+		off_t data = lseek(fd, (off_t)offset, SEEK_DATA), hole;
+
+		if (data < 0 && errno != ENXIO)
+			return array_push(extents, (struct extent){ .offset = offset, .end = end });
+		if (data < 0 || (uint64_t)data >= end)
+			break;
+		hole = lseek(fd, data, SEEK_HOLE);
+		offset = hole > data ? MIN((uint64_t)hole, end) : end;
+		if (array_push(extents, (struct extent){ .offset = data, .end = offset }) < 0)
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 int extents_map_quickly(int fd, uint64_t offset, uint64_t end, extent_array *extents)

@@ -1,7 +1,6 @@
 #include "image/filesystem.h"
 
 #include <linux/magic.h>
-#include <string.h>
 #include <sys/vfs.h>
 
 struct filesystem filesystem_of(const char *path)

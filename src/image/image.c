@@ -1,7 +1,5 @@
 #include "image/image.h"
 
-#include <string.h>
-
 #include "format/newc.h"
 
 int image_walk(const struct image *image, uint64_t offset, uint64_t size, slice_fn visit,
@@ -130,19 +128,16 @@ static int read_input(const void *image, void *buffer, size_t size, uint64_t off
 
 struct cpio_input image_as_input(const struct image *image)
 {
-	return (struct cpio_input){
-		.size = image->size, .read_ahead = 0, .read = read_input, .context = image
-	};
+	return (struct cpio_input){ .size = image->size, .read = read_input, .context = image };
 }
 
 static int file_image_walk(const struct image *image, struct slice_walk *walk)
 {
 	const struct file_image *file = (const struct file_image *)image;
 
-	return slice_walk_offer(walk, (struct slice){ .kind = SLICE_FILE,
-						      .offset = 0,
-						      .size = image->size,
-						      .source = file->source });
+	return slice_walk_offer(
+		walk,
+		(struct slice){ .kind = SLICE_FILE, .size = image->size, .source = file->source });
 }
 
 struct file_image file_image_of(const struct source_file *source)
@@ -157,7 +152,6 @@ int memory_image_walk(const struct image *image, struct slice_walk *walk)
 	const struct memory_image *memory = (const struct memory_image *)image;
 
 	return slice_walk_offer(walk, (struct slice){ .kind = SLICE_MEMORY,
-						      .offset = 0,
 						      .size = image->size,
 						      .bytes = memory->bytes });
 }
@@ -199,27 +193,21 @@ struct backed_image backed_image_of(const struct image *inner, const struct sour
 	return backed;
 }
 
-/* The first piece that ends beyond `offset`. */
-static const struct piece *piece_from(const struct joined_image *joined, uint64_t offset)
+static int joined_image_walk(const struct image *image, struct slice_walk *walk)
 {
-	size_t low = 0, high = joined->pieces.count - 1;
+	const struct joined_image *joined = (const struct joined_image *)image;
+	const struct piece *piece = joined->pieces.items;
+	int r = 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
+	/* Finds the first piece that ends beyond the offset. */
+	for (const struct piece *high = array_last(&joined->pieces); piece < high;) {
+		const struct piece *middle = piece + (high - piece) / 2;
 
-		if (joined->pieces.items[middle].at + joined->pieces.items[middle].size <= offset)
-			low = middle + 1;
+		if (middle->at + middle->size <= walk->offset)
+			piece = middle + 1;
 		else
 			high = middle;
 	}
-	return &joined->pieces.items[low];
-}
-
-static int joined_image_walk(const struct image *image, struct slice_walk *walk)
-{
-	const struct piece *piece = piece_from((const struct joined_image *)image, walk->offset);
-	int r = 0;
-
 	for (; r == 0 && walk->offset < walk->end; piece++) {
 		r = slice_walk_offer_zeros(walk, piece->at);
 		if (r == 0)

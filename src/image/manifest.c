@@ -1,7 +1,6 @@
 #include "image/manifest.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "base/text.h"
 
@@ -62,28 +61,12 @@ int manifest_fill(const struct image *image, struct manifest_page *page, struct 
 	return r < 0 ? r : (int)(sizeof(page->header) + page->header.used);
 }
 
-static bool take_file(const char *extra, size_t extra_size, struct slice *slice)
-{
-	const char *path = extra + sizeof(struct manifest_file);
-	struct manifest_file file;
-
-	if (extra_size < sizeof(file) + 2 || extra[extra_size - 1] != '\0' || *path != '/')
-		return false;
-	memcpy(&file, extra, sizeof(file));
-	slice->source = (struct source_file){ .path = path,
-					      .stamp = file.stamp,
-					      .fd = -1,
-					      .is_lent = text_starts_with(path, "/proc/") };
-	slice->file_offset = file.offset;
-	return file.stamp.size <= INT64_MAX && file.offset <= file.stamp.size &&
-	       slice->size <= file.stamp.size - file.offset;
-}
-
 /* Replaces *slice with the one after it, which stands at *at. */
 static bool take_slice(const struct manifest_page *page, size_t *at, struct slice *slice)
 {
 	size_t left = page->header.used - *at;
 	struct manifest_slice head;
+	struct manifest_file file;
 	const char *extra;
 
 	if (left < sizeof(head))
@@ -98,9 +81,19 @@ static bool take_slice(const struct manifest_page *page, size_t *at, struct slic
 	    head.size > page->header.image_size - slice->offset)
 		return false;
 	*at += round_up(sizeof(head) + head.extra_size, SLICE_ALIGN);
-	if (head.kind == SLICE_FILE)
-		return take_file(extra, head.extra_size, slice);
-	return head.kind == SLICE_MEMORY ? head.extra_size == head.size : head.kind == SLICE_ZEROS;
+	if (head.kind != SLICE_FILE)
+		return head.kind == SLICE_MEMORY ? head.extra_size == head.size
+						 : head.kind == SLICE_ZEROS;
+	if (head.extra_size < sizeof(file) + 2 || extra[head.extra_size - 1] != '\0' ||
+	    extra[sizeof(file)] != '/')
+		return false;
+	memcpy(&file, extra, sizeof(file));
+	slice->source =
+		(struct source_file){ .path = extra + sizeof(file), .stamp = file.stamp, .fd = -1 };
+	slice->source.is_lent = text_starts_with(slice->source.path, "/proc/");
+	slice->file_offset = file.offset;
+	return file.stamp.size <= INT64_MAX && file.offset <= file.stamp.size &&
+	       slice->size <= file.stamp.size - file.offset;
 }
 
 bool manifest_is_valid(const struct manifest_page *page, uint64_t offset, uint64_t image_size,

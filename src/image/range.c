@@ -1,7 +1,5 @@
 #include "image/range.h"
 
-#include <string.h>
-
 #include "base/table.h"
 #include "image/extents.h"
 
@@ -36,29 +34,21 @@ int range_digest(struct range range, uint64_t *digest, struct error *err)
 	return range_read(range, add_to_digest, digest, err);
 }
 
-struct rest {
-	struct range range;
-	struct error *err;
-};
-
-static int stop_at_difference(void *context, const char *bytes, size_t size)
-{
-	struct rest *rest = context;
-	char other[PIECE_SIZE];
-	int r = image_read(rest->range.image, other, size, rest->range.offset, rest->err);
-
-	rest->range.offset += size;
-	return r < 0 ? r : memcmp(bytes, other, size) != 0;
-}
-
 int range_compare(struct range a, struct range b, bool *is_equal, struct error *err)
 {
-	int r = a.size != b.size ? 1
-				 : range_read(a, stop_at_difference,
-					      &(struct rest){ .range = b, .err = err }, err);
+	char ours[PIECE_SIZE], theirs[PIECE_SIZE];
+	int r = 0;
 
-	*is_equal = r == 0;
-	return MIN(r, 0);
+	*is_equal = a.size == b.size;
+	for (uint64_t done = 0; *is_equal && done < a.size; done += PIECE_SIZE) {
+		size_t size = MIN(PIECE_SIZE, a.size - done);
+
+		r = image_read(a.image, ours, size, a.offset + done, err);
+		if (r == 0)
+			r = image_read(b.image, theirs, size, b.offset + done, err);
+		*is_equal = r == 0 && memcmp(ours, theirs, size) == 0;
+	}
+	return r;
 }
 
 static int keep_file(void *file, const struct slice *slice, struct error *err)

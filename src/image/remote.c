@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <string.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
@@ -83,12 +82,17 @@ static int open_and_identify(void *context)
 	return visit->fd < 0 ? negative_errno() : identify(visit);
 }
 
+struct question {
+	int fd;
+	unsigned long command;
+	void *page;
+};
+
 static int ask(void *context)
 {
-	struct remote *remote = context;
+	const struct question *question = context;
 
-	return checked(
-		TEMP_FAILURE_RETRY(ioctl(remote->archive.fd, MANIFEST_IOCTL, &remote->page)));
+	return checked(TEMP_FAILURE_RETRY(ioctl(question->fd, question->command, question->page)));
 }
 
 /* Returns a negative errno if the mount refuses; an obstacle is noted in any case. */
@@ -99,7 +103,8 @@ static int fetch(struct remote *remote, uint64_t offset)
 	remote->page.header = (struct manifest_header){ .magic = MANIFEST_MAGIC,
 							.version = MANIFEST_VERSION,
 							.offset = offset };
-	r = user_run(remote->opener, ask, remote);
+	r = user_run(remote->opener, ask,
+		     &(struct question){ remote->archive.fd, MANIFEST_IOCTL, &remote->page });
 	if (r < 0)
 		remote->obstacle = "the mount does not tell this user where its sources are";
 	else if (!manifest_is_valid(&remote->page, offset, remote->archive.stamp.size,
@@ -129,35 +134,23 @@ static int remote_walk(const struct image *image, struct slice_walk *walk)
 	return r;
 }
 
-static void describe(struct remote *remote, const struct visit *visit)
+/* Ends a visit that has come to `r`, and closes or takes its descriptor. */
+static int attach(struct visit *visit, int r, struct remote **result, struct error *err)
 {
-	const struct manifest_header *header = &remote->page.header;
 	const mode_t public = S_IRGRP | S_IROTH;
-	uint32_t flags = remote->obstacle ? 0 : header->flags;
-	bool is_private = flags & MANIFEST_PRIVATE || (visit->st.st_mode & public) != public;
+	AUTO(remote) struct remote *remote = NULL;
+	AUTO_CLOSE int fd = visit->fd;
+	struct manifest_header header = { 0 };
 
-	remote->described = (struct image){
-		.size = visit->st.st_size,
-		.entries = remote->obstacle ? 0 : header->entries,
-		.private_file = is_private ? remote->path : NULL,
-		.is_unaligned = flags & MANIFEST_UNALIGNED,
-		.misfit_blocks = flags & MANIFEST_MISFITS,
-		.walk = remote_walk,
-	};
-	remote->backed = backed_image_of(&remote->described, &remote->archive);
-	remote->keeps_holes = flags & MANIFEST_SPARSE;
-}
-
-/* Takes visit->fd. */
-static int attach(struct visit *visit, struct remote **result, struct error *err)
-{
-	AUTO(remote) struct remote *remote = calloc(1, sizeof(*remote));
-
+	*result = NULL;
+	if (r < 0 || !visit->is_on_vcpio)
+		return r;
+	remote = calloc(1, sizeof(*remote));
 	if (!remote)
 		return error_memory(err);
 	pthread_mutex_init(&remote->lock, NULL);
 	remote->archive = (struct source_file){ .stamp = stamp_of(&visit->st),
-						.fd = fd_take(&visit->fd),
+						.fd = fd_take(&fd),
 						.steady = true,
 						.is_mounted = true };
 	remote->archive.path = remote->path = strdup(visit->path);
@@ -172,7 +165,17 @@ static int attach(struct visit *visit, struct remote **result, struct error *err
 		remote->obstacle = "the mount belongs to another user, so it is not trusted";
 	else if (fetch(remote, 0) == -ENOTTY)
 		return 0; /* status.json, or a file in out/ */
-	describe(remote, visit);
+	if (!remote->obstacle)
+		header = remote->page.header;
+	remote->described = (struct image){ .size = visit->st.st_size,
+					    .entries = header.entries,
+					    .is_unaligned = header.flags & MANIFEST_UNALIGNED,
+					    .misfit_blocks = header.flags & MANIFEST_MISFITS,
+					    .walk = remote_walk };
+	if (header.flags & MANIFEST_PRIVATE || (visit->st.st_mode & public) != public)
+		remote->described.private_file = remote->path;
+	remote->backed = backed_image_of(&remote->described, &remote->archive);
+	remote->keeps_holes = header.flags & MANIFEST_SPARSE;
 	*result = TAKE(remote);
 	return 0;
 }
@@ -193,16 +196,10 @@ int remote_open(const char *path, struct remote **result, struct error *err)
 	struct user user;
 	int r = open_and_identify(&visit);
 
-	*result = NULL;
 	/* Without allow_other, not even root may enter a user's mount. */
 	if (r == -EACCES && user_behind_sudo(&user))
 		r = user_run(&user, open_and_identify, &visit);
-	if (r < 0)
-		r = remote_explain_failure(path, r, err);
-	else if (visit.is_on_vcpio)
-		r = attach(&visit, result, err);
-	fd_cleanup(&visit.fd);
-	return r;
+	return attach(&visit, r < 0 ? remote_explain_failure(path, r, err) : 0, result, err);
 }
 
 int remote_adopt(int fd, pid_t viewer, struct remote **result, struct error *err)
@@ -212,45 +209,28 @@ int remote_adopt(int fd, pid_t viewer, struct remote **result, struct error *err
 			       .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0) };
 	int r = visit.fd < 0 ? negative_errno() : identify(&visit);
 
-	*result = NULL;
-	if (r < 0)
-		r = error_cause(err, r, "%s", visit.path);
-	else if (visit.is_on_vcpio)
-		r = attach(&visit, result, err);
-	fd_cleanup(&visit.fd);
-	return r;
-}
-
-struct roles_question {
-	int fd;
-	struct roles_page page;
-};
-
-static int ask_for_roles(void *context)
-{
-	struct roles_question *question = context;
-
-	return checked(TEMP_FAILURE_RETRY(ioctl(question->fd, ROLES_IOCTL, &question->page)));
+	return attach(&visit, r < 0 ? error_cause(err, r, "%s", visit.path) : 0, result, err);
 }
 
 /* An answer can only make a job refuse, so a mount that is not trusted is asked as well. */
 int remote_find_roles(const struct remote *remote, struct file_roles *files, size_t count,
 		      struct error *err)
 {
-	struct roles_question question = { .fd = remote->archive.fd };
+	struct roles_page page = { 0 };
+	struct question question = { remote->archive.fd, ROLES_IOCTL, &page };
 
 	for (size_t step; count > 0; count -= step, files += step) {
 		int r;
 
-		question.page.count = step = MIN(count, COUNT_OF(question.page.files));
-		memcpy(question.page.files, files, step * sizeof(*files));
-		r = user_run(remote->opener, ask_for_roles, &question);
+		page.count = step = MIN(count, COUNT_OF(page.files));
+		memcpy(page.files, files, step * sizeof(*files));
+		r = user_run(remote->opener, ask, &question);
 		if (r < 0)
 			return r == -ENOTTY ? 0
 					    : error_cause(err, r, "%s: cannot ask for its sources",
 							  remote->path);
 		for (size_t i = 0; i < step; i++)
-			files[i].roles |= question.page.files[i].roles;
+			files[i].roles |= page.files[i].roles;
 	}
 	return 0;
 }

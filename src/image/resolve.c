@@ -2,12 +2,11 @@
 
 #include <dirent.h>
 #include <linux/magic.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/vfs.h>
 
 #include "base/mounts.h"
 #include "base/path.h"
+#include "base/text.h"
 
 /* The kernel follows a link in /proc to its file, not by its text. -ENAMELESS if those differ. */
 static int inherited_check_target(const char *link, const char *target)
@@ -69,21 +68,6 @@ int inherited_record(struct inherited *inherited, struct error *err)
 	return r < 0 ? error_cause(err, r, "/proc/self/fd") : 0;
 }
 
-/* Copies a recorded link's target. Fails with -EBADF if there was none, or with -ENAMELESS. */
-static int inherited_find(const struct inherited *inherited, const char *name,
-			  char target[PATH_MAX])
-{
-	array_each(link, &inherited->links) {
-		if (strcmp(link->name, name) != 0)
-			continue;
-		if (!link->target)
-			return -ENAMELESS;
-		stpcpy(target, link->target);
-		return 0;
-	}
-	return -EBADF;
-}
-
 void inherited_cleanup(struct inherited *inherited)
 {
 	free(inherited->links.items);
@@ -102,17 +86,6 @@ static int resolve_from_here(struct resolver *resolver, const char *path);
 static bool is_own(const struct resolver *resolver, const char *path)
 {
 	return resolver->inherited && resolver->self && path_is_within(path, resolver->self);
-}
-
-/* Whether it is /proc/PID of the process that recorded the links, which may have ended since. */
-static bool names_recorder(const struct resolver *resolver, const char *name)
-{
-	char number[16];
-
-	if (!resolver->inherited || resolver->self)
-		return false;
-	snprintf(number, sizeof(number), "%d", resolver->inherited->pid);
-	return strcmp(name, number) == 0 && strcmp(resolver->result->path, "/proc") == 0;
 }
 
 /* Leaves `target` empty, and moves on to `name`, if that is not a symlink. */
@@ -162,6 +135,7 @@ static int resolve_name(struct resolver *resolver, const char *name)
 {
 	struct resolved *result = resolver->result;
 	char target[PATH_MAX];
+	uint64_t pid;
 	int r;
 
 	if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0) {
@@ -174,7 +148,10 @@ static int resolve_name(struct resolver *resolver, const char *name)
 			slash[slash == result->path] = '\0';
 		return S_ISDIR(st.st_mode) ? 0 : -ENOTDIR;
 	}
-	if (names_recorder(resolver, name)) {
+	/* /proc/PID of the process that recorded the links means "self", even if it has ended. */
+	if (resolver->inherited && !resolver->self && strcmp(result->path, "/proc") == 0 &&
+	    *name != '0' && text_to_number(name, 10, INT32_MAX, &pid) &&
+	    (pid_t)pid == resolver->inherited->pid) {
 		result->is_redirected = true;
 		name = "self";
 	}
@@ -186,7 +163,11 @@ static int resolve_name(struct resolver *resolver, const char *name)
 	if (is_own(resolver, result->path) &&
 	    (strcmp(name, "cwd") == 0 || strcmp(path_name(result->path), "fd") == 0)) {
 		result->is_redirected = true;
-		r = inherited_find(resolver->inherited, name, target);
+		r = -EBADF;
+		array_each(link, &resolver->inherited->links)
+			if (strcmp(link->name, name) == 0 &&
+			    (r = link->target ? 0 : -ENAMELESS) == 0)
+				stpcpy(target, link->target);
 	} else {
 		r = read_or_enter(resolver, name, target);
 	}

@@ -32,34 +32,21 @@ bool stamp_equal(const struct stamp *a, const struct stamp *b)
 	       a->ctime == b->ctime;
 }
 
-/* No call tells a filesystem's step, but a round value betrays it: FAT has 2 s, exFAT 10 ms. */
-static int64_t step_of(int64_t ctime)
-{
-	if (ctime % SECOND == 0)
-		return 2 * SECOND;
-	return ctime % (10 * MILLISECOND) == 0 ? 10 * MILLISECOND : 1;
-}
-
-static int64_t time_to_wait(int64_t ctime)
-{
-	int64_t now = clock_now(CLOCK_REALTIME_COARSE); /* the clock that stamps files */
-
-	if (ctime > now + FUTURE_MAX || ctime <= now - step_of(ctime))
-		return 0;
-	return MAX(ctime + step_of(ctime) - clock_now(CLOCK_REALTIME), POLL_STEP);
-}
-
 int64_t stamp_settle(int64_t ctime)
 {
-	int64_t wait = time_to_wait(ctime);
-	int64_t start;
+	/* No call tells a filesystem's step, but round values betray it: FAT 2 s, exFAT 10 ms. */
+	int64_t step = ctime % SECOND == 0               ? 2 * SECOND
+		       : ctime % (10 * MILLISECOND) == 0 ? 10 * MILLISECOND
+							 : 1;
 
-	if (wait == 0)
-		return 0;
-	start = clock_now(CLOCK_MONOTONIC);
-	for (; wait > 0; wait = time_to_wait(ctime))
-		clock_sleep(wait);
-	return clock_now(CLOCK_MONOTONIC) - start;
+	for (int64_t start = 0;;) {
+		int64_t now = clock_now(CLOCK_REALTIME_COARSE); /* the clock that stamps files */
+
+		if (ctime > now + FUTURE_MAX || ctime <= now - step)
+			return start ? clock_now(CLOCK_MONOTONIC) - start : 0;
+		start = start ?: clock_now(CLOCK_MONOTONIC);
+		clock_sleep(MAX(ctime + step - clock_now(CLOCK_REALTIME), POLL_STEP));
+	}
 }
 
 /* An attribute in no namespace that a filesystem has, so no file can have it. */
@@ -127,25 +114,19 @@ static int open_lent(const struct source_file *source, int flags)
 	return checked(open(path_of_fd(fd, NULL).text, flags | O_CLOEXEC));
 }
 
-static int open_file(const struct source_file *source)
+int source_file_open(const struct source_file *source, struct error *err)
 {
 	/* Non-blocking, since a FIFO may have taken the file's place. */
 	const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
-	int fd;
-
-	if (source->fd >= 0)
-		return checked(fcntl(source->fd, F_DUPFD_CLOEXEC, 0));
-	if (source->is_lent)
-		return open_lent(source, flags);
-	fd = path_open(AT_FDCWD, source->path, flags | O_NOATIME);
-	return fd == -EPERM ? path_open(AT_FDCWD, source->path, flags) : fd;
-}
-
-int source_file_open(const struct source_file *source, struct error *err)
-{
-	AUTO_CLOSE int fd = open_file(source);
+	AUTO_CLOSE int fd = -1;
 	int r;
 
+	if (source->fd >= 0)
+		fd = checked(fcntl(source->fd, F_DUPFD_CLOEXEC, 0));
+	else if (source->is_lent)
+		fd = open_lent(source, flags);
+	else if ((fd = path_open(AT_FDCWD, source->path, flags | O_NOATIME)) == -EPERM)
+		fd = path_open(AT_FDCWD, source->path, flags);
 	if (fd == -ENOENT || fd == -ELOOP || fd == -ENOTDIR || fd == -ENXIO)
 		return error_changed(err, source->path);
 	if (fd < 0)

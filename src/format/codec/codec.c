@@ -1,7 +1,5 @@
 #include "format/codec/codec.h"
 
-#include <string.h>
-
 #include "format/newc.h"
 
 const struct codec *codec_detect(const char *bytes, size_t size)

@@ -31,24 +31,21 @@ static int gzip_start(void *state, struct error *err)
 	return r;
 }
 
-/* Of the header's optional parts the kernel skips only the name, and inflates the others. */
-static const char *header_flaw(unsigned flags)
-{
-	if (flags & HAS_EXTRA_FIELD)
-		return "the kernel reads no gzip header with an extra field, such as bgzip's";
-	if (flags & HAS_COMMENT)
-		return "the kernel reads no gzip header with a comment";
-	return flags & HAS_HEADER_CRC ? "the kernel reads no gzip header with a header CRC" : NULL;
-}
-
 static const char *gzip_step(void *state, struct flow *flow)
 {
 	struct gzip *gzip = state;
 	z_stream *stream = &gzip->stream;
+	int flags = stream->total_in == 0 && flow->in_size > FLAGS_AT ? flow->in[FLAGS_AT] : 0;
 	int status;
 
-	if (stream->total_in == 0 && flow->in_size > FLAGS_AT)
-		flow->traits->flaw = header_flaw((unsigned char)flow->in[FLAGS_AT]);
+	/* Of the header's optional parts the kernel skips only the name, and inflates the rest. */
+	if (flags & HAS_EXTRA_FIELD)
+		flow->traits->flaw =
+			"the kernel reads no gzip header with an extra field, such as bgzip's";
+	else if (flags & HAS_COMMENT)
+		flow->traits->flaw = "the kernel reads no gzip header with a comment";
+	else if (flags & HAS_HEADER_CRC)
+		flow->traits->flaw = "the kernel reads no gzip header with a header CRC";
 	stream->next_in = (const Bytef *)flow->in;
 	stream->avail_in = flow->in_size;
 	stream->next_out = (Bytef *)flow->out;

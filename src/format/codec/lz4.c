@@ -6,7 +6,6 @@
 #include <endian.h>
 #include <lz4.h>
 #include <lz4frame.h>
-#include <string.h>
 
 #include "base/library.h"
 #include "format/codec/codec.h"
@@ -28,23 +27,6 @@ static int lz4_start(void *state, struct error *err)
 	return LIBRARY_LOAD("liblz4.so.1", err, SYMBOL((struct lz4 *)state, LZ4_decompress_safe));
 }
 
-static const char *read_size(struct lz4 *lz4, struct flow *flow)
-{
-	uint32_t size = 0;
-
-	if (flow->in_size >= sizeof(size))
-		memcpy(&size, flow->in, sizeof(size));
-	size = le32toh(size);
-	flow->finished = size == 0;
-	if (flow->finished)
-		return NULL;
-	if (size != MAGIC && size > PACKED_MAX)
-		return "damaged, or not followed by the four NULs that end it for the kernel";
-	lz4->packed_size = size == MAGIC ? 0 : size;
-	flow_advance(flow, sizeof(size), 0);
-	return NULL;
-}
-
 static const char *lz4_step(void *state, struct flow *flow)
 {
 	struct lz4 *lz4 = state;
@@ -52,8 +34,20 @@ static const char *lz4_step(void *state, struct flow *flow)
 
 	if (flow_deliver(flow, lz4->plain, &lz4->delivered, lz4->plain_size))
 		return NULL;
-	if (lz4->packed_size == 0)
-		return read_size(lz4, flow);
+	if (lz4->packed_size == 0) {
+		uint32_t word = 0;
+
+		if (flow->in_size >= sizeof(word))
+			memcpy(&word, flow->in, sizeof(word));
+		word = le32toh(word);
+		if (word != MAGIC && word > PACKED_MAX)
+			return "damaged, or not followed by the four NULs that end it for the "
+			       "kernel";
+		flow->finished = word == 0;
+		lz4->packed_size = word == MAGIC ? 0 : word;
+		flow_advance(flow, flow->finished ? 0 : sizeof(word), 0);
+		return NULL;
+	}
 	if (!flow_gather(flow, lz4->packed, &lz4->gathered, lz4->packed_size))
 		return NULL;
 	size = lz4->LZ4_decompress_safe(lz4->packed, lz4->plain, (int)lz4->packed_size, BLOCK_SIZE);

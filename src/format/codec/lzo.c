@@ -4,7 +4,6 @@
  */
 #include <endian.h>
 #include <lzo/lzo1x.h>
-#include <string.h>
 
 #include "base/library.h"
 #include "format/codec/codec.h"
@@ -91,10 +90,15 @@ static bool unpack_block(struct lzo *lzo, uint32_t plain_size, uint32_t packed_s
 							   : lzo->lzo_adler32(1, plain, size));
 }
 
-static const char *read_block(struct lzo *lzo, struct flow *flow)
+static const char *lzo_step(void *state, struct flow *flow)
 {
+	struct lzo *lzo = state;
 	uint32_t plain_size, packed_size;
 
+	if (flow_deliver(flow, lzo->plain, &lzo->delivered, lzo->plain_size))
+		return NULL;
+	if (!lzo->flags)
+		return read_header(lzo, flow);
 	if (!gather(lzo, flow, WORD))
 		return NULL;
 	plain_size = word_at(lzo, 0);
@@ -111,15 +115,6 @@ static const char *read_block(struct lzo *lzo, struct flow *flow)
 	lzo->plain_size = plain_size;
 	lzo->gathered = lzo->delivered = 0;
 	return NULL;
-}
-
-static const char *lzo_step(void *state, struct flow *flow)
-{
-	struct lzo *lzo = state;
-
-	if (flow_deliver(flow, lzo->plain, &lzo->delivered, lzo->plain_size))
-		return NULL;
-	return lzo->flags ? read_block(lzo, flow) : read_header(lzo, flow);
 }
 
 const struct codec codec_lzo = {

@@ -1,7 +1,6 @@
 /* Decoding xz and its forerunner, lzma, both with liblzma. */
 #include <endian.h>
 #include <lzma.h>
-#include <string.h>
 
 #include "base/library.h"
 #include "format/codec/xz_headers.h"
@@ -17,11 +16,18 @@ struct liblzma {
 	FUNCTION(lzma_end);
 };
 
-static int liblzma_load(struct liblzma *library, struct error *err)
+static int liblzma_start(struct liblzma *library, bool is_xz, struct error *err)
 {
-	return LIBRARY_LOAD("liblzma.so.5", err, SYMBOL(library, lzma_stream_decoder),
-			    SYMBOL(library, lzma_alone_decoder), SYMBOL(library, lzma_code),
-			    SYMBOL(library, lzma_end));
+	int r = LIBRARY_LOAD("liblzma.so.5", err, SYMBOL(library, lzma_stream_decoder),
+			     SYMBOL(library, lzma_alone_decoder), SYMBOL(library, lzma_code),
+			     SYMBOL(library, lzma_end));
+	lzma_ret status;
+
+	if (r < 0)
+		return r;
+	status = is_xz ? library->lzma_stream_decoder(&library->stream, LIBLZMA_MEMORY_MAX, 0)
+		       : library->lzma_alone_decoder(&library->stream, LIBLZMA_MEMORY_MAX);
+	return status == LZMA_OK ? 0 : error_memory(err);
 }
 
 /* A codec's step, over no more than the first `in_size` and `out_size` bytes of the flow. */
@@ -59,13 +65,7 @@ struct xz {
 
 static int xz_start(void *state, struct error *err)
 {
-	struct liblzma *library = state;
-	int r = liblzma_load(library, err);
-
-	if (r == 0 &&
-	    library->lzma_stream_decoder(&library->stream, LIBLZMA_MEMORY_MAX, 0) != LZMA_OK)
-		return error_memory(err);
-	return r;
+	return liblzma_start(state, true, err);
 }
 
 static const char *xz_step(void *state, struct flow *flow)
@@ -104,12 +104,7 @@ struct lzma {
 
 static int lzma_start(void *state, struct error *err)
 {
-	struct liblzma *library = state;
-	int r = liblzma_load(library, err);
-
-	if (r == 0 && library->lzma_alone_decoder(&library->stream, LIBLZMA_MEMORY_MAX) != LZMA_OK)
-		return error_memory(err);
-	return r;
+	return liblzma_start(state, false, err);
 }
 
 static uint64_t stated_size(const struct lzma *lzma)

@@ -29,16 +29,6 @@ static size_t header_size(const struct xz_headers *headers)
 	return first >= CHUNK_WITH_PROPERTIES ? 6 : first >= CHUNK_PACKED ? 5 : 3;
 }
 
-static void take_stream_header(struct xz_headers *headers, struct codec_traits *traits)
-{
-	unsigned check = headers->bytes[CHECK_AT];
-
-	if (check > CHECK_CRC32)
-		traits->flaw = "the kernel reads xz only with --check=crc32 or none";
-	headers->check_size = check == CHECK_CRC32 ? CRC32_SIZE : 0;
-	headers->place = XZ_AT_BLOCK;
-}
-
 /* Seven bits a byte, and nine bytes at most. */
 static const unsigned char *skip_number(const unsigned char *at)
 {
@@ -70,21 +60,10 @@ static void take_block_header(struct xz_headers *headers, struct codec_traits *t
 		traits->branch_filters |= 1U << filter[0];
 }
 
-static void take_chunk_header(struct xz_headers *headers)
-{
-	const unsigned char *size = headers->bytes + (headers->bytes[0] >= CHUNK_PACKED ? 3 : 1);
-
-	if (headers->bytes[0] != 0) {
-		headers->next += (size[0] << 8 | size[1]) + 1;
-		return;
-	}
-	headers->next = round_up(headers->next, UNIT) + headers->check_size;
-	headers->place = XZ_AT_BLOCK;
-}
-
 void xz_headers_read(struct xz_headers *headers, const char *bytes, size_t size,
 		     struct codec_traits *traits)
 {
+	const unsigned char *head = headers->bytes;
 	uint64_t start = headers->position;
 
 	headers->position += size;
@@ -96,11 +75,21 @@ void xz_headers_read(struct xz_headers *headers, const char *bytes, size_t size,
 			continue;
 		headers->next += headers->gathered;
 		headers->gathered = 0;
-		if (headers->place == XZ_AT_STREAM)
-			take_stream_header(headers, traits);
-		else if (headers->place == XZ_AT_BLOCK)
+		if (headers->place == XZ_AT_STREAM) {
+			if (head[CHECK_AT] > CHECK_CRC32)
+				traits->flaw =
+					"the kernel reads xz only with --check=crc32 or none";
+			headers->check_size = head[CHECK_AT] == CHECK_CRC32 ? CRC32_SIZE : 0;
+			headers->place = XZ_AT_BLOCK;
+		} else if (headers->place == XZ_AT_BLOCK) {
 			take_block_header(headers, traits);
-		else
-			take_chunk_header(headers);
+		} else if (head[0] != 0) {
+			const unsigned char *length = head + (head[0] >= CHUNK_PACKED ? 3 : 1);
+
+			headers->next += (length[0] << 8 | length[1]) + 1;
+		} else {
+			headers->next = round_up(headers->next, UNIT) + headers->check_size;
+			headers->place = XZ_AT_BLOCK;
+		}
 	}
 }
