@@ -118,7 +118,7 @@ int reads_run(struct read_ring *ring, struct read_request *requests, size_t coun
 {
 	size_t missed = 0;
 
-	for (struct read_request *request = requests; request < requests + count; request++) {
+	for (struct read_request *request = requests; count > 0; request++, count--) {
 		struct iovec vector = { .iov_base = request->buffer, .iov_len = request->size };
 
 		if (!ring->unavailable)
