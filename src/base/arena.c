@@ -33,7 +33,7 @@ void *arena_copy(struct arena *arena, const void *bytes, size_t size)
 {
 	void *copy = arena_alloc(arena, size + 1);
 
-	return copy ? memcpy(copy, bytes, size) : NULL;
+	return copy && size > 0 ? memcpy(copy, bytes, size) : copy;
 }
 
 char *arena_string(struct arena *arena, const char *string)
