@@ -4,8 +4,6 @@
 #define JSMN_STRICT
 #define JSMN_PARENT_LINKS
 #include <jsmn.h>
-#include <string.h>
-
 /* jsmn has checked the escapes. One for a character that is not ASCII stays as it is spelt. */
 static void unescape(char *text)
 {

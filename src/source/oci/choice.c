@@ -1,7 +1,5 @@
 #include "source/oci/choice.h"
 
-#include <string.h>
-
 #include "base/path.h"
 #include "base/text.h"
 

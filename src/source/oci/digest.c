@@ -1,10 +1,8 @@
 #include "source/oci/digest.h"
 
-#include <openssl/evp.h>
-#include <string.h>
-
 #include "base/library.h"
 #include "base/text.h"
+#include <openssl/evp.h>
 
 #define PREFIX_LENGTH (sizeof("sha256:") - 1)
 #define HEXADECIMAL "0123456789abcdef"

@@ -6,8 +6,6 @@
  */
 #include "source/oci/manifest.h"
 
-#include <string.h>
-
 #include "base/path.h"
 #include "base/text.h"
 #include "source/oci/choice.h"
@@ -171,8 +169,7 @@ static bool is_artifact(const struct json *descriptor)
 static int list_index(struct catalogue *catalogue, const struct json *index,
 		      const struct oci_image *outer, unsigned depth)
 {
-	json_each(descriptor, json_member(index, "manifests"))
-	{
+	json_each(descriptor, json_member(index, "manifests")) {
 		const struct json *notes = json_member(descriptor, "annotations"), *inner = NULL;
 		const char *type = json_text(descriptor, "mediaType") ?: "";
 		struct oci_image image = *outer;
@@ -208,8 +205,7 @@ static bool is_docker_entry(const struct json *entry)
 
 static int list_docker(struct catalogue *catalogue, const struct json *manifest)
 {
-	json_each(entry, manifest)
-	{
+	json_each(entry, manifest) {
 		const char *configuration = json_text(entry, "Config");
 		const struct json *tag = json_first(json_member(entry, "RepoTags"));
 		struct oci_image image = { .entry = entry };
@@ -294,8 +290,7 @@ static int list_layers(struct catalogue *catalogue, const struct oci_image *imag
 	if (r < 0)
 		return r;
 	diff_id = json_first(json_member(json_member(configuration, "rootfs"), "diff_ids"));
-	json_each(entry, json_member(manifest ?: image->entry, manifest ? "layers" : "Layers"))
-	{
+	json_each(entry, json_member(manifest ?: image->entry, manifest ? "layers" : "Layers")) {
 		struct oci_layer layer = { 0 };
 
 		r = describe_layer(catalogue, entry, json_string(diff_id), &layer);

@@ -1,7 +1,5 @@
 #include "source/tar/entries.h"
 
-#include <string.h>
-
 #include "base/io.h"
 #include "base/text.h"
 

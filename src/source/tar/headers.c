@@ -1,7 +1,5 @@
 #include "source/tar/headers.h"
 
-#include <string.h>
-
 #include "base/text.h"
 
 #define MODE_AT 100

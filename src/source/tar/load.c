@@ -3,8 +3,6 @@
  * whether it is an image: its files are then the documents and layers of that, which are unpacked
  * in turn. An OCI layout that is a folder has the same files on the disk.
  */
-#include <string.h>
-
 #include "source/kind.h"
 #include "source/oci/digest.h"
 #include "source/oci/manifest.h"

@@ -1,7 +1,5 @@
 #include "source/tar/names.h"
 
-#include <string.h>
-
 #include "base/path.h"
 #include "format/newc.h"
 
