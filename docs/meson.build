@@ -4,6 +4,7 @@ scdoc = find_program('scdoc')
 pages = [
   'vcpio-cat.1',
   'vcpio-changes.7',
+  'vcpio-containers.7',
   'vcpio-cp.1',
   'vcpio-diff.1',
   'vcpio-dracut-cpio.1',

@@ -16,8 +16,9 @@ etc/motd
 ```
 
 vcpio normally passes an image on unchanged, and adds the later layers behind it. With *--flatten*
-it takes the image apart and merges its files like those of any other source. *--exclude*,
-*--owner*, *--mtime*, *--crc* and *--compress* then reach into the image.
+it takes the image apart and merges its files like those of any other source. *--owner*,
+*--mtime*, *--crc* and *--compress* then reach into the image. An image from which *--exclude* or a
+whiteout removes something is flattened in any case, as *vcpio-sources*(7) describes.
 
 The result is one archive. If there are early files, they have a small archive of their own in front
 of it. *lsinitramfs* lists both, while *bsdtar* and *cpio* stop after the first. Early files go to
@@ -35,11 +36,7 @@ room there for a copy of itself.
 The spool is beside the output if the output can share its blocks. A mount puts it where its
 snapshots go. Otherwise it is in *$TMPDIR* or _/var/tmp_.
 
-## Damaged images
-
-An image that ends in raw data with no trailer is refused, because that is how an image looks that
-was cut off between two entries. If you know that it is whole, pipe it through *gzip*, and vcpio
-only warns.
+## Entries that the kernel drops
 
 The kernel drops some entries, such as those whose folder is in another image. vcpio leaves them out
 with a warning. So that they are not lost, it does not flatten such an image onto itself.

@@ -25,17 +25,37 @@ db1
 The example starts from the files that *vcpio*(1) makes. Each name in _DIR_ is a *child*. It stands
 for one *host*, and gets a folder of the same name in the mount. The host's archive is made of the
 *common* sources on the command line, with the child as its last layer. It has the same bytes that
-*vcpio write* makes of those sources. The host's folder has all that a single mount has, including
+the child's owner would get from *vcpio write*. The host's folder has all that a single mount has, including
 _reflink/_ and _status.json_.
 
 A child can be any kind of source, or a symlink to one. Its whole name counts, so _hosts/db2.tar_
 becomes _mnt/db2.tar/initramfs.cpio_. You may leave out the common sources. If a child is a list
 with relative locations, give *--list-dir*, or else they start in the folder where the mount was
-made. Files keep their owners, so under root's mount a child's files should belong to root, or you
-should give *--owner 0:0*.
+made.
+
+What belongs to the user and the group that own a child becomes root's, as your own files do, and
+*--owner keep* turns that off. So whoever owns a child decides what runs as root on that host. The
+common sources keep their owners.
 
 To serve the archives, make the mount point a part of a web server's root, and give *--pin* so that
 a slow client can finish the version that it began. _recipes.md_ has the lines for nginx and fstab.
+
+## Roles
+
+```
+$ mkdir -p roles/cache/etc data/cache1/etc
+$ echo cache >roles/cache/etc/role
+$ echo cache1 >data/cache1/etc/hostname
+$ printf '%s\\n' 'layer roles/cache' 'layer data/${HOST}' >cache.list
+$ ln -s ../cache.list hosts/cache1
+$ vcpio cat mnt/cache1/initramfs.cpio etc/hostname
+cache1
+$ rm hosts/cache1
+```
+
+A child that is a list can name further sources on *layer* lines, and the mount follows those too. In
+such a list, and in the lists that it names, *${HOST}* is the child's name. So all hosts of one role
+can be symlinks to one list.
 
 ## Adding, changing and removing hosts
 

@@ -28,6 +28,7 @@ slink NAME TARGET MODE UID GID
 pipe  NAME MODE UID GID
 sock  NAME MODE UID GID
 tree  NAME LOCATION [UID GID]
+layer LOCATION [UID GID]
 
 program  NAME...
 library  NAME...
@@ -58,6 +59,11 @@ _MODE_
 	Other lines override what it brings, but cannot replace a folder of it that is not empty.
 	Put such a line into a later list.
 
+*layer*
+	Lays any source, another list included, over the earlier sources and the earlier *layer* lines.
+	The list's other lines come on top of them all. _UID_ and _GID_ are to that source what *--owner*
+	is to all, and flatten it if it is an initramfs. A list that leads back to itself is an error.
+
 *program*, *library*, *module*, *firmware*
 	Add what is installed under each _NAME_, and all that it needs; see *vcpio-programs*(7). A
 	relative path of a program or library starts where a _LOCATION_ does or, with *--sysroot*, at
@@ -70,8 +76,8 @@ _MODE_
 Missing parents are added, with mode 0755 and owner 0:0. Files keep their location's mtime; other
 entries have 0.
 
-The order of lines does not matter, so two lines that give one name different meanings are an
-error. A name may lead through a symlink of the same list or of an earlier source. So with
+But for *layer* lines, the order does not matter, so two lines that give one name different meanings
+are an error. A name may lead through a symlink of the same list or of an earlier source. So with
 _lib -> usr/lib_, lines for _/lib/x_ and _/usr/lib/x_ must agree. A name below a file is an error.
 
 A word in double quotes may hold any byte but NUL, with the escapes of C, such as *\\n*, *\\"*,
@@ -88,6 +94,7 @@ a *file* line for hard links.
 # A LONGER EXAMPLE
 
 ```
+layer base.list
 tree  / rootfs 0 0
 tree  /lib/modules/${KVER}  /lib/modules/${KVER}
 program bash modprobe

@@ -32,9 +32,13 @@ A list
 
 An initramfs
 	The image can have any number of segments, each of them raw or compressed with gzip, zstd, xz,
-	lzma, lz4, bzip2 or lzo. Its bytes are passed on as they are, so *--exclude*, *--owner* and
-	*--mtime* do not reach into it unless you give *--flatten*. If there is no other kind of source,
-	*--owner*, *--mtime*, *--no-hardlinks* and *--crc* are refused without that.
+	lzma, lz4, bzip2 or lzo. Its bytes are passed on as they are, unless something is removed from
+	it. So *--owner*, *--mtime*, *--no-hardlinks* and *--crc* reach into it only if it is flattened,
+	and are refused if there is nothing else that they could change.
+
+	An image that ends in raw data with no trailer is refused, because that is how an image looks
+	that was cut off between two entries. If you know that it is whole, pipe it through *gzip*, and
+	vcpio only warns.
 
 	The image may itself be a mounted archive, and the result then shares blocks with that mount's
 	sources. A mount holds such a source open, so unmount the upper mount first.
@@ -45,15 +49,20 @@ A unified kernel image (UKI)
 
 A tar
 	It can be plain, or compressed in any of the ways above. Its numeric owners, devices, hard links
-	and root folder are kept, and none of that needs privilege. If two entries have the same name,
-	the later one counts. vcpio refuses a name with *..* in it. Reading a tar needs libarchive.
+	and root folder are kept, and none of that needs privilege. The entries count in their order,
+	as if they were unpacked. vcpio refuses a name with *..* in it. Reading a tar needs libarchive.
 
-	A tar aligns its files to only 512 bytes, so few of them can share blocks with it. The whiteouts
-	in a container's layer are ordinary files to vcpio, so give it the whole filesystem, as *docker
-	export* does.
+	A tar aligns its files to only 512 bytes, so few of them can share blocks with it.
+
+A container image
+	An OCI layout, or a tar from *docker save*, gives the image's root filesystem. See
+	*vcpio-containers*(7).
+
+An empty regular file _dev/console_, as *docker export* makes it, is left out of a folder, a tar and a
+container image. It would replace the kernel's device, and the guest would have no output.
 
 If you give another format, the error names it and says what to do. Among those are binary cpio, a
-U-Boot image, squashfs, an ext2 initrd, a kernel and zip.
+U-Boot or Android boot image, squashfs, an ext2 initrd, a kernel, a package and zip.
 
 ## Pipes
 
@@ -113,6 +122,44 @@ very end.
 
 Whenever vcpio cannot honour two sources together, it fails with an error that names both.
 
+## Folders that exist already
+
+```
+$ mkdir -m 1777 base/tmp && mkdir extra/tmp
+$ vcpio list -l base extra | grep tmp | cut -c -10
+drwxrwxrwt
+```
+
+An overlay mostly has a folder only to put something into it. So where a source folder, a *tree* line
+or a plain tar has a folder that exists already, with the mode 0755 or 0775 that *mkdir* gives and
+with the owner 0:0, the earlier mode and owner stay. Your own folders count as 0:0.
+
+Any other mode or owner is taken as meant, and vcpio warns if it closes a folder that was open to
+all. A *dir* line, an initramfs and a container image always apply, so use a *dir* line to change a
+folder to 0755.
+
+## Removing
+
+```
+$ mkdir -p gone/etc && touch gone/etc/.wh.motd && tar -C gone -cf gone.tar etc
+$ vcpio write -q initrd.img gone.tar --exclude init -o initrd
+vcpio: initrd.img: is flattened, since --exclude matches init
+$ vcpio list initrd
+.
+bin
+bin/sh
+etc
+```
+
+*--exclude* removes a name from every source. In a tar, a *whiteout* _.wh.NAME_ removes _NAME_ from
+the earlier sources, and _.wh..wh..opq_ removes all that they have in its folder, as in the OCI
+specification. These markers are never in the archive. The data of a removed file is nowhere in the
+archive either, unless another hard link to it remains.
+
+So an initramfs that loses anything is flattened, and one line says so. *write* and *stage* then
+compress the result as that image was, unless you give *--flatten*, *--share-with* or *--compress*.
+A mount serves it raw. Every other image is still passed on as it is.
+
 ## The root folder
 
 ```
@@ -122,8 +169,9 @@ drwx------   2     0     0          0         112 .
 
 The mode and owner of _/_ come from the last source that states them. That is a list with a line
 *dir /*, or an image or a tar with an entry _._ in it. A source folder does not state them, since
-its own mode only says how it is kept on this machine. If no source does, the root has mode 0755 and
-owner 0:0.
+its own mode only says how it is kept on this machine. For the same reason the _._ of a plain tar is
+ignored if it is not root's, or if not everyone may enter it. If no source states them, the root has
+mode 0755 and owner 0:0.
 
 The kernel makes _/dev_, _/dev/console_ and _/root_ before it unpacks an image. A source may
 describe them anew. It cannot put anything but a folder in the place of _/dev_, and vcpio warns if
@@ -160,7 +208,8 @@ These options apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*
 *--owner* _UID_:_GID_|*keep*
 	Set the owner of every entry that comes from a folder. By default the entries keep their owners,
 	except that your own uid and gid become 0, and *keep* turns that exception off. _UID_:_GID_ also
-	applies to a tar and to a flattened image, which otherwise keep their owners.
+	applies to a tar and to a flattened image, which otherwise keep their owners. vcpio warns if
+	it changes whom a set-ID file runs as. A *layer* line of a list gives an owner to one source alone.
 
 *--mtime* _EPOCH_
 	Give every entry this mtime. Without this option, *SOURCE_DATE_EPOCH* sets the latest mtime.
@@ -219,4 +268,4 @@ gains by that. A folder's default ACL applies to a new file, but not to a replac
 
 # SEE ALSO
 
-*vcpio*(1), *vcpio-list*(5), *vcpio-programs*(7), *vcpio-flatten*(7)
+*vcpio*(1), *vcpio-list*(5), *vcpio-programs*(7), *vcpio-flatten*(7), *vcpio-containers*(7)

@@ -100,9 +100,9 @@ These pages are about more than one command:
 # WORDS
 
 *source*, *layer*
-	A source is a folder, list, image or tar that you name on the command line. The sources are laid
-	over each other in order, so each is a layer of the archive, and a later one overrides an
-	earlier one.
+	A source is a folder, list, image, tar or container image that you name on the command line. The
+	sources are laid over each other in order, so each is a layer of the archive, and a later one
+	overrides an earlier one.
 
 *private*
 	A source is private if some user may not read it, or a file in it. An archive that is made of it
@@ -168,10 +168,14 @@ Anything past these limits is refused.
 :  4,000,000, with 768 MiB of names when layered
 |  List
 :  256 MiB, and 64 KiB a line
+|  *layer* lines
+:  10,000 in all, in lists up to 32 deep
 |  Image
 :  4096 segments, 16 GiB unpacked, 256 MiB of names
-|  Tar
+|  Tar, or all layers of a container image
 :  16 GiB unpacked, 256 MiB of names
+|  Index or manifest of a container image
+:  16 MiB, with 100,000 images in indexes up to 8 deep
 |  Image or tar through a pipe
 :  16 GiB
 |  Compression

@@ -6,7 +6,18 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from . import chart, fleet, installed, layering, naming, opening, reading, scaling, writing
+from . import (
+    chart,
+    containers,
+    fleet,
+    installed,
+    layering,
+    naming,
+    opening,
+    reading,
+    scaling,
+    writing,
+)
 from .disk import Disk
 from .measure import Bench
 
@@ -39,6 +50,8 @@ def main() -> None:
         "extract": lambda bench, disk: opening.extract(bench, disk, options.initrd),
         "share": lambda bench, disk: opening.share(bench, disk, options.initrd),
         "tenfold": lambda bench, disk: opening.tenfold(bench, disk, options.initrd),
+        "container": lambda bench, disk: containers.rootfs(bench, disk, options.scratch),
+        "layers": containers.growth,
         "guest": lambda bench, disk: naming.guest(bench, disk, options.dracut_install),
         "fleet": lambda bench, disk: fleet.fleet(bench, disk, options.initrd),
     }
