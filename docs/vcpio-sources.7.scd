@@ -143,9 +143,8 @@ folder to 0755.
 ```
 $ mkdir -p gone/etc && touch gone/etc/.wh.motd && tar -C gone -cf gone.tar etc
 $ vcpio write -q initrd.img gone.tar --exclude init -o initrd
-vcpio: initrd.img: is flattened, since --exclude matches init
+vcpio: note: initrd.img: is flattened, since --exclude matches init
 $ vcpio list initrd
-.
 bin
 bin/sh
 etc

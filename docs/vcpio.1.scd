@@ -84,6 +84,8 @@ These pages are about more than one command:
 :  adding installed programs and modules by name
 |  *vcpio-list*(5)
 :  the syntax of lists
+|  *vcpio-containers*(7)
+:  making an initramfs of a container image
 |  *vcpio-flatten*(7)
 :  changing an existing image, and shrinking it
 |  *vcpio-reflink*(7)

@@ -33,7 +33,6 @@ spool_folder() {
 	equal "$(cpio -i --only-verify-crc --quiet <raw 2>&1)" ""
 	vcpio write --flatten base -o kept
 	equal "$(field etc/motd '"\(.uid):\(.gid)"' kept)" 7:8
-	contains "$(vcpio write --exclude data base -o out 2>&1)" "does not reach into an image without --flatten"
 }
 
 @test "hard links survive, whichever of their names is excluded" {

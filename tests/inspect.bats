@@ -48,7 +48,7 @@ load common
 
 @test "verify reports what the kernel would drop or clobber" {
 	finds() {
-		calls newc "${@:2}" >image
+		calls newc "${@:2}" 0:TRAILER!!! >image
 		fails 1 "image: 1 problem" vcpio verify image
 		contains "$(exits 1 vcpio verify image)" "$1"
 	}
@@ -59,7 +59,7 @@ load common
 	finds "a overwrites a hard-linked file" 100644:a::7:2 100644:b:x:7:2 0:TRAILER!!! 100644:a:y
 	finds "a is dropped: only a file or a symlink may have data" 40755:a:data
 	finds "a is dropped: its target is empty" 120777:a
-	calls newc 100644:a:old 100644:a:new 40755:d 40755:d::1:2:4096 >image
+	calls newc 100644:a:old 100644:a:new 40755:d 40755:d::1:2:4096 0:TRAILER!!! >image
 	contains "$(vcpio verify image)" "the kernel unpacks it whole"
 	xz --check=crc64 image
 	contains "$(exits 1 vcpio verify image.xz)" "the kernel reads xz only with --check=crc32"
@@ -107,12 +107,12 @@ new is missing from the archive"
 
 @test "explain sums folders, and keeps no name twice however deep they lie" {
 	calls newc 100644:a/b/one:123456 100644:a/c/two:1234 100644:a/three:12 100644:./d/e/f:123 \
-		100644:/g//h:12345 100644:top:1 >image
+		100644:/g//h:12345 100644:top:1 0:TRAILER!!! >image
 	folders() { vcpio explain --json image | jq -r '.largest_folders[] | "\(.name)=\(.bytes)"' | xargs; }
 	equal "$(folders)" "a=12 a/b=6 /g/=5 a/c=4 d/e=3"
 	deep=$(printf '/d%.0s' {1..2000})
 	members=()
 	for top in {100..179}; do members+=("100644:$top$deep/file:x"); done
-	calls newc "${members[@]}" "100644:179$deep/more:x" >image
+	calls newc "${members[@]}" "100644:179$deep/more:x" 0:TRAILER!!! >image
 	equal "$(folders | sed "s|$deep||g")" "179=2 100=1 101=1 102=1 103=1 104=1 105=1 106=1 107=1 108=1"
 }

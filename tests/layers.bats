@@ -165,11 +165,11 @@ drwxr-xr-x 2 0 0 usr/lib
 }
 
 @test "an image without a trailer cannot hard-link into the next layer" {
-	calls newc 100644:a::1:2 100644:b:base:1:2 >base
+	calls newc 100644:a::1:2 100644:b:base:1:2 | gzip >base
 	text_file high/c high
 	ln high/c high/d
 	vcpio write base high -o out
-	equal "$(grep -ao 'TRAILER!!!' out | wc -l)" 2
+	equal "$(tail -c +$(($(stat -c %s base) + 1)) out | grep -ao 'TRAILER!!!' | wc -l)" 2
 }
 
 @test "each compressor's own program unpacks the output, which is reproducible" {
@@ -239,14 +239,12 @@ drwxr-xr-x 2 0 0 usr/lib
 		vcpio list list
 }
 
-@test "what a layer loses or cannot leave out is warned of" {
+@test "what a layer loses is warned of" {
 	text_file low/lib/x old
 	mkdir high
 	ln -s usr/lib high/lib
 	contains "$(vcpio list low high 2>&1)" "high: lib replaces a folder from low, and all that is in it"
-	pack low >base
-	contains "$(vcpio write --exclude x base -o out 2>&1)" "base: lib/x stays, since --exclude does not reach"
-	calls newc 100644:no/parent 40755:kernel 40755:kernel/x86 40755:kernel/x86/microcode "100644:./$UCODE" >base
+	calls newc 100644:no/parent 40755:kernel 40755:kernel/x86 40755:kernel/x86/microcode "100644:./$UCODE" 0:TRAILER!!! >base
 	said=$(vcpio write base -o out 2>&1)
 	contains "$said" "base: no/parent is dropped: its folder does not exist"
 	contains "$said" "is not found early, because of its ./"

@@ -205,14 +205,14 @@ first_archive() {
 	printf 'tree /a/t tree\nfile /a/t/x two 644 0 0\n' >high
 	equal "$(vcpio write -q low high -o - | bsdtar -xOf - c/t/x)" two
 	echo 'slink /a . 777 0 0' >low
-	calls newc 100644:a/a:data >image
+	calls newc 100644:a/a:data 0:TRAILER!!! >image
 	fails 1 "image: a/a is dropped: it removes a symlink that its own name leads through (a, from low:1)" vcpio list low image
 }
 
 @test "early files that cannot be put right are refused" {
 	table=kernel/firmware/acpi/t.aml
 	text_file "high/$table" new
-	calls newc 40755:kernel 40755:kernel/firmware 40755:kernel/firmware/acpi 100644:a::7:2 "100644:$table:old:7:2" >linked
+	calls newc 40755:kernel 40755:kernel/firmware 40755:kernel/firmware/acpi 100644:a::7:2 "100644:$table:old:7:2" 0:TRAILER!!! >linked
 	fails 1 "/$table would be loaded in its old version too" vcpio write linked high -o out
 		echo "slink $table /dev/null 777 0 0" >gone
 	fails 1 "/$table would still be loaded early" vcpio write linked gone -o out
@@ -316,7 +316,7 @@ first_archive() {
 
 @test "verify knows what else the kernel drops, and what its own archive has" {
 	finds() {
-		calls newc 40755:. "${@:3}" >image
+		calls newc 40755:. "${@:3}" 0:TRAILER!!! >image
 		contains "$(exits "$1" vcpio verify --json image | jq -c "$2")" "$MESSAGE"
 	}
 	MESSAGE="firmware is dropped: the name that it is a hard link to is gone" \

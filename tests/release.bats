@@ -156,7 +156,7 @@ stored() {
 		old write -q tree -o image
 		head -c 3000 image >short
 		text_file other/file other
-		calls newc 100644:no/parent >orphan
+		calls newc 100644:no/parent 0:TRAILER!!! >orphan
 		while IFS='|' read -r status message words; do
 			for program in old vcpio; do fails "$status" "$message" env $program $words; done
 		done <<-'END'

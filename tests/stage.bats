@@ -89,7 +89,7 @@ is_frozen() {
 @test "what the kernel would not unpack whole, or is too large, is not staged" {
 	sample_tree
 	echo old >"$EXT4/initrd"
-	calls newc 100644:no/parent >orphan
+	calls newc 100644:no/parent 0:TRAILER!!! >orphan
 	fails 1 "not staged, since the kernel would not unpack it whole" vcpio stage --backup orphan -o "$EXT4/initrd"
 	fails 1 "over the --max-size of 102400" vcpio stage --max-size 100K tree -o "$EXT4/initrd"
 	fails 1 "/dev/null: is not a regular file" vcpio stage tree -o /dev/null

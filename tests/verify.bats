@@ -226,13 +226,13 @@ errors() {
 	sound_tree
 	FILTER=.
 	equal "$(json raw)" '0 {"errors":[],"warnings":[]}'
-	calls newc 40755:. $'100644:no/"\n' >image
+	calls newc 40755:. $'100644:no/"\n' 0:TRAILER!!! >image
 	equal "$(json image)" '1 {"errors":[{"severity":"error","code":"entry-fault","name":"no/\"\n","message":"no/\"\n is dropped: its folder does not exist at that point"}],"warnings":[{"severity":"warning","code":"no-init","name":"init","message":"there is no executable /init"}]}'
 	FILTER='[.errors[] | .name, .message]'
 	head -c 50 raw >>image
 	equal "$(json image | cut -d, -f3-)" '"","image: at byte 228: cut short inside an entry"]'
 	contains "$(json absent)" '1 ["","absent: '
-	calls newc 100644:no/X | tr X '\377' >image
+	calls newc 100644:no/X 0:TRAILER!!! | tr X '\377' >image
 	contains "$(exits 1 vcpio verify --json image 2>&1)" '"name": "no/\udcff", '
 	touch -d @-5 tree/init
 	vcpio write -q tree -o image

@@ -166,6 +166,12 @@ static int fail_to_reach(const struct unpacker *unpacker, const char *name, int 
 	return error_set(unpacker->err, -EEXIST, "%s lies below what is not a folder", name);
 }
 
+bool unpacker_excludes(const struct unpacker *unpacker, const char *path, bool is_folder)
+{
+	return text_starts_with(path, WHITEOUT) || strstr(path, "/" WHITEOUT) ||
+	       recipe_excludes_whole(unpacker->recipe, path, is_folder);
+}
+
 /* Decides on the name as it is spelt, and on the place that it comes to. */
 static int judge_exclusion(struct unpacker *unpacker, struct tar_name *name, bool is_folder)
 {
@@ -175,8 +181,7 @@ static int judge_exclusion(struct unpacker *unpacker, struct tar_name *name, boo
 	if (!path)
 		return refuse(unpacker, name->spelling,
 			      "with symlinks followed, the name is longer than 4095 bytes");
-	name->is_excluded = text_starts_with(path, WHITEOUT) || strstr(path, "/" WHITEOUT) ||
-			    recipe_excludes_whole(unpacker->recipe, path, is_folder) ||
+	name->is_excluded = unpacker_excludes(unpacker, path, is_folder) ||
 			    (name->is_indirect &&
 			     recipe_excludes_whole(unpacker->recipe, name->spelling, is_folder));
 	return 0;

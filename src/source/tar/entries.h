@@ -32,4 +32,7 @@ int unpacker_begin(struct unpacker *unpacker, const struct image *tars, struct a
 int unpacker_add(struct unpacker *unpacker, struct range tar, struct tar_options options);
 void unpacker_cleanup(struct unpacker *unpacker);
 
+/* Whether --exclude matches the name or a folder above it, or one of those is a whiteout. */
+bool unpacker_excludes(const struct unpacker *unpacker, const char *path, bool is_folder);
+
 #define TAR_FILE_TOO_LARGE "is 4 GiB or larger, which cpio cannot hold; exclude it"

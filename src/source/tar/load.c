@@ -66,8 +66,7 @@ static int add_item(struct tar *tar, struct unpacker *unpacker, struct tar_name 
 		return error_memory(unpacker->err);
 	if (!name->spelling) {
 		node_adopt(&name->node, 0, unpacker->recipe->rules);
-		if (strstr(item.name, ".wh.") ||
-		    recipe_excludes_whole(unpacker->recipe, item.name, true))
+		if (unpacker_excludes(unpacker, item.name, true))
 			return 0;
 	}
 	if (node_hides_console(&name->node, item.name, path_name(item.name) - item.name))
