@@ -268,7 +268,7 @@ static int save_text(const struct depfile *depfile, const struct save_options *s
 
 struct dater {
 	struct own_places own;
-	int64_t oldest_change; /* the mtime of such an input */
+	int64_t oldest_change; /* the least mtime of the inputs that changed after their read */
 };
 
 static int note_if_changed(void *context, const char *path, enum input_kind kind,

@@ -77,13 +77,6 @@ static int choose_names(struct extraction *extraction, const string_array *only)
 	return 0;
 }
 
-/* Whether a lookup that failed so shows that extraction cannot reach a file there either. */
-static bool is_out_of_reach(int code)
-{
-	return code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EACCES ||
-	       code == -ENAMETOOLONG;
-}
-
 /* As in the extraction itself, no symlink on the way to a name is followed. */
 static int claim_if_taken(const struct extraction *extraction, int root, const char *name,
 			  struct claims *claims)

@@ -13,7 +13,7 @@ struct verifier {
 	struct diagnostics *sink;
 };
 
-/* The first that applies. */
+/* One message names one aspect: the first in the order of enum aspect that differs. */
 static const char *aspect_text(unsigned aspects)
 {
 	static const char *const texts[ASPECT_COUNT] = {
@@ -63,8 +63,7 @@ static void tell_early_difference(void *context, const struct loaded_file *actua
 	diagnose_error(verifier->sink, CODE_DIFFERS, name, "%s %s", name, text);
 }
 
-/* The sources are read as the image that they would make, so the options apply as they did there.
- */
+/* The sources are read as the image that they would make, so that every option applies. */
 static int compare_with_sources(struct builder *builder, struct tree *archive, struct error *err)
 {
 	AUTO(layout) struct layout *layout = NULL;

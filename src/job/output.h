@@ -44,8 +44,10 @@ int output_confirm(const struct output *output, struct error *err);
 
 /* Writes the image to the output, and records that in the outcome. */
 int output_write(struct output *output, const struct image *image, struct error *err);
-/* The same for stage, which adds its kernel and entry to the claims, and checks those against
- * `tree`. */
+/*
+ * Stages the layout as the output, and records that in the outcome. The kernel and the loader entry
+ * are first added to the claims, and checked against `tree`.
+ */
 int output_stage(struct output *output, const struct layout *layout, const struct tree *tree,
 		 struct claims *claims, struct error *err);
 

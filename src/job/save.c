@@ -129,7 +129,10 @@ static bool is_output(const struct output *output, const struct stamp *identity)
 	       identity->ino == target->st.st_ino;
 }
 
-/* The output's own layer, if there are others, and they give nothing that is outside the tree. */
+/*
+ * The layer that is the output itself, passed on as it is. NULL if nothing is laid over it, or if
+ * another layer has a bootconfig, which a comparison of trees would miss.
+ */
 static const struct layer *find_base(const struct output *output, const struct tree *tree)
 {
 	const struct layer *base = NULL;

@@ -48,7 +48,7 @@ static int trial_run(struct trial *trial, const struct cpio_input *input,
 
 /* What the images among the sources are like by themselves. */
 struct heritage {
-	enum init_state init;       /* the best of theirs */
+	enum init_state init;       /* of the image whose /init is soundest */
 	struct table script_faults; /* the set of the hashes of the messages */
 };
 
@@ -239,8 +239,7 @@ static int begin(struct output *output, const struct tree *tree, struct claims *
 		 struct stager **stager, struct error *err)
 {
 	const struct stage_options *options = &output->builder.request->stage;
-	/* Two runs at once could pair the image of one with the kernel or the backup of the other.
-	 */
+	/* Two runs at once could pair one's image with the other's kernel or backup. */
 	int r = options->entry.kernel || options->keeps_backup ? output_take_turn(output, err) : 0;
 
 	stage_outcome_cleanup(&output->outcome->stage);

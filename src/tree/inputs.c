@@ -24,11 +24,10 @@ static int visit_contents(void *context, const struct contents *contents)
 	return r;
 }
 
-/* Whether a look at a path has failed for what is there, and not for a fault of the system. */
-static bool is_answer(int error)
+bool is_out_of_reach(int code)
 {
-	return error == ENOENT || error == ENOTDIR || error == EINVAL || error == EACCES ||
-	       error == ELOOP || error == ENAMETOOLONG;
+	return code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EACCES ||
+	       code == -ENAMETOOLONG;
 }
 
 /* What is missing can appear only by a change to the nearest folder that is there. */
@@ -37,7 +36,7 @@ static int visit_nearest(const struct visitor *visitor, const char *missing)
 	AUTO_FREE char *folder = path_folder(missing);
 	struct stat st = { 0 };
 
-	if (!folder || (stat(folder, &st) < 0 && !is_answer(errno)))
+	if (!folder || (stat(folder, &st) < 0 && !is_out_of_reach(-errno)))
 		return negative_errno();
 	if (strcmp(folder, missing) != 0 && !S_ISDIR(st.st_mode))
 		return visit_nearest(visitor, folder);
@@ -57,7 +56,7 @@ static int visit_symlinks(const struct visitor *visitor, const char *path, unsig
 	if (r < 0 || *left == 0)
 		return r;
 	if (readlink(path, target, sizeof(target) - 1) < 0)
-		return is_answer(errno) ? 0 : negative_errno();
+		return errno == EINVAL || is_out_of_reach(-errno) ? 0 : negative_errno();
 	--*left;
 	r = visitor->visit(visitor->context, folder, INPUT_PARENT, NULL);
 	onward = path_absolute(folder, target);

@@ -3,6 +3,9 @@
 
 #include "tree/tree.h"
 
+/* Whether a lookup's negative errno is due to what is on the path, and not to a system fault. */
+bool is_out_of_reach(int code);
+
 enum input_kind {
 	INPUT_READ,   /* a file, or a folder whose names matter */
 	INPUT_PARENT, /* it matters only in that an older file may be moved onto a name in it */
