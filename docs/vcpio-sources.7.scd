@@ -193,10 +193,19 @@ both roles, and changes nothing. That holds for the output, the depfile, a backu
 entry and extracted files, and no two of those can be one file. The sources of a mounted archive
 count as read.
 
-There are two exceptions. An initramfs may be replaced by an archive that is made from it. Runs that
-do so wait for each other, so each one that succeeds has its layer in the result. And inside a source
-folder, an empty file or what an earlier run has written may be replaced. The output, its backup and
-the depfile are then left out of the archive.
+There are two exceptions. The first is that an initramfs may be replaced by an archive that is made
+from it. Runs that do so wait for each other, so each one that succeeds has its layer in the result.
+Any other save to that folder waits for them before it renames its file. An image that comes through
+a descriptor cannot be read anew, so the run fails if that image has been replaced beside the output.
+
+The second is for a file inside a source folder, which may be replaced if it is one of these. It is
+then left out of the archive.
+
+- An empty file.
+- For the output or its backup, any initramfs, raw or compressed. vcpio cannot tell who made it, so
+  *-o tree/payload.img* replaces a distribution's image that was copied there.
+- For the depfile, a rule in the form that vcpio writes.
+- For the loader entry, a file that begins with *title*.
 
 # WHO MAY READ THE ARCHIVE
 

@@ -262,3 +262,61 @@ clashes() {
 names_anywhere_in() {
 	grep -aoE 'file[0-9]+' "$1" | sort -u
 }
+
+# held_up CALLS COMMAND...: in the background, and stopped for a second before the first of CALLS.
+held_up() {
+	traced -e trace="$1" -e inject="$1":delay_enter=1s:when=1 "${@:2}" <&0 &
+	eventually grep -qs '(' "$LOGS/trace"
+}
+
+@test "two runs of dracut-cpio that append to a new file both count" {
+	touch file1 file2
+	held_up linkat vcpio dracut-cpio out <<<file1
+	vcpio dracut-cpio out <<<file2
+	wait $!
+	equal "$(names_anywhere_in out | xargs)" "file1 file2"
+}
+
+@test "a run in place does not undo a plain save to its output" {
+	make_world
+	touch other/file1 tree/file2
+	for command in write "stage --freeze=never"; do
+		rm -f "$LOGS/trace"
+		pack boot >image
+		held_up linkat vcpio write -q image other -o image
+		# shellcheck disable=SC2086
+		vcpio $command -q tree -o image 2>/dev/null
+		wait $!
+		equal "$(names_anywhere_in image)" file2
+	done
+	nothing_left_in .
+}
+
+@test "a plain save goes on where the turn cannot be taken, or is a stranger's" {
+	needs_root
+	make_world
+	mkdir boot/.vcpio-tmp-turn
+	vcpio write -q tree -o boot/out
+	chmod 1777 other
+	as_user touch other/.vcpio-tmp-turn
+	flock -o other/.vcpio-tmp-turn timeout 10 vcpio write -q tree -o other/out
+	cmp boot/out other/out
+}
+
+# shellcheck disable=SC2094
+@test "an image on a descriptor does not replace the one that has taken its name" {
+	make_world
+	touch other/file1
+	for source in - /dev/stdin; do
+		for replace in "vcpio write -q image other -o image" "mv newer image"; do
+			vcpio write -q tree -o image
+			vcpio write -q tree other -o newer
+			{
+				$replace
+				fails 1 "has been replaced since it was opened" vcpio write $source tree -o image
+			} <image
+			equal "$(names_anywhere_in image)" file1
+		done
+	done
+	{ rm image && vcpio write -q - tree -o image; } <image
+}

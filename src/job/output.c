@@ -164,12 +164,16 @@ int output_check(struct output *output, struct claims *claims, const struct tree
 	return output_take_turn(output, err);
 }
 
-int output_confirm(const struct output *output, struct error *err)
+int output_confirm(const struct output *output, bool commits, struct turn *turn, struct error *err)
 {
+	AUTO(error) struct error ignored = { 0 };
 	const struct target *target = &output->target;
 	struct stamp before = stamp_of(&target->st), now;
 	struct stat st;
 
+	/* Where the turn cannot be had, a run in place fails, so there is none to wait for. */
+	if (commits && !output->turn.is_taken && !output->save.dry_run)
+		turn_take(turn, target->path, !output->save.no_sync, &ignored);
 	if (!output->is_in_place)
 		return 0;
 	if (lstat(target->path, &st) < 0)
@@ -181,6 +185,7 @@ int output_confirm(const struct output *output, struct error *err)
 int output_write(struct output *output, const struct image *image, struct error *err)
 {
 	AUTO(prepared) struct prepared prepared = PREPARED_INIT;
+	AUTO(turn) struct turn turn = { 0 };
 	struct outcome *outcome = output->outcome;
 	int r;
 
@@ -191,7 +196,7 @@ int output_write(struct output *output, const struct image *image, struct error 
 	}
 	r = image_prepare(image, &output->target, &output->save, &prepared, err);
 	if (r == 0)
-		r = output_confirm(output, err);
+		r = output_confirm(output, prepared.file != NULL, &turn, err);
 	if (r < 0)
 		return r;
 	outcome->report = prepared.report;

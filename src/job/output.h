@@ -39,8 +39,11 @@ int output_claim(const struct output *output, struct claims *claims, struct erro
 /* Fails on a clash between the claims and the tree, which may be NULL. Sets `is_in_place`. */
 int output_check(struct output *output, struct claims *claims, const struct tree *tree,
 		 struct error *err);
-/* Just before the commit: fails if an output that is its own source is no longer what was read. */
-int output_confirm(const struct output *output, struct error *err);
+/*
+ * Just before the commit: fails if an output that is its own source is no longer what was read. A
+ * run that `commits` and has no turn yet takes `turn`, or a run in place could undo its rename.
+ */
+int output_confirm(const struct output *output, bool commits, struct turn *turn, struct error *err);
 
 /* Writes the image to the output, and records that in the outcome. */
 int output_write(struct output *output, const struct image *image, struct error *err);

@@ -1,6 +1,7 @@
 /* The jobs that save an archive: write, stage, cp and the drop-ins. */
 #include <fcntl.h>
 
+#include "base/text.h"
 #include "job/output.h"
 #include "plan/given.h"
 #include "plan/warnings.h"
@@ -106,8 +107,36 @@ static int begin_in_place(struct output *output, struct error *err)
 	return r < 0 ? r : output_refresh(output, err);
 }
 
+static bool is_output(const struct output *output, const struct stamp *identity)
+{
+	const struct target *target = &output->target;
+
+	return target->exists && identity->dev == target->st.st_dev &&
+	       identity->ino == target->st.st_ino;
+}
+
+/*
+ * Whether a source that is a descriptor was opened by the output's name, and has lost that since.
+ * A file that vcpio replaces has a temporary name last, which does not tell what it was called.
+ */
+static bool is_former_output(const struct output *output, const char *label)
+{
+	AUTO_CLOSE int fd =
+		strcmp(label, "-") == 0 ? dup(STDIN_FILENO) : open(label, O_PATH | O_CLOEXEC);
+	AUTO_FREE char *deleted = text_join(path_name(output->target.path), " (deleted)");
+	char path[PATH_MAX] = "";
+	struct place place;
+	struct stat folder;
+
+	return deleted && readlink(path_of_fd(fd, NULL).text, path, sizeof(path) - 1) > 0 &&
+	       place_of(path, &place) == 0 && stat(output->folder, &folder) == 0 &&
+	       place_is(&place, &folder,
+			text_starts_with(place.name, TEMPORARY_PREFIX) ? place.name : deleted);
+}
+
 static int open_sources(struct output *output, struct error *err)
 {
+	const string_array *sources = &output->builder.request->sources;
 	const char *obstacle =
 		output->builder.request->stage.only_if_smaller ? sharing_obstacle(output) : NULL;
 	int r;
@@ -115,18 +144,22 @@ static int open_sources(struct output *output, struct error *err)
 	if (obstacle)
 		return output_object(output, -EOPNOTSUPP, "saves-no-space", err, "%s", obstacle);
 	r = builder_open(&output->builder, output->folder, err);
+	for (size_t i = 0;
+	     r == 0 && output->target.path && output->target.exists && i < sources->count; i++) {
+		const struct source *source = &output->builder.recipe.sources.items[i];
+
+		if (source->spool && !is_output(output, &source->identity) &&
+		    is_former_output(output, sources->items[i]))
+			return error_set(
+				err, -ECHANGED,
+				"%s: has been replaced since it was opened, so %s could lose "
+				"that change; give the image by its name",
+				source->label, output->target.label);
+	}
 	/* A pipe or a device can share with no twin. */
 	if (!output->folder)
 		output->builder.recipe.twins.filesystem = (struct filesystem){ 0 };
 	return r == 0 && is_named_as_source(output) ? begin_in_place(output, err) : r;
-}
-
-static bool is_output(const struct output *output, const struct stamp *identity)
-{
-	const struct target *target = &output->target;
-
-	return target->exists && identity->dev == target->st.st_dev &&
-	       identity->ino == target->st.st_ino;
 }
 
 /*
@@ -379,8 +412,9 @@ int job_generate(const struct request *request, const struct given *given, const
 	AUTO(claims) struct claims claims = { 0 };
 	int r = output_open(&output, request, request->output, env, outcome, err);
 
-	if (r == 0 && given->appends && output.target.path && output.target.exists)
+	if (r == 0 && given->appends && output.target.path)
 		r = begin_in_place(&output, err);
+	output.is_in_place &= output.target.exists;
 	if (r == 0)
 		r = output_claim(&output, &claims, err);
 	if (r == 0)

@@ -294,12 +294,13 @@ int output_stage(struct output *output, const struct layout *layout, const struc
 		 struct claims *claims, struct error *err)
 {
 	AUTO(stager) struct stager *stager = NULL;
+	AUTO(turn) struct turn turn = { 0 };
 	int r = begin(output, tree, claims, &stager, err);
 
 	if (r == 0)
 		r = prepare(output, stager, layout, err);
 	if (r == 0)
-		r = output_confirm(output, err);
+		r = output_confirm(output, !output->outcome->report.unchanged, &turn, err);
 	if (r < 0)
 		return r;
 	r = stager_commit(stager);

@@ -74,6 +74,15 @@ static void temporary_remove(struct temporary *temporary, bool syncs)
 	temporary_forget(temporary);
 }
 
+/* In a folder such as /tmp, anyone could make the turn's file and keep it locked for good. */
+static bool is_planted(int folder, int fd)
+{
+	struct stat st;
+
+	return fstat(folder, &st) == 0 && st.st_mode & S_ISVTX && fstat(fd, &st) == 0 &&
+	       st.st_uid != geteuid() && st.st_uid != 0;
+}
+
 /* The lock is not on the folder, where anyone who can read it could hold it, as flock(1) does. */
 static int lock_turn(struct temporary *turn)
 {
@@ -81,6 +90,8 @@ static int lock_turn(struct temporary *turn)
 		AUTO_CLOSE int fd = openat(turn->folder, TURN_NAME,
 					   O_CREAT | O_RDWR | O_NOFOLLOW | O_CLOEXEC, 0600);
 
+		if (fd >= 0 && is_planted(turn->folder, fd))
+			return -EACCES;
 		if (fd < 0 || (TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) < 0 && errno != ENOLCK))
 			return negative_errno();
 		if (path_leads_to(turn->folder, TURN_NAME, fd)) {
