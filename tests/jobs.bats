@@ -144,3 +144,11 @@ outcome() {
 	mkdir folder
 	fails 1 "--replaces: folder: is not a regular file" vcpio stage --freeze=never --replaces folder tree -o out
 }
+
+@test "many patterns with two classes each take linear time, and a class ends where fnmatch ends it" {
+	printf 'pipe /f%s.c 644 0 0\n' {10000..39999} >list
+	equal "$(ulimit -t 5 && vcpio list list --exclude='[fF]'{10001..39999}'.[ch]' | xargs)" ". f10000.c"
+	printf 'pipe /%s 644 0 0\n' a1z b2z c3z d4z e5z '[f]6z' g7z kept >list
+	equal "$(vcpio list list --exclude={'[]a]1[z]','[!]x]2[z]','[[:alpha:]x]3[z]','[\]d]4[z]','[e][56][z]','\[f]6[z]','[[=g=]x]7z'} \
+		--exclude=idle{1..9} 2>/dev/null | xargs)" ". kept"
+}

@@ -62,7 +62,32 @@ static size_t load_of(const struct glob_index *index, uint64_t key)
 	return first ? first->load : 0;
 }
 
-/* Takes the key with the fewest patterns. All from the first [ to the last ] may be a class. */
+/*
+ * The length of the wildcard, escape or class at `start`. A class that is not closed, or that has a
+ * [ other than in a name such as [:digit:], takes the rest of the pattern, which costs only time.
+ */
+static size_t special_length(const char *start)
+{
+	const char *at = start + 1;
+
+	if (*start != '[')
+		return 1 + (*start == '\\' && *at);
+	at += *at == '!' || *at == '^';
+	for (at += *at == ']'; *at != ']'; at++) {
+		size_t name =
+			text_starts_with(at, "[:") ? strspn(at + 2, "abcdeghiklmnoprstuwx") : 0;
+
+		if (name > 0 && text_starts_with(at + 2 + name, ":]"))
+			at += name + 3;
+		else if (*at == '\\' && at[1])
+			at++;
+		else if (!*at || *at == '[')
+			return strlen(start);
+	}
+	return at + 1 - start;
+}
+
+/* Takes the key with the fewest patterns. */
 static uint64_t choose_key(struct glob_index *index, const char *text)
 {
 	size_t run, chosen_size = 0, least = SIZE_MAX;
@@ -72,11 +97,9 @@ static uint64_t choose_key(struct glob_index *index, const char *text)
 		chosen = start_key(chosen, *at);
 	if (chosen != KEY_OF_ALL)
 		least = load_of(index, chosen);
-	for (const char *at = text; least > 0 && *at; at += MAX(run, 1)) {
+	for (const char *at = text; least > 0 && *at; at += run ?: special_length(at)) {
 		size_t size;
 
-		if (*at == '[' && strchr(at, ']'))
-			at = strrchr(at, ']') + 1;
 		run = strcspn(at, "*?[\\");
 		size = MIN(run, PIECE_MAX);
 		for (size_t i = 0; size > 0 && i + size <= run; i++) {
@@ -88,8 +111,6 @@ static uint64_t choose_key(struct glob_index *index, const char *text)
 				chosen_size = size;
 			}
 		}
-		if (!*at)
-			break;
 	}
 	index->key_sizes |= 1U << chosen_size;
 	return chosen;
