@@ -190,11 +190,13 @@ status 1
 
 No command replaces or removes a file that it reads, under whatever name or link. It fails, names
 both roles, and changes nothing. That holds for the output, the depfile, a backup, a kernel, a loader
-entry and extracted files, and no two of those can be one file. The sources of a mounted archive
-count as read.
+entry, extracted files and standard output, and no two of those can be one file. The sources of a
+mounted archive count as read. What a command prints may be added to the end of a file in a source
+folder.
 
 There are two exceptions. The first is that an initramfs may be replaced by an archive that is made
-from it. Runs that do so wait for each other, so each one that succeeds has its layer in the result.
+from it. It may also be the _FILE.old_ that *--backup* replaces, so that you can go back to a backup.
+Runs that replace their source wait for each other, so each that succeeds has its layer in the result.
 Any other save to that folder waits for them before it renames its file. An image that comes through
 a descriptor cannot be read anew, so the run fails if that image has been replaced beside the output.
 

@@ -82,7 +82,7 @@ writing() {
 # Pairs that are allowed, or that cannot be: a file that is open for writing is no twin, say.
 is_no_clash() {
 	case $1,$2 in
-	image,output | image,staged | replaces,staged) ;;
+	image,output | image,staged | replaces,staged | image,backup | replaces,backup) ;;
 	kernel,output | kernel,stream | kernel,extracted | replaces,output | replaces,stream | replaces,extracted) ;;
 	twin,extracted | twin,entry | twin,stream | kernel,old-kernel) ;;
 	*) return 1 ;;
@@ -319,4 +319,36 @@ held_up() {
 		done
 	done
 	{ rm image && vcpio write -q - tree -o image; } <image
+}
+
+@test "a command that prints does not print over what it reads" {
+	make_world
+	cp image boot/victim
+	for command in "cat boot/victim etc/motd" "list boot/victim" "list tree boot" "explain boot/victim" \
+		"verify boot/victim" "verify image boot/victim"; do
+		# shellcheck disable=SC2086
+		fails 1 "standard output: is both " into_stream $command
+	done
+	fails 2 "is both an initramfs among the sources and the output" into_stream diff tree boot/victim
+	cmp image boot/victim
+	vcpio list tree >tree/log
+	vcpio list tree >>tree/log
+}
+
+@test "the sources of a mounted archive that a list names count as read" {
+	make_world
+	mounted tree
+	echo "file /x $A 644 0 0" >list
+	fails 1 "is both a file in a source folder and the output" vcpio write list -o tree/etc/motd
+	equal "$(cat tree/etc/motd)" hello
+	vcpio write -q list -o image
+}
+
+@test "stage --backup goes back to the backup, and keeps the image that it replaces" {
+	make_world
+	touch other/file1 boot/file2
+	cp image image.old
+	vcpio write -q boot -o image
+	vcpio stage -q --freeze=never --backup --replaces image.old image.old other -o image 2>/dev/null
+	equal "$(vcpio cat image etc/motd) $(names_anywhere_in image) $(names_anywhere_in image.old)" "hello file1 file2"
 }

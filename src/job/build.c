@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "job/claims.h"
 #include "plan/build.h"
 #include "plan/warnings.h"
 
@@ -175,16 +176,17 @@ int view_open(struct view *view, const struct request *request, const struct env
 		view->request.rules.flattens = rules_rewriting_option(rules) ||
 					       rules->excludes.count > 0 || request->has_align;
 		if (!view->request.rules.flattens)
-			return 0;
+			return claims_check_printing(STDOUT_FILENO, NULL, &view->archive, err);
 	}
 	r = builder_init(&view->builder, &view->request, env, err);
 	if (r == 0)
 		r = builder_open(&view->builder, NULL, err);
 	if (r == 0)
 		r = builder_lay_out(&view->builder, &view->layout, err);
-	if (r == 0)
-		view->image = &view->layout->image;
-	return r;
+	if (r != 0)
+		return r;
+	view->image = &view->layout->image;
+	return claims_check_printing(STDOUT_FILENO, view->layout->plan->tree, NULL, err);
 }
 
 int view_walk(const struct view *view, const struct cpio_visitor *visitor, void *context,

@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "job/depfile.h"
 #include "save/durable.h"
+#include "tree/inputs.h"
 
 struct claim {
 	enum claim_kind kind;
@@ -178,9 +179,9 @@ static uint64_t harmless_roles(const struct claims *claims, size_t index)
 		return UINT64_MAX;
 	if (claim->kind == CLAIM_EXTRACTED || claim->kind == CLAIM_STREAM)
 		return 0;
-	/* A backup may be a hard link to the output, and then has its roles. */
-	if (claims->all.items[0].kind == CLAIM_OUTPUT &&
-	    is_same_file(file, &claims->files.items[0]))
+	/* An initramfs lives on in the new image, also when that goes back to the backup. */
+	if (claim->kind == CLAIM_BACKUP || (claims->all.items[0].kind == CLAIM_OUTPUT &&
+					    is_same_file(file, &claims->files.items[0])))
 		roles = 1U << ROLE_IMAGE | 1U << ROLE_REPLACED;
 	if (file->roles & 1U << ROLE_IN_FOLDER && claim_is_spent(claim->kind, claim->label))
 		roles |= 1U << ROLE_IN_FOLDER;
@@ -202,4 +203,26 @@ int claims_check(const struct claims *claims, struct error *err)
 		is_in_place |= claim->kind == CLAIM_OUTPUT && roles & 1U << ROLE_IMAGE;
 	}
 	return is_in_place;
+}
+
+int claims_check_printing(int fd, const struct tree *tree, const struct archive *image,
+			  struct error *err)
+{
+	AUTO(claims) struct claims claims = { 0 };
+	struct stat st, source;
+	int r;
+
+	if (fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) || st.st_size == 0)
+		return 0;
+	r = claims_add_file(&claims, CLAIM_STREAM, "standard output", &st, err);
+	if (r == 0 && tree)
+		r = tree_find_roles(tree, claims.files.items, 1, err);
+	if (r == 0 && image && image->remote)
+		r = remote_find_roles(image->remote, claims.files.items, 1, err);
+	else if (image && fstat(image->file.source.fd, &source) == 0)
+		claims_note_read(&claims, &source, ROLE_IMAGE);
+	/* A log in a source folder loses nothing by growing. */
+	if (r == 0 && (fcntl(fd, F_GETFL) & O_APPEND || lseek(fd, 0, SEEK_CUR) >= st.st_size))
+		claims.files.items[0].roles &= ~(1U << ROLE_IN_FOLDER);
+	return r < 0 ? r : claims_check(&claims, err);
 }

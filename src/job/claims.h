@@ -9,7 +9,9 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/error.h"
+#include "image/archive.h"
 #include "image/roles.h"
+#include "tree/tree.h"
 
 enum claim_kind {
 	CLAIM_OUTPUT,
@@ -46,6 +48,9 @@ void claims_note_read(struct claims *claims, const struct stat *st, enum role ro
  * is an initramfs among the sources, which is allowed since the archive then holds all of it.
  */
 int claims_check(const struct claims *claims, struct error *err);
+/* For a job whose result is printed into `fd`, and that reads a tree or an image; one is NULL. */
+int claims_check_printing(int fd, const struct tree *tree, const struct archive *image,
+			  struct error *err);
 
 /*
  * Whether nothing would be lost with the file at `path`: there is none, it is empty, or it is what

@@ -1,6 +1,7 @@
 /* The jobs that change no file: verify, diff and cat. */
 #include "check/check.h"
 #include "job/build.h"
+#include "job/claims.h"
 #include "plan/warnings.h"
 #include "tree/read.h"
 
@@ -81,6 +82,8 @@ static int compare_with_sources(struct builder *builder, struct tree *archive, s
 	builder->has_warned = true;
 	if (r == 0)
 		r = builder_lay_out(builder, &layout, err);
+	if (r == 0)
+		r = claims_check_printing(STDOUT_FILENO, layout->plan->tree, NULL, err);
 	if (r != 0)
 		return r;
 	input = image_as_input(&layout->image);
@@ -114,6 +117,8 @@ static int check_archive(const char *path, struct archive *archive, struct check
 	enum format format;
 	int r = archive_open_initramfs(path, archive, &format, err);
 
+	if (r == 0)
+		r = claims_check_printing(STDOUT_FILENO, NULL, archive, err);
 	if (r < 0)
 		return r;
 	if (format == FORMAT_TAR || format == FORMAT_COMPRESSED_TAR)
@@ -173,6 +178,8 @@ int job_diff(const struct request *request, const struct differ *differ, const s
 
 		r = tree_load(&(struct load_request){ .recipe = &one }, sides[i], err);
 		if (r == 0)
+			r = claims_check_printing(STDOUT_FILENO, *sides[i], NULL, err);
+		if (r == 0)
 			tree_warn(*sides[i], env->diagnostics);
 	}
 	if (r < 0)
@@ -194,6 +201,8 @@ int job_cat(const struct request *request, const char *name, int fd, const struc
 
 	if (r == 0)
 		r = builder_load(&builder, &tree, err);
+	if (r == 0)
+		r = claims_check_printing(fd, tree, NULL, err);
 	if (r == 0)
 		r = tree_find_file(tree, name, &node, err);
 	if (r != 0 || node->size == 0)

@@ -149,6 +149,28 @@ static enum role role_of(const struct layer *layer)
 								      : ROLE_IMAGE;
 }
 
+/* A list may name a mounted archive. Each other filesystem is looked at only once. */
+static int ask_located_mounts(const struct stack *stack, struct file_roles *files, size_t count,
+			      struct error *err)
+{
+	AUTO(table) struct table ordinary = { 0 };
+	int r = 0;
+
+	array_each(item, &stack->tracked.list) {
+		AUTO(remote) struct remote *remote = NULL;
+
+		if (r < 0 || !(item->roles & 1U << ROLE_LOCATION) || item->is_folder ||
+		    set_has(&ordinary, item->stamp.dev))
+			continue;
+		r = remote_open(item->path, &remote, err);
+		if (remote)
+			r = remote_find_roles(remote, files, count, err);
+		else
+			set_add(&ordinary, item->stamp.dev);
+	}
+	return r;
+}
+
 int tree_find_roles(const struct tree *tree, struct file_roles *files, size_t count,
 		    struct error *err)
 {
@@ -162,6 +184,8 @@ int tree_find_roles(const struct tree *tree, struct file_roles *files, size_t co
 		    table_add(&asked, hash_identity(file->dev, file->ino), file) < 0)
 			return error_memory(err);
 	for (const struct stack *stack = tree->stack; stack; stack = stack->common) {
+		if (ask_located_mounts(stack, files, count, err) < 0)
+			return err->code;
 		stack_each_contents(stack, add_folder_roles, &asked);
 		array_each(item, &stack->tracked.list)
 			add_roles(&asked, &item->stamp, item->roles);
