@@ -207,7 +207,8 @@ then left out of the archive.
 - For the output or its backup, any initramfs, raw or compressed. vcpio cannot tell who made it, so
   *-o tree/payload.img* replaces a distribution's image that was copied there.
 - For the depfile, a rule in the form that vcpio writes.
-- For the loader entry, a file that begins with *title*.
+- For the loader entry, a file that begins with *title*. The copy of the kernel that was installed
+  with it is left out too.
 
 # WHO MAY READ THE ARCHIVE
 

@@ -152,3 +152,42 @@ outcome() {
 	equal "$(vcpio list list --exclude={'[]a]1[z]','[!]x]2[z]','[[:alpha:]x]3[z]','[\]d]4[z]','[e][56][z]','\[f]6[z]','[[=g=]x]7z'} \
 		--exclude=idle{1..9} 2>/dev/null | xargs)" ". kept"
 }
+
+@test "the report says so if the archive is private only because the earlier file was" {
+	text_file tree/etc/motd hello
+	install -m 600 /dev/null out
+	for source in tree out; do
+		contains "$(vcpio write $source -o out 2>&1)" "the earlier file's mode was kept; --mode changes it"
+	done
+}
+
+@test "stage and restage refuse an image from which flattening drops entries" {
+	text_file tree/etc/motd hello
+	calls newc 40755:. 100644:absent/init:x 0:TRAILER!!! >broken
+	pack tree | tee live >original
+	fails 1 "would not unpack broken whole" vcpio stage --freeze=never --flatten broken -o live
+	equal "$(outcome 1 restage --freeze=never --overlay tree broken -o live)" "refused entry-fault not-whole"
+	cmp live original
+}
+
+@test "the kernel and the entry that stage has installed in a source folder stay out of the archive" {
+	text_file tree/etc/motd hello
+	echo kernel >vmlinuz
+	mkdir tree/entries
+	for _ in 1 2; do
+		vcpio stage -q --freeze=never tree -o tree/initrd --kernel vmlinuz --entry tree/entries 2>/dev/null
+		equal "$(vcpio list tree/initrd | xargs)" ". entries etc etc/motd"
+	done
+	vcpio stage -q --freeze=never tree -o tree/initrd --kernel tree/vmlinuz --entry tree/entries 2>/dev/null
+	equal "$(vcpio cat tree/initrd vmlinuz)" kernel
+}
+
+@test "--entry in a plain chroot says what to mount" {
+	needs_root
+	text_file jail/tree/etc/motd hello
+	echo kernel >jail/vmlinuz
+	vcpio extract --program "$SCRATCH/real/vcpio" -C jail
+	mkdir -p jail/boot
+	ASAN_OPTIONS=detect_leaks=0 fails 1 "in a chroot, mount /proc and bind-mount the boot folder" \
+		chroot jail "$SCRATCH/real/vcpio" stage --freeze=never tree -o boot/i --kernel vmlinuz --entry boot/e
+}

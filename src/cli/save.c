@@ -203,7 +203,11 @@ int command_save(const struct line *line)
 	if (outcome.report.has_space)
 		put_space(&outcome, request->save.dry_run);
 	put_sharing(outcome.label, &outcome.report, request->save.dry_run);
-	if (outcome.private_file)
+	if (outcome.keeps_mode)
+		fputs("The archive is private, because the earlier file's mode was kept; --mode "
+		      "changes it\n",
+		      stderr);
+	else if (outcome.private_file)
 		privacy_put(stderr, outcome.private_file);
 	if (request->stages)
 		put_stage(&outcome.report, &outcome.stage, request->save.dry_run);

@@ -49,6 +49,7 @@ struct outcome {
 	char *label;
 	struct report report;
 	char *private_file; /* what has made it private, or NULL */
+	bool keeps_mode;    /* that file is the one that it has replaced */
 	char *twins;        /* the folder of --share-with, or NULL */
 	uint64_t found_bytes;
 	struct stage_outcome stage;

@@ -42,6 +42,25 @@ static int leave_out(struct output *output, enum claim_kind kind, const char *pa
 				err);
 }
 
+/* What an earlier run has installed. If no entry can be planned, the stager is going to say why. */
+static int leave_loader_files_out(struct output *output, const char *path, struct error *err)
+{
+	const struct loader_entry_request *request = &output->builder.request->stage.entry;
+	AUTO(loader_entry) struct loader_entry entry = { .kernel = ARCHIVE_INIT };
+	AUTO(error) struct error ignored = { 0 };
+	struct stat given, installed;
+	int r = loader_entry_plan(request, path, &entry, &(struct diagnostics){ 0 }, &ignored);
+
+	if (r < 0 || entry.state == ENTRY_NONE)
+		return 0;
+	/* The file of --kernel is the user's own, wherever it lies. */
+	if (entry.has_kernel && stat(request->kernel, &given) == 0 &&
+	    stat(entry.kernel_path, &installed) == 0 &&
+	    (given.st_dev != installed.st_dev || given.st_ino != installed.st_ino))
+		r = recipe_leave_out(&output->builder.recipe, entry.kernel_path, err);
+	return r < 0 ? r : leave_out(output, CLAIM_ENTRY, entry.path, "", err);
+}
+
 static int leave_outputs_out(struct output *output, const char *path, struct error *err)
 {
 	const struct request *request = output->builder.request;
@@ -51,6 +70,8 @@ static int leave_outputs_out(struct output *output, const char *path, struct err
 		r = leave_out(output, CLAIM_BACKUP, path, BACKUP_SUFFIX, err);
 	if (r == 0 && request->stages)
 		r = leave_out(output, CLAIM_INTERIM, path, INTERIM_SUFFIX, err);
+	if (r == 0 && request->stage.entry.kernel)
+		r = leave_loader_files_out(output, path, err);
 	if (r == 0 && request->depfile)
 		r = leave_out(output, CLAIM_DEPFILE, output->depfile.target.path, "", err);
 	return r;

@@ -248,7 +248,13 @@ static int keep_string(char **kept, const char *string, struct error *err)
 
 static int note_privacy(struct output *output, const struct image *image, struct error *err)
 {
-	return keep_string(&output->outcome->private_file, private_file_of(output, image), err);
+	const char *file = private_file_of(output, image);
+	struct stat st;
+
+	output->outcome->keeps_mode =
+		file && stat(file, &st) == 0 &&
+		is_output(output, &(struct stamp){ .dev = st.st_dev, .ino = st.st_ino });
+	return keep_string(&output->outcome->private_file, file, err);
 }
 
 static int save_layout(struct output *output, const struct layout *layout, const struct tree *tree,

@@ -253,11 +253,18 @@ static int begin(struct output *output, const struct tree *tree, struct claims *
 }
 
 static int prepare(struct output *output, struct stager *stager, const struct layout *layout,
-		   struct error *err)
+		   const struct tree *tree, struct error *err)
 {
 	const struct prepared *prepared;
 	int r;
 
+	/* The flattened image unpacks whole, so no check of it could tell what it lacks. */
+	array_each(layer, &tree->stack->layers)
+		if (layer->drops_members && !layer_forwarded(layer))
+			return output_object(output, -EBADMSG, "not-whole", err,
+					     "the kernel would not unpack %s whole, and flattening "
+					     "drops the same entries",
+					     layer->label);
 	if (output->builder.request->stage.only_if_smaller &&
 	    layout->image.size > SIZE_WORTH_WARNING)
 		return output_object(output, -EFBIG, "too-large", err,
@@ -298,7 +305,7 @@ int output_stage(struct output *output, const struct layout *layout, const struc
 	int r = begin(output, tree, claims, &stager, err);
 
 	if (r == 0)
-		r = prepare(output, stager, layout, err);
+		r = prepare(output, stager, layout, tree, err);
 	if (r == 0)
 		r = output_confirm(output, !output->outcome->report.unchanged, &turn, err);
 	if (r < 0)

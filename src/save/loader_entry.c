@@ -99,9 +99,13 @@ static int find_mount(const char *folder, struct mount_info *mount, dev_t *dev, 
 	*dev = st.st_dev;
 	r = mounts_find_holder(fd, mount);
 	/* In a chroot the table lacks the mount that holds the root. */
-	return r < 0 ? error_cause(err, r, "%s: cannot find where its filesystem is mounted",
-				   folder)
-		     : 0;
+	if (r == -ENOENT)
+		return error_set(err, r,
+				 "%s: cannot find where its filesystem is mounted; in a chroot, "
+				 "mount /proc and "
+				 "bind-mount the boot folder, or the chroot onto itself",
+				 folder);
+	return r < 0 ? error_cause(err, r, "%s: cannot find its mount", folder) : 0;
 }
 
 /* A boot loader names files from the top of the filesystem that holds the entry. */
