@@ -145,6 +145,10 @@ These options apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*
 *--list-dir* _DIR_
 	Relative locations in lists start in _DIR_ instead of the working directory.
 
+	If no source can use *--sysroot*, *--kver*, *--kmoddir*, *--list-dir* or *--one-file-system*,
+	vcpio warns. *stage*, *restage* and *mount* do not, since hooks and units give them the same
+	options whatever the sources hold.
+
 *--flatten*, *--share-with* _DIR_
 	Merge the images among the sources into one archive. See *vcpio-flatten*(7).
 

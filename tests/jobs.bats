@@ -191,3 +191,19 @@ outcome() {
 	ASAN_OPTIONS=detect_leaks=0 fails 1 "in a chroot, mount /proc and bind-mount the boot folder" \
 		chroot jail "$SCRATCH/real/vcpio" stage --freeze=never tree -o boot/i --kernel vmlinuz --entry boot/e
 }
+
+@test "an option about what is not among the sources is warned of, but stage takes it from the hooks" {
+	text_file tree/etc/motd hello
+	pack tree >image
+	for command in "write -q tree -o out" "list tree" "cat tree etc/motd" "extract tree -C into" \
+		"diff image tree" "verify image tree"; do
+		for option in --sysroot=tree --kver=6.1 --kmoddir=tree --list-dir=tree; do
+			# shellcheck disable=SC2086
+			contains "$(vcpio $command $option 2>&1)" "warning: ${option%=*} has no effect"
+		done
+	done
+	equal "$(outcome 0 write --one-file-system image -o one)" "saved unused-option"
+	echo "file /x etc/motd 644 0 0" >list
+	equal "$(outcome 0 write --one-file-system --list-dir tree tree list -o two)" saved
+	equal "$(outcome 0 stage --freeze=never --kver 6.1 tree -o three)" "saved no-init"
+}

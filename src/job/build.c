@@ -79,6 +79,38 @@ int builder_open(struct builder *builder, const char *output, struct error *err)
 	return r;
 }
 
+static void warn_if_unused(const struct builder *builder, bool is_unused, const char *option,
+			   const char *what)
+{
+	/* The hooks give stage the same options whatever its sources are, and maybe --strict. */
+	if (is_unused && !builder->request->stages)
+		diagnose_warning(builder->env->diagnostics, "unused-option", "",
+				 "%s has no effect, since there is no %s", option, what);
+}
+
+void builder_warn_of_options(const struct builder *builder, struct tree *const *trees, size_t count)
+{
+	const struct rules *rules = &builder->request->rules;
+	bool has_folder = false, locates = false, has_module = false;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct stack *stack = trees[i]->stack;
+
+		has_folder |= stack->scans.count > 0;
+		locates |= stack->wants.count > 0;
+		array_each(layer, &stack->layers)
+			locates |= !layer->container && layer->identity.ino != 0;
+		array_each(want, &stack->wants)
+			has_module |= want->kind == WANT_MODULE || want->kind == WANT_FIRMWARE;
+	}
+	warn_if_unused(builder, rules->one_file_system && !has_folder, "--one-file-system",
+		       "folder");
+	warn_if_unused(builder, rules->list_dir && !locates, "--list-dir", "list");
+	warn_if_unused(builder, rules->sysroot && !locates, "--sysroot", "program or module");
+	warn_if_unused(builder, rules->kver && !has_module, "--kver", "module");
+	warn_if_unused(builder, rules->kmoddir && !has_module, "--kmoddir", "module");
+}
+
 int builder_load(struct builder *builder, struct tree **result, struct error *err)
 {
 	int r = tree_load(&(struct load_request){ .recipe = &builder->recipe }, result, err);
@@ -87,6 +119,7 @@ int builder_load(struct builder *builder, struct tree **result, struct error *er
 		return r;
 	recipe_warn_of_idle_excludes(&builder->recipe, &(*result)->stack->diagnostics);
 	tree_warn(*result, builder->env->diagnostics);
+	builder_warn_of_options(builder, result, 1);
 	return 0;
 }
 
@@ -117,10 +150,12 @@ int builder_lay_out(struct builder *builder, struct layout **result, struct erro
 
 	if (r == 0)
 		r = plan_check_options((*result)->plan, builder->recipe.rules, err);
-	if (r == 0 && !builder->has_warned)
-		plan_warn((*result)->plan, builder->env->diagnostics);
-	builder->has_warned |= r == 0;
-	return r;
+	if (r != 0 || builder->has_warned)
+		return r;
+	plan_warn((*result)->plan, builder->env->diagnostics);
+	builder_warn_of_options(builder, &(*result)->plan->tree, 1);
+	builder->has_warned = true;
+	return 0;
 }
 
 int builder_lay_out_one(struct builder *builder, size_t source, struct layout **result,

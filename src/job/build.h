@@ -23,6 +23,11 @@ int builder_open(struct builder *builder, const char *output, struct error *err)
 /* Makes *path canonical. It must be a folder. */
 int builder_resolve_folder(struct builder *builder, const char **path, struct error *err);
 
+/* Warns of each option about folders, lists or installed files that no source of these trees uses.
+ */
+void builder_warn_of_options(const struct builder *builder, struct tree *const *trees,
+			     size_t count);
+
 /* Each attempt calls one of these. */
 int builder_load(struct builder *builder, struct tree **result, struct error *err);
 int builder_lay_out(struct builder *builder, struct layout **result, struct error *err);

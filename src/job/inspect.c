@@ -86,6 +86,7 @@ static int compare_with_sources(struct builder *builder, struct tree *archive, s
 		r = claims_check_printing(STDOUT_FILENO, layout->plan->tree, NULL, err);
 	if (r != 0)
 		return r;
+	builder_warn_of_options(builder, &layout->plan->tree, 1);
 	input = image_as_input(&layout->image);
 	r = tree_read(sources, &input, true, NULL, err);
 	sources->has_own_root = layout->plan->tree->has_own_root;
@@ -185,6 +186,7 @@ int job_diff(const struct request *request, const struct differ *differ, const s
 	if (r < 0)
 		return r;
 	recipe_warn_of_idle_excludes(&builder.recipe, env->diagnostics);
+	builder_warn_of_options(&builder, (struct tree *[]){ old, new }, 2);
 	return tree_compare(old, new, differ, err);
 }
 
