@@ -20,7 +20,12 @@ status 1
 ```
 
 *diff* compares two sources of any kind, and prints a line for each name that differs. It compares
-the trees that *vcpio-cat*(1) sees, so order, padding and compression make no difference.
+the trees that *vcpio-cat*(1) sees, so order, padding and compression make no difference. An archive
+that lies inside the other side's folder is left out of that, as *vcpio-verify*(1) leaves it out.
+
+Microcode and ACPI tables are the exception. The kernel loads the first version that comes before
+any compressed data. If the unpacked files are equal and those versions are not, *diff* shows the
+versions that are loaded, with a note. A file that only one side loads is *added* or *removed*.
 
 The contents of files are compared byte by byte, and shown as digests. The root folders are compared
 only if each side is an image or states its root.

@@ -207,3 +207,31 @@ outcome() {
 	equal "$(outcome 0 write --one-file-system --list-dir tree tree list -o two)" saved
 	equal "$(outcome 0 stage --freeze=never --kver 6.1 tree -o three)" "saved no-init"
 }
+
+@test "diff and verify agree on the microcode that is loaded early" {
+	for version in 1 2; do
+		text_file "tree$version/$UCODE" $version
+		vcpio write -q --mtime 1 tree$version -o $version
+	done
+	cat 1 2 >12
+	cat 2 2 >22
+	gzip <2 >2.gz
+	cat 2.gz /dev/zero | head -c 4096 | cat - 2 >late || true
+	contains "$(exits 1 vcpio diff --times 12 2)" "changed $UCODE: content "
+	equal "$(exits 1 vcpio diff --json 2 2.gz | jq -c '.[] | [.name, .change, .new]')" "[\"$UCODE\",\"removed\",null]"
+	for image in 12 2.gz late; do
+		fails 1 "$UCODE differs only in what the kernel loads early" vcpio diff $image 2
+		contains "$(exits 1 vcpio verify $image 2 2>&1)" "$UCODE "
+	done
+	vcpio diff 22 2
+	vcpio diff 2 tree2
+}
+
+@test "diff leaves an archive out of the folder that it lies in, as verify does" {
+	text_file tree/etc/motd hello
+	vcpio write -q tree -o tree/out
+	vcpio diff tree/out tree
+	vcpio diff tree tree/out
+	echo "dir /etc 755 0 0" >tree/list
+	contains "$(exits 1 vcpio diff tree/list tree)" "added   list: file"
+}

@@ -70,6 +70,9 @@ static void put_text(void *count, const struct difference *difference)
 	const char *separator = ": ";
 
 	++*(size_t *)count;
+	if (difference->is_early)
+		diagnose_note(terminal_sink(), "not-loaded-early", difference->path,
+			      "%s differs only in what the kernel loads early", difference->path);
 	printf("%-7s ", change_of(difference));
 	text_put_escaped(stdout, *difference->path ? difference->path : ".");
 	if (!difference->old.name || !difference->new.name) {

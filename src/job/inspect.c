@@ -132,6 +132,18 @@ static int check_archive(const char *path, struct archive *archive, struct check
 	return r < 0 ? error_context(err, r, "%s", path) : 0;
 }
 
+/* An archive that was written into its own source folder does not hold itself. */
+static int leave_archive_out(struct builder *builder, const char *path, struct error *err)
+{
+	struct resolved real;
+	struct stat st;
+
+	return resolve_path(path, NULL, &real) == 0 && stat(real.path, &st) == 0 &&
+			       S_ISREG(st.st_mode)
+		       ? recipe_leave_out(&builder->recipe, real.path, err)
+		       : 0;
+}
+
 int job_verify(const struct request *request, const struct env *env, struct error *err)
 {
 	bool has_sources = request->sources.count > 0 || request->rules.wants.count > 0;
@@ -141,7 +153,6 @@ int job_verify(const struct request *request, const struct env *env, struct erro
 			       .takes_digests = true,
 			       .minds_disabled_scripts = true };
 	AUTO(builder) struct builder builder = { 0 };
-	struct resolved real;
 	int r;
 
 	if (!has_sources && building_option(request))
@@ -152,8 +163,8 @@ int job_verify(const struct request *request, const struct env *env, struct erro
 	if (r < 0 || !has_sources)
 		return r;
 	r = builder_init(&builder, request, env, err);
-	if (r == 0 && resolve_path(request->archive, NULL, &real) == 0)
-		r = recipe_leave_out(&builder.recipe, real.path, err);
+	if (r == 0)
+		r = leave_archive_out(&builder, request->archive, err);
 	return r < 0 ? r : compare_with_sources(&builder, check.tree, err);
 }
 
@@ -174,6 +185,9 @@ int job_diff(const struct request *request, const struct differ *differ, const s
 	struct tree **sides[] = { &old, &new };
 	int r = open_sources(&builder, request, env, err);
 
+	array_each(source, &builder.recipe.sources)
+		if (r == 0 && source->path && claim_is_spent(CLAIM_OUTPUT, source->path))
+			r = leave_archive_out(&builder, source->path, err);
 	for (size_t i = 0; r == 0 && i < COUNT_OF(sides); i++) {
 		struct recipe one = recipe_of_one(&builder.recipe, i);
 

@@ -12,6 +12,7 @@ struct comparer {
 	const struct tree *old_tree, *new_tree;
 	struct digest *old, *new;
 	struct table equal_pairs;
+	struct table early[2]; /* of loaded trees: the nodes that are loaded early, by path */
 	bool minds_times;
 	struct error *err;
 };
@@ -21,6 +22,8 @@ static void comparer_cleanup(struct comparer *comparer)
 	free(comparer->old);
 	free(comparer->new);
 	table_cleanup(&comparer->equal_pairs);
+	table_cleanup(&comparer->early[0]);
+	table_cleanup(&comparer->early[1]);
 }
 
 static unsigned bit_if(bool differs, enum aspect aspect)
@@ -98,6 +101,50 @@ static bool early_differs(const struct loaded_file *old, const struct loaded_fil
 	return old && new ? old->size != new->size || old->digest != new->digest : old != new;
 }
 
+/* Of an image, the early reader sees only what comes before the first compressed member. */
+static int gather_early(const struct tree *tree, struct table *nodes)
+{
+	const struct initramfs *image = tree->early.count > 0 && tree->stack->layers.count > 0
+						? tree->stack->layers.items[0].initramfs
+						: NULL;
+	char path[NEWC_NAMESIZE_MAX];
+	size_t raw = 0;
+
+	while (image && raw < image->members.count && !image->members.items[raw].packed)
+		raw++;
+	array_each(file, &tree->early)
+		if ((!image || !file->member || file->member < image->members.items + raw) &&
+		    dentry_path(file->dentry, path) &&
+		    table_add(nodes, hash_string(path, 0), (void *)file->node) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+/* A name that is the same in two loaded trees may still differ in what the kernel loads early. */
+static int compare_early(const struct comparer *comparer, const char *path,
+			 const struct differ *differ)
+{
+	struct tree_name names[2];
+	struct digest digests[2] = { 0 };
+	struct comparer fresh = { .old = &digests[0], .new = &digests[1], .err = comparer->err };
+	struct difference early = { .path = path, .is_early = true };
+	int r = 0;
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		names[i] = (struct tree_name){ .path = path,
+					       .node = table_find(&comparer->early[i],
+								  hash_string(path, 0), NULL, NULL),
+					       .first = &names[i],
+					       .links = 1 };
+	early.old.name = names[0].node ? &names[0] : NULL;
+	early.new.name = names[1].node ? &names[1] : NULL;
+	if (early.old.name && early.new.name)
+		r = compare_content(&fresh, &early);
+	if (r == 0 && (early.aspects != 0 || !early.old.name != !early.new.name))
+		differ->tell(differ->context, &early);
+	return r;
+}
+
 static int compare_name(struct comparer *comparer, struct difference *difference,
 			const struct differ *differ)
 {
@@ -114,6 +161,8 @@ static int compare_name(struct comparer *comparer, struct difference *difference
 		       : !tree_find_early(lacking, path) &&
 				 !set_has(&lacking->reading.early_folders, hash_string(path, 0)))
 		differ->tell(differ->context, difference);
+	else if (comparer->early[0].count + comparer->early[1].count > 0)
+		return compare_early(comparer, path, differ);
 	return 0;
 }
 
@@ -137,7 +186,8 @@ int tree_compare(struct tree *old, struct tree *new, const struct differ *differ
 		return r;
 	comparer.old = calloc(old->names.count, sizeof(struct digest));
 	comparer.new = calloc(new->names.count, sizeof(struct digest));
-	if (!comparer.old || !comparer.new)
+	if (!comparer.old || !comparer.new || gather_early(old, &comparer.early[0]) < 0 ||
+	    gather_early(new, &comparer.early[1]) < 0)
 		return error_memory(err);
 	array_each(file, &old->reading.early)
 		if (early_differs(*file, tree_find_early(new, (*file)->name)))

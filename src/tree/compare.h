@@ -26,6 +26,7 @@ struct difference {
 	const char *path;
 	struct diff_side old, new;
 	unsigned aspects; /* a bit for each that differs, if both have the name */
+	bool is_early; /* the sides are what the kernel loads early; the unpacked files are equal */
 };
 
 struct differ {
@@ -39,7 +40,7 @@ struct differ {
 
 /*
  * Lists the names of both trees, and tells the differences in their order. Both must have been
- * loaded with --flatten, or both read with digests.
+ * loaded from one source with --flatten, or both read with digests.
  */
 int tree_compare(struct tree *old, struct tree *new, const struct differ *differ,
 		 struct error *err);
