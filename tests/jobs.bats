@@ -235,3 +235,39 @@ outcome() {
 	echo "dir /etc 755 0 0" >tree/list
 	contains "$(exits 1 vcpio diff tree/list tree)" "added   list: file"
 }
+
+@test "restage fails on a mistake, with or without an obstacle" {
+	random_file tree/large 9000
+	pack tree >image
+	head -c 5000 image >short
+	tar -cf tar tree
+	for share in "" --share "--share --obstacle=why" "--share --reflink=never"; do
+		read -ra restage <<<"restage --freeze=never $share"
+		fails 1 "absent: No such file" vcpio "${restage[@]}" absent -o out
+		contains "$(outcome 1 "${restage[@]}" short -o out)" damaged
+		contains "$(outcome 1 "${restage[@]}" tar -o tar)" clash
+		fails 2 "--kernel and --entry go together" vcpio "${restage[@]}" --kernel image image -o out
+	done
+	equal "$(outcome 2 restage --bogus)" "refused usage"
+	for option in --share-with=/ --if-smaller --reflink=always --align=0 --obstacle=why; do
+		fails 2 "need --share" vcpio restage --overlay tree $option image -o out
+	done
+	fails 2 "can be read only once" vcpio restage --overlay tree - -o out <image
+	[[ ! -e out ]]
+}
+
+@test "restage says what it has done or why not, and packs if an option asks for that" {
+	text_file tree/init hello
+	pack tree >image
+	restage=(restage --freeze=never image -o out)
+	fails 3 "out: stays as it is" vcpio "${restage[@]}"
+	equal "$(exits 3 vcpio "${restage[@]}" -q --share --obstacle why 2>&1)" ""
+	equal "$(outcome 3 "${restage[@]}" --share --obstacle why)" "refused not-shared"
+	equal "$(outcome 3 "${restage[@]}" --share --compress xz)" "refused saves-no-space"
+	contains "$(vcpio "${restage[@]}" --dry-run --overlay tree 2>&1)" "out: would get the overlays"
+	[[ ! -e out ]]
+	contains "$(vcpio "${restage[@]}" --compress xz 2>&1)" "out: is packed"
+	xz -t <out
+	vcpio "${restage[@]}" --exclude init 2>/dev/null
+	equal "$(vcpio list out)" .
+}

@@ -183,7 +183,7 @@ static int run(const struct command *command, char **argv)
 	line_init(&line, command->name);
 	if (parse(command, argv, &line, &err) < 0) {
 		err.id = CODE_USAGE;
-		if (command->run == command_save)
+		if (command->scope & FOR_SAVERS)
 			report_refusal(&line, &err);
 		exit_usage(command->name, "%s", error_message(&err));
 		return command->scope == FOR_EXEC ? EXIT_EXEC_FAILED : EXIT_USAGE;

@@ -53,9 +53,9 @@ static void put_report_json(const struct request *request, const struct outcome 
 	}
 }
 
-/* `failure` is NULL if the job has succeeded. */
+/* `obstacle` is that of restage, or NULL. `failure` is NULL if the job has succeeded. */
 static void put_json(const struct request *request, const struct outcome *outcome,
-		     const struct error *failure)
+		     const struct diagnostic *obstacle, const struct error *failure)
 {
 	static const char *const states[] = {
 		[OUTCOME_REFUSED] = "refused",
@@ -73,6 +73,11 @@ static void put_json(const struct request *request, const struct outcome *outcom
 	array_each(diagnostic, &terminal_sink()->kept) {
 		fputs(separator, stdout);
 		diagnostic_put_json(stdout, diagnostic);
+		separator = ", ";
+	}
+	if (obstacle) {
+		fputs(separator, stdout);
+		diagnostic_put_json(stdout, obstacle);
 		separator = ", ";
 	}
 	if (failure) {
@@ -162,7 +167,7 @@ static bool is_standard_output(const char *path)
 void report_refusal(const struct line *line, const struct error *err)
 {
 	if (line->json && !is_standard_output(line->request.output))
-		put_json(&line->request, &(struct outcome){ 0 }, err);
+		put_json(&line->request, &(struct outcome){ 0 }, NULL, err);
 }
 
 static int check_standard_output(const struct line *line, struct error *err)
@@ -197,7 +202,7 @@ int command_save(const struct line *line)
 	r = (request->archive ? job_copy : job_save)(request, &env, &outcome, &err);
 	progress_erase();
 	if (line->json)
-		put_json(request, &outcome, r < 0 ? &err : NULL);
+		put_json(request, &outcome, NULL, r < 0 ? &err : NULL);
 	if (r < 0 || line->json || line->quiet)
 		return exit_with(line->command, r, &err);
 	if (outcome.report.has_space)
@@ -225,19 +230,27 @@ int command_restage(const struct line *line)
 				: error_coded(&err, -EINVAL, CODE_USAGE, "expected -o FILE");
 	AUTO(outcome) struct outcome outcome = result.outcome;
 	AUTO_FREE char *obstacle = result.obstacle;
-	bool is_left = outcome.state == OUTCOME_REFUSED;
+	struct diagnostic note = { .severity = SEVERITY_NOTE,
+				   .code = result.obstacle_code,
+				   .name = "",
+				   .message = obstacle };
+	bool is_left = outcome.state == OUTCOME_REFUSED, dry_run = request->save.dry_run;
+	const char *done = dry_run ? "would be packed" : "is packed";
 
+	if (line->restage.overlays.count > 0)
+		done = dry_run ? "would get the overlays" : "has the overlays";
 	progress_erase();
 	if (line->json)
-		put_json(request, &outcome, r < 0 ? &err : NULL);
+		put_json(request, &outcome, obstacle ? &note : NULL, r < 0 ? &err : NULL);
 	if (r == 0 && result.is_shared && !line->json && !line->quiet) {
 		fputs("vcpio: ", stderr);
-		put_space(&outcome, request->save.dry_run);
-	}
-	if (r == 0 && !result.is_shared && line->restage.overlays.count > 0)
-		say("%s: has the overlays%s%s", label, obstacle ? ", but is not shared: " : "",
+		put_space(&outcome, dry_run);
+	} else if (r == 0 && is_left && !line->quiet) {
+		say("%s: %s%s", label, obstacle ? "is not shared: " : "stays as it is, since ",
+		    obstacle ?: "there is no --share and no --overlay");
+	} else if (r == 0 && !result.is_shared && !line->quiet) {
+		say("%s: %s%s%s", label, done, obstacle ? ", but is not shared: " : "",
 		    obstacle ?: "");
-	else if (r == 0 && obstacle)
-		say("%s: is not shared: %s", label, obstacle);
+	}
 	return exit_with(line->command, r, &err) ?: is_left ? EXIT_LEFT_ALONE : EXIT_SUCCESS;
 }

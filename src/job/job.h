@@ -61,6 +61,8 @@ void outcome_cleanup(struct outcome *outcome);
 /* write and stage: builds the sources, and starts again if one changes meanwhile. */
 int job_save(const struct request *request, const struct env *env, struct outcome *outcome,
 	     struct error *err);
+/* Fails on a mistake in the options, the sources or the output that job_save() would meet first. */
+int job_check(const struct request *request, struct error *err);
 /* cp: the output may be a folder. */
 int job_copy(const struct request *request, const struct env *env, struct outcome *outcome,
 	     struct error *err);
@@ -91,6 +93,7 @@ struct restage_outcome {
 	struct outcome outcome;
 	bool is_shared;
 	char *obstacle; /* why sharing was wanted, but is not done; or NULL */
+	const char *obstacle_code;
 };
 
 /* Shares the images' blocks with the installed files, or else packs them as they were packed. */

@@ -88,8 +88,20 @@ static const char *obstacle_of(const struct outcome *outcome, const struct error
 	return outcome->objection ?: error_message(failure);
 }
 
-/* The warnings of a try that fails are about an image that nobody gets, so they are held back. */
-static int try_sharing(struct request request, const struct env *env,
+/* Whether the failure is about the shared image or its place, and so no mistake of the caller's. */
+static bool is_objection(const struct request *request, const struct outcome *outcome,
+			 const char *code)
+{
+	return outcome->objection || strcmp(code, CODE_ROOT_XFS) == 0 ||
+	       strcmp(code, "too-large") == 0 || strcmp(code, "no-space") == 0 ||
+	       (request->save.copy.reflink == REFLINK_ALWAYS && strcmp(code, "failed") == 0);
+}
+
+/*
+ * If the caller `packs` next, any failure is only an obstacle, since packing meets a mistake again.
+ * The warnings of a try that fails are about an image that nobody gets, so they are held back.
+ */
+static int try_sharing(struct request request, bool packs, const struct env *env,
 		       struct restage_outcome *result, struct error *err)
 {
 	AUTO(diagnostics) struct diagnostics held = { .keeps = true };
@@ -100,14 +112,25 @@ static int try_sharing(struct request request, const struct env *env,
 	request.rules.share_with = request.rules.share_with ?: "/";
 	request.stage.only_if_smaller = true;
 	result->is_shared = stage(&request, &trial, &result->outcome, &failure) == 0;
-	if (result->is_shared) {
+	result->obstacle_code = diagnostic_of(&failure).code;
+	if (result->is_shared ||
+	    (!packs && !is_objection(&request, &result->outcome, result->obstacle_code))) {
 		diagnostics_add_all(env->diagnostics, &held);
-		return 0;
+		error_keep_first(err, &failure);
+		return result->is_shared ? 0 : err->code;
 	}
 	result->obstacle = strdup(obstacle_of(&result->outcome, &failure));
 	outcome_cleanup(&result->outcome);
 	result->outcome = (struct outcome){ 0 };
 	return result->obstacle ? 0 : error_memory(err);
+}
+
+static struct request without_sharing(struct request request)
+{
+	request.rules.share_with = NULL;
+	request.stage.only_if_smaller = request.has_align = false;
+	request.save.copy.reflink = REFLINK_AUTO;
+	return request;
 }
 
 /* As one archive, so that a second run adds nothing. */
@@ -118,23 +141,50 @@ static int pack(struct request request, const struct request *images, const stru
 			? 0
 			: choose_compression(images, &request.save.compression, err);
 
-	request.rules.share_with = NULL;
-	request.stage.only_if_smaller = request.has_align = false;
-	request.save.copy.reflink = REFLINK_AUTO;
 	return r < 0 ? r : stage(&request, env, outcome, err);
 }
 
-/* Returns 1 if so. */
-static int needs_packing(const struct restage_request *restage, struct error *err)
+/*
+ * Returns 1 if the images are to be packed unless they are shared. Under --share the options alone
+ * do not ask for that, since the hooks give those of initrd.conf to every run.
+ */
+static int needs_packing(const struct request *request, const struct restage_request *restage,
+			 struct error *err)
 {
+	const struct rules *rules = &request->rules;
 	const char *raw = restage->raw;
 	const struct codec *codec;
 	int r;
 
-	if (restage->overlays.count > 0 || !raw)
-		return restage->overlays.count > 0;
+	if (restage->overlays.count > 0)
+		return 1;
+	if (!restage->shares &&
+	    (request->save.compression.compressor || rules->excludes.count > 0 ||
+	     rules->wants.count > 0 || rules_rewriting_option(rules)))
+		return 1;
+	if (!raw)
+		return 0;
 	r = find_codec(&(string_array){ .items = &raw, .count = 1 }, &codec, err);
 	return r < 0 ? r : !codec;
+}
+
+static int check_restage(const struct request *request, const struct restage_request *restage,
+			 struct error *err)
+{
+	struct stat st;
+
+	if (!restage->shares &&
+	    (request->rules.share_with || request->stage.only_if_smaller || request->has_align ||
+	     request->save.copy.reflink == REFLINK_ALWAYS || restage->obstacle))
+		return error_coded(err, -EINVAL, CODE_USAGE,
+				   "--share-with, --if-smaller, --reflink=always, --align and "
+				   "--obstacle need --share");
+	array_each(source, &request->sources)
+		if (strcmp(*source, "-") == 0 || (stat(*source, &st) == 0 && S_ISFIFO(st.st_mode)))
+			return error_coded(err, -EINVAL, CODE_USAGE,
+					   "%s: can be read only once, and restage needs a file",
+					   *source);
+	return 0;
 }
 
 int job_restage(const struct request *request, const struct restage_request *restage,
@@ -142,7 +192,7 @@ int job_restage(const struct request *request, const struct restage_request *res
 {
 	AUTO(array) string_array sources = { 0 };
 	struct request whole = *request;
-	int r = 0;
+	int packs, r = 0;
 
 	if (array_reserve(&sources, request->sources.count + restage->overlays.count) < 0)
 		return error_memory(err);
@@ -152,12 +202,20 @@ int job_restage(const struct request *request, const struct restage_request *res
 		sources.items[sources.count++] = *overlay;
 	whole.sources = sources;
 	whole.rules.flattens = true;
+	packs = check_restage(&whole, restage, err) ?: needs_packing(request, restage, err);
+	if (packs < 0)
+		return packs;
+	result->obstacle_code = "not-shared";
 	if (restage->shares && !restage->obstacle)
-		r = try_sharing(whole, env, result, err);
+		r = try_sharing(whole, packs, env, result, err);
 	else if (restage->shares && !(result->obstacle = strdup(restage->obstacle)))
 		r = error_memory(err);
 	if (r < 0 || result->is_shared)
 		return r;
-	r = needs_packing(restage, err);
-	return r <= 0 ? r : pack(whole, request, env, &result->outcome, err);
+	whole = without_sharing(whole);
+	if (packs)
+		return pack(whole, request, env, &result->outcome, err);
+	/* An obstacle may have come up before any source was read. To read them needs no spool. */
+	whole.rules.flattens = false;
+	return job_check(&whole, err);
 }

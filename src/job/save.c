@@ -328,6 +328,24 @@ int job_save(const struct request *request, const struct env *env, struct outcom
 	return r;
 }
 
+int job_check(const struct request *request, struct error *err)
+{
+	struct env env = { .diagnostics = &(struct diagnostics){ 0 } };
+	AUTO(outcome) struct outcome outcome = { 0 };
+	AUTO(output) struct output output = OUTPUT_INIT;
+	AUTO(tree) struct tree *tree = NULL;
+	AUTO(claims) struct claims claims = { 0 };
+	int r = check_request(request, err)
+			?: output_open(&output, request, request->output, &env, &outcome, err);
+
+	output.save.dry_run = true;
+	if (r == 0)
+		r = output_claim(&output, &claims, err) ?: builder_open(&output.builder, NULL, err);
+	if (r == 0)
+		r = builder_load(&output.builder, &tree, err);
+	return r < 0 ? r : output_check(&output, &claims, tree, err);
+}
+
 static int copy_archive(struct output *output, const struct archive *archive, struct error *err)
 {
 	AUTO(claims) struct claims claims = { 0 };

@@ -22,9 +22,12 @@ is_noted() {
 # restage LABEL OBSTACLE OUTPUT IMAGE...: returns 1 if the images stay as they are. OBSTACLE is what
 # the caller knows against sharing, if anything.
 restage() {
-	local status=0
+	local status=0 obstacle=${SHARES:+$2}
+	local -a OPTIONS=("${OPTIONS[@]}")
+	# initrd.conf may have these for stage.
+	[[ -n $SHARES ]] || drop_options --share-with --if-smaller --reflink --align
 	"$VCPIO" restage --kver="$KVER" "${OPTIONS[@]}" "${OVERLAYS[@]/#/--overlay=}" ${SHARES:+--share} \
-		${2:+"--obstacle=$2"} --label="$1" --replaces="$3" -o "$3" -- "${@:4}" >&2 || status=$?
+		${obstacle:+"--obstacle=$obstacle"} --label="$1" --replaces="$3" -o "$3" -- "${@:4}" >&2 || status=$?
 	((status != 0)) || return 0
 	((status != 3)) || return 1
 	((${#OVERLAYS[@]} == 0)) || fail "$1: the overlays are NOT added, and the generator's image stays as it is"
