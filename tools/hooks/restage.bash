@@ -22,15 +22,24 @@ is_noted() {
 # restage LABEL OBSTACLE OUTPUT IMAGE...: returns 1 if the images stay as they are. OBSTACLE is what
 # the caller knows against sharing, if anything.
 restage() {
-	local status=0 obstacle=${SHARES:+$2}
-	local -a OPTIONS=("${OPTIONS[@]}")
+	local status=0 obstacle=${SHARES:+$2} said
+	local -a OPTIONS=("${OPTIONS[@]}") command
 	# initrd.conf may have these for stage.
 	[[ -n $SHARES ]] || drop_options --share-with --if-smaller --reflink --align
-	"$VCPIO" restage --kver="$KVER" "${OPTIONS[@]}" "${OVERLAYS[@]/#/--overlay=}" ${SHARES:+--share} \
-		${obstacle:+"--obstacle=$obstacle"} --label="$1" --replaces="$3" -o "$3" -- "${@:4}" >&2 || status=$?
-	((status != 0)) || return 0
-	((status != 3)) || return 1
-	((${#OVERLAYS[@]} == 0)) || fail "$1: the overlays are NOT added, and the generator's image stays as it is"
-	say "$1: is not shared: vcpio ended with status $status"
-	return 1
+	command=("$VCPIO" restage --kver="$KVER" "${OPTIONS[@]}" "${OVERLAYS[@]/#/--overlay=}" ${SHARES:+--share}
+		${obstacle:+"--obstacle=$obstacle"} --label="$1" --replaces="$3" -o "$3" -- "${@:4}")
+	if ((${#OVERLAYS[@]} > 0)); then
+		"${command[@]}" >&2 || fail "$1: the overlays are NOT added, and the generator's image stays as it is"
+		return 0
+	fi
+	# Without overlays the generator's image is whole, so a failure is only one more reason.
+	said=$("${command[@]}" 2>&1) || status=$?
+	if ((status != 0 && status != 3)); then
+		said=${said##*$'\n'}
+		said=${said#vcpio: }
+		say "$1: is not shared: ${said:-vcpio ended with status $status}"
+	elif [[ -n $said ]]; then
+		printf '%s\n' "$said" >&2
+	fi
+	((status == 0))
 }
