@@ -147,10 +147,10 @@ outcome() {
 
 @test "many patterns with two classes each take linear time, and a class ends where fnmatch ends it" {
 	printf 'pipe /f%s.c 644 0 0\n' {10000..39999} >list
-	equal "$(ulimit -t 5 && vcpio list list --exclude='[fF]'{10001..39999}'.[ch]' | xargs)" ". f10000.c"
+	equal "$(ulimit -t 5 && vcpio list list --exclude='[fF]'{10001..39999}'.[ch]' | xargs)" f10000.c
 	printf 'pipe /%s 644 0 0\n' a1z b2z c3z d4z e5z '[f]6z' g7z kept >list
 	equal "$(vcpio list list --exclude={'[]a]1[z]','[!]x]2[z]','[[:alpha:]x]3[z]','[\]d]4[z]','[e][56][z]','\[f]6[z]','[[=g=]x]7z'} \
-		--exclude=idle{1..9} 2>/dev/null | xargs)" ". kept"
+		--exclude=idle{1..9} 2>/dev/null | xargs)" kept
 }
 
 @test "the report says so if the archive is private only because the earlier file was" {
@@ -176,7 +176,7 @@ outcome() {
 	mkdir tree/entries
 	for _ in 1 2; do
 		vcpio stage -q --freeze=never tree -o tree/initrd --kernel vmlinuz --entry tree/entries 2>/dev/null
-		equal "$(vcpio list tree/initrd | xargs)" ". entries etc etc/motd"
+		equal "$(vcpio list tree/initrd | xargs)" "entries etc etc/motd"
 	done
 	vcpio stage -q --freeze=never tree -o tree/initrd --kernel tree/vmlinuz --entry tree/entries 2>/dev/null
 	equal "$(vcpio cat tree/initrd vmlinuz)" kernel
@@ -216,7 +216,7 @@ outcome() {
 	cat 1 2 >12
 	cat 2 2 >22
 	gzip <2 >2.gz
-	cat 2.gz /dev/zero | head -c 4096 | cat - 2 >late || true
+	cp 2.gz late && truncate -s 4096 late && cat 2 >>late
 	contains "$(exits 1 vcpio diff --times 12 2)" "changed $UCODE: content "
 	equal "$(exits 1 vcpio diff --json 2 2.gz | jq -c '.[] | [.name, .change, .new]')" "[\"$UCODE\",\"removed\",null]"
 	for image in 12 2.gz late; do

@@ -101,22 +101,37 @@ static bool early_differs(const struct loaded_file *old, const struct loaded_fil
 	return old && new ? old->size != new->size || old->digest != new->digest : old != new;
 }
 
-/* Of an image, the early reader sees only what comes before the first compressed member. */
-static int gather_early(const struct tree *tree, struct table *nodes)
+/* Collects the names that the early reader finds, and ends the walk where that stops. */
+static int note_early_name(void *names, const struct cpio_member *member, struct error *err)
 {
-	const struct initramfs *image = tree->early.count > 0 && tree->stack->layers.count > 0
-						? tree->stack->layers.items[0].initramfs
-						: NULL;
-	char path[NEWC_NAMESIZE_MAX];
-	size_t raw = 0;
+	if (member->packed)
+		return -ECANCELED;
+	return member_is_early(member) && set_add(names, hash_string(member->name, 0)) < 0
+		       ? error_memory(err)
+		       : 0;
+}
 
-	while (image && raw < image->members.count && !image->members.items[raw].packed)
-		raw++;
+/* Flattening has made every early file loadable, so an image's own bytes must tell which were. */
+static int gather_early(const struct tree *tree, struct table *nodes, struct error *err)
+{
+	const struct initramfs *image =
+		tree->early.count > 0 ? tree->stack->layers.items[0].initramfs : NULL;
+	AUTO(table) struct table found = { 0 };
+	char path[NEWC_NAMESIZE_MAX];
+
+	if (image) {
+		struct cpio_input input = image_as_input(image->bytes);
+		int r = cpio_walk(&input, &(struct cpio_visitor){ .member = note_early_name },
+				  &found, err);
+
+		if (r < 0 && r != -ECANCELED)
+			return r;
+	}
 	array_each(file, &tree->early)
-		if ((!image || !file->member || file->member < image->members.items + raw) &&
-		    dentry_path(file->dentry, path) &&
+		if (dentry_path(file->dentry, path) &&
+		    (!image || set_has(&found, hash_string(path, 0))) &&
 		    table_add(nodes, hash_string(path, 0), (void *)file->node) < 0)
-			return -ENOMEM;
+			return error_memory(err);
 	return 0;
 }
 
@@ -186,9 +201,10 @@ int tree_compare(struct tree *old, struct tree *new, const struct differ *differ
 		return r;
 	comparer.old = calloc(old->names.count, sizeof(struct digest));
 	comparer.new = calloc(new->names.count, sizeof(struct digest));
-	if (!comparer.old || !comparer.new || gather_early(old, &comparer.early[0]) < 0 ||
-	    gather_early(new, &comparer.early[1]) < 0)
+	if (!comparer.old || !comparer.new)
 		return error_memory(err);
+	r = gather_early(old, &comparer.early[0], err)
+		    ?: gather_early(new, &comparer.early[1], err);
 	array_each(file, &old->reading.early)
 		if (early_differs(*file, tree_find_early(new, (*file)->name)))
 			differ->tell_early(differ->context, *file,
