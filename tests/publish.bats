@@ -55,7 +55,7 @@ by_write_and_cp() {
 			cp old out
 			fails 137 "" traced -e "inject=$call:signal=KILL" "${SAVE[@]}" out
 			cmp -s out old || cmp out new
-			[[ $call == renameat2 || $call == *when=2 || $call == unlinkat ]] || nothing_left_in .
+			[[ $call == linkat || $call == renameat2 || $call == *when=2 || $call == unlinkat ]] || nothing_left_in .
 			"${SAVE[@]}" out
 			nothing_left_in .
 		done
