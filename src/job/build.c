@@ -79,15 +79,6 @@ int builder_open(struct builder *builder, const char *output, struct error *err)
 	return r;
 }
 
-static void warn_if_unused(const struct builder *builder, bool is_unused, const char *option,
-			   const char *what)
-{
-	/* The hooks give stage the same options whatever its sources are, and maybe --strict. */
-	if (is_unused && !builder->request->stages)
-		diagnose_warning(builder->env->diagnostics, "unused-option", "",
-				 "%s has no effect, since there is no %s", option, what);
-}
-
 void builder_warn_of_options(const struct builder *builder, struct tree *const *trees, size_t count)
 {
 	const struct rules *rules = &builder->request->rules;
@@ -103,12 +94,19 @@ void builder_warn_of_options(const struct builder *builder, struct tree *const *
 		array_each(want, &stack->wants)
 			has_module |= want->kind == WANT_MODULE || want->kind == WANT_FIRMWARE;
 	}
-	warn_if_unused(builder, rules->one_file_system && !has_folder, "--one-file-system",
-		       "folder");
-	warn_if_unused(builder, rules->list_dir && !locates, "--list-dir", "list");
-	warn_if_unused(builder, rules->sysroot && !locates, "--sysroot", "program or module");
-	warn_if_unused(builder, rules->kver && !has_module, "--kver", "module");
-	warn_if_unused(builder, rules->kmoddir && !has_module, "--kmoddir", "module");
+	const char *unused[] = {
+		rules->one_file_system && !has_folder ? "--one-file-system" : NULL,
+		rules->list_dir && !locates ? "--list-dir" : NULL,
+		rules->sysroot && !locates ? "--sysroot" : NULL,
+		rules->kver && !has_module ? "--kver" : NULL,
+		rules->kmoddir && !has_module ? "--kmoddir" : NULL,
+	};
+
+	/* The hooks give stage the same options whatever its sources are, and maybe --strict. */
+	for (size_t i = 0; !builder->request->stages && i < COUNT_OF(unused); i++)
+		if (unused[i])
+			diagnose_warning(builder->env->diagnostics, "unused-option", "",
+					 "%s has no effect on these sources", unused[i]);
 }
 
 int builder_load(struct builder *builder, struct tree **result, struct error *err)

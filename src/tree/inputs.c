@@ -159,8 +159,9 @@ static int ask_located_mounts(const struct stack *stack, struct file_roles *file
 	array_each(item, &stack->tracked.list) {
 		AUTO(remote) struct remote *remote = NULL;
 
-		if (r < 0 || !(item->roles & 1U << ROLE_LOCATION) || item->is_folder ||
-		    set_has(&ordinary, item->stamp.dev))
+		/* Of the files on dracut-cpio's input, only the last component is kept. */
+		if (r < 0 || *item->path != '/' || !(item->roles & 1U << ROLE_LOCATION) ||
+		    item->is_folder || set_has(&ordinary, item->stamp.dev))
 			continue;
 		r = remote_open(item->path, &remote, err);
 		if (remote)
