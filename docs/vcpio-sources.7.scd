@@ -147,7 +147,7 @@ These options apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*
 
 	If no source can use *--sysroot*, *--kver*, *--kmoddir*, *--list-dir* or *--one-file-system*,
 	vcpio warns. *stage*, *restage* and *mount* do not, since hooks and units give them the same
-	options whatever the sources hold.
+	options whatever the sources hold. Any program or module counts as a use of the first four.
 
 *--flatten*, *--share-with* _DIR_
 	Merge the images among the sources into one archive. See *vcpio-flatten*(7).

@@ -211,20 +211,20 @@ outcome() {
 @test "diff and verify agree on the microcode that is loaded early" {
 	for version in 1 2; do
 		text_file "tree$version/$UCODE" $version
-		vcpio write -q --mtime 1 tree$version -o $version
+		vcpio write -q --mtime 1 tree$version -o v$version
 	done
-	cat 1 2 >12
-	cat 2 2 >22
-	gzip <2 >2.gz
-	cp 2.gz late && truncate -s 4096 late && cat 2 >>late
-	contains "$(exits 1 vcpio diff --times 12 2)" "changed $UCODE: content "
-	equal "$(exits 1 vcpio diff --json 2 2.gz | jq -c '.[] | [.name, .change, .new]')" "[\"$UCODE\",\"removed\",null]"
-	for image in 12 2.gz late; do
-		fails 1 "$UCODE differs only in what the kernel loads early" vcpio diff $image 2
-		contains "$(exits 1 vcpio verify $image 2 2>&1)" "$UCODE "
+	cat v1 v2 >v12
+	cat v2 v2 >v22
+	gzip <v2 >v2.gz
+	cp v2.gz late && truncate -s 4096 late && cat v2 >>late
+	contains "$(exits 1 vcpio diff --times v12 v2)" "changed $UCODE: content "
+	equal "$(exits 1 vcpio diff --json v2 v2.gz | jq -c '.[] | [.name, .change, .new]')" "[\"$UCODE\",\"removed\",null]"
+	for image in v12 v2.gz late; do
+		fails 1 "$UCODE differs only in what the kernel loads early" vcpio diff $image v2
+		contains "$(exits 1 vcpio verify $image v2 2>&1)" "$UCODE "
 	done
-	vcpio diff 22 2
-	vcpio diff 2 tree2
+	vcpio diff v22 v2
+	vcpio diff v2 tree2
 }
 
 @test "diff leaves an archive out of the folder that it lies in, as verify does" {

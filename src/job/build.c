@@ -82,24 +82,22 @@ int builder_open(struct builder *builder, const char *output, struct error *err)
 void builder_warn_of_options(const struct builder *builder, struct tree *const *trees, size_t count)
 {
 	const struct rules *rules = &builder->request->rules;
-	bool has_folder = false, locates = false, has_module = false;
+	bool has_folder = false, has_list = false, has_want = false;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct stack *stack = trees[i]->stack;
 
 		has_folder |= stack->scans.count > 0;
-		locates |= stack->wants.count > 0;
+		has_want |= stack->wants.count > 0;
 		array_each(layer, &stack->layers)
-			locates |= !layer->container && layer->identity.ino != 0;
-		array_each(want, &stack->wants)
-			has_module |= want->kind == WANT_MODULE || want->kind == WANT_FIRMWARE;
+			has_list |= !layer->container && layer->identity.ino != 0;
 	}
 	const char *unused[] = {
 		rules->one_file_system && !has_folder ? "--one-file-system" : NULL,
-		rules->list_dir && !locates ? "--list-dir" : NULL,
-		rules->sysroot && !locates ? "--sysroot" : NULL,
-		rules->kver && !has_module ? "--kver" : NULL,
-		rules->kmoddir && !has_module ? "--kmoddir" : NULL,
+		rules->list_dir && !has_list && !has_want ? "--list-dir" : NULL,
+		rules->sysroot && !has_list && !has_want ? "--sysroot" : NULL,
+		rules->kver && !has_want ? "--kver" : NULL,
+		rules->kmoddir && !has_want ? "--kmoddir" : NULL,
 	};
 
 	/* The hooks give stage the same options whatever its sources are, and maybe --strict. */
