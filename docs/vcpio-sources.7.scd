@@ -192,6 +192,10 @@ These options apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*
 *--list-dir* _DIR_
 	Relative locations in lists start in _DIR_ instead of the working directory.
 
+	If no source can use *--sysroot*, *--kver*, *--kmoddir*, *--list-dir* or *--one-file-system*,
+	vcpio warns. *stage*, *restage* and *mount* do not, since hooks and units give them the same
+	options whatever the sources hold. Any program or module counts as a use of the first four.
+
 *--flatten*, *--share-with* _DIR_
 	Merge the images among the sources into one archive. See *vcpio-flatten*(7).
 
@@ -238,13 +242,25 @@ status 1
 
 No command replaces or removes a file that it reads, under whatever name or link. It fails, names
 both roles, and changes nothing. That holds for the output, the depfile, a backup, a kernel, a loader
-entry and extracted files, and no two of those can be one file. The sources of a mounted archive
-count as read.
+entry, extracted files and standard output, and no two of those can be one file. The sources of a
+mounted archive count as read. What a command prints may be added to the end of a file in a source
+folder.
 
-There are two exceptions. An initramfs may be replaced by an archive that is made from it. Runs that
-do so wait for each other, so each one that succeeds has its layer in the result. And inside a source
-folder, an empty file or what an earlier run has written may be replaced. The output, its backup and
-the depfile are then left out of the archive.
+There are two exceptions. The first is that an initramfs may be replaced by an archive that is made
+from it. It may also be the _FILE.old_ that *--backup* replaces, so that you can go back to a backup.
+Runs that replace their source wait for each other, so each that succeeds has its layer in the result.
+Any other save to that folder waits for them before it renames its file. An image that comes through
+a descriptor cannot be read anew, so the run fails if that image has been replaced beside the output.
+
+The second is for a file inside a source folder, which may be replaced if it is one of these. It is
+then left out of the archive.
+
+- An empty file.
+- For the output or its backup, any initramfs, raw or compressed. vcpio cannot tell who made it, so
+  *-o tree/payload.img* replaces a distribution's image that was copied there.
+- For the depfile, a rule in the form that vcpio writes.
+- For the loader entry, a file that begins with *title*. The copy of the kernel that was installed
+  with it is left out too.
 
 # WHO MAY READ THE ARCHIVE
 

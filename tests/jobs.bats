@@ -144,3 +144,130 @@ outcome() {
 	mkdir folder
 	fails 1 "--replaces: folder: is not a regular file" vcpio stage --freeze=never --replaces folder tree -o out
 }
+
+@test "many patterns with two classes each take linear time, and a class ends where fnmatch ends it" {
+	printf 'pipe /f%s.c 644 0 0\n' {10000..39999} >list
+	equal "$(ulimit -t 5 && vcpio list list --exclude='[fF]'{10001..39999}'.[ch]' | xargs)" f10000.c
+	printf 'pipe /%s 644 0 0\n' a1z b2z c3z d4z e5z '[f]6z' g7z kept >list
+	equal "$(vcpio list list --exclude={'[]a]1[z]','[!]x]2[z]','[[:alpha:]x]3[z]','[\]d]4[z]','[e][56][z]','\[f]6[z]','[[=g=]x]7z'} \
+		--exclude=idle{1..9} 2>/dev/null | xargs)" kept
+}
+
+@test "the report says so if the archive is private only because the earlier file was" {
+	text_file tree/etc/motd hello
+	install -m 600 /dev/null out
+	for source in tree out; do
+		contains "$(vcpio write $source -o out 2>&1)" "the earlier file's mode was kept; --mode changes it"
+	done
+}
+
+@test "stage and restage refuse an image from which flattening drops entries" {
+	text_file tree/etc/motd hello
+	calls newc 40755:. 100644:absent/init:x 0:TRAILER!!! >broken
+	pack tree | tee live >original
+	fails 1 "would not unpack broken whole" vcpio stage --freeze=never --flatten broken -o live
+	equal "$(outcome 1 restage --freeze=never --overlay tree broken -o live)" "refused entry-fault not-whole"
+	cmp live original
+}
+
+@test "the kernel and the entry that stage has installed in a source folder stay out of the archive" {
+	text_file tree/etc/motd hello
+	echo kernel >vmlinuz
+	mkdir tree/entries
+	for _ in 1 2; do
+		vcpio stage -q --freeze=never tree -o tree/initrd --kernel vmlinuz --entry tree/entries 2>/dev/null
+		equal "$(vcpio list tree/initrd | xargs)" "entries etc etc/motd"
+	done
+	vcpio stage -q --freeze=never tree -o tree/initrd --kernel tree/vmlinuz --entry tree/entries 2>/dev/null
+	equal "$(vcpio cat tree/initrd vmlinuz)" kernel
+}
+
+@test "--entry in a plain chroot says what to mount" {
+	needs_root
+	text_file jail/tree/etc/motd hello
+	echo kernel >jail/vmlinuz
+	vcpio extract --program "$SCRATCH/real/vcpio" -C jail
+	mkdir -p jail/boot
+	ASAN_OPTIONS=detect_leaks=0 fails 1 "in a chroot, mount /proc and bind-mount the boot folder" \
+		chroot jail "$SCRATCH/real/vcpio" stage --freeze=never tree -o boot/i --kernel vmlinuz --entry boot/e
+}
+
+@test "an option about what is not among the sources is warned of, but stage takes it from the hooks" {
+	text_file tree/etc/motd hello
+	pack tree >image
+	for command in "write -q tree -o out" "list tree" "cat tree etc/motd" "extract tree -C into" \
+		"diff image tree" "verify image tree"; do
+		for option in --sysroot=tree --kver=6.1 --kmoddir=tree --list-dir=tree; do
+			# shellcheck disable=SC2086
+			contains "$(vcpio $command $option 2>&1)" "warning: ${option%=*} has no effect"
+		done
+	done
+	equal "$(outcome 0 write --one-file-system image -o one)" "saved unused-option"
+	echo "file /x etc/motd 644 0 0" >list
+	equal "$(outcome 0 write --one-file-system --list-dir tree tree list -o two)" saved
+	equal "$(outcome 0 stage --freeze=never --kver 6.1 tree -o three)" "saved no-init"
+}
+
+@test "diff and verify agree on the microcode that is loaded early" {
+	for version in 1 2; do
+		text_file "tree$version/$UCODE" $version
+		vcpio write -q --mtime 1 tree$version -o v$version
+	done
+	cat v1 v2 >v12
+	cat v2 v2 >v22
+	gzip <v2 >v2.gz
+	cp v2.gz late && truncate -s 4096 late && cat v2 >>late
+	contains "$(exits 1 vcpio diff --times v12 v2)" "changed $UCODE: content "
+	equal "$(exits 1 vcpio diff --json v2 v2.gz | jq -c '.[] | [.name, .change, .new]')" "[\"$UCODE\",\"removed\",null]"
+	for image in v12 v2.gz late; do
+		fails 1 "$UCODE differs only in what the kernel loads early" vcpio diff $image v2
+		contains "$(exits 1 vcpio verify $image v2 2>&1)" "$UCODE "
+	done
+	vcpio diff v22 v2
+	vcpio diff v2 tree2
+}
+
+@test "diff leaves an archive out of the folder that it lies in, as verify does" {
+	text_file tree/etc/motd hello
+	vcpio write -q tree -o tree/out
+	vcpio diff tree/out tree
+	vcpio diff tree tree/out
+	echo "dir /etc 755 0 0" >tree/list
+	contains "$(exits 1 vcpio diff tree/list tree)" "added   list: file"
+}
+
+@test "restage fails on a mistake, with or without an obstacle" {
+	random_file tree/large 9000
+	pack tree >image
+	head -c 5000 image >short
+	tar -cf tar tree
+	for share in "" --share "--share --obstacle=why" "--share --reflink=never"; do
+		read -ra restage <<<"restage --freeze=never $share"
+		fails 1 "absent: No such file" vcpio "${restage[@]}" absent -o out
+		contains "$(outcome 1 "${restage[@]}" short -o out)" damaged
+		contains "$(outcome 1 "${restage[@]}" tar -o tar)" clash
+		fails 2 "--kernel and --entry go together" vcpio "${restage[@]}" --kernel image image -o out
+	done
+	equal "$(outcome 2 restage --bogus)" "refused usage"
+	for option in --share-with=/ --if-smaller --reflink=always --align=0 --obstacle=why; do
+		fails 2 "need --share" vcpio restage --overlay tree $option image -o out
+	done
+	fails 2 "can be read only once" vcpio restage --overlay tree - -o out <image
+	[[ ! -e out ]]
+}
+
+@test "restage says what it has done or why not, and packs if an option asks for that" {
+	text_file tree/init hello
+	pack tree >image
+	restage=(restage --freeze=never image -o out)
+	fails 3 "out: stays as it is" vcpio "${restage[@]}"
+	equal "$(exits 3 vcpio "${restage[@]}" -q --share --obstacle why 2>&1)" ""
+	equal "$(outcome 3 "${restage[@]}" --share --obstacle why)" "refused not-shared"
+	equal "$(outcome 3 "${restage[@]}" --share --compress xz)" "refused saves-no-space"
+	contains "$(vcpio "${restage[@]}" --dry-run --overlay tree 2>&1)" "out: would get the overlays"
+	[[ ! -e out ]]
+	contains "$(vcpio "${restage[@]}" --compress xz 2>&1)" "out: is packed"
+	xz -t <out
+	vcpio "${restage[@]}" --exclude init 2>/dev/null
+	equal "$(vcpio list out)" .
+}

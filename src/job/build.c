@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "job/claims.h"
 #include "plan/build.h"
 #include "plan/warnings.h"
 
@@ -78,6 +79,34 @@ int builder_open(struct builder *builder, const char *output, struct error *err)
 	return r;
 }
 
+void builder_warn_of_options(const struct builder *builder, struct tree *const *trees, size_t count)
+{
+	const struct rules *rules = &builder->request->rules;
+	bool has_folder = false, has_list = false, has_want = false;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct stack *stack = trees[i]->stack;
+
+		has_folder |= stack->scans.count > 0;
+		has_want |= stack->wants.count > 0;
+		array_each(layer, &stack->layers)
+			has_list |= !layer->container && layer->identity.ino != 0;
+	}
+	const char *unused[] = {
+		rules->one_file_system && !has_folder ? "--one-file-system" : NULL,
+		rules->list_dir && !has_list && !has_want ? "--list-dir" : NULL,
+		rules->sysroot && !has_list && !has_want ? "--sysroot" : NULL,
+		rules->kver && !has_want ? "--kver" : NULL,
+		rules->kmoddir && !has_want ? "--kmoddir" : NULL,
+	};
+
+	/* The hooks give stage the same options whatever its sources are, and maybe --strict. */
+	for (size_t i = 0; !builder->request->stages && i < COUNT_OF(unused); i++)
+		if (unused[i])
+			diagnose_warning(builder->env->diagnostics, "unused-option", "",
+					 "%s has no effect on these sources", unused[i]);
+}
+
 int builder_load(struct builder *builder, struct tree **result, struct error *err)
 {
 	int r = tree_load(&(struct load_request){ .recipe = &builder->recipe }, result, err);
@@ -86,6 +115,7 @@ int builder_load(struct builder *builder, struct tree **result, struct error *er
 		return r;
 	recipe_warn_of_idle_excludes(&builder->recipe, &(*result)->stack->diagnostics);
 	tree_warn(*result, builder->env->diagnostics);
+	builder_warn_of_options(builder, result, 1);
 	return 0;
 }
 
@@ -136,10 +166,12 @@ int builder_lay_out(struct builder *builder, struct layout **result, struct erro
 
 	if (r == 0)
 		r = plan_check_options((*result)->plan, builder->recipe.rules, err);
-	if (r == 0 && !builder->has_warned)
-		plan_warn((*result)->plan, builder->env->diagnostics);
-	builder->has_warned |= r == 0;
-	return r;
+	if (r != 0 || builder->has_warned)
+		return r;
+	plan_warn((*result)->plan, builder->env->diagnostics);
+	builder_warn_of_options(builder, &(*result)->plan->tree, 1);
+	builder->has_warned = true;
+	return 0;
 }
 
 int builder_lay_out_one(struct builder *builder, const struct source *source,
@@ -196,16 +228,17 @@ int view_open(struct view *view, const struct request *request, const struct env
 		view->request.rules.flattens = rules_rewriting_option(rules) ||
 					       rules->excludes.count > 0 || request->has_align;
 		if (!view->request.rules.flattens)
-			return 0;
+			return claims_check_printing(STDOUT_FILENO, NULL, &view->archive, err);
 	}
 	r = builder_init(&view->builder, &view->request, env, err);
 	if (r == 0)
 		r = builder_open(&view->builder, NULL, err);
 	if (r == 0)
 		r = builder_lay_out(&view->builder, &view->layout, err);
-	if (r == 0)
-		view->image = &view->layout->image;
-	return r;
+	if (r != 0)
+		return r;
+	view->image = &view->layout->image;
+	return claims_check_printing(STDOUT_FILENO, view->layout->plan->tree, NULL, err);
 }
 
 int view_walk(const struct view *view, const struct cpio_visitor *visitor, void *context,

@@ -1,6 +1,7 @@
 /* The jobs that change no file: verify, diff and cat. */
 #include "check/check.h"
 #include "job/build.h"
+#include "job/claims.h"
 #include "plan/warnings.h"
 #include "tree/read.h"
 
@@ -13,7 +14,7 @@ struct verifier {
 	struct diagnostics *sink;
 };
 
-/* The first that applies. */
+/* One message names one aspect: the first in the order of enum aspect that differs. */
 static const char *aspect_text(unsigned aspects)
 {
 	static const char *const texts[ASPECT_COUNT] = {
@@ -63,8 +64,7 @@ static void tell_early_difference(void *context, const struct loaded_file *actua
 	diagnose_error(verifier->sink, CODE_DIFFERS, name, "%s %s", name, text);
 }
 
-/* The sources are read as the image that they would make, so the options apply as they did there.
- */
+/* The sources are read as the image that they would make, so that every option applies. */
 static int compare_with_sources(struct builder *builder, struct tree *archive, struct error *err)
 {
 	AUTO(layout) struct layout *layout = NULL;
@@ -82,8 +82,11 @@ static int compare_with_sources(struct builder *builder, struct tree *archive, s
 	builder->has_warned = true;
 	if (r == 0)
 		r = builder_lay_out(builder, &layout, err);
+	if (r == 0)
+		r = claims_check_printing(STDOUT_FILENO, layout->plan->tree, NULL, err);
 	if (r != 0)
 		return r;
+	builder_warn_of_options(builder, &layout->plan->tree, 1);
 	input = image_as_input(&layout->image);
 	r = tree_read(sources, &input, true, NULL, err);
 	sources->has_own_root = layout->plan->tree->has_own_root;
@@ -115,6 +118,8 @@ static int check_archive(const char *path, struct archive *archive, struct check
 	enum format format;
 	int r = archive_open_initramfs(path, archive, &format, err);
 
+	if (r == 0)
+		r = claims_check_printing(STDOUT_FILENO, NULL, archive, err);
 	if (r < 0)
 		return r;
 	if (format == FORMAT_TAR || format == FORMAT_COMPRESSED_TAR)
@@ -127,6 +132,18 @@ static int check_archive(const char *path, struct archive *archive, struct check
 	return r < 0 ? error_context(err, r, "%s", path) : 0;
 }
 
+/* An archive that was written into its own source folder does not hold itself. */
+static int leave_archive_out(struct builder *builder, const char *path, struct error *err)
+{
+	struct resolved real;
+	struct stat st;
+
+	return resolve_path(path, NULL, &real) == 0 && stat(real.path, &st) == 0 &&
+			       S_ISREG(st.st_mode)
+		       ? recipe_leave_out(&builder->recipe, real.path, err)
+		       : 0;
+}
+
 int job_verify(const struct request *request, const struct env *env, struct error *err)
 {
 	bool has_sources = request->sources.count > 0 || request->rules.wants.count > 0;
@@ -136,7 +153,6 @@ int job_verify(const struct request *request, const struct env *env, struct erro
 			       .takes_digests = true,
 			       .minds_disabled_scripts = true };
 	AUTO(builder) struct builder builder = { 0 };
-	struct resolved real;
 	int r;
 
 	if (!has_sources && building_option(request))
@@ -147,8 +163,8 @@ int job_verify(const struct request *request, const struct env *env, struct erro
 	if (r < 0 || !has_sources)
 		return r;
 	r = builder_init(&builder, request, env, err);
-	if (r == 0 && resolve_path(request->archive, NULL, &real) == 0)
-		r = recipe_leave_out(&builder.recipe, real.path, err);
+	if (r == 0)
+		r = leave_archive_out(&builder, request->archive, err);
 	return r < 0 ? r : compare_with_sources(&builder, check.tree, err);
 }
 
@@ -169,17 +185,23 @@ int job_diff(const struct request *request, const struct differ *differ, const s
 	struct tree **sides[] = { &old, &new };
 	int r = open_sources(&builder, request, env, err);
 
+	array_each(source, &builder.recipe.sources)
+		if (r == 0 && source->path && claim_is_spent(CLAIM_OUTPUT, source->path))
+			r = leave_archive_out(&builder, source->path, err);
 	for (size_t i = 0; r == 0 && i < COUNT_OF(sides); i++) {
 		struct recipe one =
 			recipe_of_one(&builder.recipe, &builder.recipe.sources.items[i]);
 
 		r = tree_load(&(struct load_request){ .recipe = &one }, sides[i], err);
 		if (r == 0)
+			r = claims_check_printing(STDOUT_FILENO, *sides[i], NULL, err);
+		if (r == 0)
 			tree_warn(*sides[i], env->diagnostics);
 	}
 	if (r < 0)
 		return r;
 	recipe_warn_of_idle_excludes(&builder.recipe, env->diagnostics);
+	builder_warn_of_options(&builder, (struct tree *[]){ old, new }, 2);
 	return tree_compare(old, new, differ, err);
 }
 
@@ -196,6 +218,8 @@ int job_cat(const struct request *request, const char *name, int fd, const struc
 
 	if (r == 0)
 		r = builder_load(&builder, &tree, err);
+	if (r == 0)
+		r = claims_check_printing(fd, tree, NULL, err);
 	if (r == 0)
 		r = tree_find_file(tree, name, &node, err);
 	if (r != 0 || node->size == 0)

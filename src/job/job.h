@@ -49,6 +49,7 @@ struct outcome {
 	char *label;
 	struct report report;
 	char *private_file; /* what has made it private, or NULL */
+	bool keeps_mode;    /* that file is the one that it has replaced */
 	char *twins;        /* the folder of --share-with, or NULL */
 	uint64_t found_bytes;
 	struct stage_outcome stage;
@@ -60,6 +61,8 @@ void outcome_cleanup(struct outcome *outcome);
 /* write and stage: builds the sources, and starts again if one changes meanwhile. */
 int job_save(const struct request *request, const struct env *env, struct outcome *outcome,
 	     struct error *err);
+/* Fails on a mistake in the options, the sources or the output that job_save() would meet first. */
+int job_check(const struct request *request, struct error *err);
 /* cp: the output may be a folder. */
 int job_copy(const struct request *request, const struct env *env, struct outcome *outcome,
 	     struct error *err);
@@ -90,6 +93,7 @@ struct restage_outcome {
 	struct outcome outcome;
 	bool is_shared;
 	char *obstacle; /* why sharing was wanted, but is not done; or NULL */
+	const char *obstacle_code;
 };
 
 /* Shares the images' blocks with the installed files, or else packs them as they were packed. */

@@ -42,6 +42,25 @@ static int leave_out(struct output *output, enum claim_kind kind, const char *pa
 				err);
 }
 
+/* What an earlier run has installed. If no entry can be planned, the stager is going to say why. */
+static int leave_loader_files_out(struct output *output, const char *path, struct error *err)
+{
+	const struct loader_entry_request *request = &output->builder.request->stage.entry;
+	AUTO(loader_entry) struct loader_entry entry = { .kernel = ARCHIVE_INIT };
+	AUTO(error) struct error ignored = { 0 };
+	struct stat given, installed;
+	int r = loader_entry_plan(request, path, &entry, &(struct diagnostics){ 0 }, &ignored);
+
+	if (r < 0 || entry.state == ENTRY_NONE)
+		return 0;
+	/* The file of --kernel is the user's own, wherever it lies. */
+	if (entry.has_kernel && stat(request->kernel, &given) == 0 &&
+	    stat(entry.kernel_path, &installed) == 0 &&
+	    (given.st_dev != installed.st_dev || given.st_ino != installed.st_ino))
+		r = recipe_leave_out(&output->builder.recipe, entry.kernel_path, err);
+	return r < 0 ? r : leave_out(output, CLAIM_ENTRY, entry.path, "", err);
+}
+
 static int leave_outputs_out(struct output *output, const char *path, struct error *err)
 {
 	const struct request *request = output->builder.request;
@@ -51,6 +70,8 @@ static int leave_outputs_out(struct output *output, const char *path, struct err
 		r = leave_out(output, CLAIM_BACKUP, path, BACKUP_SUFFIX, err);
 	if (r == 0 && request->stages)
 		r = leave_out(output, CLAIM_INTERIM, path, INTERIM_SUFFIX, err);
+	if (r == 0 && request->stage.entry.kernel)
+		r = leave_loader_files_out(output, path, err);
 	if (r == 0 && request->depfile)
 		r = leave_out(output, CLAIM_DEPFILE, output->depfile.target.path, "", err);
 	return r;
@@ -164,12 +185,16 @@ int output_check(struct output *output, struct claims *claims, const struct tree
 	return output_take_turn(output, err);
 }
 
-int output_confirm(const struct output *output, struct error *err)
+int output_confirm(const struct output *output, bool commits, struct turn *turn, struct error *err)
 {
+	AUTO(error) struct error ignored = { 0 };
 	const struct target *target = &output->target;
 	struct stamp before = stamp_of(&target->st), now;
 	struct stat st;
 
+	/* Where the turn cannot be had, a run in place fails, so there is none to wait for. */
+	if (commits && !output->turn.is_taken && !output->save.dry_run)
+		turn_take(turn, target->path, !output->save.no_sync, &ignored);
 	if (!output->is_in_place)
 		return 0;
 	if (lstat(target->path, &st) < 0)
@@ -181,6 +206,7 @@ int output_confirm(const struct output *output, struct error *err)
 int output_write(struct output *output, const struct image *image, struct error *err)
 {
 	AUTO(prepared) struct prepared prepared = PREPARED_INIT;
+	AUTO(turn) struct turn turn = { 0 };
 	struct outcome *outcome = output->outcome;
 	int r;
 
@@ -191,7 +217,7 @@ int output_write(struct output *output, const struct image *image, struct error 
 	}
 	r = image_prepare(image, &output->target, &output->save, &prepared, err);
 	if (r == 0)
-		r = output_confirm(output, err);
+		r = output_confirm(output, prepared.file != NULL, &turn, err);
 	if (r < 0)
 		return r;
 	outcome->report = prepared.report;

@@ -1,6 +1,7 @@
 /* The jobs that save an archive: write, stage, cp and the drop-ins. */
 #include <fcntl.h>
 
+#include "base/text.h"
 #include "job/output.h"
 #include "plan/given.h"
 #include "plan/warnings.h"
@@ -106,8 +107,36 @@ static int begin_in_place(struct output *output, struct error *err)
 	return r < 0 ? r : output_refresh(output, err);
 }
 
+static bool is_output(const struct output *output, const struct stamp *identity)
+{
+	const struct target *target = &output->target;
+
+	return target->exists && identity->dev == target->st.st_dev &&
+	       identity->ino == target->st.st_ino;
+}
+
+/*
+ * Whether a source that is a descriptor was opened by the output's name, and has lost that since.
+ * A file that vcpio replaces has a temporary name last, which does not tell what it was called.
+ */
+static bool is_former_output(const struct output *output, const char *label)
+{
+	AUTO_CLOSE int fd =
+		strcmp(label, "-") == 0 ? dup(STDIN_FILENO) : open(label, O_PATH | O_CLOEXEC);
+	AUTO_FREE char *deleted = text_join(path_name(output->target.path), " (deleted)");
+	char path[PATH_MAX] = "";
+	struct place place;
+	struct stat folder;
+
+	return deleted && readlink(path_of_fd(fd, NULL).text, path, sizeof(path) - 1) > 0 &&
+	       place_of(path, &place) == 0 && stat(output->folder, &folder) == 0 &&
+	       place_is(&place, &folder,
+			text_starts_with(place.name, TEMPORARY_PREFIX) ? place.name : deleted);
+}
+
 static int open_sources(struct output *output, struct error *err)
 {
+	const string_array *sources = &output->builder.request->sources;
 	const char *obstacle =
 		output->builder.request->stage.only_if_smaller ? sharing_obstacle(output) : NULL;
 	int r;
@@ -117,21 +146,28 @@ static int open_sources(struct output *output, struct error *err)
 	output->builder.recipe.repacks =
 		!output->builder.request->rules.flattens && !output->save.compression.compressor;
 	r = builder_open(&output->builder, output->folder, err);
+	for (size_t i = 0;
+	     r == 0 && output->target.path && output->target.exists && i < sources->count; i++) {
+		const struct source *source = &output->builder.recipe.sources.items[i];
+
+		if (source->spool && !is_output(output, &source->identity) &&
+		    is_former_output(output, sources->items[i]))
+			return error_set(
+				err, -ECHANGED,
+				"%s: has been replaced since it was opened, so %s could lose "
+				"that change; give the image by its name",
+				source->label, output->target.label);
+	}
 	/* A pipe or a device can share with no twin. */
 	if (!output->folder)
 		output->builder.recipe.twins.filesystem = (struct filesystem){ 0 };
 	return r == 0 && is_named_as_source(output) ? begin_in_place(output, err) : r;
 }
 
-static bool is_output(const struct output *output, const struct stamp *identity)
-{
-	const struct target *target = &output->target;
-
-	return target->exists && identity->dev == target->st.st_dev &&
-	       identity->ino == target->st.st_ino;
-}
-
-/* The output's own layer, if there are others, and they give nothing that is outside the tree. */
+/*
+ * The layer that is the output itself, passed on as it is. NULL if nothing is laid over it, or if
+ * another layer has a bootconfig, which a comparison of trees would miss.
+ */
 static const struct layer *find_base(const struct output *output, const struct tree *tree)
 {
 	const struct layer *base = NULL;
@@ -214,7 +250,13 @@ static int keep_string(char **kept, const char *string, struct error *err)
 
 static int note_privacy(struct output *output, const struct image *image, struct error *err)
 {
-	return keep_string(&output->outcome->private_file, private_file_of(output, image), err);
+	const char *file = private_file_of(output, image);
+	struct stat st;
+
+	output->outcome->keeps_mode =
+		file && stat(file, &st) == 0 &&
+		is_output(output, &(struct stamp){ .dev = st.st_dev, .ino = st.st_ino });
+	return keep_string(&output->outcome->private_file, file, err);
 }
 
 static int save_layout(struct output *output, const struct layout *layout, const struct tree *tree,
@@ -288,6 +330,24 @@ int job_save(const struct request *request, const struct env *env, struct outcom
 		r = output_refresh(&output, err);
 	}
 	return r;
+}
+
+int job_check(const struct request *request, struct error *err)
+{
+	struct env env = { .diagnostics = &(struct diagnostics){ 0 } };
+	AUTO(outcome) struct outcome outcome = { 0 };
+	AUTO(output) struct output output = OUTPUT_INIT;
+	AUTO(tree) struct tree *tree = NULL;
+	AUTO(claims) struct claims claims = { 0 };
+	int r = check_request(request, err)
+			?: output_open(&output, request, request->output, &env, &outcome, err);
+
+	output.save.dry_run = true;
+	if (r == 0)
+		r = output_claim(&output, &claims, err) ?: builder_open(&output.builder, NULL, err);
+	if (r == 0)
+		r = builder_load(&output.builder, &tree, err);
+	return r < 0 ? r : output_check(&output, &claims, tree, err);
 }
 
 static int copy_archive(struct output *output, const struct archive *archive, struct error *err)
@@ -380,8 +440,9 @@ int job_generate(const struct request *request, const struct given *given, const
 	AUTO(claims) struct claims claims = { 0 };
 	int r = output_open(&output, request, request->output, env, outcome, err);
 
-	if (r == 0 && given->appends && output.target.path && output.target.exists)
+	if (r == 0 && given->appends && output.target.path)
 		r = begin_in_place(&output, err);
+	output.is_in_place &= output.target.exists;
 	if (r == 0)
 		r = output_claim(&output, &claims, err);
 	if (r == 0)

@@ -48,7 +48,7 @@ static int trial_run(struct trial *trial, const struct cpio_input *input,
 
 /* What the images among the sources are like by themselves. */
 struct heritage {
-	enum init_state init;       /* the best of theirs */
+	enum init_state init;       /* of the image whose /init is soundest */
 	struct table script_faults; /* the set of the hashes of the messages */
 };
 
@@ -239,8 +239,7 @@ static int begin(struct output *output, const struct tree *tree, struct claims *
 		 struct stager **stager, struct error *err)
 {
 	const struct stage_options *options = &output->builder.request->stage;
-	/* Two runs at once could pair the image of one with the kernel or the backup of the other.
-	 */
+	/* Two runs at once could pair one's image with the other's kernel or backup. */
 	int r = options->entry.kernel || options->keeps_backup ? output_take_turn(output, err) : 0;
 
 	stage_outcome_cleanup(&output->outcome->stage);
@@ -254,11 +253,18 @@ static int begin(struct output *output, const struct tree *tree, struct claims *
 }
 
 static int prepare(struct output *output, struct stager *stager, const struct layout *layout,
-		   struct error *err)
+		   const struct tree *tree, struct error *err)
 {
 	const struct prepared *prepared;
 	int r;
 
+	/* The flattened image unpacks whole, so no check of it could tell what it lacks. */
+	array_each(layer, &tree->stack->layers)
+		if (layer->drops_members && !layer_forwarded(layer))
+			return output_object(output, -EBADMSG, "not-whole", err,
+					     "the kernel would not unpack %s whole, and flattening "
+					     "drops the same entries",
+					     layer->label);
 	if (output->builder.request->stage.only_if_smaller &&
 	    layout->image.size > SIZE_WORTH_WARNING)
 		return output_object(output, -EFBIG, "too-large", err,
@@ -295,12 +301,13 @@ int output_stage(struct output *output, const struct layout *layout, const struc
 		 struct claims *claims, struct error *err)
 {
 	AUTO(stager) struct stager *stager = NULL;
+	AUTO(turn) struct turn turn = { 0 };
 	int r = begin(output, tree, claims, &stager, err);
 
 	if (r == 0)
-		r = prepare(output, stager, layout, err);
+		r = prepare(output, stager, layout, tree, err);
 	if (r == 0)
-		r = output_confirm(output, err);
+		r = output_confirm(output, !output->outcome->report.unchanged, &turn, err);
 	if (r < 0)
 		return r;
 	r = stager_commit(stager);

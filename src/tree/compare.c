@@ -12,6 +12,7 @@ struct comparer {
 	const struct tree *old_tree, *new_tree;
 	struct digest *old, *new;
 	struct table equal_pairs;
+	struct table early[2]; /* of loaded trees: the nodes that are loaded early, by path */
 	bool minds_times;
 	struct error *err;
 };
@@ -21,6 +22,8 @@ static void comparer_cleanup(struct comparer *comparer)
 	free(comparer->old);
 	free(comparer->new);
 	table_cleanup(&comparer->equal_pairs);
+	table_cleanup(&comparer->early[0]);
+	table_cleanup(&comparer->early[1]);
 }
 
 static unsigned bit_if(bool differs, enum aspect aspect)
@@ -98,6 +101,66 @@ static bool early_differs(const struct loaded_file *old, const struct loaded_fil
 	return old && new ? old->size != new->size || old->digest != new->digest : old != new;
 }
 
+/* Collects the names that the early reader finds, and ends the walk where that stops. */
+static int note_early_name(void *names, const struct cpio_member *member, struct error *err)
+{
+	if (member->packed)
+		return -ECANCELED;
+	return member_is_early(member) && set_add(names, hash_string(member->name, 0)) < 0
+		       ? error_memory(err)
+		       : 0;
+}
+
+/* Flattening has made every early file loadable, so an image's own bytes must tell which were. */
+static int gather_early(const struct tree *tree, struct table *nodes, struct error *err)
+{
+	const struct initramfs *image = tree->early.count > 0 && tree->stack->layers.count == 1
+						? tree->stack->layers.items[0].initramfs
+						: NULL;
+	AUTO(table) struct table found = { 0 };
+	char path[NEWC_NAMESIZE_MAX];
+
+	if (image) {
+		struct cpio_input input = image_as_input(image->bytes);
+		int r = cpio_walk(&input, &(struct cpio_visitor){ .member = note_early_name },
+				  &found, err);
+
+		if (r < 0 && r != -ECANCELED)
+			return r;
+	}
+	array_each(file, &tree->early)
+		if (dentry_path(file->dentry, path) &&
+		    (!image || set_has(&found, hash_string(path, 0))) &&
+		    table_add(nodes, hash_string(path, 0), (void *)file->node) < 0)
+			return error_memory(err);
+	return 0;
+}
+
+/* A name that is the same in two loaded trees may still differ in what the kernel loads early. */
+static int compare_early(const struct comparer *comparer, const char *path,
+			 const struct differ *differ)
+{
+	struct tree_name names[2];
+	struct digest digests[2] = { 0 };
+	struct comparer fresh = { .old = &digests[0], .new = &digests[1], .err = comparer->err };
+	struct difference early = { .path = path, .is_early = true };
+	int r = 0;
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		names[i] = (struct tree_name){ .path = path,
+					       .node = table_find(&comparer->early[i],
+								  hash_string(path, 0), NULL, NULL),
+					       .first = &names[i],
+					       .links = 1 };
+	early.old.name = names[0].node ? &names[0] : NULL;
+	early.new.name = names[1].node ? &names[1] : NULL;
+	if (early.old.name && early.new.name)
+		r = compare_content(&fresh, &early);
+	if (r == 0 && (early.aspects != 0 || !early.old.name != !early.new.name))
+		differ->tell(differ->context, &early);
+	return r;
+}
+
 static int compare_name(struct comparer *comparer, struct difference *difference,
 			const struct differ *differ)
 {
@@ -114,6 +177,8 @@ static int compare_name(struct comparer *comparer, struct difference *difference
 		       : !tree_find_early(lacking, path) &&
 				 !set_has(&lacking->reading.early_folders, hash_string(path, 0)))
 		differ->tell(differ->context, difference);
+	else if (comparer->early[0].count + comparer->early[1].count > 0)
+		return compare_early(comparer, path, differ);
 	return 0;
 }
 
@@ -139,6 +204,8 @@ int tree_compare(struct tree *old, struct tree *new, const struct differ *differ
 	comparer.new = calloc(new->names.count, sizeof(struct digest));
 	if (!comparer.old || !comparer.new)
 		return error_memory(err);
+	r = gather_early(old, &comparer.early[0], err)
+		    ?: gather_early(new, &comparer.early[1], err);
 	array_each(file, &old->reading.early)
 		if (early_differs(*file, tree_find_early(new, (*file)->name)))
 			differ->tell_early(differ->context, *file,

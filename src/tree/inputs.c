@@ -24,11 +24,10 @@ static int visit_contents(void *context, const struct contents *contents)
 	return r;
 }
 
-/* Whether a look at a path has failed for what is there, and not for a fault of the system. */
-static bool is_answer(int error)
+bool is_out_of_reach(int code)
 {
-	return error == ENOENT || error == ENOTDIR || error == EINVAL || error == EACCES ||
-	       error == ELOOP || error == ENAMETOOLONG;
+	return code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EACCES ||
+	       code == -ENAMETOOLONG;
 }
 
 /* What is missing can appear only by a change to the nearest folder that is there. */
@@ -37,7 +36,7 @@ static int visit_nearest(const struct visitor *visitor, const char *missing)
 	AUTO_FREE char *folder = path_folder(missing);
 	struct stat st = { 0 };
 
-	if (!folder || (stat(folder, &st) < 0 && !is_answer(errno)))
+	if (!folder || (stat(folder, &st) < 0 && !is_out_of_reach(-errno)))
 		return negative_errno();
 	if (strcmp(folder, missing) != 0 && !S_ISDIR(st.st_mode))
 		return visit_nearest(visitor, folder);
@@ -57,7 +56,7 @@ static int visit_symlinks(const struct visitor *visitor, const char *path, unsig
 	if (r < 0 || *left == 0)
 		return r;
 	if (readlink(path, target, sizeof(target) - 1) < 0)
-		return is_answer(errno) ? 0 : negative_errno();
+		return errno == EINVAL || is_out_of_reach(-errno) ? 0 : negative_errno();
 	--*left;
 	r = visitor->visit(visitor->context, folder, INPUT_PARENT, NULL);
 	onward = path_absolute(folder, target);
@@ -150,6 +149,29 @@ static enum role role_of(const struct layer *layer)
 								      : ROLE_IMAGE;
 }
 
+/* A list may name a mounted archive. Each other filesystem is looked at only once. */
+static int ask_located_mounts(const struct stack *stack, struct file_roles *files, size_t count,
+			      struct error *err)
+{
+	AUTO(table) struct table ordinary = { 0 };
+	int r = 0;
+
+	array_each(item, &stack->tracked.list) {
+		AUTO(remote) struct remote *remote = NULL;
+
+		/* Of the files on dracut-cpio's input, only the last component is kept. */
+		if (r < 0 || *item->path != '/' || !(item->roles & 1U << ROLE_LOCATION) ||
+		    item->is_folder || set_has(&ordinary, item->stamp.dev))
+			continue;
+		r = remote_open(item->path, &remote, err);
+		if (remote)
+			r = remote_find_roles(remote, files, count, err);
+		else
+			set_add(&ordinary, item->stamp.dev);
+	}
+	return r;
+}
+
 int tree_find_roles(const struct tree *tree, struct file_roles *files, size_t count,
 		    struct error *err)
 {
@@ -163,6 +185,8 @@ int tree_find_roles(const struct tree *tree, struct file_roles *files, size_t co
 		    table_add(&asked, hash_identity(file->dev, file->ino), file) < 0)
 			return error_memory(err);
 	for (const struct stack *stack = tree->stack; stack; stack = stack->common) {
+		if (ask_located_mounts(stack, files, count, err) < 0)
+			return err->code;
 		stack_each_contents(stack, add_folder_roles, &asked);
 		array_each(item, &stack->tracked.list)
 			add_roles(&asked, &item->stamp, item->roles);
