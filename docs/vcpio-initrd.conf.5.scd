@@ -35,8 +35,8 @@ nothing is run. A line that cannot be understood fails the hook, with its number
 
 *option* = *--*_NAME_[*=*_VALUE_]
 	The hooks save each image by running *vcpio stage* or *restage*, and this gives them one more option.
-	*--exclude* and *--owner* reach into the generator's image too, when that is shared or gets
-	overlays. It may be repeated.
+	*--owner* reaches into the generator's image too, when that is shared or gets overlays.
+	*--exclude* does so also when *share* is on and the image cannot be shared. It may be repeated.
 
 *source* = _PATH_, *output* = _PATH_
 	Build an image of your own; see *AN IMAGE OF YOUR OWN*.

@@ -27,8 +27,8 @@ image is not shared. With *--json* that reason is a note among the diagnostics.
 
 Without *--share*, an option that changes the archive has the images packed even with no overlay.
 Those are *--compress*, *--exclude*, *--program*, *--module*, *--owner*, *--mtime*, *--no-hardlinks*
-and *--crc*. With *--share* they apply only if the images are shared or have to be packed anyway,
-since the hooks give them to every run.
+and *--crc*. With *--share*, all but *--exclude* apply only if the images are shared or have to be
+packed anyway, since the hooks give them to every run.
 
 The sources are read more than once, so none can be a pipe or standard input.
 
