@@ -24,8 +24,8 @@ db1
 
 The example starts from the files that *vcpio*(1) makes. Each name in _DIR_ is a *child*. It stands
 for one *host*, and gets a folder of the same name in the mount. The host's archive is made of the
-*common* sources on the command line, with the child as its last layer. It has the same bytes that
-the child's owner would get from *vcpio write*. The host's folder has all that a single mount has, including
+*common* sources on the command line, with the child as its last layer. But for the owners, it has the
+same bytes that *vcpio write* makes of those sources. The host's folder has all that a single mount has, including
 _reflink/_ and _status.json_.
 
 A child can be any kind of source, or a symlink to one. Its whole name counts, so _hosts/db2.tar_
@@ -33,9 +33,10 @@ becomes _mnt/db2.tar/initramfs.cpio_. You may leave out the common sources. If a
 with relative locations, give *--list-dir*, or else they start in the folder where the mount was
 made.
 
-What belongs to the user and the group that own a child becomes root's, as your own files do, and
-*--owner keep* turns that off. So whoever owns a child decides what runs as root on that host. The
-common sources keep their owners.
+What belongs to the user who owns a child becomes root's, as your own files do, and so does the
+child's group on those files. That holds in the child's folder and in the folders that its list names,
+and *--owner keep* turns it off. So whoever owns a child decides what runs as root on that host. The
+common sources, tars and images keep their owners.
 
 To serve the archives, make the mount point a part of a web server's root, and give *--pin* so that
 a slow client can finish the version that it began. _recipes.md_ has the lines for nginx and fstab.
@@ -55,7 +56,8 @@ $ rm hosts/cache1
 
 A child that is a list can name further sources on *layer* lines, and the mount follows those too. In
 such a list, and in the lists that it names, *${HOST}* is the child's name. So all hosts of one role
-can be symlinks to one list.
+can be symlinks to one list. If a folder that it names belongs to another user than the list does,
+add *0 0* to its line to make the files root's.
 
 ## Adding, changing and removing hosts
 

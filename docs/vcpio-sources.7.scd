@@ -132,7 +132,8 @@ drwxrwxrwt
 
 An overlay mostly has a folder only to put something into it. So where a source folder, a *tree* line
 or a plain tar has a folder that exists already, with the mode 0755 or 0775 that *mkdir* gives and
-with the owner 0:0, the earlier mode and owner stay. Your own folders count as 0:0.
+with the owner 0:0, the earlier mode and owner stay. Your own folders count as 0:0. Over an
+initramfs that has no _/root_, the kernel's counts as existing, with its mode 0700.
 
 Any other mode or owner is taken as meant, and vcpio warns if it closes a folder that was open to
 all. A *dir* line, an initramfs and a container image always apply, so use a *dir* line to change a
@@ -157,7 +158,8 @@ archive either, unless another hard link to it remains.
 
 So an initramfs that loses anything is flattened, and one line says so. *write* and *stage* then
 compress the result as that image was, unless you give *--flatten*, *--share-with* or *--compress*.
-A mount serves it raw. Every other image is still passed on as it is.
+They use the compressor's usual level, or 9 for zstd. A mount serves it raw.
+Every other image is still passed on as it is.
 
 ## The root folder
 
@@ -205,8 +207,8 @@ These options apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*
 	also matches slashes. A pattern that ends in a slash matches only folders. vcpio warns of a
 	pattern that matches nothing.
 
-	Names are matched as their source gives them, before symlinks are followed. So in the example
-	above, you would exclude *lib/x* and not *usr/lib/x*.
+	A name is matched as its source gives it, and again where it lands. So in the example above,
+	both *lib/x* and *usr/lib/x* exclude that file.
 
 *--owner* _UID_:_GID_|*keep*
 	Set the owner of every entry that comes from a folder. By default the entries keep their owners,

@@ -139,6 +139,21 @@ copy_image() {
 	images index oci multi linux/arm64/v8=one linux/amd64=two
 	contains "$(vcpio write oci -o out 2>&1)" "oci: has several platforms, and this machine's linux/amd64 is taken"
 	equal "$(bsdtar -xOf out etc/name) $(vcpio cat oci:linux/arm64 etc/name)" "two one"
+	small_image lone one
+	images index lone arm linux/arm64=one
+	contains "$(vcpio write lone -o out 2>&1)" "lone: is for linux/arm64, which is not this machine's platform"
+	equal "$(vcpio cat lone:linux/arm64/v8 etc/name)" one
+	fails 1 "source: arm@linux/arm64" vcpio write lone:amd64 -o out
+}
+
+@test "what is nearly an image is refused, with what to do" {
+	small_image oci x
+	copy_image oci:oci:x dir:plain
+	fails 1 "is an image in the dir: form of skopeo; copy it to an oci: one" vcpio write plain -o out
+	copy_image oci:oci:x docker-archive:saved.tar:test:x
+	mkdir unpacked && tar -C unpacked -xf saved.tar
+	fails 1 "is an unpacked tar of docker save; give the tar itself" vcpio write unpacked -o out
+	fails 1 "with no transport of skopeo before it" vcpio write docker-archive:saved.tar -o out
 }
 
 @test "docker's old form may have several images, a layer as a symlink, and compressed layers" {
@@ -183,9 +198,18 @@ copy_image() {
 	fails 1 "past the limit of 16 MiB" vcpio write oci -o out
 }
 
+@test "a layer may be empty, and a document's byte order mark is passed over" {
+	images tar 1.tar etc/name=x
+	: >2.tar
+	images tar 3.tar && gzip 3.tar
+	images layout oci x 1.tar 2.tar 3.tar.gz
+	sed -i '1s/^/\xef\xbb\xbf/' oci/index.json
+	equal "$(vcpio write oci -o - | bsdtar -xOf - etc/name)" x
+}
+
 @test "a tar with a manifest.json of another kind is a plain tar" {
-	images tar tar 'manifest.json={"name": "app"}' index.json=x
-	equal "$(vcpio write tar -o - | bsdtar -tf - | xargs)" ". index.json manifest.json"
+	images tar tar 'manifest.json={"name": "app"}' index.json=x data/layer.tar=x
+	equal "$(vcpio write tar -o - | bsdtar -tf - | xargs)" ". data data/layer.tar index.json manifest.json"
 }
 
 @test "the files of a layout are inputs: none is overwritten, and they decide privacy and the depfile" {

@@ -248,7 +248,8 @@ with_quirks() {
 	chmod 664 tree/acl && setfacl -m u:5:r tree/acl && chmod 604 tree/acl
 	tar --acls -cf tar -C tree acl
 	gzip -k tar
-	for source in tar tar.gz; do
+	bsdtar --acls -cf bsd.tar -C tree acl
+	for source in tar tar.gz bsd.tar; do
 		equal "$(vcpio write $source -o - | cpio -tv --quiet acl | cut -c -10)" -rw----r--
 	done
 	chown 3000000 tree/plain
@@ -271,18 +272,18 @@ with_quirks() {
 @test "a raw image that is cut at the start of an entry is cut short for every command" {
 	busybox_tree tree
 	pack tree >whole
-	head -c "$(grep -abo 070701 whole | tail -n 2 | head -n 1 | cut -d : -f 1)" whole >cut
+	head -c "$(grep -abo 070701 whole | tail -n 2 | head -n 1 | cut -d : -f 1)" whole >short
 	for command in "verify --strict" verify list explain "write -o out" "stage --freeze=never -o out" \
 		"extract -C out" "diff whole" "write --flatten -o out"; do
 		[[ $command == diff* ]] && status=2 || status=1
 		# shellcheck disable=SC2086
-		fails $status "has no trailer, so it seems cut short" vcpio $command cut
+		fails $status "has no trailer, so it seems cut short" vcpio $command short
 	done
 	[[ ! -e out ]]
-	gzip cut
+	gzip short
 	for command in verify list "write -o out"; do
 		# shellcheck disable=SC2086
-		contains "$(vcpio $command cut.gz 2>&1)" "has no trailer, so whatever packed it may have failed"
+		contains "$(vcpio $command short.gz 2>&1)" "has no trailer, so whatever packed it may have failed"
 	done
 }
 

@@ -16,12 +16,14 @@ base_tree() {
 
 # lacks_secret FILE [DECOMPRESSOR]
 lacks_secret() {
-	equal "$(${2:-cat} <"$1" | grep -ac 'TOPSECRET\|\.wh\.' || true)" 0
+	${2:-cat} <"$1" >"$LOGS/plain" || [[ $2 == lz4* ]] # which stops at the NULs that the kernel needs
+	grep -aq 070701 "$LOGS/plain"
+	equal "$(grep -ac 'TOPSECRET\|\.wh\.' "$LOGS/plain" || true)" 0
 }
 
 # modes_in ARCHIVE NAME...: after GNU cpio has unpacked each of its raw archives in turn.
 modes_in() (
-	cd "$(mktemp -d "$LOGS/unpacked.XXXXXX")"
+	cd "$(mktemp -d "$LOGS/unpacked.XXXXXX")" || exit
 	while cpio -iu --quiet 2>/dev/null; do :; done <"$OLDPWD/$1"
 	stat -c '%a:%u:%g' "${@:2}" | xargs
 )
@@ -97,10 +99,50 @@ modes_in() (
 	lacks_secret out "gzip -d"
 	equal "$(bsdtar -xOf out etc/link etc/motd etc/own usr | xargs)" "hello again minefile"
 	images tar idle.tar etc/.wh.absent
-	vcpio write base.img idle.tar -o out
+	contains "$(vcpio write base.img idle.tar -o out 2>&1)" "idle.tar: its whiteouts remove nothing; no earlier source has etc/absent"
 	cmp out base.img
 	images tar all.tar .wh..wh..opq only=1
 	equal "$(vcpio write base.img all.tar -o - | bsdtar -tf - | xargs)" ". only"
+}
+
+@test "whiteouts go through symlinks as umoci has them do" {
+	needs_root
+	images tar 1.tar a/ a/key=kept b/ b/key=TOPSECRET 'l->a' c/ c/key=TOPSECRET 'm->c' d/ d/key=kept 'n->d'
+	images tar 2.tar 'l->b' l/.wh.key m/.wh..wh..opq m/new=1 n/ n/.wh..wh..opq
+	images layout oci x 1.tar 2.tar
+	umoci raw unpack --image oci:x theirs
+	vcpio write 1.tar -o 1.img
+	for base in 1.tar 1.img; do
+		vcpio write $base 2.tar -o out
+		holds out theirs
+		lacks_secret out
+	done
+}
+
+@test "a whiteout strikes a member that the kernel would drop, and no image that lacks the name" {
+	calls newc 100755:init:text 100600:etc/key:TOPSECRET 0:TRAILER!!! >orphan
+	images tar top.tar etc/.wh.key .wh.z
+	vcpio write orphan top.tar -o out
+	lacks_secret out
+	calls newc 100644:a 0:TRAILER!!! >a.img
+	calls newc 100644:z 0:TRAILER!!! >z.img
+	mkdir empty{1..63}
+	equal "$(vcpio write -q a.img empty* z.img top.tar -o out 2>&1)" "vcpio: note: z.img: is flattened, since top.tar removes z"
+}
+
+@test "--exclude matches a name where it lands through a symlink, in any source" {
+	base_tree
+	rm -r base/etc/key base/usr/lib/old
+	text_file o/lib/deep/key TOPSECRET
+	text_file o/lib/deep/other other
+	tar -C o -cf o.tar lib
+	echo "tree /lib o/lib" >o.list
+	pack o >o.img
+	for overlay in o o.tar o.list o.img; do
+		vcpio write base $overlay --exclude usr/lib/deep/key -o out
+		lacks_secret out
+		equal "$(names_in out | grep deep | xargs)" "usr/lib/deep usr/lib/deep/other"
+	done
 }
 
 @test "a whiteout removes what an earlier list has wanted, but not what --program has" {
@@ -144,13 +186,26 @@ modes_in() (
 	equal "$(modes_in theirs/out tmp root)" "1777:0:0 700:0:0"
 }
 
+@test "over an image that has no /root, the kernel's stays closed unless a dir line opens it" {
+	needs_root
+	text_file base/init x
+	pack base >base.img
+	text_file o/root/.ssh/key x
+	echo "file /root/key base/init 600 0 0" >implied
+	echo "dir /root 755 0 0" >meant
+	for case in o=700 implied=700 meant=755; do
+		vcpio write base.img "${case%=*}" -o out
+		equal "$(modes_in out root)" "${case#*=}:0:0"
+	done
+}
+
 @test "any other mode is meant, with a warning if it closes; dir lines and images always apply" {
 	needs_root
 	base_tree
 	mkdir -p o/{etc,tmp,root}
 	chmod 700 o/etc && chmod 750 o/root && chown 5 o/tmp
 	said=$(vcpio write -q base o -o out 2>&1)
-	contains "$said" "o: closes /etc, which base has open to all: 0755 becomes 0700"
+	contains "$said" "o: closes /etc, which was open to all: 0755 becomes 0700"
 	contains "$said" "closes /tmp"
 	equal "$(wc -l <<<"$said") $(modes_in out etc root tmp)" "2 700:0:0 750:0:0 755:5:0"
 	echo "dir /tmp 755 0 0" >list
@@ -235,11 +290,11 @@ modes_in() (
 	text_file base/home x && chown 1000:1000 base/home
 	text_file hosts/a/own a
 	text_file hosts/a/other a
-	chown -R 1000:1000 hosts/a && chown 7:7 hosts/a/other
+	chown -R 1000:1000 hosts/a && chown 7:1000 hosts/a/other
 	text_file data/b/name b
 	printf 'layer data/${HOST}\ndir /${HOST} 755 0 0\n' >hosts/b
 	HOST=wrong mounted --each hosts base
-	equal "$(modes_in mnt/a/initramfs.cpio own other home usr/bin/chage)" "644:0:0 644:7:7 644:1000:1000 2755:0:42"
+	equal "$(modes_in mnt/a/initramfs.cpio own other home usr/bin/chage)" "644:0:0 644:7:1000 644:1000:1000 2755:0:42"
 	equal "$(names_in mnt/b/initramfs.cpio | xargs)" "b home name usr usr/bin usr/bin/chage"
 	stop
 	mounted --each hosts --owner keep base
@@ -262,4 +317,6 @@ modes_in() (
 		done
 	done
 	equal "$(vcpio write -q --owner 0:42 tree -o out 2>&1)" ""
+	images tar top.tar .wh.chage
+	equal "$(vcpio write -q --flatten --owner 0:0 image top.tar -o out 2>&1)" ""
 }

@@ -230,7 +230,7 @@ errors() {
 	equal "$(json image)" '1 {"errors":[{"severity":"error","code":"entry-fault","name":"no/\"\n","message":"no/\"\n is dropped: its folder does not exist at that point"}],"warnings":[{"severity":"warning","code":"no-init","name":"init","message":"there is no executable /init"}]}'
 	FILTER='[.errors[] | .name, .message]'
 	head -c 50 raw >>image
-	equal "$(json image | cut -d, -f3-)" '"","image: at byte 228: cut short inside an entry"]'
+	equal "$(json image | cut -d, -f3-)" '"","image: at byte 352: cut short inside an entry"]'
 	contains "$(json absent)" '1 ["","absent: '
 	calls newc 100644:no/X 0:TRAILER!!! | tr X '\377' >image
 	contains "$(exits 1 vcpio verify --json image 2>&1)" '"name": "no/\udcff", '

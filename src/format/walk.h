@@ -25,6 +25,7 @@ struct cpio_member {
 	/* Offsets in the image or, if `packed`, in the unpacked segment. */
 	uint64_t offset, data_offset;
 	bool packed;
+	bool is_reowned; /* for whoever changes the header: it is set-ID, and has a new owner */
 };
 
 /* Every callback is optional. Arguments last until it returns; a negative errno ends the walk. */

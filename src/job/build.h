@@ -25,8 +25,7 @@ int builder_open(struct builder *builder, const char *output, struct error *err)
 /* Makes *path canonical. It must be a folder. */
 int builder_resolve_folder(struct builder *builder, const char **path, struct error *err);
 
-/* Warns of each option about folders, lists or installed files that no source of these trees uses.
- */
+/* Warns of each option about folders, lists or installed files that these trees do not use. */
 void builder_warn_of_options(const struct builder *builder, struct tree *const *trees,
 			     size_t count);
 

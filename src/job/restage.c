@@ -3,9 +3,6 @@
 #include "base/text.h"
 #include "job/build.h"
 
-/* The level of mkinitramfs. */
-#define ZSTD_AS_GENERATED "zstd:9"
-
 /* The compression of the last image among `paths` that has any, or NULL. */
 static int find_codec(const string_array *paths, const struct codec **codec, struct error *err)
 {
@@ -60,8 +57,8 @@ static int choose_compression(const struct request *request, struct compression 
 	if ((codec != &codec_zstd && codec != &codec_xz && codec != &codec_lz4) ||
 	    !is_installed(codec->name))
 		codec = &codec_gzip;
-	return compression_parse(codec == &codec_zstd ? ZSTD_AS_GENERATED : codec->name,
-				 compression, err);
+	*compression = compression_of(codec);
+	return 0;
 }
 
 /* A run that has replaced the image has done its job, even if its flush then failed. */

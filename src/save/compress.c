@@ -21,6 +21,8 @@ struct compressor_run {
 	int pump_result;
 };
 
+/* The level of mkinitramfs. At the usual one, an image would grow although it has lost files. */
+#define ZSTD_AS_GENERATED 9
 #define PIPE_SIZE ((int)MIB)
 
 static const struct compressor {
@@ -72,7 +74,10 @@ struct compression compression_of(const struct codec *codec)
 	while (compressor < &compressors[COUNT_OF(compressors) - 1] &&
 	       strcmp(compressor->codec->name, codec->name) != 0)
 		compressor++;
-	return (struct compression){ .compressor = compressor, .level = compressor->usual };
+	return (struct compression){ .compressor = compressor,
+				     .level = compressor->codec == &codec_zstd
+						      ? ZSTD_AS_GENERATED
+						      : compressor->usual };
 }
 
 const struct codec *compression_codec(const struct compression *compression)

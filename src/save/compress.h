@@ -12,7 +12,7 @@ struct compression {
 /* NAME or NAME:LEVEL. */
 int compression_parse(const char *text, struct compression *compression, struct error *err);
 
-/* The usual way to write what `codec` reads. */
+/* How the generators of images write what `codec` reads. */
 struct compression compression_of(const struct codec *codec);
 const struct codec *compression_codec(const struct compression *compression);
 

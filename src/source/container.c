@@ -14,13 +14,6 @@ void container_release(struct container *container)
 	free(container);
 }
 
-void container_tell(const struct container *container, const char *label, struct diagnostics *sink)
-{
-	array_each(kept, &container->diagnostics.kept)
-		diagnose(sink, kept->severity, kept->code, kept->name, "%s: %s", label,
-			 kept->message);
-}
-
 int container_check_limits(const struct container *container, size_t count, struct error *err)
 {
 	if (count >= ENTRIES_MAX || container->arena.size > CONTAINER_NAMES_MAX)
@@ -83,7 +76,10 @@ int loader_need_container(struct loader *loader, struct found *found, struct lay
 				 : container_read(found, kind, loader->recipe, &layer->container,
 						  loader->err);
 
-	if (r == 0)
-		container_tell(layer->container, layer->label, &loader->stack->diagnostics);
-	return r;
+	if (r != 0)
+		return r;
+	array_each(kept, &layer->container->diagnostics.kept)
+		diagnose(&loader->stack->diagnostics, kept->severity, kept->code, kept->name,
+			 "%s: %s", layer->label, kept->message);
+	return 0;
 }

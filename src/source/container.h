@@ -39,8 +39,5 @@ struct container {
 void container_release(struct container *container);
 DEFINE_AUTO(container, container_release)
 
-/* Passes its diagnostics on, as those of the source `label`. */
-void container_tell(const struct container *container, const char *label, struct diagnostics *sink);
-
 /* Fails if `count` entries, or the names in its arena, are past the limits. */
 int container_check_limits(const struct container *container, size_t count, struct error *err);

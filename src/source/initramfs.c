@@ -177,11 +177,8 @@ static int begin_member(void *context, const struct cpio_member *member, struct 
 	flattener->member.header.gid = node.gid;
 	flattener->member.header.mtime = node.mtime;
 	flattener->is_excluded = is_excluded(flattener->recipe, member);
-	if (node.flags & NODE_REOWNED && !flattener->is_excluded)
-		diagnose_warning(&flattener->initramfs->container.diagnostics, "set-id-owner",
-				 member->name, "%s" REOWNED_WARNING, member->name);
+	flattener->member.is_reowned = node.flags & NODE_REOWNED;
 	flattener->is_stored =
-
 		has_data && member->packed && (!flattener->is_excluded || is_linked_file(header));
 	flattener->sum = 0;
 	if (!flattener->is_stored && !(has_data && header->has_check))
@@ -253,8 +250,7 @@ static int index_input(struct initramfs *initramfs, const struct cpio_input *inp
 		return r;
 	error_cleanup(err);
 	initramfs->members.count = initramfs->segments.count = 0;
-	/* Nothing is going to be cloned from the spool, so it need take no room beside the output.
-	 */
+	/* Nothing is cloned from this spool, so it need take no room beside the output. */
 	if (recipe->repacks)
 		own.spool.folder = NULL;
 	visitor.member = begin_member;
@@ -324,8 +320,7 @@ int layer_flatten(struct layer *layer, const struct recipe *recipe, const char *
 	int r;
 	LOCKED(&initramfs->lock);
 
-	/* The owner is the one that the image was loaded with, which a `layer` line may have given.
-	 */
+	/* The image keeps the owner that it was loaded with, which may be a `layer` line's. */
 	rules.owner = found.key.owner;
 	own.rules = &rules;
 	found.key.flattens = true;
@@ -336,6 +331,6 @@ int layer_flatten(struct layer *layer, const struct recipe *recipe, const char *
 	}
 	layer->initramfs = (const struct initramfs *)initramfs->flat;
 	diagnose_note(diagnostics, "flattened", "", "%s: " FLATTENED "%s", layer->label, reason);
-	container_tell(initramfs->flat, layer->label, diagnostics);
+
 	return 0;
 }

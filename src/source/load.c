@@ -1,6 +1,8 @@
 /* Finds out what each source is, and has the loader of that kind make a layer of it. */
 #include <string.h>
 
+#include "base/io.h"
+#include "base/text.h"
 #include "source/kind.h"
 #include "source/oci/manifest.h"
 
@@ -42,21 +44,51 @@ static int describe_file(struct loader *loader, struct found *found)
 	return 0;
 }
 
+static bool has_file(const char *folder, const char *name)
+{
+	char path[PATH_MAX];
+
+	return snprintf(path, sizeof(path), "%s/%s", folder, name) < PATH_MAX &&
+	       access(path, F_OK) == 0;
+}
+
+/* Two other forms of an image would be packed as the blobs that they are. */
+static int refuse_other_image(const char *folder, struct error *err)
+{
+	AUTO_FREE char *path =
+		has_file(folder, DOCKER_MANIFEST) ? path_join(folder, "version") : NULL;
+	AUTO(array) byte_array version = { 0 };
+	struct stat st;
+
+	if (path && has_file(folder, "repositories"))
+		return error_set(err, -EMEDIUMTYPE,
+				 "%s: is an unpacked tar of docker save; give the tar itself",
+				 folder);
+	if (path && stat(path, &st) == 0 && S_ISREG(st.st_mode) && st.st_size < NAME_MAX &&
+	    io_read_file(path, &version) == 0 &&
+	    text_starts_with(version.items, "Directory Transport"))
+		return error_set(
+			err, -EMEDIUMTYPE,
+			"%s: is an image in the dir: form of skopeo; copy it to an oci: one",
+			folder);
+	return 0;
+}
+
 /* A folder that is an OCI layout is found as its index. The marker is tracked, and not read. */
 static int find_in_folder(struct loader *loader, struct found *found)
 {
 	AUTO_FREE char *marker = path_join(found->location, OCI_MARKER);
 	AUTO_FREE char *index = path_join(found->location, OCI_INDEX);
-	AUTO_FREE char *blobs = path_join(found->location, OCI_BLOBS);
+
 	struct tracked *tracked = &loader->stack->tracked;
 	const char *const paths[] = { marker, index };
-	bool has_marker;
+	bool has_marker = has_file(found->location, OCI_MARKER);
 
-	if (!marker || !index || !blobs)
+	if (!marker || !index)
 		return error_memory(loader->err);
-	has_marker = access(marker, F_OK) == 0;
-	if (!has_marker && (access(index, F_OK) < 0 || access(blobs, F_OK) < 0))
-		return 0;
+	if (!has_marker &&
+	    !(has_file(found->location, OCI_INDEX) && has_file(found->location, OCI_BLOBS)))
+		return refuse_other_image(found->location, loader->err);
 	found->format = FORMAT_LAYOUT;
 	found->key.folder = found->location;
 	for (size_t i = !has_marker; i < COUNT_OF(paths); i++) {
@@ -90,7 +122,15 @@ static int find_by_path(struct loader *loader, const struct source *source, stru
 		error_cleanup(loader->err);
 		return 0;
 	}
+	if (r == -ENOENT &&
+	    (text_starts_with(source->label, "oci") || text_starts_with(source->label, "docker")) &&
+	    strchr(source->label, ':'))
+		return error_set(loader->err, r,
+				 "%s: does not exist; give an image as a path, with no transport "
+				 "of skopeo before it",
+				 source->label);
 	if (r == -EIO)
+
 		return remote_explain_failure(path, r, loader->err);
 	if (r < 0)
 		return r;

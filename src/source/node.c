@@ -15,7 +15,10 @@ static void set_owner(struct node *node, const struct owner *owner, bool minds_s
 		node->gid = owner->gid;
 	} else if (owner->rule == OWNER_MAPPED) {
 		node->uid = uid == owner->uid || uid == owner->child_uid ? 0 : uid;
-		node->gid = gid == owner->gid || gid == owner->child_gid ? 0 : gid;
+		node->gid =
+			gid == owner->gid || (uid == owner->child_uid && gid == owner->child_gid)
+				? 0
+				: gid;
 	}
 	if (minds_set_id && owner->rule == OWNER_FIXED && S_ISREG(node->mode) &&
 	    ((node->mode & S_ISUID && node->uid != uid) ||

@@ -12,7 +12,8 @@ enum owner_rule {
 struct owner {
 	enum owner_rule rule;
 	uint32_t uid, gid;
-	uint32_t child_uid, child_gid; /* are mapped as well: those of a child under --each, or 0 */
+	/* Of a child under --each, or 0. That user is mapped too, and on their files that group. */
+	uint32_t child_uid, child_gid;
 };
 
 enum mtime_rule {

@@ -20,6 +20,8 @@ typedef ARRAY(struct layer_item) item_array;
 struct removal {
 	const char *name;
 	bool is_opaque; /* only what is in it goes */
+	bool follows;   /* it is opaque, and the tar has no entry that would replace a symlink there
+			 */
 };
 
 typedef ARRAY(struct removal) removal_array;

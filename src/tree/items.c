@@ -1,5 +1,8 @@
 /* Laying a folder, a list or a tar over the tree. */
 #include "tree/merger.h"
+#include "tree/unpack.h"
+
+#define HOME_NAME "root"
 
 /* A node, and what it holds if it is a folder on the disk. */
 struct arrival {
@@ -100,9 +103,9 @@ static int describe_folder(struct placer *placer, struct dentry *folder,
 	} else if (meets && old->mode & S_IXOTH && old->mode & ~node->mode & S_IRWXO &&
 		   dentry_path(folder, path)) {
 		diagnose_warning(placer->merger->diagnostics, "folder-closed", path,
-				 "%s: closes /%s, which %s has open to all: %04o becomes %04o",
-				 placer->fs->from.label, path, folder->from.label,
-				 old->mode & ALLPERMS, node->mode & ALLPERMS);
+				 "%s: closes /%s, which was open to all: %04o becomes %04o",
+				 placer->fs->from.label, path, old->mode & ALLPERMS,
+				 node->mode & ALLPERMS);
 	}
 	folder->inode->node = node ?: old;
 	folder->from = placer->fs->from;
@@ -212,9 +215,28 @@ static int add_item(struct placer *placer, const struct layer_item *item)
 	return fill_folder(placer, &fs->root, item->below);
 }
 
+/* An image without /root leaves the kernel's, which a layer over that may only pass through. */
+static int keep_kernels_home(struct placer *placer, const struct layer *layer)
+{
+	const struct node *kernels = builtin_folder_above(HOME_NAME "/");
+	struct dentry *home = rootfs_child(placer->fs, &placer->fs->root, HOME_NAME);
+	struct arrival arrival = { .node = home ? home->inode->node : NULL, .passes = true };
+
+	if (!dentry_is(home, S_IFDIR) || !is_as_made(arrival.node))
+		return 0;
+	array_each(item, &layer->items)
+		if (!item->passes && strcmp(item->name, HOME_NAME) == 0)
+			return 0;
+	home->inode->node = kernels;
+	return describe_folder(placer, home, &arrival);
+}
+
 int merge_items(struct merger *merger, const struct layer *layer)
 {
 	struct placer placer = { .merger = merger, .fs = merger->fs };
+	struct rootfs *fs = merger->fs;
+	bool lacks_home = merger->tree->stack->layers.items[0].initramfs &&
+			  !rootfs_child(fs, &fs->root, HOME_NAME);
 	int r = merge_removals(merger, layer);
 
 	for (size_t i = 0; r == 0 && i < layer->items.count; i++)
@@ -225,5 +247,5 @@ int merge_items(struct merger *merger, const struct layer *layer)
 		r = place(&placer, &placer.deferred.items[i]);
 	}
 	free(placer.deferred.items);
-	return r;
+	return r == 0 && lacks_home ? keep_kernels_home(&placer, layer) : r;
 }

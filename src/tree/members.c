@@ -13,6 +13,7 @@ struct member_merger {
 	struct unpack unpack;
 	dentry_array trail;
 	struct table passed; /* the inodes in route->passed */
+	bool has_followed;   /* the member in hand has led through a symlink */
 };
 
 static bool is_earlier(const struct rootfs *fs, const struct dentry *dentry)
@@ -28,6 +29,23 @@ static int note_entered(struct member_merger *members, const struct inode *folde
 		       : set_add(&members->merger->tree->entered, (uintptr_t)folder);
 }
 
+/* Records that this image has to be flattened if the name is removed. `dentry` may be NULL. */
+static void mark(struct member_merger *members, struct dentry *dentry)
+{
+	struct rootfs *fs = members->fs;
+	struct image_mark *made;
+
+	if (!dentry || !members->merger->may_remove || members->unpack.flattens ||
+	    (dentry->images && dentry->images->layer == fs->from.layer))
+		return;
+	made = arena_new(&fs->arena, struct image_mark);
+	fs->lacks_memory |= !made;
+	if (!made)
+		return;
+	*made = (struct image_mark){ .layer = fs->from.layer, .next = dentry->images };
+	dentry->images = made;
+}
+
 /* Notes the folders and symlinks on a member's way that this initramfs does not make for itself. */
 static int note_trail(struct member_merger *members)
 {
@@ -37,7 +55,8 @@ static int note_trail(struct member_merger *members)
 				   (is_earlier(members->fs, dentry) ||
 				    dentry->inode->node == members->merger->implied);
 
-		dentry->images |= layer_bit(members->fs->from.layer);
+		mark(members, dentry);
+		members->has_followed |= dentry_is(dentry, S_IFLNK);
 		if (is_borrowed && !set_has(&members->passed, (uintptr_t)dentry->inode) &&
 		    (set_add(&members->passed, (uintptr_t)dentry->inode) < 0 ||
 		     array_push(&members->route->passed, binding_of(dentry)) < 0 ||
@@ -148,8 +167,9 @@ static int apply(struct member_merger *members, const struct cpio_member *member
 	if (unpack_apply(&members->unpack, member, step, &made) < 0 ||
 	    (made && made->folder && note_entered(members, made->folder) < 0))
 		return error_memory(merger->err);
+	mark(members, made);
 	if (made)
-		made->images |= layer_bit(members->fs->from.layer);
+		made->from.through_symlink |= members->has_followed;
 	remark_on(members, member, step->fault);
 	if (unpack_drops(step->fault)) {
 		merger->tree->stack->layers.items[members->fs->from.layer - 1].drops_members = true;
@@ -178,6 +198,7 @@ static int add_member(struct member_merger *members, const struct cpio_member *m
 	struct unpack_step step;
 	bool lacked_folder;
 
+	members->has_followed = false;
 	unpack_foresee(&members->unpack, member, &step);
 	lacked_folder =
 		step.fault == UNPACK_NO_PARENT && !step.existing && imply_folder(members, member);
@@ -185,8 +206,7 @@ static int add_member(struct member_merger *members, const struct cpio_member *m
 		unpack_foresee(&members->unpack, member, &step);
 	if (note_trail(members) < 0)
 		return error_memory(members->merger->err);
-	if (step.existing)
-		step.existing->images |= layer_bit(members->fs->from.layer);
+	mark(members, step.existing);
 	if (step.fault == UNPACK_KILLS_SYMLINK && is_earlier(members->fs, step.existing))
 		return note_unplaced(members, member, FATE_THROUGH, step.existing);
 	if (step.existing && is_earlier(members->fs, step.symlink) && !member->packed) {

@@ -10,13 +10,16 @@ struct merger {
 	struct diagnostics *diagnostics;
 	const struct node *implied; /* a folder that no source describes */
 	struct table early;         /* of early_file: what an initramfs last said of each dentry */
-	/* For each layer that is forwarded, but has what a whiteout removes: why, or else NULL. */
+	/* For each layer that is forwarded, but has a name that is removed: why, or else NULL. */
 	const char **struck;
+	bool may_remove; /* there is a whiteout or an --exclude */
 	struct error *err;
 };
 
 /* Applies a layer's whiteouts, before its items. */
 int merge_removals(struct merger *merger, const struct layer *layer);
+/* After the layers, applies --exclude to the places that names have come to through symlinks. */
+int merge_excludes(struct merger *merger);
 /* Applies the whiteouts of layer number `layer` to what the lists below it have wanted. */
 void merge_removals_of_needs(struct merger *merger, unsigned layer);
 int merge_items(struct merger *merger, const struct layer *layer);

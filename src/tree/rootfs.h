@@ -32,6 +32,12 @@ struct inode {
 	struct provenance graft_from;
 };
 
+/* A forwarded layer with a member that has had some name, or has passed it. */
+struct image_mark {
+	unsigned layer;
+	const struct image_mark *next;
+};
+
 struct dentry {
 	struct dentry *parent;
 	struct inode *folder; /* the parent's inode when this was made */
@@ -39,19 +45,12 @@ struct dentry {
 	const char *name;
 	struct inode *inode; /* NULL once unlinked */
 	struct provenance from;
-	/* layer_bit() of each forwarded layer with a member that has had this name, or passed it.
-	 */
-	uint64_t images;
+	const struct image_mark
+		*images;      /* the latest first; kept only if anything may be removed */
 	uint64_t followed_in; /* for a symlink: the last lookup that went through it */
 };
 
 typedef ARRAY(struct dentry *) dentry_array;
-
-/* Layers that share a bit are only flattened together, where one of them would do. */
-static inline uint64_t layer_bit(unsigned layer)
-{
-	return (uint64_t)1 << layer % 64;
-}
 
 /* Must not be moved. */
 struct rootfs {

@@ -12,7 +12,7 @@
  * 2. A later name replaces only that name, and a later folder goes through an earlier symlink
  *    (items.c). A scanned folder is attached whole, as a graft, and only the names that another
  *    layer touches get a dentry. So a small layer over a large one costs little. A tar's whiteouts
- *    come before its names (removals.c); if one strikes an initramfs, that is flattened.
+ *    come before its names (removals.c); an initramfs that loses a name is flattened.
  * 3. What ls needs is placed last, as one more layer, and gives way to the user's files (needs.c).
  * 4. Of each early file, the version that the kernel is to load is noted (early.c).
  *
@@ -96,6 +96,19 @@ static void merger_cleanup(struct merger *merger)
 	table_cleanup(&merger->early);
 }
 
+static int add_needs(struct merger *merger)
+{
+	const struct stack *stack = merger->tree->stack;
+	int r;
+
+	merger->fs->from = (struct provenance){ .label = stack->wants.items[0].label,
+						.layer = stack->layers.count + 1 };
+	r = merge_needs(merger, merger->tree->needs);
+	for (unsigned layer = 1; r == 0 && layer <= stack->layers.count; layer++)
+		merge_removals_of_needs(merger, layer);
+	return r;
+}
+
 static int merge_once(struct tree *tree, const struct recipe *recipe, const char **struck,
 		      struct error *err)
 {
@@ -109,6 +122,7 @@ static int merge_once(struct tree *tree, const struct recipe *recipe, const char
 				 .diagnostics = &stack->diagnostics,
 				 .implied = implied,
 				 .struck = struck,
+				 .may_remove = recipe->rules->excludes.count > 0,
 				 .err = err };
 	size_t count = stack->layers.count;
 	int r = 0;
@@ -118,6 +132,8 @@ static int merge_once(struct tree *tree, const struct recipe *recipe, const char
 		return error_memory(err);
 	*implied = (struct node){ .name = "", .mode = S_IFDIR | 0755 };
 	node_set_mtime(implied, 0, recipe->rules);
+	array_each(layer, &stack->layers)
+		merger.may_remove |= layer->removals && layer->removals->count > 0;
 	/* Until a source describes it, the root is a folder like any that is only implied. */
 	fs->root_inode.node = implied;
 	fs->root.from.label =
@@ -129,13 +145,10 @@ static int merge_once(struct tree *tree, const struct recipe *recipe, const char
 		r = layer->initramfs ? merge_members(&merger, layer->initramfs, &tree->routes[i])
 				     : merge_items(&merger, layer);
 	}
-	if (r == 0 && tree->needs) {
-		fs->from = (struct provenance){ .label = stack->wants.items[0].label,
-						.layer = count + 1 };
-		r = merge_needs(&merger, tree->needs);
-		for (unsigned layer = 1; r == 0 && layer <= count; layer++)
-			merge_removals_of_needs(&merger, layer);
-	}
+	if (r == 0)
+		r = merge_excludes(&merger);
+	if (r == 0 && tree->needs)
+		r = add_needs(&merger);
 	if (r == 0)
 		r = early_gather(&merger);
 	if (r < 0)

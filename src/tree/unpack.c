@@ -257,6 +257,7 @@ static struct node *node_of(struct unpack *unpack, const struct cpio_member *mem
 	}
 	if (unpack->flattens && (newc_can_link(header) || inode->links > 1))
 		node_link(node, inode);
+	node->flags |= member->is_reowned ? NODE_REOWNED : 0;
 	node->mode = header->mode;
 	node->uid = header->uid;
 	node->gid = header->gid;

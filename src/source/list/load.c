@@ -183,7 +183,6 @@ static int add_to_layer(struct loader *loader, const struct placed *placed, stru
 		.below = placed->below,
 		.line = placed->item->line,
 		.passes = placed->item->is_tree,
-
 	};
 
 	return item.name && array_push(&layer->items, item) == 0 ? 0 : error_memory(loader->err);

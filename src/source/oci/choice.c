@@ -38,9 +38,12 @@ static bool name_fits(const char *name, const char *word)
 /* The system and the variant may be left out. */
 static bool platform_fits(const char *platform, const char *word)
 {
-	return platform && (path_is_within(platform, word) ||
-			    (text_starts_with(platform, "linux/") &&
-			     path_is_within(platform + strlen("linux/"), word)));
+	if (platform && !text_starts_with(word, "linux") && text_starts_with(platform, "linux/"))
+		platform += strlen("linux/");
+	/* arm64 is v8 unless it says otherwise. */
+	return platform &&
+	       (path_is_within(platform, word) ||
+		(text_starts_with(word, platform) && equal(word + strlen(platform), "/v8")));
 }
 
 static bool word_fits(const struct oci_image *image, const char *word, bool is_exact)
@@ -94,14 +97,15 @@ static struct fitting fitting_of(const oci_image_array *images, const char *choi
 	return fitting;
 }
 
-/* Writes the shortest choice that takes this image and no other. */
-static void put_choice(FILE *out, const oci_image_array *images, const struct oci_image *image)
+/* Writes a short choice that takes this image and no other. */
+static void put_choice(FILE *out, const oci_image_array *images, const struct oci_image *image,
+		       bool with_platform)
 {
 	const char *name = image->name ?: "", *platform = image->platform ?: "";
 	char choice[PATH_MAX];
 
 	snprintf(choice, sizeof(choice), "%s", name);
-	if (!*choice || fitting_of(images, choice, true).has_several)
+	if (!*choice || with_platform || fitting_of(images, choice, true).has_several)
 		snprintf(choice, sizeof(choice), "%s%s%s", name, *name && *platform ? "@" : "",
 			 platform);
 	if (!*choice || fitting_of(images, choice, true).has_several)
@@ -121,7 +125,7 @@ static int refuse(const oci_image_array *images, const char *choice, bool has_no
 	array_each(image, images)
 		if ((has_none || oci_image_fits(image, choice, false)) && count++ < LISTED_MAX) {
 			fputs(count > 1 ? ", " : "", out);
-			put_choice(out, images, image);
+			put_choice(out, images, image, has_none);
 		}
 	if (count > LISTED_MAX)
 		fprintf(out, " and %zu more", count - LISTED_MAX);
@@ -149,6 +153,11 @@ int oci_choose(const oci_image_array *images, const char *choice, struct diagnos
 	if (fitting.has_several)
 		diagnose_note(diagnostics, "native-platform", "",
 			      "has several platforms, and this machine's %s is taken",
+			      (*result)->platform);
+	else if (!choice && (*result)->platform &&
+		 !platform_fits((*result)->platform, NATIVE_PLATFORM))
+		diagnose_note(diagnostics, "foreign-platform", "",
+			      "is for %s, which is not this machine's platform",
 			      (*result)->platform);
 	return 0;
 }

@@ -5,6 +5,8 @@
 
 #define READ_STEP (64 * KIB)
 
+#define FOLLOWED_TOO_LONG "with symlinks followed, the name is longer than 4095 bytes"
+
 #define WHITEOUT ".wh."
 #define OPAQUE ".wh..wh..opq"
 /* Other names that begin like this are the housekeeping of aufs. */
@@ -132,30 +134,6 @@ static int describe_link(struct unpacker *unpacker, const struct tar_entry *entr
 	return 0;
 }
 
-/* A whiteout removes only what is below its own layer, wherever it stands in that. */
-static int add_whiteout(struct unpacker *unpacker, char *path)
-{
-	char *leaf = (char *)path_name(path);
-	struct removal removal = { .name = path, .is_opaque = strcmp(leaf, OPAQUE) == 0 };
-	const char *victim = removal.is_opaque ? "" : leaf + strlen(WHITEOUT);
-	struct tar_name *name;
-
-	if (!removal.is_opaque && text_starts_with(leaf, RESERVED))
-		return 0;
-	if (!removal.is_opaque && strlen(victim) <= 2 && strspn(victim, ".") == strlen(victim))
-		return refuse(unpacker, path, "is a whiteout that names no file");
-	memmove(leaf, victim, strlen(victim) + 1);
-	if (!unpacker->is_image) {
-		path_tidy(path, path);
-		return array_push(&unpacker->removals, removal) < 0 ? error_memory(unpacker->err)
-								    : 0;
-	}
-	name = (removal.is_opaque ? tar_names_follow : tar_names_find)(&unpacker->names, path);
-	if (name)
-		tar_names_prune(&unpacker->names, name, !removal.is_opaque);
-	return 0;
-}
-
 static int fail_to_reach(const struct unpacker *unpacker, const char *name, int result)
 {
 	if (result == -ENOMEM)
@@ -164,6 +142,51 @@ static int fail_to_reach(const struct unpacker *unpacker, const char *name, int 
 		return error_set(unpacker->err, result,
 				 "has more than %d entries, or endless symlinks", ENTRIES_MAX);
 	return error_set(unpacker->err, -EEXIST, "%s lies below what is not a folder", name);
+}
+
+/* Keeps a plain tar's whiteout for the merge, with the tar's own symlinks on its way followed. */
+static int keep_removal(struct unpacker *unpacker, char *path, bool is_opaque)
+{
+	struct removal removal = { .name = path, .is_opaque = is_opaque };
+	AUTO_FREE char *followed = NULL;
+	char room[PATH_MAX];
+	struct tar_name *folder;
+	int r = tar_names_folder(&unpacker->names, path, true, &folder);
+
+	if (r == -ENOMEM || r == -E2BIG)
+		return fail_to_reach(unpacker, path, r);
+	if (r > 0 && !tar_name_path(folder, room))
+		return refuse(unpacker, path, FOLLOWED_TOO_LONG);
+	if (r > 0) {
+		followed = path_join(tar_name_path(folder, room), path_name(path));
+		removal.name = path =
+			followed ? arena_string(&unpacker->container->arena, followed) : NULL;
+	}
+	if (!path || array_push(&unpacker->removals, removal) < 0)
+		return error_memory(unpacker->err);
+	path_tidy(path, path);
+	return 0;
+}
+
+/* A whiteout removes only what is below its own layer, wherever it stands in that. */
+static int add_whiteout(struct unpacker *unpacker, char *path)
+{
+	char *leaf = (char *)path_name(path);
+	bool is_opaque = strcmp(leaf, OPAQUE) == 0;
+	const char *victim = is_opaque ? "" : leaf + strlen(WHITEOUT);
+	struct tar_name *name;
+
+	if (!is_opaque && text_starts_with(leaf, RESERVED))
+		return 0;
+	if (!is_opaque && strlen(victim) <= 2 && strspn(victim, ".") == strlen(victim))
+		return refuse(unpacker, path, "is a whiteout that names no file");
+	memmove(leaf, victim, strlen(victim) + 1);
+	if (!unpacker->is_image)
+		return keep_removal(unpacker, path, is_opaque);
+	name = (is_opaque ? tar_names_follow : tar_names_find)(&unpacker->names, path);
+	if (name)
+		tar_names_prune(&unpacker->names, name, !is_opaque);
+	return 0;
 }
 
 bool unpacker_excludes(const struct unpacker *unpacker, const char *path, bool is_folder)
@@ -179,8 +202,7 @@ static int judge_exclusion(struct unpacker *unpacker, struct tar_name *name, boo
 	const char *path = name->is_indirect ? tar_name_path(name, room) : name->spelling;
 
 	if (!path)
-		return refuse(unpacker, name->spelling,
-			      "with symlinks followed, the name is longer than 4095 bytes");
+		return refuse(unpacker, name->spelling, FOLLOWED_TOO_LONG);
 	name->is_excluded = unpacker_excludes(unpacker, path, is_folder) ||
 			    (name->is_indirect &&
 			     recipe_excludes_whole(unpacker->recipe, name->spelling, is_folder));

@@ -7,6 +7,7 @@
 #define SIZE_AT 124
 #define SIZE_SIZE 12
 #define TYPE_AT 156
+#define ACL_KEY " SCHILY.acl.access="
 
 /* Reads the number that begins a field, which need not end in a NUL. False if none does. */
 static bool read_number(const char *field, size_t size, int base, int64_t *number)
@@ -18,6 +19,17 @@ static bool read_number(const char *field, size_t size, int base, int64_t *numbe
 	return end != text;
 }
 
+/* GNU tar has the mask in the header's mode already, but bsdtar has the group's own entry there. */
+static mode_t masked_by(const char *acl, size_t size)
+{
+	const char *mask = memmem(acl, size, "mask::", strlen("mask::"));
+	mode_t masked = 0;
+
+	for (size_t i = 0; mask && i < 3 && mask + strlen("mask::") + i < acl + size; i++)
+		masked |= mask[strlen("mask::") + i] == '-' ? S_IRGRP >> i : 0;
+	return masked;
+}
+
 /* Each record is "LENGTH KEY=VALUE\n". An empty value takes a global one back. */
 static void read_records(const char *bytes, size_t size, struct pax_values *pax)
 {
@@ -27,9 +39,13 @@ static void read_records(const char *bytes, size_t size, struct pax_values *pax)
 	     read_number(bytes, size, 10, &length) && length > 0 && (uint64_t)length <= size;
 	     bytes += length, size -= length) {
 		const char *key = memchr(bytes, ' ', length);
+		size_t left = key ? bytes + length - key : 0;
+
+		if (left > strlen(ACL_KEY) && memcmp(key, ACL_KEY, strlen(ACL_KEY)) == 0)
+			pax->masked = masked_by(key, left);
 
 		for (size_t i = 0; key && i < PAX_KEYS; i++) {
-			size_t left = bytes + length - key, skipped = strlen(keys[i]);
+			size_t skipped = strlen(keys[i]);
 
 			if (left > skipped && memcmp(key, keys[i], skipped) == 0)
 				pax->has[i] = read_number(key + skipped, left - skipped, 10,
@@ -58,7 +74,7 @@ void tar_headers_correct(const char *bytes, size_t size, struct pax_values *glob
 		size -= body;
 	}
 	if (size >= TAR_BLOCK && read_number(bytes + MODE_AT, MODE_SIZE, 8, &number))
-		entry->mode = (entry->mode & S_IFMT) | (number & ALLPERMS);
+		entry->mode = (entry->mode & S_IFMT) | (number & ALLPERMS & ~own.masked);
 	for (size_t i = 0; i < PAX_KEYS; i++)
 		if (global->has[i] && !own.has[i])
 			*fields[i] = global->values[i];

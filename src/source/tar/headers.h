@@ -1,6 +1,6 @@
 /*
  * What libarchive gets wrong, read from the bytes of an entry's headers. It ignores the values of a
- * global pax header, and takes the group's bits of the mode from an ACL.
+ * global pax header, and takes the group's bits of the mode from an ACL, whatever its mask.
  */
 #pragma once
 
@@ -16,6 +16,7 @@ enum pax_key {
 struct pax_values {
 	int64_t values[PAX_KEYS];
 	bool has[PAX_KEYS];
+	mode_t masked; /* the group's bits that the mask of an ACL takes away */
 };
 
 /* `bytes` begins with the entry's first header. `global` lasts from one entry to the next. */

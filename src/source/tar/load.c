@@ -8,6 +8,8 @@
 #include "source/oci/manifest.h"
 #include "source/tar/entries.h"
 
+#define DOCKER_ID_LENGTH 64
+
 struct blob {
 	const char *path; /* as the layout's folder has it */
 	struct file_image file;
@@ -93,6 +95,22 @@ static int compare_removals(const void *a, const void *b)
 	return strcmp(x->name, y->name) ?: x->is_opaque - y->is_opaque;
 }
 
+static int list_removals(struct tar *tar, struct unpacker *unpacker)
+{
+	array_sort(&unpacker->removals, compare_removals);
+	array_each(removal, &unpacker->removals) {
+		const struct tar_name *own = tar_names_find(&unpacker->names, removal->name);
+
+		if (tar->removals.count > 0 &&
+		    compare_removals(array_last(&tar->removals), removal) == 0)
+			continue;
+		removal->follows = removal->is_opaque && !(own && own->spelling);
+		if (array_push(&tar->removals, *removal) < 0)
+			return error_memory(unpacker->err);
+	}
+	return 0;
+}
+
 static int list_items(struct tar *tar, struct unpacker *unpacker)
 {
 	struct tar_names *names = &unpacker->names;
@@ -104,10 +122,7 @@ static int list_items(struct tar *tar, struct unpacker *unpacker)
 	for (size_t i = names->all.count; r == 0 && i > 0; i--)
 		r = add_item(tar, unpacker, names->all.items[i - 1]);
 	array_sort(&tar->items, compare_items);
-	tar->removals = unpacker->removals;
-	unpacker->removals = (removal_array){ 0 };
-	array_sort(&tar->removals, compare_removals);
-	return r;
+	return r < 0 ? r : list_removals(tar, unpacker);
 }
 
 static int add_layer(struct unpacker *unpacker, const struct oci_layer *layer)
@@ -218,7 +233,8 @@ static int is_image(struct tar_names *names, const struct oci_files *files, stru
 		return 1;
 	if (manifest || tar_names_find(names, "repositories"))
 		for (const struct tar_name *child = names->root.first; child; child = child->next)
-			if (tar_names_child(names, child, "layer.tar"))
+			if (strlen(child->leaf) == DOCKER_ID_LENGTH &&
+			    tar_names_child(names, child, "layer.tar"))
 				return manifest ? 1
 						: error_set(err, -EBADMSG,
 							    "is from docker save, but has no "

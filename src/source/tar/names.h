@@ -56,8 +56,7 @@ struct tar_name *tar_names_follow(struct tar_names *names, const char *path);
 void tar_names_touch(const struct tar_names *names, struct tar_name *name);
 /* Removes it, and all that is in it. */
 void tar_names_drop(struct tar_names *names, struct tar_name *name);
-/* Removes what the lower layers have given in it, and with `itself` the name too if it is theirs.
- */
+/* Removes what only the lower layers have given in it or, with `itself`, the name too. */
 void tar_names_prune(struct tar_names *names, struct tar_name *name, bool itself);
 
 /* Its name from the root, through no symlink, somewhere in `room`; NULL if that is too long. */
