@@ -32,7 +32,7 @@ real_image() {
 
 small_image() {
 	images tar "$2.tar" etc/ "etc/name=$2"
-	gzip -n "$2.tar"
+	gzip -nf "$2.tar"
 	images layout "$1" "$2" "$2.tar.gz"
 }
 
