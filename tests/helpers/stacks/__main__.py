@@ -28,6 +28,7 @@ import newc
 import pairs
 import spellings
 from nodes import EARLY, describe, differences, digest, walk
+from sources import Image
 from stack import Stack
 
 
@@ -44,9 +45,14 @@ def built(stacks, find_faults=Stack.faults):
             continue
         outcomes["refused" if stack.refusal else "built"] += 1
         if stack.model:
+            images = sum(isinstance(source, Image) for source in stack.sources)
+            outcomes["mixed"] += 0 < len(stack.model.flattened) < images
+            outcomes["removing"] += bool(stack.model.removed_data)
             yield stack
         shutil.rmtree(stack.name)
-    print(*(f"{name} {outcomes[name]}" for name in ("built", "refused", "wrong")))
+    print(
+        *(f"{name} {outcomes[name]}" for name in ("built", "refused", "mixed", "removing", "wrong"))
+    )
     if outcomes["wrong"]:
         sys.exit(1)
 
@@ -90,6 +96,7 @@ def spelt():
 def merged(seed, count, root, *options):
     stacks = (Stack.generate(seed, f"s{index}") for index in itertools.count())
     suitable = (s for s in stacks if s.keeps_to_itself() and s.model.early and not s.model.flaws)
+    suitable = filter(Stack.removes_only_its_own, suitable)
     # The winner has a root of each kind before it, and sources that name none after it.
     roots = [] if root == "none" else ["list", "image", root]
     roots += ["none"] * (int(count) - len(roots))
@@ -97,7 +104,7 @@ def merged(seed, count, root, *options):
     sources = [source for stack in chosen for source in stack.sources]
     paths = [path for stack in chosen for path in stack.paths]
     Path("all").mkdir()
-    whole = Stack("all", sources, paths, options)
+    whole = Stack("all", sources, paths, options, [p for s in chosen for p in s.excludes])
     assert whole.model, f"these stacks do not go together, since {whole.refusal}"
     if faults := whole.faults():
         sys.exit("\n".join([*faults, str(whole)]))

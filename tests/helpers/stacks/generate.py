@@ -4,8 +4,8 @@ import random
 import stat
 import struct
 
-from nodes import EARLY, Node
-from sources import Folder, GnuImage, Image, List, Segment, Tar, VcpioImage
+from nodes import EARLY, Node, parents
+from sources import OPAQUE, WHITEOUT, Folder, GnuImage, Image, List, Segment, Tar, VcpioImage
 
 NAMES = "abc"
 COMPRESSIONS = ["gzip", "zstd", "xz", "lz4"]
@@ -18,10 +18,6 @@ KINDS = {
     stat.S_IFIFO: 1,
     stat.S_IFSOCK: 1,
 }
-
-
-def parents(name):
-    return [name[:at] for at, letter in enumerate(name) if letter == "/"]
 
 
 def acpi_table(label):
@@ -42,6 +38,8 @@ class Generator:
         self.folders = [top]
         self.symlinks = []
         self.others = []
+        # Half of the stacks are mostly images, with something that has some of them flattened.
+        self.is_mixed = self.chance(0.5)
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -95,14 +93,24 @@ class Generator:
             node.device = self.random.randint(240, 254), self.random.randrange(300)
         elif node.is_folder and name.startswith(self.top):
             self.folders.append(name)
+        if node.is_folder and name and self.chance(0.3):
+            self.make_plain(node)
         if name and not node.is_folder and not node.is_symlink:
             self.others.append(name)
         return node
 
+    def make_plain(self, folder):
+        """As mkdir makes it, or nearly so."""
+        folder.mode = stat.S_IFDIR | self.random.choice([0o755, 0o755, 0o775, 0o775, 0o2755, 0o751])
+        folder.owner = self.random.choices([(0, 0), (0, 1), (1, 0)], [8, 1, 1])[0]
+
     def early_file(self):
         node = self.node(stat.S_IFREG)
         node.data = acpi_table(self.random.randbytes(4).hex().encode())
-        return f"{self.random.choice(EARLY)}{self.top}-{self.random.choice('aab')}", node
+        return self.early_name(), node
+
+    def early_name(self):
+        return f"{self.random.choice(EARLY)}{self.top}-{self.random.choice('aab')}"
 
     def entries(self, below_symlinks=False):
         """Without parents, but leaving room for them."""
@@ -181,18 +189,50 @@ class Generator:
                 if name.startswith(self.top)
             }
 
-    def tar(self):
-        entries = self.entries()
-        if self.chance(0.7):
+    def tar(self, whiteouts=0):
+        entries = {} if whiteouts and self.chance(0.3) else self.entries()
+        if entries and self.chance(0.7):
             entries = self.with_parents(entries)
-            if self.chance(0.6):
+            if self.chance(0.4):
+                self.make_plain(entries[""])
+            if self.chance(0.5):
                 del entries[""]
+        entries |= {self.whiteout(): Node(stat.S_IFREG | 0o644) for _ in range(whiteouts)}
         members, first_names = [], {}
         for name, node in sorted(entries.items()):
             first = first_names.setdefault(node, name)
             if node.kind != stat.S_IFSOCK:
                 members.append((self.spelt(name), node, self.spelt(first) * (first != name)))
         return Tar(members) if members else self.tar()
+
+    def whiteout(self):
+        """Mostly of a name that an earlier source may have, as given or through a symlink."""
+        known = self.random.choice([self.others] * 3 + [self.symlinks, self.folders[1:], []])
+        name = self.random.choice(known) if known else self.name()
+        if self.symlinks and self.chance(0.15):
+            name = f"{self.random.choice(self.symlinks)}/{self.random.choice(NAMES)}"
+        if self.has_early and self.chance(0.25):
+            name = self.early_name()
+        if self.chance(0.1):
+            name = self.random.choice(["", *parents(name)])
+        if not name or self.chance(0.6 if name in self.folders else 0.15):
+            return f"{name}/{OPAQUE}".lstrip("/")
+        folder, slash, last = name.rpartition("/")
+        return folder + slash + WHITEOUT + last
+
+    def tar_with_whiteouts(self):
+        return self.tar(self.random.choice([1, 1, 2, 3]))
+
+    def excludes(self):
+        if not self.chance(0.4 if self.is_mixed else 0.1):
+            return []
+        return [self.pattern() for _ in range(self.random.choice([1, 1, 2]))]
+
+    def pattern(self):
+        if self.has_early and self.chance(0.4):
+            return self.random.choice([self.early_name(), f"{self.top}-a", f"{self.top}/firmware"])
+        start = self.random.choices([f"{self.top}/", f"{self.top}/*/", ""], [6, 2, 1])[0]
+        return start + self.random.choice([*NAMES, *NAMES, "[wx]"]) + "/" * self.chance(0.15)
 
     def compression(self):
         return self.random.choice(COMPRESSIONS) if self.chance(0.4) else "raw"
@@ -231,7 +271,9 @@ class Generator:
         return members
 
     def image(self):
-        return Image([self.segment() for _ in range(1 + self.chance(0.15))])
+        segments = [self.segment() for _ in range(1 + self.chance(0.15))]
+        segments[-1].has_trailer |= segments[-1].compression == "raw" and self.chance(0.85)
+        return Image(segments)
 
     def gnu_image(self):
         return GnuImage(self.folder(), self.compression())
@@ -249,8 +291,11 @@ class Generator:
         return options
 
     def height(self):
-        return self.random.choice([1, 2, 2, 3, 3, 3, 4, 4, 5, 6])
+        return self.random.choice([1, 2, 2, 3, 3, 3, 4, 4, 5, 6]) + self.is_mixed
 
-    def source(self):
+    def source(self, below):
         makers = [self.folder, self.list, self.image, self.gnu_image, self.vcpio_image, self.tar]
-        return self.random.choices(makers, [5, 5, 8, 1, 1, 2])[0]()
+        if self.chance([0, 0.2, 0.45][min(below, 2)] if self.is_mixed else 0.03):
+            return self.tar_with_whiteouts()
+        weights = [2, 2, 12, 1, 1, 1] if self.is_mixed else [5, 5, 8, 1, 1, 2]
+        return self.random.choices(makers, weights)[0]()

@@ -3,6 +3,7 @@
 import copy
 import stat
 
+from excludes import is_excluded, kept_members
 from kernel import Unpacker
 from newc import TRAILER
 from nodes import (
@@ -27,8 +28,23 @@ class Unspecified(Exception):
     """The manual does not say, so such a source is not used."""
 
 
+def early_spelling(name):
+    """Flattening makes an early file of one that the kernel would have missed for its ./"""
+    return name[2:] if name.removeprefix("./").startswith(EARLY) and name[0] == "." else name
+
+
 class Model:
-    def __init__(self):
+    def __init__(self, excludes=(), flattened=()):
+        """Sources are numbered from 1. `flattened` has those that are not to be forwarded."""
+        self.excludes = excludes
+        self.flattened = set(flattened)
+        self.struck = set()  # the images in which --exclude or a whiteout has found something
+        self.ways = {}  # (folder, name): the images whose members have or pass that name
+        self.history = {}  # (folder, name): the data that images have given that name
+        self.removed_data = set()
+        self.closed = []  # folders that were open to all, and that a later source closes
+        self.may_close = False  # whether any folder has lost a permission of others
+        self.forwarded_flaws = []
         self.root = Node()
         self.root_from = "none"
         self.early = {}
@@ -38,7 +54,8 @@ class Model:
         self.used_by_images = set()
         self.own = {}  # (folder, name): the node that the current source has put there
         self.grafted = set()
-        self.implied = set()
+        self.implied = {self.root}
+        self.passing = set()  # the current source's nodes that may only pass through a folder
         self.sources = 0
         self.earlier = set()  # the nodes that were there before the current image
 
@@ -49,6 +66,58 @@ class Model:
         for _, node in walk(self.root):
             if node.is_symlink:
                 node.mode = stat.S_IFLNK | 0o777
+        self.removed_data -= {b"", *(node.data for _, node in walk(self.root))}
+
+    @property
+    def is_forwarding(self):
+        return self.sources not in self.flattened
+
+    def note_used(self, folders):
+        if self.is_forwarding:
+            self.used_by_images |= folders
+
+    def without_excluded(self, entries):
+        gone = {name for name, node in entries.items() if is_excluded(self.excludes, name, node)}
+        self.removed_data |= {entries[name].data for name in gone if entries[name].is_file}
+        return {name: node for name, node in entries.items() if name not in gone}
+
+    def add_tar(self, entries, whiteouts):
+        """`whiteouts` lists names, and whether it is only what they hold that is to go."""
+        for name, is_opaque in sorted(whiteouts):
+            folder, last = self.unpacker.locate(name) if name else (None, None)
+            node = folder and folder.children.get(last) if name else self.root
+            if is_opaque and node and node.is_folder:
+                for child in list(node.children):
+                    self.remove(node, child)
+            elif folder:
+                self.remove(folder, last)
+        names = dict(walk(self.root))
+        self.early = {name: node for name, node in self.early.items() if name in names}
+        root = entries.get("")
+        if root and (root.owner != (0, 0) or ~root.mode & 0o111):
+            entries = {name: node for name, node in entries.items() if name}
+        self.add_entries(entries, kind="tar")
+
+    def remove(self, folder, name):
+        """An image may have had the name even if nothing has it now."""
+        node = folder.children.pop(name, Node())
+        for child in list(node.children):
+            self.remove(node, child)
+        self.struck |= self.ways.get((folder, name), set())
+        self.removed_data |= self.history.get((folder, name), set())
+        if node.is_file:
+            self.removed_data.add(node.data)
+
+    def describe_folder(self, old, new, passes):
+        """A folder with no more than mkdir gives it only passes through one that is described."""
+        meets = passes and old not in self.implied
+        self.implied.discard(old)
+        if meets and new.owner == (0, 0) and stat.S_IMODE(new.mode) in (0o755, 0o775):
+            return
+        self.may_close |= bool(meets and old.mode & ~new.mode & 0o007)
+        if meets and old in self.earlier and old.mode & 0o005 == 0o005 and not new.mode & 0o001:
+            self.closed += [name for name, node in walk(self.root) if node is old]
+        old.mode, old.owner = new.mode, new.owner
 
     def early_files(self):
         return sorted((name, node.data) for name, node in self.early.items())
@@ -78,6 +147,7 @@ class Model:
 
     def add_list(self, entries, graft):
         """Lines override a graft, but it is open which goes first where symlinks are in play."""
+        entries, graft = self.without_excluded(entries), self.without_excluded(graft)
         if graft and self.outcome(entries, graft, True) != self.outcome(entries, graft, False):
             raise Unspecified("the order of a graft and a line matters")
         self.add_entries(entries, graft)
@@ -90,15 +160,17 @@ class Model:
             return None
         return describe(trial.root)
 
-    def add_entries(self, entries, graft=None, graft_first=True):
-        """A folder, or a list and what its tree line brings, as dicts of names and nodes."""
-        self.own, graft = {}, graft or {}
+    def add_entries(self, entries, graft=None, graft_first=True, kind="list"):
+        """A folder, a tar, or a list and what its tree line brings, as dicts of names and nodes."""
+        self.own, graft, entries = {}, graft or {}, self.without_excluded(entries)
+        self.earlier = {node for _, node in walk(self.root)}
         self.sources += 1
         if root := entries.get(""):
-            self.root.mode, self.root.owner = root.mode, root.owner
-            self.root_from = "list"
+            self.describe_folder(self.root, root, kind != "list")
+            self.root_from = kind
         copies = {node: node.copy() for node in [*graft.values(), *entries.values()]}
         self.grafted = {copies[node] for node in graft.values()}
+        self.passing = set(self.grafted if kind == "list" else copies.values())
         waiting = [
             (name, copies[source[name]])
             for source in (graft, entries)
@@ -166,7 +238,7 @@ class Model:
         if mine in self.grafted and node not in self.grafted:
             mine = None
         if node.is_folder and old and old.is_folder:
-            old.mode, old.owner = node.mode, node.owner
+            self.describe_folder(old, node, node in self.passing)
             self.own[folder, name] = old
             self.grafted |= {old} if node in self.grafted else set()
         elif node.is_folder and old and self.can_lead_to_folder(folder, name):
@@ -181,22 +253,45 @@ class Model:
 
     def add_image(self, members):
         """The kernel's rules hold within an image, and the manual's towards earlier sources."""
+        self.own = {}
+        self.sources += 1
+        if gone := [m.node for m in members if is_excluded(self.excludes, m.name, m.node)]:
+            self.struck.add(self.sources)
+            self.flattened.add(self.sources)
+            self.removed_data |= {node.data for node in gone if node.is_file}
+            members = kept_members(self.excludes, members)
+        if not self.is_forwarding:
+            members = [m._replace(name=early_spelling(m.name), compressed="") for m in members]
         early = [member.name for member in members if member.name.startswith(EARLY)]
         if len(early) > len(set(early)):
             raise Unspecified("one image has an early file twice")
-        self.own = {}
-        self.sources += 1
         self.earlier = {node for _, node in walk(self.root)}
         self.unpacker.first_names.clear()
         for member in members:
             name = "/".join(components(member.name))
             if name in ("", TRAILER):
-                self.unpacker.unpack(member)
+                self.implied.discard(self.unpacker.unpack(member))
                 self.root_from = self.root_from if name else "image"
-            elif demands_folder(member.name):
+                continue
+            self.note_way(name, member)
+            if demands_folder(member.name):
                 self.add_member_at_folder(name, member)
             else:
                 self.add_member(name, member)
+            self.note_way(name, member)
+
+    def note_way(self, name, member):
+        *above, last = components(name)
+        way = set()
+        folder = find_folder(self.root, above, way=way)
+        if folder and last in folder.children:
+            way.add((folder, last))
+            if member.node.is_file:
+                self.history.setdefault((folder, last), set()).add(member.node.data)
+        if member.node.is_folder or demands_folder(member.name):
+            find_folder(self.root, [*above, last], way=way)
+        for step in way:
+            self.ways.setdefault(step, set()).add(self.sources)
 
     def add_member_at_folder(self, name, member):
         """`a/` goes through any source's symlink to a folder, and describes that folder. Whatever
@@ -211,8 +306,9 @@ class Model:
         goes_through = reached and reached is not old
         if member.node.is_folder and not (ends_in_dot(member.name) or is_own or goes_through):
             self.add_member(name, member._replace(name=member.name.rstrip("/")))
-        elif self.unpacker.unpack(member):
-            self.used_by_images |= passed
+        elif node := self.unpacker.unpack(member):
+            self.implied.discard(node)
+            self.note_used(passed)
         else:
             self.lose(name, member)
 
@@ -229,9 +325,10 @@ class Model:
                 self.lose(name, member)
                 return
             self.own[folder, last] = node
+            self.implied.discard(node)
             if is_early:
                 self.early[name] = node
-        self.used_by_images |= {folder, *passed}
+        self.note_used({folder, *passed})
 
     def lose(self, name, member):
         parents = components(name)[: None if ends_in_dot(member.name) else -1]
@@ -243,12 +340,16 @@ class Model:
 
     def note_flaw(self, member):
         self.flaws.append(member.name.removeprefix("./"))
+        if self.is_forwarding:
+            self.forwarded_flaws.append(self.flaws[-1])
 
     def clear_for(self, member, folder, last):
         """Returns whether the member is still to be unpacked."""
         old, new = folder.children.get(last), member.node
         destroys_symlink = new.is_folder and old and old.is_symlink and self.behind(folder, last)
         if old and old.is_folder and any(inside is old for inside, _ in self.own):
+            if old in self.earlier and not new.is_folder and not self.is_forwarding:
+                raise Unspecified("a flattened image fills an earlier folder, and then replaces it")
             return True
         if (folder, last) in self.own and old and not old.is_folder:
             shared = sum(node is old for node in self.own.values()) > 1

@@ -17,7 +17,7 @@ class Member(NamedTuple):
     node: Node
     inode: tuple = (0, 0, 0)
     nlink: int = 1
-    compressed: bool = False
+    compressed: str = ""  # how, if it is
 
 
 class Unreadable(Exception):
@@ -80,22 +80,24 @@ def lz4_size(data):
 
 
 def decompress(data):
-    """Returns what the first stream holds, and its size."""
+    """Returns what the first stream holds, its size, and the name of its compression."""
     for magic, program, measure in (ZSTD_MAGIC, "zstd", zstd_size), (LZ4_MAGIC, "lz4", lz4_size):
         if data.startswith(magic):
             size = measure(data)
-            return through([program, "-dc"], data[:size]), size
+            return through([program, "-dc"], data[:size]), size, program
     if data.startswith(b"\x1f\x8b"):
-        stream = zlib.decompressobj(31)
+        name, stream = "gzip", zlib.decompressobj(31)
     elif data.startswith(b"\xfd7zXZ"):
-        stream = lzma.LZMADecompressor()
+        name, stream = "xz", lzma.LZMADecompressor()
     else:
         raise Unreadable(f"no magic in {data[:8]}")
-    return stream.decompress(data), len(data) - len(stream.unused_data)
+    return stream.decompress(data), len(data) - len(stream.unused_data), name
 
 
-def decode(data, compressed=False):
-    """Yields the members of every segment, trailers too."""
+def decode(data, compressed="", streams=None):
+    """Yields the members of every segment, trailers too. Adds all that it reads to `streams`."""
+    if streams is not None:
+        streams.append(data)
     at, aligned = 0, False
     while at < len(data):
         if data[at] == 0:
@@ -112,6 +114,6 @@ def decode(data, compressed=False):
                 yield Member(name, node, (inode, *devices[:2]), nlink, compressed)
             at, aligned = (start + size + 3) & ~3, True
         else:
-            inside, size = decompress(data[at:])
-            yield from decode(inside, compressed=True)
+            inside, size, name = decompress(data[at:])
+            yield from decode(inside, name, streams)
             at, aligned = at + size, False

@@ -55,6 +55,10 @@ def components(path):
     return [part for part in path.split("/") if part not in ("", ".")]
 
 
+def parents(name):
+    return [name[:at] for at, letter in enumerate(name) if letter == "/"]
+
+
 def demands_folder(path):
     """A lookup of `a/` or `a/.` follows a symlink `a`, and fails on anything but a folder."""
     return path.endswith(("/", "/."))
@@ -65,14 +69,17 @@ def ends_in_dot(path):
     return path.rstrip("/").endswith("/.")
 
 
-def find_folder(root, parts, start=None, passed=None):
-    """Follows every symlink. Adds the folders in which it looked something up to `passed`."""
+def find_folder(root, parts, start=None, passed=None, way=None):
+    """Follows every symlink. Adds the folders in which it looked something up to `passed`, and
+    each folder and name that it found to `way`."""
     at, todo, followed = start or root, list(parts), 0
     while todo:
         if passed is not None:
             passed.add(at)
         part = todo.pop(0)
         node = (at.parent or at) if part == ".." else at.children.get(part)
+        if node and way is not None:
+            way.add((at, part))
         if node and node.is_folder:
             at = node
         elif node and node.is_symlink and followed < MOST_SYMLINKS:

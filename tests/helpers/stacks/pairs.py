@@ -40,7 +40,7 @@ def variants(stack, generator):
     found = [Stack.of(f"{stack.name}/{name}", [layer], stack) for name, layer in layers.items()]
     lower = Path(stack.name, "lower")
     lower.mkdir()
-    return [*found, Stack(str(lower), stack.sources[:-1], stack.paths[:-1], [])]
+    return [*found, Stack(str(lower), stack.sources[:-1], stack.paths[:-1], [], stack.excludes)]
 
 
 def is_comparable(stack):

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import newc
-from model import Refused
+from excludes import is_excluded
+from model import Refused, Unspecified
 from nodes import Node, components, summary
 
+WHITEOUT, OPAQUE = ".wh.", ".wh..wh..opq"
 KEYWORDS = {stat.S_IFDIR: "dir", stat.S_IFIFO: "pipe", stat.S_IFSOCK: "sock"}
 TAR_TYPES = {
     stat.S_IFDIR: tarfile.DIRTYPE,
@@ -62,7 +64,9 @@ class Folder:
             os.utime(at, (node.mtime, node.mtime), follow_symlinks=False)
 
     def apply(self, model):
-        model.add_entries({name: node for name, node in self.entries.items() if name})
+        model.add_entries(
+            {name: node for name, node in self.entries.items() if name}, kind="folder"
+        )
 
     def __str__(self):
         return "folder" + "".join(
@@ -117,6 +121,8 @@ class List:
         entries.pop("", None)
         line = self.entries.get(self.graft_name)
         if self.graft and line and not line.is_folder:
+            if is_excluded(model.excludes, self.graft_name, Node()):
+                raise Unspecified("two lines disagree about a name that is excluded")
             raise Refused("two lines give one name different meanings")
         model.add_list(self.entries, entries)
 
@@ -127,7 +133,8 @@ class List:
 
 @dataclass
 class Tar:
-    """`entries` lists names, nodes and, for a further name, how it spells the first one."""
+    """`entries` lists names, nodes and, for a further name, how it spells the first one.
+    Whiteouts are among them, as the files that they are in a tar."""
 
     entries: list
 
@@ -144,7 +151,15 @@ class Tar:
                 tar.addfile(info, io.BytesIO(node.data))
 
     def apply(self, model):
-        model.add_entries({"/".join(components(name)): node for name, node, _ in self.entries})
+        entries = {"/".join(components(name)): node for name, node, _ in self.entries}
+        model.add_tar({n: it for n, it in entries.items() if WHITEOUT not in n}, self.whiteouts())
+
+    def whiteouts(self):
+        names = ("/".join(components(name)) for name, _, _ in self.entries if WHITEOUT in name)
+        return [
+            (name.removesuffix(OPAQUE).replace(WHITEOUT, "").rstrip("/"), name.endswith(OPAQUE))
+            for name in names
+        ]
 
     def __str__(self):
         return "tar" + "".join(
@@ -180,6 +195,7 @@ class Image:
 
     segments: list
     members: list = field(default_factory=list)
+    is_cut: bool = False
 
     def encode(self, path):
         data, inodes = b"", {}
@@ -191,13 +207,16 @@ class Image:
         data = self.encode(path)
         path.write_bytes(data)
         self.members = list(newc.decode(data))
+        self.is_cut = not self.members[-1].compressed and self.members[-1].name != newc.TRAILER
 
     def apply(self, model):
+        if self.is_cut:
+            raise Refused("a raw image has no trailer")
         model.add_image(self.members)
 
     def __str__(self):
         return type(self).__name__ + "".join(
-            f"\n  {'compressed' if member.compressed else 'raw'} {member.name}"
+            f"\n  {member.compressed or 'raw'} {member.name}"
             + (f" {summary(member.node)}" if member.node.mode else "")
             + (f" inode {member.inode[0]}" if member.nlink > 1 + member.node.is_folder else "")
             for member in self.members
