@@ -72,6 +72,16 @@ modes_in() (
 	contains "$(grep -ao 'etc/motd' "$A")" etc/motd
 }
 
+@test "an image that is flattened has the last word on a folder of one that is forwarded" {
+	needs_root
+	text_file a/d/own x
+	text_file b/d/x x && chmod 700 b/d
+	pack a >a.img && pack b >b.img
+	vcpio write a.img b.img --exclude x -o out
+	cmp -n "$(stat -c %s a.img)" a.img out
+	equal "$(modes_in out d)" 700:0:0
+}
+
 @test "a tar's whiteouts remove what a tar, a folder, a list or an image has, and are not shipped" {
 	base_tree
 	tar -C base -cf base.tar .

@@ -39,9 +39,11 @@ static int assign(struct slots *slots, const struct dentry *dentry)
 	const struct inode *inode = dentry->inode;
 	struct choice choice = { .binding = binding_of(dentry), .node = inode->node };
 	struct choice graft = { .binding = choice.binding, .with_graft = true };
+	/* A folder keeps the provenance of its first entry, but must come behind its last. */
+	unsigned layer = MAX(dentry->from.layer, inode->restated_in);
 
 	if (dentry->from.layer > 0 && !(inode->node->flags & (NODE_MEMBER | NODE_BUILTIN)) &&
-	    array_push(&slots->choices[slots->of_layer[dentry->from.layer]], choice) < 0)
+	    array_push(&slots->choices[slots->of_layer[layer]], choice) < 0)
 		return -ENOMEM;
 	return inode_count_grafted(inode) > 0
 		       ? array_push(&slots->choices[slots->of_layer[inode->graft_from.layer]],

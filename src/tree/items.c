@@ -89,7 +89,8 @@ static int describe_folder(struct placer *placer, struct dentry *folder,
 			   const struct arrival *arrival)
 {
 	const struct node *old = folder->inode->node, *node = arrival->node;
-	bool meets = arrival->passes && old != placer->merger->implied;
+	bool meets = arrival->passes && old != placer->merger->implied &&
+		     (folder->parent || placer->merger->tree->has_explicit_root);
 	char path[NEWC_NAMESIZE_MAX];
 
 	if (meets && is_as_made(node) && (old->mode != node->mode || old->uid || old->gid)) {

@@ -23,6 +23,7 @@ struct inode {
 	/* Only for a folder. */
 	uint32_t children;
 	unsigned newest_layer; /* the last that has added a name to it */
+	unsigned restated_in;  /* the last flattened image that has described it, or 0 */
 	struct dentry *first;  /* of all the dentries that were ever made in it */
 	/*
 	 * A scanned folder whose names it has too, unless a dentry says otherwise. Such a name gets

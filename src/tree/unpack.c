@@ -278,13 +278,15 @@ static int restate_folder(struct unpack *unpack, struct inode *folder,
 		return -ENOMEM;
 	*node = *folder->node;
 	node->name = "";
-	if (node->flags & NODE_BUILTIN)
+	if (node->flags & NODE_BUILTIN || (node->flags & NODE_MEMBER && unpack->flattens))
 		node->flags = NODE_IN_IMAGE | (unpack->flattens ? 0 : NODE_MEMBER);
 	if (!S_ISLNK(header->mode))
 		node->mode = S_IFDIR | (header->mode & ALLPERMS);
 	node->uid = header->uid;
 	node->gid = header->gid;
 	folder->node = node;
+	if (unpack->flattens)
+		folder->restated_in = unpack->fs->from.layer;
 	return 0;
 }
 
@@ -360,6 +362,8 @@ int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 		inode->is_packed = member->packed;
 	if (!S_ISDIR(header->mode))
 		dentry->from = unpack->fs->from;
+	else if (unpack->flattens)
+		inode->restated_in = unpack->fs->from.layer;
 	*made = dentry;
 	return newc_can_link(header) && !step->is_link ? add_first_name(unpack, member) : 0;
 }
