@@ -41,6 +41,7 @@ class Model:
         self.struck = set()  # the images in which --exclude or a whiteout has found something
         self.ways = {}  # (folder, name): the images whose members have or pass that name
         self.history = {}  # (folder, name): the data that images have given that name
+        self.dropped = []  # the images' numbers and the names of members that the kernel drops
         self.removed_data = set()
         self.closed = []  # folders that were open to all, and that a later source closes
         self.may_close = False  # whether any folder has lost a permission of others
@@ -61,6 +62,7 @@ class Model:
 
     def finish(self):
         """What has taken the place of an image's folder gets its mtime, unless that is cut out."""
+        self.exclude_where_landed(self.root)
         for node, _ in self.unpacker.late_mtimes():
             node.mtime = ANY
         for _, node in walk(self.root):
@@ -82,21 +84,37 @@ class Model:
         return {name: node for name, node in entries.items() if name not in gone}
 
     def add_tar(self, entries, whiteouts):
-        """`whiteouts` lists names, and whether it is only what they hold that is to go."""
-        for name, is_opaque in sorted(whiteouts):
+        """`whiteouts` is as Tar.whiteouts() gives it."""
+        for name, is_opaque, follows in sorted(whiteouts):
+            for source, member in self.dropped:
+                if not name or f"{member}/".startswith(f"{name}/"):
+                    self.struck.add(source)
             folder, last = self.unpacker.locate(name) if name else (None, None)
             node = folder and folder.children.get(last) if name else self.root
+            if follows:
+                folder, node = None, find_folder(self.root, components(name))
             if is_opaque and node and node.is_folder:
                 for child in list(node.children):
                     self.remove(node, child)
             elif folder:
                 self.remove(folder, last)
-        names = dict(walk(self.root))
-        self.early = {name: node for name, node in self.early.items() if name in names}
+        self.forget_removed_early()
         root = entries.get("")
         if root and (root.owner != (0, 0) or ~root.mode & 0o111):
             entries = {name: node for name, node in entries.items() if name}
         self.add_entries(entries, kind="tar")
+
+    def forget_removed_early(self):
+        names = dict(walk(self.root))
+        self.early = {name: node for name, node in self.early.items() if name in names}
+
+    def exclude_where_landed(self, folder, prefix=""):
+        for name, node in list(folder.children.items()):
+            if is_excluded(self.excludes, prefix + name, node):
+                self.remove(folder, name)
+                self.forget_removed_early()
+            else:
+                self.exclude_where_landed(node, f"{prefix}{name}/")
 
     def remove(self, folder, name):
         """An image may have had the name even if nothing has it now."""
@@ -336,6 +354,7 @@ class Model:
         if obstacle and not obstacle.is_symlink and (folder, part) not in self.own:
             raise Refused("an earlier source has a file where an image needs a folder")
         self.note_flaw(member)
+        self.dropped.append((self.sources, name))
         self.may_refuse |= self.sources > 1
 
     def note_flaw(self, member):

@@ -11,7 +11,7 @@ from pathlib import Path
 import newc
 from excludes import is_excluded
 from model import Refused, Unspecified
-from nodes import Node, components, summary
+from nodes import MOST_SYMLINKS, Node, components, summary
 
 WHITEOUT, OPAQUE = ".wh.", ".wh..wh..opq"
 KEYWORDS = {stat.S_IFDIR: "dir", stat.S_IFIFO: "pipe", stat.S_IFSOCK: "sock"}
@@ -131,6 +131,24 @@ class List:
         return f"list{lines}" + (f"\n list.tree is a {self.graft}" if self.graft else "")
 
 
+def followed(given, parts):
+    """The folder that `parts` leads to among these names, where any other is implied; or None."""
+    at, todo, symlinks = [], list(parts), 0
+    while todo:
+        part = todo.pop(0)
+        node = given.get((*at, part))
+        if part == "..":
+            at = at[:-1]
+        elif not node or node.is_folder:
+            at.append(part)
+        elif node.is_symlink and (symlinks := symlinks + 1) <= MOST_SYMLINKS:
+            todo[:0] = components(node.data.decode())
+            at = [] if node.data.startswith(b"/") else at
+        else:
+            return None
+    return at
+
+
 @dataclass
 class Tar:
     """`entries` lists names, nodes and, for a further name, how it spells the first one.
@@ -155,11 +173,18 @@ class Tar:
         model.add_tar({n: it for n, it in entries.items() if WHITEOUT not in n}, self.whiteouts())
 
     def whiteouts(self):
-        names = ("/".join(components(name)) for name, _, _ in self.entries if WHITEOUT in name)
-        return [
-            (name.removesuffix(OPAQUE).replace(WHITEOUT, "").rstrip("/"), name.endswith(OPAQUE))
-            for name in names
-        ]
+        """Each name, through the tar's own symlinks so far; whether it is opaque; and whether it
+        then goes through an earlier source's symlink, for want of an entry that replaces that."""
+        given, found = {}, []
+        for name, node, _ in self.entries:
+            *above, last = components(name) or [""]
+            folder = followed(given, above)
+            if not last.startswith(WHITEOUT):
+                given[(*(folder or ()), last)] = node
+                continue
+            victim = [] if last == OPAQUE else [last.removeprefix(WHITEOUT)]
+            found.append(((*(above if folder is None else folder), *victim), last == OPAQUE))
+        return [("/".join(parts), opaque, opaque and parts not in given) for parts, opaque in found]
 
     def __str__(self):
         return "tar" + "".join(

@@ -21,7 +21,7 @@ def vcpio(*arguments):
 
 
 def whiteouts_of(sources):
-    return [name for it in sources if isinstance(it, Tar) for name, _ in it.whiteouts()]
+    return [name for it in sources if isinstance(it, Tar) for name, *_ in it.whiteouts()]
 
 
 def merged(sources, excludes, flattened):
@@ -37,7 +37,8 @@ def predict(sources, excludes):
     with all of them flattened, since forwarding one that is struck could be refused."""
     try:
         everything = range(1, len(sources) + 1)
-        struck = merged(sources, excludes, everything).struck if whiteouts_of(sources) else ()
+        may_strike = excludes or whiteouts_of(sources)
+        struck = merged(sources, excludes, everything).struck if may_strike else ()
         return merged(sources, excludes, struck), None
     except Refused as refusal:
         return None, str(refusal)
