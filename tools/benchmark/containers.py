@@ -34,7 +34,7 @@ def rootfs(bench: Bench, disk: Disk, scratch: Path) -> None:
         return clock(partial(run, "vcpio", *write))
 
     def unpack_and_pack() -> None:
-        run("umoci", "raw", "unpack", "--image", f"{layout}:x", unpacked)
+        run("umoci", "--log=error", "raw", "unpack", "--image", f"{layout}:x", unpacked)
         run("sh", "-c", "find . | sort | " + PEERS["3cpio"], disk.out, cwd=unpacked)
         fsync(disk.out)
 

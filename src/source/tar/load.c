@@ -3,6 +3,7 @@
  * whether it is an image: its files are then the documents and layers of that, which are unpacked
  * in turn. An OCI layout that is a folder has the same files on the disk.
  */
+#include "base/threads.h"
 #include "source/kind.h"
 #include "source/oci/digest.h"
 #include "source/oci/manifest.h"
@@ -125,25 +126,66 @@ static int list_items(struct tar *tar, struct unpacker *unpacker)
 	return r < 0 ? r : list_removals(tar, unpacker);
 }
 
-static int add_layer(struct unpacker *unpacker, const struct oci_layer *layer)
+/* A layer's digest is checked on another thread while it is unpacked. */
+struct verdict {
+	const struct oci_layer *layer;
+	struct error err;
+};
+
+static void *check_digest(void *context)
+{
+	struct verdict *verdict = context;
+
+	digest_check(verdict->layer->range, verdict->layer->digest, &verdict->err);
+	return NULL;
+}
+
+/* A wrong digest says more than whatever the damage has done to the unpacking. */
+static int add_checked(struct unpacker *unpacker, const struct oci_layer *layer,
+		       struct tar_options options)
+{
+	struct verdict verdict = { .layer = layer };
+	pthread_t thread;
+	bool has_thread = thread_start(&thread, check_digest, &verdict) == 0;
+	int r = unpacker_add(unpacker, layer->range, options);
+
+	if (has_thread)
+		pthread_join(thread, NULL);
+	else
+		check_digest(&verdict);
+	if (verdict.err.code == 0)
+		return r;
+	error_cleanup(unpacker->err);
+	*unpacker->err = verdict.err;
+	return verdict.err.code;
+}
+
+/* For a compressed layer whose digest is that of the tar inside. */
+static int add_checked_inside(struct unpacker *unpacker, const struct oci_layer *layer,
+			      struct tar_options options)
 {
 	AUTO(digester) struct digester *digester = NULL;
+	int r = digester_new(layer->digest, &digester, unpacker->err);
+
+	options.tap = digester_add;
+	options.context = digester;
+	if (r == 0)
+		r = unpacker_add(unpacker, layer->range, options);
+	return r != 0 || unpacker->misses_excluded ? r : digester_finish(digester, unpacker->err);
+}
+
+static int add_layer(struct unpacker *unpacker, const struct oci_layer *layer)
+{
 	struct tar_options options = { .may_lack_end = true };
 	char head[TAR_BLOCK];
 	size_t size = MIN(sizeof(head), layer->range.size);
 	int r = image_read(layer->range.image, head, size, layer->range.offset, unpacker->err);
 
 	options.is_compressed = r == 0 && !sniff_is_tar(head, size) && codec_detect(head, size);
-	if (r == 0 && options.is_compressed && layer->is_of_unpacked)
-		r = digester_new(layer->digest, &digester, unpacker->err);
-	else if (r == 0)
-		r = digest_check(layer->range, layer->digest, unpacker->err);
-	options.tap = digester ? digester_add : NULL;
-	options.context = digester;
 	if (r == 0)
-		r = unpacker_add(unpacker, layer->range, options);
-	if (r == 0 && digester && !unpacker->misses_excluded)
-		r = digester_finish(digester, unpacker->err);
+		r = (options.is_compressed && layer->is_of_unpacked
+			     ? add_checked_inside
+			     : add_checked)(unpacker, layer, options);
 	return r < 0 ? error_context(unpacker->err, r, "%s", layer->name) : 0;
 }
 

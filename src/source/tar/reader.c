@@ -78,8 +78,6 @@ static int tar_input_next(struct tar_input *input, const void **bytes, size_t *s
 
 /* Of one entry. What lies beyond, as a long map of holes may, is not looked at. */
 #define HEADERS_MAX (16 * MIB)
-/* What a libarchive that was built with the headers of Linux 7.2 or later has for EILSEQ. */
-#define ERRNO_FILE_TYPE 134
 
 #define EACH_FUNCTION(X)                                                                           \
 	X(archive_read_new)                                                                        \
@@ -276,13 +274,16 @@ static int check_end(struct tar_reader *reader)
 	return r;
 }
 
-/* A name that is not ASCII cannot be converted to the C locale, and so keeps its bytes. */
+/*
+ * A name that is not ASCII cannot be converted to the C locale, and so keeps its bytes. The errno
+ * for that depends on the headers that libarchive was built with: EFTYPE if they have it.
+ */
 static bool is_about_conversion(const struct tar_reader *reader)
 {
 	int number = reader->archive_errno(reader->archive);
 	const char *text = reader->archive_error_string(reader->archive) ?: "";
 
-	return number == EILSEQ || (number == ERRNO_FILE_TYPE && strstr(text, "converted"));
+	return number == EILSEQ || strstr(text, "converted");
 }
 
 /* Returns ARCHIVE_OK, ARCHIVE_EOF or a negative errno. */
