@@ -82,6 +82,14 @@ static int judge_sharing(struct output *output, const struct plan *plan, struct 
 	return 0;
 }
 
+/* Spares most sources a lookup of their whole path. */
+static bool may_have_name(const char *path, const char *name)
+{
+	struct stat st;
+
+	return strcmp(path_name(path), name) == 0 || lstat(path, &st) < 0 || S_ISLNK(st.st_mode);
+}
+
 /* By name, since the inode changes whenever another run replaces the output. */
 static bool is_named_as_source(const struct output *output)
 {
@@ -92,7 +100,8 @@ static bool is_named_as_source(const struct output *output)
 	if (!output->target.path || !output->folder || stat(output->folder, &folder) < 0)
 		return false;
 	array_each(label, &output->builder.request->sources)
-		if (resolve_path(*label, NULL, &source) == 0 &&
+		if (may_have_name(*label, path_name(output->target.path)) &&
+		    resolve_path(*label, NULL, &source) == 0 &&
 		    place_of(source.path, &place) == 0 &&
 		    place_is(&place, &folder, path_name(output->target.path)))
 			return true;

@@ -162,7 +162,7 @@ int recipe_add_source(struct recipe *recipe, const char *label, struct error *er
 	if (!source->path)
 		return error_memory(err);
 	source_split_choice(source);
-	if (!is_read_once(source->path))
+	if (!is_read_once(source->choice ? source->path : label))
 		return 0;
 	path = TAKE(source->path);
 	/* Without a writer, a pipe then reads as empty rather than hang. */
