@@ -24,9 +24,9 @@ db1
 
 The example starts from the files that *vcpio*(1) makes. Each name in _DIR_ is a *child*. It stands
 for one *host*, and gets a folder of the same name in the mount. The host's archive is made of the
-*common* sources on the command line, with the child as its last layer. But for the owners, it has the
-same bytes that *vcpio write* makes of those sources. The host's folder has all that a single mount has, including
-_reflink/_ and _status.json_.
+*common* sources on the command line, with the child as its last layer. But for the owners, it has
+the same bytes that *vcpio write* makes of those sources. The host's folder has all that a single
+mount has, including _reflink/_ and _status.json_.
 
 A child can be any kind of source, or a symlink to one. Its whole name counts, so _hosts/db2.tar_
 becomes _mnt/db2.tar/initramfs.cpio_. You may leave out the common sources. If a child is a list

@@ -15,7 +15,6 @@ struct loader {
 	struct watcher *watcher;      /* may be NULL */
 	struct stack *stack;
 	const struct includer *includer; /* the list whose `layer` line is being loaded, or NULL */
-
 	struct error *err;
 };
 

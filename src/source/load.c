@@ -1,6 +1,4 @@
 /* Finds out what each source is, and has the loader of that kind make a layer of it. */
-#include <string.h>
-
 #include "base/io.h"
 #include "base/text.h"
 #include "source/kind.h"
@@ -79,7 +77,6 @@ static int find_in_folder(struct loader *loader, struct found *found)
 {
 	AUTO_FREE char *marker = path_join(found->location, OCI_MARKER);
 	AUTO_FREE char *index = path_join(found->location, OCI_INDEX);
-
 	struct tracked *tracked = &loader->stack->tracked;
 	const char *const paths[] = { marker, index };
 	bool has_marker = has_file(found->location, OCI_MARKER);
@@ -130,7 +127,6 @@ static int find_by_path(struct loader *loader, const struct source *source, stru
 				 "of skopeo before it",
 				 source->label);
 	if (r == -EIO)
-
 		return remote_explain_failure(path, r, loader->err);
 	if (r < 0)
 		return r;

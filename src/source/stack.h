@@ -20,8 +20,7 @@ typedef ARRAY(struct layer_item) item_array;
 struct removal {
 	const char *name;
 	bool is_opaque; /* only what is in it goes */
-	bool follows;   /* it is opaque, and the tar has no entry that would replace a symlink there
-			 */
+	bool follows;   /* it is opaque, and no entry of the tar replaces a symlink of that name */
 };
 
 typedef ARRAY(struct removal) removal_array;
