@@ -551,6 +551,8 @@ same_bytes() {
 		for options in "" --align={0,512,64K} --owner={1:2,keep} --mtime=5 --crc --no-hardlinks --flatten \
 			"--flatten --exclude=tool --exclude=etc/" "--crc --no-hardlinks --share-with=twins" \
 			--share-with=twins --compress={zstd:1,gzip:1,xz:0,lz4}; do
+			# The release let a tar's . give the root to that owner.
+			[[ $options != --owner=1:2 || $sources != *.tar* ]] || continue
 			same_bytes write -q --no-sync $options $sources -o out
 		done
 		SOURCE_DATE_EPOCH=1000 same_bytes write -q $sources -o out

@@ -223,7 +223,7 @@ static int keep_kernels_home(struct placer *placer, const struct layer *layer)
 	struct dentry *home = rootfs_child(placer->fs, &placer->fs->root, HOME_NAME);
 	struct arrival arrival = { .node = home ? home->inode->node : NULL, .passes = true };
 
-	if (!dentry_is(home, S_IFDIR) || !is_as_made(arrival.node))
+	if (!arrival.node || !S_ISDIR(arrival.node->mode) || !is_as_made(arrival.node))
 		return 0;
 	array_each(item, &layer->items)
 		if (!item->passes && strcmp(item->name, HOME_NAME) == 0)

@@ -60,7 +60,7 @@ static void fill_colliding(const char *folder, int depth, char last_file[PATH_MA
 		uint64_t kind = random_below(12);
 
 		if (kind < 4) {
-			ck_assert_int_eq(mkdir(path, random_below(2) ? 0755 : 0711), 0);
+			ck_assert_int_eq(mkdir(path, random_below(2) ? 0751 : 0711), 0);
 			if (depth > 0)
 				fill_colliding(path, depth - 1, last_file);
 		} else if (kind == 4) {

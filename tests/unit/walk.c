@@ -22,7 +22,7 @@ static int walk(const char *bytes, size_t size)
 	return r < 0 ? r : count;
 }
 
-START_TEST(an_image_cut_inside_an_entry_is_damaged)
+START_TEST(an_image_cut_before_its_trailer_ends_is_damaged)
 {
 	AUTO(layout) struct layout *layout = NULL;
 	AUTO_FREE char *bytes = NULL;
@@ -32,10 +32,7 @@ START_TEST(an_image_cut_inside_an_entry_is_damaged)
 	layout = plan_tree(0);
 	bytes = read_whole(&layout->image);
 	for (size_t size = 0; size <= layout->image.size; size++)
-		ck_assert_int_eq(walk(bytes, size), size == 112   ? 1
-						    : size == 324 ? 2
-						    : size >= 448 ? 3
-								  : -EBADMSG);
+		ck_assert_int_eq(walk(bytes, size), size >= 448 ? 3 : -EBADMSG);
 }
 END_TEST
 
@@ -52,6 +49,6 @@ END_TEST
 
 void add_walk_tests(TCase *tests)
 {
-	tcase_add_test(tests, an_image_cut_inside_an_entry_is_damaged);
+	tcase_add_test(tests, an_image_cut_before_its_trailer_ends_is_damaged);
 	tcase_add_test(tests, the_compatibility_tail_is_one_trailer_and_fails_when_cut);
 }
