@@ -16,6 +16,8 @@ struct loader {
 	struct stack *stack;
 	const struct includer *includer; /* the list whose `layer` line is being loaded, or NULL */
 	struct error *err;
+	/* Adds the layers of a source, which must outlast the stack. stack_load() sets it. */
+	int (*add)(struct loader *loader, const struct source *source);
 };
 
 /* What a source has turned out to be. */
@@ -48,9 +50,6 @@ int container_read(struct found *found, const struct container_kind *kind,
 /* Reads the source into a new container, unless the layer has one. */
 int loader_need_container(struct loader *loader, struct found *found, struct layer *layer,
 			  const struct container_kind *kind);
-
-/* Adds the layers of a source, which must outlast the stack. */
-int loader_add(struct loader *loader, const struct source *source);
 
 /* Makes a forwarded layer's members into entries like any other. `reason` is for the note. */
 int layer_flatten(struct layer *layer, const struct recipe *recipe, const char *reason,

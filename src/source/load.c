@@ -202,7 +202,7 @@ static void layer_cleanup(struct layer *layer)
 }
 
 /* The layers that a list names come before its own, so that is added last. */
-int loader_add(struct loader *loader, const struct source *source)
+static int loader_add(struct loader *loader, const struct source *source)
 {
 	AUTO(found) struct found found = { .format = FORMAT_FOLDER };
 	AUTO(layer) struct layer layer = { .label = source->label, .source = source };
@@ -293,6 +293,7 @@ int stack_load(struct loader *loader, const struct stack *common, const struct s
 	struct tracked *tracked = &loader->stack->tracked;
 	int r;
 
+	loader->add = loader_add;
 	tracked->inherited = recipe->is_live ? &recipe->inherited : NULL;
 	r = begin_stack(loader, common);
 	for (size_t i = 0; r == 0 && !common && i < recipe->sources.count; i++)

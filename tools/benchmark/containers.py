@@ -62,7 +62,9 @@ def time_layers(bench: Bench, disk: Disk, layers: int, entries: int) -> float:
         names += [f"d/.wh.{layer - 1}-{n}" for n in range(0, entries, 2)]
         run(IMAGES, "tar", f"{layer}.tar", "o/.wh..wh..opq", f"o/{layer}=x", *names, cwd=top)
     run(IMAGES, "layout", "oci", "x", *(f"{layer}.tar" for layer in range(layers)), cwd=top)
-    write = partial(run, "vcpio", "write", "-q", "--force", "--no-sync", "oci", "-o", "out", cwd=top)
+    write = partial(
+        run, "vcpio", "write", "-q", "--force", "--no-sync", "oci", "-o", "out", cwd=top
+    )
     took = bench.race({"vcpio": partial(clock, write)})["vcpio"]
     shutil.rmtree(top)
     return took

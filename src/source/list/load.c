@@ -234,7 +234,7 @@ static int add_layer(const struct loader *outer, const struct list_item *item,
 	recipe.rules = &rules;
 	loader.recipe = &recipe;
 	loader.includer = &(struct includer){ .layer = list, .outer = outer->includer };
-	r = loader_add(&loader, source);
+	r = loader.add(&loader, source);
 	for (size_t i = first; r == 0 && item->has_owner && i < stack->layers.count; i++)
 		if (layer_forwarded(&stack->layers.items[i]))
 			r = layer_flatten(&stack->layers.items[i], &recipe,
