@@ -6,6 +6,8 @@
 #include "base/scope.h"
 
 #define SYMLINKS_MAX 40 /* in one lookup, as in the kernel */
+/* The components of symlinks' targets that a model of a filesystem follows in all. */
+#define SYMLINK_STEPS_MAX (50 * MIB)
 
 /*
  * Opens `path`, of any length, following no symlink in any component. Returns a descriptor

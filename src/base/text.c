@@ -159,6 +159,13 @@ bool text_is_random(const char *text)
 	return strlen(text) == RANDOM_DIGITS && strspn(text, "0123456789abcdef") == RANDOM_DIGITS;
 }
 
+size_t text_bom_size(const char *text)
+{
+	static const char bom[] = "\xef\xbb\xbf";
+
+	return text_starts_with(text, bom) ? strlen(bom) : 0;
+}
+
 char *text_join(const char *head, const char *tail)
 {
 	char *text;

@@ -24,6 +24,8 @@ struct size_text {
 struct size_text text_of_size(uint64_t size);
 
 bool text_starts_with(const char *text, const char *prefix);
+/* The size of the UTF-8 byte order mark that `text` begins with, or 0. */
+size_t text_bom_size(const char *text);
 
 /* A new string, or NULL without memory. */
 char *text_join(const char *head, const char *tail);

@@ -1,6 +1,5 @@
 #include "tree/rootfs.h"
 
-#define SYMLINK_STEPS_MAX (50 * MIB)
 #define MODEL_SIZE_MAX (1536 * MIB)
 
 struct lookup {

@@ -9,8 +9,6 @@
 #include "source/list/words.h"
 #include "source/node.h"
 
-#define UTF8_BOM "\xef\xbb\xbf"
-
 /* What the kernel's device numbers can hold. */
 #define MAJOR_MAX 0xfff
 #define MINOR_MAX 0xfffff
@@ -398,14 +396,12 @@ int list_parse(const struct list_text *text, struct list *list, struct error *er
 	if (!name || !line || array_reserve(&parser.words, LIST_LINE_MAX / 2 + 1) < 0)
 		return error_memory(err);
 	while (r == 0 && from < text->bytes + text->size) {
-		bool has_bom;
-
 		number++;
 		r = take_line(text, &from, line, err);
 		/* A byte order mark may be on any line, since lists get joined with cat. */
-		has_bom = r == 0 && parser.native && text_starts_with(line, UTF8_BOM);
 		if (r == 0)
-			r = parse_line(&parser, line + (has_bom ? strlen(UTF8_BOM) : 0), number);
+			r = parse_line(&parser, line + (parser.native ? text_bom_size(line) : 0),
+				       number);
 	}
 	free(parser.words.items);
 	if (r < 0 && number == 1 && memchr(text->bytes, '\0', text->size))

@@ -15,7 +15,6 @@
 #define DOCUMENTS_MAX (512 * MIB) /* of all, once they are parsed */
 #define DESCRIPTORS_MAX 100000
 #define NESTING_MAX 8
-#define UTF8_BOM "\xef\xbb\xbf"
 
 struct catalogue {
 	const struct oci_files *files;
@@ -74,7 +73,7 @@ static int read_document(struct catalogue *catalogue, const char *name, const ch
 		r = digest_check(range, digest, catalogue->err);
 	if (r < 0)
 		return error_context(catalogue->err, r, "%s", name);
-	start = text_starts_with(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
+	start = text_bom_size(text);
 	r = json_parse(text + start, range.size - start, catalogue->arena, result);
 	if (r == -ENOMEM)
 		return error_memory(catalogue->err);

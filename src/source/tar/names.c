@@ -3,8 +3,6 @@
 #include "base/path.h"
 #include "format/newc.h"
 
-#define SYMLINK_STEPS_MAX (50 * MIB)
-
 struct lookup {
 	struct tar_names *names;
 	bool makes;
