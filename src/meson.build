@@ -35,6 +35,7 @@ core_sources = files(
   'deps/libraries.c',
   'deps/modules.c',
   'deps/needs.c',
+  'deps/packages.c',
   'deps/program.c',
   'deps/programs.c',
   'deps/start.c',

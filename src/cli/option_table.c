@@ -67,9 +67,10 @@ static int set_mtime(struct line *line, const char *value, struct error *err)
 
 static int add_want(struct line *line, enum want_kind kind, const char *name, struct error *err)
 {
-	struct want want = { .kind = kind,
-			     .name = name,
-			     .label = kind == WANT_PROGRAM ? "--program" : "--module" };
+	static const char *const labels[] = { [WANT_PACKAGE] = "--package",
+					      [WANT_PROGRAM] = "--program",
+					      [WANT_MODULE] = "--module" };
+	struct want want = { .kind = kind, .name = name, .label = labels[kind] };
 
 	if (*name == '\0')
 		return expected(err, "a name");
@@ -84,6 +85,17 @@ static int set_program(struct line *line, const char *value, struct error *err)
 static int set_module(struct line *line, const char *value, struct error *err)
 {
 	return add_want(line, WANT_MODULE, value, err);
+}
+
+static int set_package(struct line *line, const char *value, struct error *err)
+{
+	return add_want(line, WANT_PACKAGE, value, err);
+}
+
+static int set_with_needs(struct line *line, const char *value, struct error *err)
+{
+	line->request.rules.with_needs = NEEDS_REQUIRED;
+	return 0;
 }
 
 static int set_kver(struct line *line, const char *value, struct error *err)
@@ -267,7 +279,12 @@ const struct option_spec option_specs[] = {
 
 	{ CUSTOM("program", "NAME", FOR_MERGERS, set_program,
 		 "add it and all that it needs; may be repeated") },
-	{ CUSTOM("module", "NAME", FOR_MERGERS, set_module, "the same for a kernel module") },
+	{ CUSTOM("module", "NAME", FOR_MERGERS, set_module,
+		 "add a kernel module and all that it needs") },
+	{ CUSTOM("package", "NAME", FOR_MERGERS, set_package,
+		 "add an installed package and all that it needs") },
+	{ CUSTOM("with-needs", NULL, FOR_MERGERS, set_with_needs,
+		 "add what the sources' programs and modules need") },
 	{ FOLDER("sysroot", FOR_MERGERS | FOR_DIFF, request.rules.sysroot,
 		 "look for programs and modules inside DIR") },
 	{ CUSTOM("kver", "VERSION", FOR_MERGERS | FOR_DIFF, set_kver,

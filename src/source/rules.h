@@ -24,7 +24,9 @@ enum mtime_rule {
 
 /* Something installed that is asked for by name, in a list or on the command line. */
 enum want_kind {
+	WANT_PACKAGE,
 	WANT_PROGRAM,
+
 	WANT_LIBRARY,
 	WANT_MODULE,
 	WANT_FIRMWARE,
@@ -34,12 +36,20 @@ struct want {
 	enum want_kind kind;
 	const char *name;
 	bool is_optional;
-	const char *label; /* of the list, or the option */
-	unsigned line;     /* of the list, or 0 */
-	unsigned layer;    /* of the list; 0 for the command line, which comes before them all */
+	bool prefers_sources; /* a program that is taken from the sources if they have it */
+	const char *label;    /* of the list, or the option */
+	unsigned line;        /* of the list, or 0 */
+	unsigned layer;       /* of the list; 0 for the command line, which comes before them all */
 };
 
 typedef ARRAY(struct want) want_array;
+
+/* Whether the programs, scripts and modules of the sources bring what the sources lack. */
+enum needs_rule {
+	NEEDS_NONE,
+	NEEDS_WARNED,   /* what is not installed either draws a warning */
+	NEEDS_REQUIRED, /* what is not installed either is an error */
+};
 
 struct rules {
 	struct owner owner;
@@ -48,6 +58,8 @@ struct rules {
 	string_array excludes;
 	bool no_hardlinks, one_file_system, crc, flattens;
 	want_array wants;
+	enum needs_rule with_needs;
+	bool is_guest; /* the first layer sets up a test guest */
 	/* As the user wrote them, or NULL. */
 	const char *share_with, *sysroot, *kver, *kmoddir, *list_dir;
 };

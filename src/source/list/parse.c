@@ -29,10 +29,8 @@ static const struct keyword {
 };
 
 static const char *const want_keywords[] = {
-	[WANT_PROGRAM] = "program",
-	[WANT_LIBRARY] = "library",
-	[WANT_MODULE] = "module",
-	[WANT_FIRMWARE] = "firmware",
+	[WANT_PACKAGE] = "package", [WANT_PROGRAM] = "program",   [WANT_LIBRARY] = "library",
+	[WANT_MODULE] = "module",   [WANT_FIRMWARE] = "firmware",
 };
 
 struct parser {
