@@ -218,9 +218,9 @@ load installed
 	fails 1 "saved has a #! line that ends in CRLF" vcpio list --sysroot root --program saved
 }
 
-@test "the required entries of .note.dlopen are brought, and no others" {
+@test "the required entries of .note.dlopen are brought, the recommended ones if installed, and no others" {
 	small_root
-	for name in second required suggested; do library "$LIBS"/lib$name.so; done
+	for name in second required suggested usual below; do library "$LIBS"/lib$name.so; done
 	cat >note.s <<-'EOF'
 		.section .note.GNU-stack
 		.section .note.dlopen,"a",@note
@@ -228,13 +228,17 @@ load installed
 		.long 4, 2f - 1f, 0x407c0c0a
 		.asciz "FDO"
 		1: .ascii "[{\"soname\":[\"libfirst.so\",\"libsecond.so\"],\"priority\":\"required\"},"
-		.ascii "{\"description\":\"required\",\"soname\":[\"libsuggested.so\"]},"
+				.ascii "{\"description\":\"required\",\"soname\":[\"libsuggested.so\"],\"priority\":\"suggested\"},"
+		.ascii "{\"soname\":[\"libnone.so\"],\"priority\":\"recommended\"},{\"soname\":[\"libusual.so\"]},"
+		.ascii "{\"soname\":[\"libgood.so\"],\"priority\":\"recommended\"},"
 		.asciz "{\"priority\":\"required\",\"soname\":[\"librequired.so\"]}]"
 		2: .balign 4
 	EOF
+		library "$LIBS"/libgood.so "root$LIBS/libbelow.so"
 	program /bin/tool note.s
+
 	unpack --program tool
-	equal "$(files_in guest 'lib*.so')" "librequired.so libsecond.so"
+	equal "$(files_in guest 'lib*.so')" "libbelow.so libgood.so librequired.so libsecond.so libusual.so"
 	rm "root$LIBS/libsecond.so"
 	fails 1 "tool needs libfirst.so, which is not in" vcpio list --sysroot root --program tool
 }
@@ -267,7 +271,7 @@ load installed
 	cmp image before
 	fails 1 "--program: none is not in /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin inside $PWD/root" \
 		vcpio list --sysroot root --program none
-	fails 1 "--program: /etc is not a file" vcpio list --sysroot root --program /etc
+	fails 1 "--program: /etc has no programs" vcpio list --sysroot root --program /etc
 	fails 1 "--sysroot: list: is not a directory" vcpio list --sysroot list --program tool
 	fails 2 "--sysroot=: expected a directory" vcpio list --sysroot '' --program tool
 }

@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#define APPENDED_MAX (64 * KIB)
+
 void error_cleanup(struct error *err)
 {
 	free(err->message);
@@ -21,6 +23,31 @@ void error_keep_first(struct error *to, struct error *from)
 		*from = (struct error){ 0 };
 	}
 	error_cleanup(from);
+}
+
+static bool has_part(const char *message, const char *part)
+{
+	size_t length = strlen(part);
+
+	for (const char *at = message; (at = strstr(at, part)); at++)
+		if ((at == message || at[-1] == ' ') && (!at[length] || at[length] == ';'))
+			return true;
+	return false;
+}
+
+void error_append(struct error *to, struct error *from)
+{
+	const char *before = to->message, *more = error_message(from);
+	char *message;
+
+	if (before && from->code < 0 && strlen(before) > APPENDED_MAX)
+		more = "and more";
+	if (before && from->code < 0 && !has_part(before, more) &&
+	    asprintf(&message, "%s; %s", before, more) >= 0) {
+		free(to->message);
+		to->message = message;
+	}
+	error_keep_first(to, from);
 }
 
 /* NULL without memory: error_message() then falls back on the code. */

@@ -22,6 +22,9 @@ const char *error_message(const struct error *err);
 /* Moves `from` into `to`, unless `to` holds an error already. */
 void error_keep_first(struct error *to, struct error *from);
 
+/* Moves `from` behind what `to` holds, for a report of several faults at once. */
+void error_append(struct error *to, struct error *from);
+
 void error_record(struct error *err, int code, bool with_cause, const char *format, ...)
 	PRINTF(4, 5);
 void error_add_context(struct error *err, const char *format, ...) PRINTF(2, 3);

@@ -218,7 +218,8 @@ static int check_branch_filters(struct check *check, struct error *err)
 
 /* The rules for the finished tree. The filters come after /init, which tells the machine. */
 static int (*const tree_rules[])(struct check *, struct error *) = {
-	check_trailer, check_root, check_console, check_init, check_branch_filters, check_scripts,
+	check_trailer,        check_root,    check_console,  check_init,
+	check_branch_filters, check_scripts, check_programs,
 };
 
 int check_image(struct check *check, const struct cpio_input *input, struct error *err)

@@ -14,11 +14,12 @@ enum init_state {
 /* The code of every diagnostic about the boot scripts of initramfs-tools. */
 #define CODE_BOOT_SCRIPT "boot-script"
 
-/* The caller sets the first four members, and zeroes the rest. */
+/* The caller sets the first five members, and zeroes the rest. */
 struct check {
 	struct diagnostics *diagnostics; /* an error means that something is lost in unpacking */
 	bool takes_digests;              /* so that the tree can be compared */
 	bool minds_disabled_scripts;     /* those that are neither executable nor in their ORDER */
+	bool checks_all;                 /* every program and module, and not only what boots */
 	const char *init_path;           /* what rdinit= names in place of /init, or NULL */
 
 	struct tree *tree;
@@ -44,6 +45,7 @@ static inline const char *check_init_path(const struct check *check)
 int check_init(struct check *check, struct error *err);
 /* What check_init() says if nothing at the absolute `path` can be run. */
 void check_note_no_init(struct diagnostics *sink, const char *path);
+int check_programs(struct check *check, struct error *err);
 int check_scripts(struct check *check, struct error *err);
 /* Warns if the boot script at `path` would not start when a shell runs it. */
 int check_script_starts(struct check *check, const char *path, struct error *err);

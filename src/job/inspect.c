@@ -151,7 +151,8 @@ int job_verify(const struct request *request, const struct env *env, struct erro
 	AUTO(check)
 	struct check check = { .diagnostics = env->diagnostics,
 			       .takes_digests = true,
-			       .minds_disabled_scripts = true };
+			       .minds_disabled_scripts = true,
+			       .checks_all = true };
 	AUTO(builder) struct builder builder = { 0 };
 	int r;
 

@@ -212,6 +212,8 @@ static void initramfs_cleanup(struct container *container)
 {
 	struct initramfs *initramfs = (struct initramfs *)container;
 
+	if (initramfs->tree)
+		initramfs->free_tree(initramfs->tree);
 	container_release(initramfs->flat);
 	joined_image_cleanup(&initramfs->sections);
 	free(initramfs->members.items);

@@ -27,6 +27,9 @@ struct initramfs {
 	/* Its flattened form, once a whiteout has needed that. It borrows from this one. */
 	pthread_mutex_t lock;
 	struct container *flat;
+	/* Its own tree, once a compressed program has had to be examined. Under `lock` too. */
+	struct tree *tree;
+	void (*free_tree)(struct tree *tree);
 };
 
 /* The image that the data of its members is in. */

@@ -30,6 +30,7 @@ enum want_kind {
 	WANT_LIBRARY,
 	WANT_MODULE,
 	WANT_FIRMWARE,
+	WANT_SOURCES, /* for --with-needs; no line asks for it */
 };
 
 struct want {

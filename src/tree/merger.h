@@ -3,6 +3,8 @@
 
 #include "tree/tree.h"
 
+struct tree_system;
+
 struct merger {
 	struct tree *tree;
 	struct rootfs *fs; /* the tree's; fs->from is the layer in hand */
@@ -24,7 +26,16 @@ int merge_excludes(struct merger *merger);
 void merge_removals_of_needs(struct merger *merger, unsigned layer);
 int merge_items(struct merger *merger, const struct layer *layer);
 int merge_members(struct merger *merger, const struct initramfs *initramfs, struct route *route);
+/*
+ * Before the needs are placed, appends the programs of the sources that start. Returns 1 if those
+ * are to be checked afterwards, and 0 if the needs do not meet them or `earlier` has passed that.
+ */
+int merge_find_working(struct merger *merger, struct tree_system *system,
+		       const struct tree *earlier, string_array *working);
 int merge_needs(struct merger *merger, const struct needs *needs);
+/* Fails unless the wanted programs start, and those that were `working` still do. */
+int merge_check_starts(struct merger *merger, struct tree_system *system,
+		       const string_array *working);
 /* Checks the layers' modules against the installed indexes, before those are placed. */
 int merge_check_modules(struct merger *merger, const struct needs *needs);
 /* Makes a symlink, and borrows its target. NULL without memory. */

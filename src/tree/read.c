@@ -3,8 +3,6 @@
 #include <elf.h>
 #include <fnmatch.h>
 
-/* A larger ELF file is taken to need no libraries. */
-#define ELF_SIZE_MAX (64 * MIB)
 /* No real early file lies deeper, and the bound keeps a crafted image from filling the memory. */
 #define EARLY_DEPTH_MAX 5
 /* The size up to which a file is kept in memory, if a check is likely to ask for it. */
@@ -122,7 +120,7 @@ static int read_member(void *context, const struct cpio_member *member, struct e
 
 static bool has_dynamic_part(const struct program *program, uint64_t size)
 {
-	return program->machine != EM_NONE && !program->fault && size <= ELF_SIZE_MAX;
+	return program->machine != EM_NONE && !program->fault && size <= ELF_HELD_MAX;
 }
 
 /* Only a guess, which saves unpacking the image again when a check asks for the file. */

@@ -17,6 +17,7 @@ struct provenance {
 
 struct inode {
 	const struct node *node;
+	const char *member_name; /* by which a forwarded image gave it its data, or NULL */
 	uint32_t links;
 	bool is_packed; /* its data is in a compressed segment */
 

@@ -1,7 +1,7 @@
 /*
  * From a recipe to a tree. The sources are loaded into a stack, and each layer is then laid over a
- * model of the kernel's root filesystem. Merging reads no file, and knows nothing of how the tree
- * is going to be written. Take `vcpio write base.img overlay --program ls`:
+ * model of the kernel's root filesystem. Merging reads no file but programs, and knows nothing of
+ * how the tree is going to be written. Take `vcpio write base.img overlay --program ls`:
  *
  *   base.img                       overlay        tree
  *     bin/a, bin/b (hard links)      bin/a          bin/a        from the overlay
@@ -14,6 +14,8 @@
  *    layer touches get a dentry. So a small layer over a large one costs little. A tar's whiteouts
  *    come before its names (removals.c); an initramfs that loses a name is flattened.
  * 3. What ls needs is placed last, as one more layer, and gives way to the user's files (needs.c).
+ *    If the sources have any of it too, programs are started in the result (starts.c).
+
  * 4. Of each early file, the version that the kernel is to load is noted (early.c).
  *
  * Every name keeps its provenance, for messages and for the planner.
@@ -22,6 +24,7 @@
 
 #include "source/kind.h"
 #include "tree/merger.h"
+#include "tree/system.h"
 #include "tree/unpack.h"
 
 struct tree *tree_new(void)
@@ -53,6 +56,7 @@ void tree_drop_names(struct tree *tree)
 	rootfs_cleanup(&tree->fs);
 	*tree = (struct tree){ .stack = tree->stack,
 			       .needs = tree->needs,
+			       .starts_digest = tree->starts_digest,
 			       .private_file = tree->private_file,
 			       .has_explicit_root = tree->has_explicit_root,
 			       .has_own_root = tree->has_own_root };
@@ -73,45 +77,43 @@ bool tree_tracked_changed(const struct tree *tree)
 	return tracked_changed(&tree->stack->tracked) || needs_changed(tree->needs);
 }
 
-/* Earlier needs are reused if they are of the same wants, and nothing installed has changed. */
-static int resolve_wants(struct tree *tree, const struct load_request *request, struct error *err)
-{
-	struct stack *stack = tree->stack;
-	struct needs *earlier = request->previous ? request->previous->needs : NULL;
-	int r;
-
-	if (stack->wants.count == 0)
-		return 0;
-	if (request->common && request->common->stack->wants.count == stack->wants.count)
-		earlier = request->common->needs;
-	r = needs_resolve(&stack->wants, &stack->places, request->recipe, earlier, &tree->needs,
-			  err);
-	if (r == 0)
-		diagnostics_add_all(&stack->diagnostics, &tree->needs->diagnostics);
-	return r;
-}
-
 static void merger_cleanup(struct merger *merger)
 {
 	table_cleanup(&merger->early);
 }
 
-static int add_needs(struct merger *merger)
+/* Earlier needs are reused if they are of the same wants, and nothing that they rest on has
+ * changed. */
+static int add_needs(struct merger *merger, const struct load_request *request)
 {
-	const struct stack *stack = merger->tree->stack;
-	int r;
+	struct tree *tree = merger->tree;
+	struct stack *stack = tree->stack;
+	AUTO(tree_system) struct tree_system system = tree_system_of(tree, merger->err);
+	const struct tree *earlier = request->previous;
+	AUTO(array) string_array working = { 0 };
+	int r = 0, checks;
 
+	if (request->common && request->common->stack->wants.count == stack->wants.count)
+		earlier = request->common;
+	if (!tree->needs)
+		r = needs_resolve(stack, &system.sources, merger->recipe,
+				  earlier ? earlier->needs : NULL, &tree->needs, merger->err);
+	checks = r < 0 ? r : merge_find_working(merger, &system, earlier, &working);
+	if (checks < 0)
+		return checks;
+	diagnostics_add_all(&stack->diagnostics, &tree->needs->diagnostics);
 	merger->fs->from = (struct provenance){ .label = stack->wants.items[0].label,
 						.layer = stack->layers.count + 1 };
-	r = merge_needs(merger, merger->tree->needs);
+	r = merge_needs(merger, tree->needs);
 	for (unsigned layer = 1; r == 0 && layer <= stack->layers.count; layer++)
 		merge_removals_of_needs(merger, layer);
-	return r;
+	return r == 0 && checks ? merge_check_starts(merger, &system, &working) : r;
 }
 
-static int merge_once(struct tree *tree, const struct recipe *recipe, const char **struck,
+static int merge_once(struct tree *tree, const struct load_request *request, const char **struck,
 		      struct error *err)
 {
+	const struct recipe *recipe = request->recipe;
 	struct stack *stack = tree->stack;
 	struct rootfs *fs = &tree->fs;
 	struct node *implied = arena_new(&fs->arena, struct node);
@@ -147,8 +149,8 @@ static int merge_once(struct tree *tree, const struct recipe *recipe, const char
 	}
 	if (r == 0)
 		r = merge_excludes(&merger);
-	if (r == 0 && tree->needs)
-		r = add_needs(&merger);
+	if (r == 0 && stack->wants.count > 0)
+		r = add_needs(&merger, request);
 	if (r == 0)
 		r = early_gather(&merger);
 	if (r < 0)
@@ -160,12 +162,12 @@ static int merge_once(struct tree *tree, const struct recipe *recipe, const char
 }
 
 /* Flattening changes no name, so a second merge finds no further image that is struck. */
-static int merge(struct tree *tree, const struct recipe *recipe, struct error *err)
+static int merge(struct tree *tree, const struct load_request *request, struct error *err)
 {
 	struct stack *stack = tree->stack;
 	AUTO_FREE const char **struck = calloc(stack->layers.count + 1, sizeof(*struck));
 	size_t told = stack->diagnostics.kept.count, dropped = stack->diagnostics.dropped;
-	int r = struck ? merge_once(tree, recipe, struck, err) : error_memory(err);
+	int r = struck ? merge_once(tree, request, struck, err) : error_memory(err);
 	bool is_final = true;
 
 	for (size_t i = 0; r == 0 && i < stack->layers.count; i++) {
@@ -175,7 +177,7 @@ static int merge(struct tree *tree, const struct recipe *recipe, struct error *e
 			is_final = false;
 		}
 		if (struck[i])
-			r = layer_flatten(&stack->layers.items[i], recipe, struck[i],
+			r = layer_flatten(&stack->layers.items[i], request->recipe, struck[i],
 					  &stack->diagnostics, err);
 	}
 	if (r != 0 || is_final)
@@ -183,7 +185,7 @@ static int merge(struct tree *tree, const struct recipe *recipe, struct error *e
 	tree_drop_names(tree);
 	tree->has_explicit_root = false;
 	rootfs_init(&tree->fs);
-	return merge_once(tree, recipe, struck, err);
+	return merge_once(tree, request, struck, err);
 }
 
 /* Ends the visits with 1 at the first private file. */
@@ -222,6 +224,9 @@ static int find_private_file(struct tree *tree, const struct tree *common, struc
 
 static int load_once(const struct load_request *request, struct tree **result, struct error *err)
 {
+	static const struct want sources = { .kind = WANT_SOURCES,
+					     .name = "a program of the sources",
+					     .label = "--with-needs" };
 	AUTO(tree) struct tree *tree = tree_new();
 	struct loader loader = { .recipe = request->recipe,
 				 .previous = request->previous ? request->previous->stack : NULL,
@@ -233,10 +238,11 @@ static int load_once(const struct load_request *request, struct tree **result, s
 		return error_memory(err);
 	loader.stack = tree->stack;
 	r = stack_load(&loader, request->common ? request->common->stack : NULL, request->last);
+	if (r == 0 && request->recipe->rules->with_needs &&
+	    !(request->common && request->common->needs))
+		r = stack_add_want(tree->stack, request->recipe, sources, err);
 	if (r == 0)
-		r = resolve_wants(tree, request, err);
-	if (r == 0)
-		r = merge(tree, request->recipe, err);
+		r = merge(tree, request, err);
 	if (r == 0)
 		r = find_private_file(tree, request->common, err);
 	if (r == 0)

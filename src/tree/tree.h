@@ -88,6 +88,7 @@ struct reading {
 struct tree {
 	struct stack *stack;      /* what the nodes point into; empty for a tree of an image */
 	struct needs *needs;      /* held, or NULL if nothing installed is wanted */
+	uint64_t starts_digest;   /* of the programs that were found to start, with those needs */
 	const char *private_file; /* a source that not everyone may read, or NULL */
 
 	bool has_explicit_root; /* a source has an entry for the root */

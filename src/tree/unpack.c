@@ -360,8 +360,10 @@ int unpack_apply(struct unpack *unpack, const struct cpio_member *member,
 		inode->node = node_of(unpack, member, inode, has_new_data ? NULL : inode->node);
 	if (!inode->node)
 		return -ENOMEM;
-	if (has_new_data)
+	if (has_new_data) {
 		inode->is_packed = member->packed;
+		inode->member_name = unpack->flattens ? NULL : member->name;
+	}
 	if (!S_ISDIR(header->mode))
 		dentry->from = unpack->fs->from;
 	else if (unpack->flattens)
