@@ -205,7 +205,9 @@ static int list_folder(struct lister *lister, char *end, const struct inode *fol
 {
 	int r = 0;
 
-	if (end > lister->path + NEWC_NAME_MAX)
+	*end = '\0';
+	/* The examples there are not meant to run as they are. */
+	if (end > lister->path + NEWC_NAME_MAX || strcmp(lister->path, "/usr/share/doc") == 0)
 		return 0;
 	for (const struct dentry *child = folder ? folder->first : NULL; r == 0 && child;
 	     child = child->next)
