@@ -49,7 +49,8 @@ int merge_find_working(struct merger *merger, struct tree_system *system,
 		const struct binary *binary;
 
 		r = sources->system.operations->find(&sources->system, *path, &binary);
-		if (r == 0 && (!binary || !binary_is_program(binary)))
+		/* A script works if its interpreter does. */
+		if (r == 0 && (!binary || !binary->dynamic.needed || !binary_is_program(binary)))
 			continue;
 		r = r ?: try_start(system, *path, *path);
 		if (r < 0 && r != -EUNMET)
