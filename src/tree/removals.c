@@ -86,7 +86,7 @@ static int strike_for_dropped(struct merger *merger, const struct layer *remover
 int merge_removals(struct merger *merger, const struct layer *layer)
 {
 	const struct removal *idle = NULL;
-	bool has_removed = merger->tree->needs; /* which are placed later */
+	bool has_removed = merger->tree->stack->wants.count > 0; /* which are placed later */
 	int r = 0;
 
 	if (!layer->removals || layer->removals->count == 0)
