@@ -3,6 +3,7 @@ includes = include_directories('.')
 core_sources = files(
   'base/arena.c',
   'base/array.c',
+  'base/child.c',
   'base/diagnostics.c',
   'base/error.c',
   'base/io.c',

@@ -1,10 +1,9 @@
 #include "job/dracut.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
+#include "base/child.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "deps/system.h"
@@ -55,20 +54,12 @@ static int write_sample(int fd)
 static bool extracts(const char *program, const char *folder, int archive)
 {
 	const char *arguments[] = { program, "--extract", "/proc/self/fd/0", NULL };
-	posix_spawn_file_actions_t actions;
-	int status = 0, r;
+	struct child child = { .arguments = arguments,
+			       .folder = folder,
+			       .streams = { archive, -1, -1 } };
 	pid_t pid;
 
-	posix_spawn_file_actions_init(&actions);
-	r = posix_spawn_file_actions_addchdir_np(&actions, folder);
-	if (r == 0)
-		r = posix_spawn_file_actions_adddup2(&actions, archive, STDIN_FILENO);
-	for (int fd = STDOUT_FILENO; r == 0 && fd <= STDERR_FILENO; fd++)
-		r = posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-	if (r == 0)
-		r = posix_spawn(&pid, program, &actions, NULL, (char **)arguments, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	return r == 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
+	return child_start(&child, &pid) == 0 && child_wait(pid) == 0;
 }
 
 static int remove_name(int folder, const char *name, void *context)

@@ -3,9 +3,8 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <spawn.h>
-#include <sys/wait.h>
 
+#include "base/child.h"
 #include "base/io.h"
 #include "base/text.h"
 #include "base/threads.h"
@@ -85,50 +84,20 @@ const struct codec *compression_codec(const struct compression *compression)
 	return compression->compressor->codec;
 }
 
-/* A compressor's variables would change its output, or the framing, behind our back. */
-static bool is_compressor_setting(const char *variable)
-{
-	static const char *const prefixes[] = { "GZIP=", "PIGZ=", "XZ_", "ZSTD_", "LZ4_" };
-
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (text_starts_with(variable, prefixes[i]))
-			return true;
-	return false;
-}
-
 static int spawn(struct compressor_run *run, const struct compression *compression, int input,
 		 int output)
 {
+	/* A compressor's variables would change its output, or the framing, behind our back. */
+	static const char *const dropped[] = { "GZIP", "PIGZ", "XZ_", "ZSTD_", "LZ4_", NULL };
 	const char *const *flags = compression->compressor->flags;
 	char level[16];
 	const char *arguments[] = { run->program, "-cq", level, flags[0], flags[1], NULL };
-	AUTO(array) string_array environment = { 0 };
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	sigset_t ignored;
-	int r;
+	struct child child = { .arguments = arguments,
+			       .environment = dropped,
+			       .streams = { input, output, STDERR_FILENO } };
 
-	for (char **variable = environ; *variable; variable++)
-		if (!is_compressor_setting(*variable) && array_push(&environment, *variable) < 0)
-			return -ENOMEM;
-	if (array_push(&environment, NULL) < 0)
-		return -ENOMEM;
 	snprintf(level, sizeof(level), "-%u", compression->level);
-	sigemptyset(&ignored);
-	sigaddset(&ignored, SIGPIPE);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigdefault(&attributes, &ignored);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-	posix_spawn_file_actions_init(&actions);
-	r = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-	if (r == 0)
-		r = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-	if (r == 0)
-		r = posix_spawnp(&run->pid, run->program, &actions, &attributes, (char **)arguments,
-				 (char **)environment.items);
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	return -r;
+	return child_start(&child, &run->pid);
 }
 
 /* Closing the pipe on failure ends the child, and with it the writing to the child. */
@@ -160,13 +129,6 @@ static int open_pipe(int *reader, int *writer)
 	return 0;
 }
 
-static int wait_for(pid_t pid)
-{
-	int status;
-
-	return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? W_EXITCODE(UINT8_MAX, 0) : status;
-}
-
 /* What the child writes goes to `destination`. After success, compressor_finish() must follow. */
 static int compressor_start(struct compressor_run *run, const struct compression *compression,
 			    int destination, struct error *err)
@@ -190,7 +152,7 @@ static int compressor_start(struct compressor_run *run, const struct compression
 	fd_cleanup(&run->input);
 	fd_cleanup(&run->output);
 	if (run->pid > 0)
-		wait_for(run->pid);
+		child_wait(run->pid);
 	if (r == -ENOENT)
 		return error_set(err, r, "--compress needs the program %s; install it", name);
 	return error_cause(err, r, "cannot run %s", name);
@@ -206,17 +168,13 @@ static int compressor_finish(struct compressor_run *run, int fed, const char *la
 		kill(run->pid, SIGKILL);
 	fd_cleanup(&run->input);
 	pthread_join(run->pump, NULL);
-	status = wait_for(run->pid);
+	status = child_wait(run->pid);
 	if (run->pump_result < 0)
 		return error_cause(err, run->pump_result, "%s: cannot write", label);
 	if (fed < 0 && fed != -EPIPE)
 		return fed;
-	if (WIFSIGNALED(status))
-		return error_set(err, -EIO, "%s was killed by signal %d", run->program,
-				 WTERMSIG(status));
-	if (WEXITSTATUS(status) != 0)
-		return error_set(err, -EIO, "%s failed with status %d", run->program,
-				 WEXITSTATUS(status));
+	if (status != 0)
+		return child_check(run->program, status, "", err);
 	if (fed < 0 || run->size == 0)
 		return error_set(err, -EIO, "%s ended without compressing all of its input",
 				 run->program);
