@@ -14,10 +14,10 @@
 static bool is_changed(const char *variable, const char *const *changes)
 {
 	for (; changes && *changes; changes++) {
-		const char *equals = strchr(*changes, '=');
-		size_t length = equals ? (size_t)(equals + 1 - *changes) : strlen(*changes);
+		size_t length = strcspn(*changes, "=");
 
-		if (strncmp(variable, *changes, length) == 0)
+		if (strncmp(variable, *changes, length) == 0 &&
+		    (!(*changes)[length] || variable[length] == '='))
 			return true;
 	}
 	return false;
@@ -110,11 +110,11 @@ int child_output(const char *const *arguments, byte_array *output, struct error 
 {
 	AUTO_CLOSE int complaints = memfd_create("vcpio", MFD_CLOEXEC);
 	struct child child = { .arguments = arguments,
-			       .environment = (const char *[]){ "LC_ALL=C", NULL },
+			       .environment = (const char *[]){ "LC_ALL=C", "COLUMNS", NULL },
 			       .folder = "/" };
 	char complaint[COMPLAINT_MAX + 1];
 	int ends[2], status, r;
-	pid_t pid;
+	pid_t pid = 0;
 
 	if (complaints < 0 || pipe2(ends, O_CLOEXEC) < 0)
 		return error_errno(err, "cannot run %s", arguments[0]);

@@ -20,7 +20,8 @@ int child_wait(pid_t pid);
 int child_check(const char *program, int status, const char *complaint, struct error *err);
 
 /*
- * Runs a program in "/" and in the C locale, and appends its output and an uncounted NUL.
- * Fails with -ENOPKG if the program is not installed, and with its own words if it fails.
+ * Runs a program in "/" in the C locale and with no width to wrap its lines to. Appends its
+ * output and an uncounted NUL. Fails with -ENOPKG if the program is not installed, and with its own
+ * words if it fails.
  */
 int child_output(const char *const *arguments, byte_array *output, struct error *err);
