@@ -29,6 +29,7 @@ core_sources = files(
   'copy/sink.c',
   'copy/survey.c',
   'copy/worker.c',
+  'deps/catalog.c',
   'deps/dynamic.c',
   'deps/firmware.c',
   'deps/gatherer.c',
