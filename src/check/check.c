@@ -216,10 +216,10 @@ static int check_branch_filters(struct check *check, struct error *err)
 	return 0;
 }
 
-/* The rules for the finished tree. The filters come after /init, which tells the machine. */
+/* The rules for the finished tree. /init tells the machine, to the rules that come after it. */
 static int (*const tree_rules[])(struct check *, struct error *) = {
 	check_trailer,        check_root,    check_console,  check_init,
-	check_branch_filters, check_scripts, check_programs,
+	check_branch_filters, check_scripts, check_programs, check_modules,
 };
 
 int check_image(struct check *check, const struct cpio_input *input, struct error *err)
@@ -233,6 +233,7 @@ int check_image(struct check *check, const struct cpio_input *input, struct erro
 	check->tree = tree_new();
 	if (!check->tree)
 		return error_memory(err);
+	check->tree->reading.examines_modules = check->checks_all;
 	r = tree_read(check->tree, input, check->takes_digests, &observer, err);
 	check->lsinitramfs.has_bootconfig = check->tree->reading.has_bootconfig;
 	for (size_t i = 0; r == 0 && i < COUNT_OF(tree_rules); i++)

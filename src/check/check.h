@@ -46,6 +46,7 @@ int check_init(struct check *check, struct error *err);
 /* What check_init() says if nothing at the absolute `path` can be run. */
 void check_note_no_init(struct diagnostics *sink, const char *path);
 int check_programs(struct check *check, struct error *err);
+int check_modules(struct check *check, struct error *err);
 int check_scripts(struct check *check, struct error *err);
 /* Warns if the boot script at `path` would not start when a shell runs it. */
 int check_script_starts(struct check *check, const char *path, struct error *err);

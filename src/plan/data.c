@@ -161,7 +161,7 @@ static int take_twin(struct plan *plan, struct entry *holder, struct range data,
 	node->location = arena_string(&plan->arena, twin->path);
 	if (!node->location)
 		return -ENOMEM;
-	node->flags &= ~(NODE_IN_IMAGE | NODE_IN_FOLDER);
+	node->flags &= ~(NODE_IN_IMAGE | NODE_IN_FOLDER | NODE_GENERATED);
 	node->stamp = twin->stamp;
 	node->offset = 0;
 	holder->node = node;

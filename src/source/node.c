@@ -92,6 +92,25 @@ int node_read_target(struct node *node, int folder, const char *name, struct are
 	return 0;
 }
 
+struct node *node_generate(struct arena *arena, const char *bytes, size_t size,
+			   const struct rules *rules)
+{
+	struct memory_image *image = arena_new(arena, struct memory_image);
+	struct node *node = arena_new(arena, struct node);
+	const char *kept = arena_copy(arena, size > 0 ? bytes : "", size);
+
+	if (!image || !node || !kept)
+		return NULL;
+	*image = memory_image_of(kept, size);
+	*node = (struct node){ .name = "",
+			       .image = &image->image,
+			       .size = size,
+			       .mode = S_IFREG | 0644,
+			       .flags = NODE_IN_IMAGE | NODE_GENERATED };
+	node_adopt(node, 0, rules);
+	return node;
+}
+
 struct range node_data(const struct node *node, struct node_image *room)
 {
 	struct source_file file = { .path = node->location, .stamp = node->stamp, .fd = -1 };
@@ -178,6 +197,9 @@ uint64_t node_digest(const struct node *node, uint64_t seed)
 
 	if (S_ISLNK(node->mode))
 		return hash_string(node->target, digest);
+	if (node->flags & NODE_GENERATED)
+		return hash_bytes(((const struct memory_image *)node->image)->bytes, node->size,
+				  digest);
 	return S_ISREG(node->mode) && !(node->flags & NODE_IN_IMAGE)
 		       ? hash_bytes(&node->stamp, sizeof(node->stamp), digest)
 		       : digest;

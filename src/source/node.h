@@ -9,17 +9,18 @@
 #define LOCATION_MAX (2 * PATH_MAX + 2)
 
 enum node_flag {
-	NODE_IN_FOLDER = 1 << 0, /* `location` is the folder, not the file */
-	NODE_LINKED = 1 << 1,    /* may have other names in the archive */
-	NODE_PRIVATE = 1 << 2,   /* someone may not read it */
-	NODE_CLAMPED = 1 << 3,   /* its mtime does not fit the format */
-	NODE_MEMBER = 1 << 4,    /* of an initramfs that is forwarded */
-	NODE_BUILTIN = 1 << 5,   /* the kernel has it before it unpacks an image */
-	NODE_ALIASED = 1 << 6,   /* found in a folder, and its inode has other names somewhere */
-	NODE_CAPABLE = 1 << 7,   /* it has file capabilities */
-	NODE_IN_IMAGE = 1 << 8,  /* of a container, so its data is in `image` */
-	NODE_BACKED = 1 << 9,    /* it is the start of a backed_node, and so must not be copied */
-	NODE_REOWNED = 1 << 10,  /* it is set-ID, and --owner has changed whom it runs as */
+	NODE_IN_FOLDER = 1 << 0,  /* `location` is the folder, not the file */
+	NODE_LINKED = 1 << 1,     /* may have other names in the archive */
+	NODE_PRIVATE = 1 << 2,    /* someone may not read it */
+	NODE_CLAMPED = 1 << 3,    /* its mtime does not fit the format */
+	NODE_MEMBER = 1 << 4,     /* of an initramfs that is forwarded */
+	NODE_BUILTIN = 1 << 5,    /* the kernel has it before it unpacks an image */
+	NODE_ALIASED = 1 << 6,    /* found in a folder, and its inode has other names somewhere */
+	NODE_CAPABLE = 1 << 7,    /* it has file capabilities */
+	NODE_IN_IMAGE = 1 << 8,   /* of a container, so its data is in `image` */
+	NODE_BACKED = 1 << 9,     /* it is the start of a backed_node, and so must not be copied */
+	NODE_REOWNED = 1 << 10,   /* it is set-ID, and --owner has changed whom it runs as */
+	NODE_GENERATED = 1 << 11, /* its `image` is a memory_image that holds only its data */
 };
 
 /* Immutable once built. The strings belong to whatever holds the node. */
@@ -60,6 +61,10 @@ void node_set_mtime(struct node *node, int64_t seconds, const struct rules *rule
 void node_set_target(struct node *node, const char *target);
 /* Reads the target of the symlink `name` in `folder`. Returns a negative errno and no message. */
 int node_read_target(struct node *node, int folder, const char *name, struct arena *arena);
+
+/* A regular file of bytes that vcpio has made, which are copied. NULL without memory. */
+struct node *node_generate(struct arena *arena, const char *bytes, size_t size,
+			   const struct rules *rules);
 
 /* Room for the image of one node. */
 struct node_image {

@@ -49,9 +49,9 @@ int stack_add_want(struct stack *stack, const struct recipe *recipe, struct want
 		(want.kind == WANT_PROGRAM || want.kind == WANT_LIBRARY) && strchr(want.name, '/');
 	AUTO_FREE char *name = NULL;
 
-	if (!is_path)
+	if (!is_path && !want_is_module_file(&want))
 		name = strdup(want.name);
-	else if (stack->places.sysroot)
+	else if (is_path && stack->places.sysroot)
 		name = path_absolute("/", want.name + (text_starts_with(want.name, "./") ? 2 : 0));
 	else
 		name = want.line ? recipe_locate(recipe, want.name)

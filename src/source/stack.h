@@ -1,6 +1,7 @@
 /* The sources as they were read: a layer for each, and all that their nodes point into. */
 #pragma once
 
+#include "format/ko.h"
 #include "source/folder/scan.h"
 #include "source/initramfs.h"
 #include "source/tracked.h"
@@ -75,7 +76,16 @@ const struct codec *stack_codec(const struct stack *stack, bool of_flattened_onl
 /* Visits each folder of each scan, until a visit fails. */
 int stack_each_contents(const struct stack *stack, scan_contents_fn visit, void *context);
 
-/* A relative path in the want starts where the locations of its list do, or at the sysroot. */
+/* A slash does not tell, since aliases such as devname:net/tun have one too. */
+static inline bool want_is_module_file(const struct want *want)
+{
+	return want->kind == WANT_MODULE && ko_stem_length(want->name) > 0;
+}
+
+/*
+ * A relative path in the want starts where the locations of its list do. That of a program or a
+ * library starts at the sysroot, if there is one.
+ */
 int stack_add_want(struct stack *stack, const struct recipe *recipe, struct want want,
 		   struct error *err);
 

@@ -38,6 +38,11 @@ int merge_check_starts(struct merger *merger, struct tree_system *system,
 		       const string_array *working);
 /* Checks the layers' modules against the installed indexes, before those are placed. */
 int merge_check_modules(struct merger *merger, const struct needs *needs);
+/* Makes indexes of the modules that the tree has, once all needs are placed. */
+int merge_new_indexes(struct merger *merger, const struct needs *needs);
+/* The tree's folder of the kernel that modules are wanted for, and its name; or NULL. */
+struct dentry *merger_find_modules(struct merger *merger, const struct needs *needs,
+				   char path[NEWC_NAMESIZE_MAX]);
 /* Makes a symlink, and borrows its target. NULL without memory. */
 struct dentry *merger_add_symlink(struct merger *merger, struct dentry *folder, const char *name,
 				  const char *target);

@@ -7,8 +7,6 @@
 
 #include "tree/merger.h"
 
-static const char *const endings[] = { ".ko", ".ko.gz", ".ko.xz", ".ko.zst" };
-
 struct checker {
 	struct merger *merger;
 	const struct needs *needs;
@@ -18,28 +16,14 @@ struct checker {
 	struct table indexed; /* the paths in `index` by stem, each followed by its dependencies */
 };
 
-/* The length of a module's name up to and with ".ko", or 0 if it is not a module's name. */
-static size_t stem_length(const char *name)
-{
-	size_t length = strlen(name);
-
-	for (size_t i = 0; i < COUNT_OF(endings); i++) {
-		size_t ending = strlen(endings[i]);
-
-		if (length > ending && strcmp(name + length - ending, endings[i]) == 0)
-			return length - ending + strlen(".ko");
-	}
-	return 0;
-}
-
 static uint64_t hash_stem(const char *path)
 {
-	return hash_bytes(path, stem_length(path), 0);
+	return hash_bytes(path, ko_stem_length(path), 0);
 }
 
 static bool has_same_stem(const void *a, const void *b)
 {
-	return stem_length(a) == stem_length(b) && memcmp(a, b, stem_length(a)) == 0;
+	return ko_stem_length(a) == ko_stem_length(b) && memcmp(a, b, ko_stem_length(a)) == 0;
 }
 
 /* The path under which the index has that module, however it is compressed; or NULL. */
@@ -55,7 +39,7 @@ static int read_index(struct checker *checker)
 	while (text) {
 		char *line = strsep(&text, "\n"), *path = strsep(&line, ":");
 
-		if (line && stem_length(path) > 0 && !indexed_path(checker, path) &&
+		if (line && ko_stem_length(path) > 0 && !indexed_path(checker, path) &&
 		    table_add(&checker->indexed, hash_stem(path), path) < 0)
 			return -ENOMEM;
 	}
@@ -86,10 +70,10 @@ static bool has_module(const struct checker *checker, const char *indexed)
 {
 	char path[PATH_MAX];
 
-	for (size_t i = 0; i < COUNT_OF(endings); i++)
+	for (size_t i = 0; i < KO_ENDINGS; i++)
 		if (snprintf(path, sizeof(path), "%s/%.*s%s", checker->needs->module_folder,
-			     (int)(stem_length(indexed) - strlen(".ko")), indexed,
-			     endings[i]) < PATH_MAX &&
+			     (int)(ko_stem_length(indexed) - strlen(".ko")), indexed,
+			     ko_endings[i]) < PATH_MAX &&
 		    rootfs_find_file(checker->merger->fs, path))
 			return true;
 	return false;
@@ -105,7 +89,7 @@ static int check_dependencies(const struct checker *checker, const struct dentry
 	if (!line)
 		return error_memory(checker->merger->err);
 	for (const char *needed; (needed = strsep(&rest, " "));)
-		if (stem_length(needed) > 0 && !has_module(checker, needed))
+		if (ko_stem_length(needed) > 0 && !has_module(checker, needed))
 			diagnose_warning(
 				checker->merger->diagnostics, "module-dependency", "",
 				"%s: by the installed indexes, %s needs %s; add that as a module",
@@ -147,7 +131,7 @@ static int check_folder(struct checker *checker, struct dentry *folder, unsigned
 	for (struct dentry *child = folder->inode->first; r == 0 && child; child = child->next) {
 		if (dentry_is(child, S_IFDIR) && depth < NEWC_NAME_MAX / 2)
 			r = check_folder(checker, child, depth + 1);
-		else if (dentry_is(child, S_IFREG) && stem_length(child->name) > 0 &&
+		else if (dentry_is(child, S_IFREG) && ko_stem_length(child->name) > 0 &&
 			 child->from.layer != checker->merger->fs->from.layer)
 			r = check_module(checker, child);
 	}
@@ -172,18 +156,29 @@ static void check_version(struct merger *merger, const struct dentry *folder)
 		}
 }
 
+struct dentry *merger_find_modules(struct merger *merger, const struct needs *needs,
+				   char path[NEWC_NAMESIZE_MAX])
+{
+	const char *name = needs->module_folder;
+	struct dentry *folder = &merger->fs->root;
+
+	return rootfs_follow(merger->fs, &folder, name, strlen(name), NULL) == 0 &&
+			       dentry_is(folder, S_IFDIR) && dentry_path(folder, path)
+		       ? folder
+		       : NULL;
+}
+
 int merge_check_modules(struct merger *merger, const struct needs *needs)
 {
 	struct checker checker = { .merger = merger, .needs = needs };
-	struct dentry *folder = &merger->fs->root, *index;
 	char path[NEWC_NAMESIZE_MAX];
+	struct dentry *folder = merger_find_modules(merger, needs, path), *index;
 	int r;
 
-	if (rootfs_follow(merger->fs, &folder, needs->module_folder, strlen(needs->module_folder),
-			  NULL) < 0 ||
-	    !dentry_is(folder, S_IFDIR) || !dentry_path(folder, path))
+	if (folder)
+		check_version(merger, folder);
+	if (!folder || needs->reindexes || !needs->module_index)
 		return 0;
-	check_version(merger, folder);
 	checker.prefix = strlen(path) + (*path != '\0');
 	index = rootfs_child(merger->fs, folder, "modules.dep");
 	if (index && index->from.layer > 0 && index->from.layer != merger->fs->from.layer &&

@@ -17,6 +17,7 @@ struct content {
 	/* Packed data goes by once, so it is examined then. */
 	struct program program;
 	const struct dynamic *dynamic;
+	const struct modinfo *modinfo;
 	const char *whole; /* NULL unless is_worth_keeping() */
 };
 
@@ -127,8 +128,8 @@ static bool has_dynamic_part(const struct program *program, uint64_t size)
 static bool is_worth_keeping(const struct cpio_member *member)
 {
 	return member->header.size <= KEPT_SIZE_MAX &&
-	       fnmatch("@(init|ORDER|ld.so.cache|ld-musl-*.path)", path_name(member->name),
-		       FNM_EXTMATCH) == 0;
+	       fnmatch("@(init|ORDER|ld.so.cache|ld-musl-*.path|modules.builtin)",
+		       path_name(member->name), FNM_EXTMATCH) == 0;
 }
 
 static int examine_start(struct tree *tree, struct content *content, const char *bytes, size_t size,
@@ -156,6 +157,27 @@ static int examine_dynamic(struct tree *tree, struct content *content, const byt
 	return 0;
 }
 
+/* A file that is damaged, or too large, is taken for no module. Returns 0 or -ENOMEM. */
+static int examine_module(struct tree *tree, struct content *content, const byte_array *bytes)
+{
+	struct elf_input input = { .bytes = bytes->items, .fd = -1, .size = bytes->count };
+	struct modinfo *info = arena_new(&tree->fs.arena, struct modinfo);
+	AUTO(error) struct error failure = { 0 };
+
+	content->modinfo = info;
+	return !info || modinfo_read(&input, ELF_HELD_MAX, &tree->fs.arena, info, &failure) ==
+				       -ENOMEM
+		       ? -ENOMEM
+		       : 0;
+}
+
+static bool is_module_to_examine(const struct reader *reader)
+{
+	return reader->tree->reading.examines_modules &&
+	       reader->member->header.size <= ELF_HELD_MAX &&
+	       ko_stem_length(reader->member->name) > 0;
+}
+
 /* Takes the next piece of a compressed file. Returns 0 or -ENOMEM. */
 static int examine_packed(struct reader *reader, const char *bytes, size_t size, bool last)
 {
@@ -167,7 +189,8 @@ static int examine_packed(struct reader *reader, const char *bytes, size_t size,
 		if (examine_start(reader->tree, content, bytes, size, whole_size) < 0)
 			return -ENOMEM;
 		reader->is_gathered = has_dynamic_part(&content->program, whole_size) ||
-				      is_worth_keeping(reader->member);
+				      is_worth_keeping(reader->member) ||
+				      is_module_to_examine(reader);
 		gathered->count = 0;
 	}
 	reader->seen += size;
@@ -178,6 +201,8 @@ static int examine_packed(struct reader *reader, const char *bytes, size_t size,
 	if (is_worth_keeping(reader->member) &&
 	    !(content->whole =
 		      arena_copy(&reader->tree->fs.arena, gathered->items, gathered->count)))
+		return -ENOMEM;
+	if (is_module_to_examine(reader) && examine_module(reader->tree, content, gathered) < 0)
 		return -ENOMEM;
 	return has_dynamic_part(&content->program, whole_size)
 		       ? examine_dynamic(reader->tree, content, gathered)
@@ -328,5 +353,25 @@ int tree_file_examine(struct tree *tree, const struct inode *file, bool with_dyn
 	binary->program = content->program;
 	if (with_dynamic && content->dynamic)
 		binary->dynamic = *content->dynamic;
+	return 0;
+}
+
+int tree_file_modinfo(struct tree *tree, const struct inode *file, const struct modinfo **info,
+		      struct error *err)
+{
+	static const struct modinfo none = { .version = "", .name = "" };
+	struct content *content = content_of(tree, file);
+	uint64_t size = file->node->size;
+
+	if (!content->modinfo && !content->is_packed && size > 0 && size <= ELF_HELD_MAX) {
+		AUTO(array) byte_array bytes = { 0 };
+		int r = tree_file_read(tree, file, size, &bytes, err);
+
+		if (r < 0)
+			return r;
+		if (examine_module(tree, content, &bytes) < 0)
+			return error_memory(err);
+	}
+	*info = content->modinfo ?: &none;
 	return 0;
 }

@@ -24,6 +24,7 @@
 
 #include "source/kind.h"
 #include "tree/merger.h"
+#include "tree/reindex.h"
 #include "tree/system.h"
 #include "tree/unpack.h"
 
@@ -57,6 +58,7 @@ void tree_drop_names(struct tree *tree)
 	*tree = (struct tree){ .stack = tree->stack,
 			       .needs = tree->needs,
 			       .starts_digest = tree->starts_digest,
+			       .module_indexes = tree->module_indexes,
 			       .private_file = tree->private_file,
 			       .has_explicit_root = tree->has_explicit_root,
 			       .has_own_root = tree->has_own_root };
@@ -68,6 +70,7 @@ void tree_free(struct tree *tree)
 		return;
 	tree_drop_names(tree);
 	needs_release(tree->needs);
+	module_indexes_release(tree->module_indexes);
 	stack_free(tree->stack);
 	free(tree);
 }
@@ -107,6 +110,8 @@ static int add_needs(struct merger *merger, const struct load_request *request)
 	r = merge_needs(merger, tree->needs);
 	for (unsigned layer = 1; r == 0 && layer <= stack->layers.count; layer++)
 		merge_removals_of_needs(merger, layer);
+	if (r == 0 && tree->needs->reindexes)
+		r = merge_new_indexes(merger, tree->needs);
 	return r == 0 && checks ? merge_check_starts(merger, &system, &working) : r;
 }
 
@@ -237,6 +242,9 @@ static int load_once(const struct load_request *request, struct tree **result, s
 	if (!tree)
 		return error_memory(err);
 	loader.stack = tree->stack;
+	if (request->previous || request->common)
+		tree->module_indexes =
+			module_indexes_hold((request->previous ?: request->common)->module_indexes);
 	r = stack_load(&loader, request->common ? request->common->stack : NULL, request->last);
 	if (r == 0 && request->recipe->rules->with_needs &&
 	    !(request->common && request->common->needs))

@@ -83,6 +83,7 @@ struct reading {
 	struct table early_folders; /* the set of the hashes of their names */
 	bool is_past_early;         /* the early reader stops at the first compressed byte */
 	bool has_bootconfig, lacks_libelf;
+	bool examines_modules; /* set before the reading, if tree_file_modinfo() is to be called */
 };
 
 struct tree {
@@ -90,6 +91,8 @@ struct tree {
 	struct needs *needs;      /* held, or NULL if nothing installed is wanted */
 	uint64_t starts_digest;   /* of the programs that were found to start, with those needs */
 	const char *private_file; /* a source that not everyone may read, or NULL */
+	/* Held, or NULL. Those of an earlier tree stay for as long as the modules are the same. */
+	struct module_indexes *module_indexes;
 
 	bool has_explicit_root; /* a source has an entry for the root */
 	bool has_own_root;      /* explicit, or from a first image; otherwise it matches any root */
