@@ -461,7 +461,7 @@ set_machine() {
 	fails 1 "foreign.ko is for arm64, and $PWD/$MODULES/kernel/native.ko is for x86-64" "${list[@]}" --module native --module foreign
 	cp root/bin/old root/init
 	vcpio write -q root -o image
-	fails 0 "kernel/foreign.ko is for arm64, and /init is for 32-bit x86" vcpio verify image
+	contains "$(vcpio verify image 2>&1)" "kernel/foreign.ko is for arm64, and /init is for 32-bit x86"
 }
 
 @test "a real module for another architecture is indexed with its dependencies" {
@@ -469,9 +469,9 @@ set_machine() {
 	kernel=$(unpacked_package linux-image-cloud-arm64 arm64)
 	KERNEL=$(kernel_version "$kernel")
 	mkdir root
-	cp "$kernel/lib/modules/$KERNEL"/kernel/fs/fat/{fat,vfat}.ko* .
-	unpack --module '*fat.ko'"$(compgen -G 'fat.ko*' | cut -c7-)"
-	[[ $(loads vfat) == fat.ko*\ vfat.ko* ]]
+	for name in fat vfat; do xzcat -f "$kernel/lib/modules/$KERNEL/kernel/fs/fat/$name".ko* >$name.ko; done
+	unpack --module '*.ko'
+	equal "$(loads vfat)" "fat.ko vfat.ko"
 }
 
 @test "verify warns of a module whose dependency is neither in the image nor built in" {
@@ -506,7 +506,7 @@ compile_module() {
 }
 
 # bats test_tags=guest
-@test "a module that is compiled out of tree loads by kmod's modprobe and by busybox's" {
+@test "a module that is compiled out of tree loads by either modprobe, by its path or from a folder" {
 	debian_initrd linux-image-cloud-amd64 >/dev/null # for its indexes
 	compile_module hello <<-'END'
 		#include <linux/device-mapper.h>
@@ -526,8 +526,65 @@ compile_module() {
 			$modprobe hello && echo loaded $(cut -d' ' -f1 /proc/modules) && rmmod hello dm_mod
 		done
 	END
-	vcpio write -q --kmoddir "$(unpacked_package linux-image-cloud-amd64)"/lib/modules/* \
-		--program modprobe --module ./hello/hello.ko tree -o image
-	console=$(boot image)
-	equal "$(grep -cx 'loaded hello dm_mod' <<<"$console")" 2 || equal "$console" ""
+	mkdir suite
+	cp hello/hello.ko suite/
+	for way in "--module ./hello/hello.ko" "--with-needs suite"; do
+		# shellcheck disable=SC2086
+		vcpio write -q --kmoddir "$(unpacked_package linux-image-cloud-amd64)"/lib/modules/* --program modprobe $way tree -o image
+		console=$(boot image)
+		equal "$(grep -cx 'loaded hello dm_mod' <<<"$console")" 2 || equal "$console" ""
+	done
+}
+
+@test "with --with-needs, a module in a folder, a tar or an image brings what the sources lack" {
+	module base firmware=one.bin
+	module unused
+	text_file root/lib/firmware/one.bin one
+	index_modules
+	own_module suite/tests/lower.ko depends=base
+	own_module suite/tests/upper.ko depends=lower
+	xz --check=crc32 suite/tests/upper.ko
+	head -c 99 suite/tests/upper.ko.xz >suite/tests/damaged.ko.xz
+	tar -cf suite.tar -C suite tests
+	pack suite | gzip >suite.img
+	for source in suite suite.tar suite.img; do
+		vcpio write -q --sysroot root --kver "$KERNEL" --with-needs $source -o forwarded 2>warnings
+		unpack forwarded 2>/dev/null
+		equal "$(files_in guest '*.ko') $(files_in guest one.bin)$(cat warnings)" "base.ko lower.ko one.bin"
+		grep -x 'updates/upper.ko.xz: updates/lower.ko kernel/base.ko' "guest/lib/modules/$KERNEL/modules.dep"
+		equal "$(readlink "guest/lib/modules/$KERNEL/updates/lower.ko")" /tests/lower.ko
+	done
+	unpack --with-needs --module upper suite
+	rm "$MODULES/kernel/base.ko"
+	index_modules
+	fails 1 "/tests/lower.ko needs base, which is not a module" vcpio list --kmoddir "$MODULES" --with-needs suite
+	fails 1 "/tests/lower.ko needs base for Linux $KERNEL, but modules are taken from $(uname -r)" vcpio list --with-needs suite
+}
+
+@test "with --with-needs, modules that lack nothing need no installed kernel, and keep their indexes" {
+	own_module suite/alone.ko
+	vcpio list --kver "$KERNEL" --with-needs suite | grep "$KERNEL/updates/alone.ko"
+	contains "$(vcpio list --with-needs suite 2>&1)" "/alone.ko is for Linux $KERNEL and not $(uname -r), so modprobe will not"
+	module base
+	module top depends=base
+	index_modules
+	pack root | gzip >base.img
+	vcpio write -q base.img -o plain
+	vcpio write -q --kver "$KERNEL" --with-needs base.img -o image
+	cmp plain image
+	MODULES=overlay/lib/modules/$KERNEL module added depends=top
+	rm -r root/lib
+	unpack --with-needs base.img overlay
+	equal "$(loads added)" "added.ko base.ko top.ko"
+}
+
+@test "a mount follows a module that appears in a folder, and what that comes to need" {
+	module base
+	index_modules
+	mkdir suite
+	mounted --kmoddir "$MODULES" --with-needs suite
+	own_module suite/top.ko
+	bsdtar -xOf "$A" '*/modules.dep' | grep -x updates/top.ko:
+	own_module suite/top.ko depends=base
+	bsdtar -xOf "$A" '*/modules.dep' | grep -x 'updates/top.ko: kernel/base.ko'
 }

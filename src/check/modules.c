@@ -13,7 +13,7 @@
 
 struct found_module {
 	const struct dentry *file;
-	const struct modinfo *info;
+	struct modinfo info;
 };
 
 struct checker {
@@ -31,20 +31,14 @@ static void checker_cleanup(struct checker *checker)
 	table_cleanup(&checker->versions_read);
 }
 
-static uint64_t hash_module(const char *name, const char *version)
-{
-	return hash_string(name, hash_string(version, 0));
-}
-
 /* Takes a name or a path. */
 static int note_present(struct checker *checker, const char *path, const char *version)
 {
 	char name[NAME_MAX + 1];
 
 	ko_name(path, name);
-	return set_add(&checker->present, hash_module(name, version)) < 0
-		       ? error_memory(checker->err)
-		       : 0;
+	return set_add(&checker->present, ko_hash(name, version)) < 0 ? error_memory(checker->err)
+								      : 0;
 }
 
 /* A module that was renamed is needed by the name that it has in the kernel. */
@@ -53,12 +47,12 @@ static int add_module(struct checker *checker, const struct dentry *file)
 	struct found_module module = { .file = file };
 	int r = tree_file_modinfo(checker->check->tree, file->inode, &module.info, checker->err);
 
-	if (r < 0 || !module.info->text)
+	if (r < 0 || !module.info.text)
 		return r;
 	if (array_push(&checker->modules, module) < 0)
 		return error_memory(checker->err);
-	return note_present(checker, file->name, module.info->version)
-		       ?: note_present(checker, module.info->name, module.info->version);
+	return note_present(checker, file->name, module.info.version)
+		       ?: note_present(checker, module.info.name, module.info.version);
 }
 
 static int add_builtins(struct checker *checker, const char *version)
@@ -85,15 +79,15 @@ static int add_builtins(struct checker *checker, const char *version)
 
 static int check_dependencies(struct checker *checker, const struct found_module *module)
 {
-	const char *names = modinfo_next(module->info, "depends", NULL) ?: "";
+	const char *names = modinfo_next(&module->info, "depends", NULL) ?: "";
 	char name[NAME_MAX + 1], path[NEWC_NAMESIZE_MAX];
 	int r = 0;
 
 	while (r == 0 && modinfo_next_name(&names, name)) {
-		uint64_t hash = hash_module(name, module->info->version);
+		uint64_t hash = ko_hash(name, module->info.version);
 
 		if (!set_has(&checker->present, hash))
-			r = add_builtins(checker, module->info->version);
+			r = add_builtins(checker, module->info.version);
 		if (r == 0 && !set_has(&checker->present, hash) && dentry_path(module->file, path))
 			diagnose_warning(checker->check->diagnostics, "module-dependency", path,
 					 "/%s needs the module %s, which the image lacks", path,
@@ -109,12 +103,12 @@ static void check_machines(const struct checker *checker)
 	char path[NEWC_NAMESIZE_MAX];
 
 	array_each(module, &checker->modules)
-		if (!machine_runs(module->info->machine, check->machine) &&
+		if (!machine_runs(module->info.machine, check->machine) &&
 		    dentry_path(module->file, path)) {
 			diagnose_warning(check->diagnostics, "module-machine", path,
 					 "/%s is for %s, and %s is for %s", path,
-					 machine_name(module->info->machine),
-					 check_init_path(check), machine_name(check->machine));
+					 machine_name(module->info.machine), check_init_path(check),
+					 machine_name(check->machine));
 			return;
 		}
 }

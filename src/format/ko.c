@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "base/table.h"
 
 const char *const ko_endings[] = { ".ko", ".ko.gz", ".ko.xz", ".ko.zst" };
 
@@ -39,4 +40,9 @@ void ko_normalise(char *name)
 		if (*name == '-' && !is_in_brackets)
 			*name = '_';
 	}
+}
+
+uint64_t ko_hash(const char *name, const char *version)
+{
+	return hash_string(name, hash_string(version, 0));
 }

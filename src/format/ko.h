@@ -14,3 +14,5 @@ bool ko_is_indexable(const char *path);
 void ko_name(const char *path, char name[NAME_MAX + 1]);
 /* Turns dashes into underscores, except between brackets, as modprobe does before it compares. */
 void ko_normalise(char *name);
+/* Tells a normalised name apart from others, and from the same name in another kernel. */
+uint64_t ko_hash(const char *name, const char *version);

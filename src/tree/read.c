@@ -356,10 +356,9 @@ int tree_file_examine(struct tree *tree, const struct inode *file, bool with_dyn
 	return 0;
 }
 
-int tree_file_modinfo(struct tree *tree, const struct inode *file, const struct modinfo **info,
+int tree_file_modinfo(struct tree *tree, const struct inode *file, struct modinfo *info,
 		      struct error *err)
 {
-	static const struct modinfo none = { .version = "", .name = "" };
 	struct content *content = content_of(tree, file);
 	uint64_t size = file->node->size;
 
@@ -372,6 +371,6 @@ int tree_file_modinfo(struct tree *tree, const struct inode *file, const struct 
 		if (examine_module(tree, content, &bytes) < 0)
 			return error_memory(err);
 	}
-	*info = content->modinfo ?: &none;
+	*info = content->modinfo ? *content->modinfo : (struct modinfo){ 0 };
 	return 0;
 }

@@ -34,8 +34,8 @@ int tree_file_read(struct tree *tree, const struct inode *file, size_t size, byt
 /* Fills in zeroed `binary`, but its `dynamic` only if asked. Its strings belong to the tree. */
 int tree_file_examine(struct tree *tree, const struct inode *file, bool with_dynamic,
 		      struct binary *binary, struct error *err);
-/* What the file says of itself if it is a module. That belongs to the tree. */
-int tree_file_modinfo(struct tree *tree, const struct inode *file, const struct modinfo **info,
+/* What the file says of itself if it is a module. Its strings belong to the tree. */
+int tree_file_modinfo(struct tree *tree, const struct inode *file, struct modinfo *info,
 		      struct error *err);
 
 /* The file of this name that the early reader finds, or NULL. */

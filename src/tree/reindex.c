@@ -356,7 +356,7 @@ int merge_new_indexes(struct merger *merger, const struct needs *needs)
 	digest = digest_of(&indexer);
 	if (r == 0 && (!tree->module_indexes || tree->module_indexes->digest != digest))
 		r = make_indexes(&indexer, digest);
-	for (size_t i = 0; r == 0 && i < COUNT_OF(index_names); i++)
+	for (size_t i = 0; r == 0 && tree->module_indexes && i < COUNT_OF(index_names); i++)
 		if (tree->module_indexes->nodes[i])
 			r = place_index(&indexer, folder, tree->module_indexes->nodes[i]);
 	return r;

@@ -16,16 +16,20 @@ static struct initramfs *image_of(const struct tree *tree, const struct dentry *
 }
 
 /* The caller holds the image's lock. Sets *inode to NULL if the kernel would drop that member. */
-static int find_member(struct initramfs *image, const struct dentry *file,
-		       const struct inode **inode, struct error *err)
+static int find_member(const struct tree_system *self, struct initramfs *image,
+		       const struct dentry *file, const struct inode **inode, struct error *err)
 {
 	const struct dentry *member;
 
 	if (!image->tree) {
 		struct cpio_input input = image_as_input(image->bytes);
 		AUTO(tree) struct tree *tree = tree_new();
-		int r = tree ? tree_read(tree, &input, false, NULL, err) : error_memory(err);
+		int r;
 
+		if (!tree)
+			return error_memory(err);
+		tree->reading.examines_modules = self->examines_modules;
+		r = tree_read(tree, &input, false, NULL, err);
 		if (r < 0)
 			return error_context(err, r, "%s", file->from.label);
 		image->tree = TAKE(tree);
@@ -57,7 +61,7 @@ static int examine(struct tree_system *self, const struct dentry *file, struct b
 
 		LOCKED(&image->lock);
 		binary->program.is_unknown = true;
-		return find_member(image, file, &inode, err)
+		return find_member(self, image, file, &inode, err)
 			       ?: inode ? tree_file_examine(image->tree, inode, true, binary, err)
 					: 0;
 	}
@@ -112,7 +116,7 @@ static int read_whole(struct tree_system *self, const struct dentry *file, byte_
 		struct initramfs *image = image_of(self->tree, file);
 
 		LOCKED(&image->lock);
-		return find_member(image, file, &inode, err)
+		return find_member(self, image, file, &inode, err)
 			       ?: inode ? tree_file_read(image->tree, inode, size, bytes, err)
 					: 0;
 	}
@@ -162,6 +166,48 @@ static int configured(struct system *system, const char *name, size_t index, cha
 			return r ?: error_memory(system->err);
 	}
 	return ld_cache_find(&self->cache, name, index, path);
+}
+
+static int read_modinfo(struct tree_system *self, const struct dentry *file, struct modinfo *info)
+{
+	struct error *err = self->sources.system.err;
+	const struct inode *inode = file->inode;
+	AUTO(array) byte_array bytes = { 0 };
+	struct node_image room;
+	int r;
+
+	if (inode->is_packed) {
+		struct initramfs *image = image_of(self->tree, file);
+
+		LOCKED(&image->lock);
+		return find_member(self, image, file, &inode, err)
+			       ?: inode ? tree_file_modinfo(image->tree, inode, info, err)
+					: 0;
+	}
+	if (node_data(inode->node, &room).image == &room.file.image)
+		return modinfo_read_file(&room.file.source, &self->arena, info, err);
+	if (inode->node->size > ELF_HELD_MAX)
+		return 0;
+	r = read_whole(self, file, &bytes);
+	return r < 0 ? r
+		     : modinfo_read(
+			       &(struct elf_input){ .bytes = bytes.items, .size = bytes.count },
+			       ELF_HELD_MAX, &self->arena, info, err);
+}
+
+/* A test suite may well hold a damaged module, which is then only a file. */
+static int modinfo(struct sources *sources, const char *path, struct modinfo *info)
+{
+	struct tree_system *self = (struct tree_system *)sources;
+	const struct dentry *file = rootfs_find_file(&self->tree->fs, path);
+	int r;
+
+	*info = (struct modinfo){ 0 };
+	r = file ? read_modinfo(self, file, info) : 0;
+	if (r != -EBADMSG)
+		return r;
+	error_cleanup(sources->system.err);
+	return 0;
 }
 
 static uint64_t version(struct sources *sources, const char *path)
@@ -263,7 +309,8 @@ struct tree_system tree_system_of(struct tree *tree, struct error *err)
 					 .command_path = STANDARD_COMMAND_PATH,
 					 .err = err },
 			     .version = version,
-			     .list = list },
+			     .list = list,
+			     .modinfo = modinfo },
 		.tree = tree,
 	};
 }

@@ -9,6 +9,7 @@ struct tree_system {
 	struct tree *tree;
 	bool lacks_proc; /* as when the kernel starts /init */
 	bool skips_libraries;
+	bool examines_modules;
 
 	struct table binaries, texts; /* by the address of the inode */
 	struct ld_cache cache;
@@ -17,6 +18,6 @@ struct tree_system {
 	struct arena arena;
 };
 
-/* The two flags may be set before it is first used. The list is of the tree as it is then. */
+/* The flags may be set before it is first used. The list is of the tree as it is then. */
 struct tree_system tree_system_of(struct tree *tree, struct error *err);
 void tree_system_cleanup(struct tree_system *self);

@@ -96,6 +96,7 @@ static int add_needs(struct merger *merger, const struct load_request *request)
 	AUTO(array) string_array working = { 0 };
 	int r = 0, checks;
 
+	system.examines_modules = merger->recipe->rules->with_needs != NEEDS_NONE;
 	if (request->common && request->common->stack->wants.count == stack->wants.count)
 		earlier = request->common;
 	if (!tree->needs)
