@@ -588,3 +588,16 @@ compile_module() {
 	own_module suite/top.ko depends=base
 	bsdtar -xOf "$A" '*/modules.dep' | grep -x 'updates/top.ko: kernel/base.ko'
 }
+
+@test "a guest gets the names of the modules to load, in the order in which they were named" {
+	for name in zed virtio-net virtio_blk base; do module $name; done
+	module aliased alias=fs-some depends=base
+	echo kernel/inside.ko >"$MODULES/modules.builtin"
+	printf 'kernel/%s.ko\n' virtio_blk virtio-net >"$MODULES/modules.order"
+	index_modules
+	own_module my-own.ko depends=base
+	echo 'module inside fs-some zed my-own.ko' >first
+	echo 'module virtio*' >second
+	vcpio write -q --guest --kmoddir "$MODULES" --module zed first second -o image
+	equal "$(bsdtar -xOf image .vcpio/modules | xargs)" "zed aliased my_own virtio_blk virtio_net"
+}
