@@ -31,6 +31,7 @@ tree  NAME LOCATION [UID GID]
 layer LOCATION [UID GID]
 
 program  NAME...
+package  NAME...
 library  NAME...
 module   NAME...
 firmware NAME...
@@ -64,7 +65,7 @@ _MODE_
 	The list's other lines come on top of them all. _UID_ and _GID_ are to that source what *--owner*
 	is to all, and flatten it if it is an initramfs. A list that leads back to itself is an error.
 
-*program*, *library*, *module*, *firmware*
+*program*, *package*, *library*, *module*, *firmware*
 	Add what is installed under each _NAME_, and all that it needs; see *vcpio-programs*(7). A
 	relative path of a program or library starts where a _LOCATION_ does or, with *--sysroot*, at
 	the top of that. A *${VAR}* must be set, and unless it is quoted it may hold several names, or

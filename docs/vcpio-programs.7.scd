@@ -18,14 +18,16 @@ runs them.
 A list can say the same and more. *vcpio-list*(5) has the syntax of lists.
 
 ```
-program   bash ls mkfs.xfs /opt/test/run
-library   libgcc_s.so.1
-module    xfs virtio_pci dm-crypt
+program   bash ls mkfs.\* /opt/test/run
+package   python3
+library   libnss_dns.so.2
+module    xfs virtio\* ./hello.ko
 firmware  i915
+
 optional  program strace
 ```
 
-If something is missing, the error tells what needed it:
+If something is missing, the error has every missing name, and tells what needed it:
 
 ```
 vcpio: guest.list:1: mkfs.xfs needs libinih.so.1, which is not in /lib/x86_64-linux-gnu:/lib:/usr/lib
@@ -38,11 +40,13 @@ indexes.
 # PROGRAMS
 
 A name without a slash is looked for in *$PATH*, and then in the usual _bin_ and _sbin_ folders. A
-path is taken as it is. The program gets the same place in the archive as it has on the machine,
+path is taken as it is. A folder stands for all the programs below it, and a pattern for those that
+it matches. The program gets the same place in the archive as it has on the machine,
 even if that is not in the guest's *$PATH*. It brings:
 
 - its dynamic loader and its libraries, found as glibc's or musl's loader would find them;
-- the libraries that its _.note.dlopen_ section marks as required;
+- the libraries that a _.note.dlopen_ section requires, and the installed ones that it recommends;
+- _libgcc_s_, if it ends or cancels threads;
 - for a script, its interpreter, and after *#!/usr/bin/env* the program that *env* would start;
 - every symlink on the way to any of these, such as _lib -> usr/lib_;
 - the same name in the other usual folders, so that *program modprobe* gives _/sbin/modprobe_ too.
@@ -53,39 +57,60 @@ The program starts in a guest that has no _/proc_ and no _ld.so.cache_. For that
 symlink in one of the loader's own folders for each library that is found only through _ld.so.conf_
 or *$ORIGIN*, and one in _/usr/bin_ for a program that *env* would not find otherwise. If another
 library in the archive has the same name as one that is found through *$ORIGIN*, the guest must
-mount _/proc_ first, and vcpio warns of that.
+mount _/proc_ first, and vcpio warns of that. A program that names a library as *$ORIGIN/*_NAME_ gets a
+symlink _/proc/self/exe_, which serves until the guest mounts _/proc_.
+
+A library that is not installed is taken from the sources, wherever they have it.
 
 ```
 program /home/me/test/run
 slink   /init /home/me/test/run 0777 0 0
 ```
 
-These two lines make a compiled program the guest's _/init_. A program or library that comes from a
-folder, or from a *file* or *tree* line, is only a file to vcpio, and brings nothing.
+These two lines make a compiled program the guest's _/init_.
 
 vcpio takes the build of a library that runs on every processor. So it ignores _glibc-hwcaps_
 folders and *$PLATFORM*. It also ignores *$LD_LIBRARY_PATH*, which the guest will not have.
 
+# THE PROGRAMS OF THE SOURCES
+
+```
+vcpio write --with-needs tests/ -o initrd
+```
+
+A program in a folder, a tar or an image is only a file to vcpio. With *--with-needs*, every program,
+script, library and module in the sources brings what the sources lack. For a program that was built
+for another architecture, add *--sysroot*. A program or a script whose needs are not installed either
+is an error, so leave out what you will not run with *--exclude*. *--guest* implies the option.
+*vcpio run* does too, but only warns of such a program unless it is the command.
+
+# PACKAGES
+
+```
+vcpio write --package python3 --package perl overlay -o initrd
+```
+
+vcpio cannot tell which commands a script runs, or which data files a program opens. A package
+brings its installed files, what those need, and the packages that it depends on, which is how Python
+and Perl get their libraries. Recommended packages do not come, and nor do the essential ones that
+Debian leaves undeclared. vcpio asks dpkg, rpm or pacman. A name may be virtual or have an
+architecture, as in *libc6:i386*, but is no pattern.
+
+The alternatives that lead to a package's files come too, and so do Python's compiled modules. Other
+files that its scripts have made do not. Documentation, translations, logs, what is in _/dev_, _/proc_,
+_/sys_, _/run_ and _/tmp_, and the machine's accounts, fstab and host names stay out. Locales other than
+C.UTF-8 come only from a package that you name. A file that you may not read is an error in a package
+that you name, and a warning in a dependency.
+
 # LIBRARIES
 
 ```
-library libgcc_s.so.1 libnss_files.so.2
+library libnss_\* /usr/lib/x86_64-linux-gnu/security/\*.so
 ```
 
-Some libraries are loaded while a program runs, and nothing in its file says so. glibc does this
-with _libgcc_s_ when a thread is cancelled, and with its NSS modules. Name those on a *library*
-line, by their names or paths. They bring the libraries that they need in turn. A path may be a
-pattern, and a plug-in is also looked for in the search paths of the programs that are named.
-
-vcpio cannot tell which commands a script runs, or which data files a program opens. Add those with
-*program*, *file* and *tree* lines. Python, for one, needs all of these:
-
-```
-program /usr/bin/python3
-tree    /usr/lib/python3.11 /usr/lib/python3.11
-library /usr/lib/python3.11/lib-dynload/\*.so
-nod     /dev/urandom 0666 0 0 c 1 9
-```
+Some libraries are loaded while a program runs, and nothing in its file says so. glibc's NSS modules
+are of that kind. Name them on a *library* line, by names, paths or patterns. They bring the libraries
+that they need in turn. A plug-in is also looked for in the search paths of the programs that are named.
 
 # MODULES
 
@@ -93,28 +118,38 @@ nod     /dev/urandom 0666 0 0 c 1 9
 vcpio write --kver 6.1.0-41-amd64 --program modprobe --module dm-crypt -o initrd
 ```
 
-A module is named as for *modprobe*(8), by its name or by an alias. One that is built into the
+A module is named as for *modprobe*(8), by its name or by an alias. A pattern such as _virtio\*_ brings
+every module whose name it matches. Modules for another architecture than the programs are refused. One that is built into the
 kernel needs no file, and is no error. A module brings its dependencies, its soft dependencies,
 including those in _modprobe.d_, and the firmware that it names. Soft dependencies and firmware that
 are not installed are skipped silently. Compressed files stay compressed. The machine's _modprobe.d_
 itself is not copied, so add it with a *tree* line if the guest needs its options or aliases.
 
 Name the modules that the kernel asks for only at run time too, such as *nls_cp437* for vfat and the
-ciphers for dm-crypt. Add a module that is not installed with a *file* line, and load it with
-*insmod*.
-
-The archive also gets the *indexes* of that kernel, which are _modules.dep_ and the other files that
-*depmod*(8) writes. Both kmod's and busybox's modprobe work with them. vcpio does not run depmod; if
-the indexes are missing or damaged, the error gives the command that makes them.
+ciphers for dm-crypt.
 
 ```
-make modules_install INSTALL_MOD_PATH=$PWD/installed
-vcpio mount --kmoddir installed/lib/modules/$(make -s kernelrelease) --module xfs overlay mnt
+vcpio write --kver 6.1.0-41-amd64 --program modprobe --module ./hello.ko -o initrd
+```
+
+A word that ends in _.ko_, _.ko.gz_, _.ko.xz_ or _.ko.zst_ is a path, or a pattern of paths, on this
+machine. The module goes into _/lib/modules/VERSION/updates_, brings what it depends on, and takes the
+place of an installed module of the same name. If it depends on another module that is not installed,
+name that by its path too. With *--with-needs*, a module in the sources is treated in the same way.
+
+The archive also gets the *indexes* of that kernel, which are _modules.dep_ and the other files that
+*depmod*(8) writes. Both kmod's and busybox's modprobe work with them. If the installed indexes are
+missing or damaged, the error gives the command that makes them. If the archive gets a module that they
+do not describe, vcpio runs depmod, and the new indexes describe exactly the modules of the archive.
+
+```
+vcpio mount --kmoddir linux --module xfs overlay mnt
 ```
 
 The modules are those of the running kernel unless you choose others. *--kver* _VERSION_ takes them
 from _/lib/modules/VERSION_. *--kmoddir* _DIR_ takes them from any folder, and that folder's name is
-then the default version, if it begins with a digit. In the archive they are always in
+then the default version, if it begins with a digit. _DIR_ may also be the build tree of a kernel, after
+*make* and without *make modules_install*; the version is then that of the tree. In the archive they are always in
 _/lib/modules/VERSION_, and vcpio warns if they were built for another version.
 
 # FIRMWARE
@@ -125,7 +160,7 @@ firmware amdgpu regulatory.db iwlwifi-cc-a0-7?.ucode
 
 Each word is a file, a folder or a pattern below _/lib/firmware_. As the kernel does, vcpio looks in
 _updates/VERSION_, _updates_, _VERSION_ and the folder itself, and then tries the endings _.zst_ and
-_.xz_.
+_.xz_. It does so for each file of a folder.
 
 # ANOTHER SYSTEM
 
@@ -133,14 +168,14 @@ _.xz_.
 vcpio write --sysroot debian-arm64 --kver 6.1.0-41-arm64 guest.list overlay -o initrd
 ```
 
-With *--sysroot* _DIR_, all four kinds of line are resolved as if _DIR_ were the root. That holds
+With *--sysroot* _DIR_, all of these lines are resolved as if _DIR_ were the root. That holds
 for absolute symlinks and _ld.so.conf_ too, and *$PATH* is not used. A relative path starts at the
-top of _DIR_, so copy a program of your own into _DIR_ to have its libraries found there. The system
+top of _DIR_; for a program of your own, use *--with-needs*. The system
 may be for any architecture. It may also be a set of packages that were merely unpacked: where it
 has _usr/lib_ but no _lib_, vcpio supplies the symlink, and likewise for _bin_, _sbin_ and _lib64_.
 It does not supply what the packages' scripts would make, such as the symlink _awk_.
 
-*--kmoddir* and the locations on *file* and *tree* lines remain paths of this machine. vcpio warns
+*--kmoddir*, the paths of modules and the locations on *file* and *tree* lines remain paths of this machine. vcpio warns
 if such a location leads into _DIR_ and out again through a symlink, since it then gets this
 machine's file.
 
@@ -152,18 +187,27 @@ sources. *--exclude* leaves out a file that it matches, even if a program needs 
 folders and symlinks on the way to a file that stays.
 
 So to add a program to a distribution's image, name it in a list behind that image. With
-*--program*, the image's busybox and its libraries would win, and they may be older than the program
-needs.
+*--program*, the image's busybox and its libraries would win.
 
 ```
 vcpio write initrd.img drivers.list -o initrd.new
 ```
 
+Either way, the added programs must start, and so must every program of the sources that started
+before. vcpio judges that by the versions of their symbols, and otherwise fails with the two files
+that do not fit:
+
+```
+vcpio: --program: strace is from --program and needs version GLIBC_2.34, which /lib/x86_64-linux-gnu/libc.so.6 from debian11 lacks; ...
+```
+
+A libc that replaces that of a source brings the other parts of glibc with it.
+
 The indexes are settled last. They replace those of every image and folder, and only a line of a
 list that names one overrides it. They describe all of the installed modules, so modprobe finds
 those of the base image as well as the added ones. If an image has a module that the installed
 indexes lack, modprobe would lose it, and that is an error. Such a module in a folder or a list only
-draws a warning, since *insmod* can load it.
+draws a warning, since *insmod* can load it. Neither happens when vcpio makes new indexes.
 
 # IN A MOUNT
 
@@ -180,9 +224,10 @@ the archive depends on. _recipes.md_ has a Makefile and a ninja file that use it
 
 A chain of more than 256 modules, a program that takes more than a million lookups to find its
 libraries, and an index or a configuration file over 64 MiB are refused. On the machine where vcpio
-runs, it needs libelf to add programs and libkmod to add modules. If one of them is missing, the
+runs, it needs libelf to add programs, libkmod to add modules, and depmod to add modules that are not
+installed. If one of them is missing, the
 error names it.
 
 # SEE ALSO
 
-*vcpio*(1), *vcpio-list*(5)
+*vcpio*(1), *vcpio-run*(1), *vcpio-list*(5)

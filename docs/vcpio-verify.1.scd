@@ -21,7 +21,8 @@ status 1
 
 *verify* applies the unpacking rules of Linux 6.1 to the image. It fails if the kernel would drop or
 clobber an entry, or would stop unpacking, and it prints each such problem. It warns if _/init_
-could not start, as when it lacks a library. _formats.md_ lists all of the errors and warnings.
+or any other program could not start, as when it lacks a library or a version of one. It also warns of
+a module that lacks a dependency, or is for another architecture. _formats.md_ lists all of the errors and warnings.
 
 ## Comparing an image with its sources
 

@@ -165,6 +165,7 @@ core_sources = files(
   'tree/early.c',
   'tree/inputs.c',
   'tree/items.c',
+  'tree/load.c',
   'tree/members.c',
   'tree/merger.c',
   'tree/modules.c',

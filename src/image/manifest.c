@@ -21,6 +21,9 @@ static int put_slice(void *context, const struct slice *given, struct error *err
 	char *at = page->slices + page->header.used;
 	size_t size;
 
+	/* What is left of a long run of memory comes on the next page. */
+	if (slice.kind == SLICE_MEMORY)
+		head.size = slice.size = MIN(slice.size, sizeof(page->slices) - sizeof(head));
 	if (slice.source.is_spool) {
 		snprintf(link, sizeof(link), "/proc/%d/fd/%d", getpid(), slice.source.fd);
 		slice.source.path = link;
@@ -38,7 +41,7 @@ static int put_slice(void *context, const struct slice *given, struct error *err
 	else if (slice.kind == SLICE_MEMORY)
 		memcpy(at, slice.bytes, slice.size);
 	page->header.used += size;
-	return 0;
+	return slice.size < given->size ? SLICE_STOP : 0;
 }
 
 int manifest_fill(const struct image *image, struct manifest_page *page, struct error *err)

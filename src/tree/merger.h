@@ -1,4 +1,4 @@
-/* The steps of a merge, which tree.c takes in turn, and what they share. */
+/* The steps of a merge, which load.c takes in turn, and what they share. */
 #pragma once
 
 #include "tree/tree.h"

@@ -1,7 +1,7 @@
 /*
  * New indexes for an archive that has modules which no installed index describes. depmod is shown
  * the modules that the merged tree has, whichever layer they are from, so all of them can be
- * loaded. This is the one step of a merge that reads files.
+ * loaded.
  */
 #include "tree/reindex.h"
 

@@ -1,6 +1,6 @@
 /*
  * Removing names from the tree. No entry of an archive does that, and a forwarded image would still
- * carry the data. So each image that loses a name is struck, and tree.c flattens it and merges
+ * carry the data. So each image that loses a name is struck, and load.c flattens it and merges
  * again.
  */
 #include <stdio.h>

@@ -1,0 +1,220 @@
+/*
+ * From a recipe to a tree. The sources are loaded into a stack, and each layer is then laid over a
+ * model of the kernel's root filesystem. Merging reads only programs and modules, and knows nothing
+ of
+ * how the tree is going to be written. Take `vcpio write base.img overlay --program ls`:
+ *
+ *   base.img                       overlay        tree
+ *     bin/a, bin/b (hard links)      bin/a          bin/a        from the overlay
+ *     lib -> usr/lib                 lib/x.ko       bin/b        still the base's
+ *     usr/lib/                                      usr/lib/x.ko through the base's symlink
+ *
+ * 1. The members of an initramfs follow the kernel's rules among themselves (members.c).
+ * 2. A later name replaces only that name, and a later folder goes through an earlier symlink
+ *    (items.c). A scanned folder is attached whole, as a graft, and only the names that another
+ *    layer touches get a dentry. So a small layer over a large one costs little. A tar's whiteouts
+ *    come before its names (removals.c); an initramfs that loses a name is flattened.
+ * 3. What ls needs is placed last, as one more layer, and gives way to the user's files (needs.c).
+ *    If the sources have any of it too, programs are started in the result (starts.c).
+
+ * 4. Of each early file, the version that the kernel is to load is noted (early.c).
+ *
+ * Every name keeps its provenance, for messages and for the planner.
+ */
+#include "source/kind.h"
+#include "tree/merger.h"
+#include "tree/reindex.h"
+#include "tree/system.h"
+#include "tree/unpack.h"
+
+static void merger_cleanup(struct merger *merger)
+{
+	table_cleanup(&merger->early);
+}
+
+/* Earlier needs are reused if they are of the same wants, and all that they rest on holds. */
+static int add_needs(struct merger *merger, const struct load_request *request)
+{
+	struct tree *tree = merger->tree;
+	struct stack *stack = tree->stack;
+	AUTO(tree_system) struct tree_system system = tree_system_of(tree, merger->err);
+	const struct tree *earlier = request->previous;
+	AUTO(array) string_array working = { 0 };
+	int r = 0, checks;
+
+	system.examines_modules = merger->recipe->rules->with_needs != NEEDS_NONE;
+	if (request->common && request->common->stack->wants.count == stack->wants.count)
+		earlier = request->common;
+	if (!tree->needs)
+		r = needs_resolve(stack, &system.sources, merger->recipe,
+				  earlier ? earlier->needs : NULL, &tree->needs, merger->err);
+	checks = r < 0 ? r : merge_find_working(merger, &system, earlier, &working);
+	if (checks < 0)
+		return checks;
+	diagnostics_add_all(&stack->diagnostics, &tree->needs->diagnostics);
+	merger->fs->from = (struct provenance){ .label = stack->wants.items[0].label,
+						.layer = stack->layers.count + 1 };
+	r = merge_needs(merger, tree->needs);
+	for (unsigned layer = 1; r == 0 && layer <= stack->layers.count; layer++)
+		merge_removals_of_needs(merger, layer);
+	if (r == 0 && tree->needs->reindexes)
+		r = merge_new_indexes(merger, tree->needs);
+	return r == 0 && checks ? merge_check_starts(merger, &system, &working) : r;
+}
+
+static int merge_once(struct tree *tree, const struct load_request *request, const char **struck,
+		      struct error *err)
+{
+	const struct recipe *recipe = request->recipe;
+	struct stack *stack = tree->stack;
+	struct rootfs *fs = &tree->fs;
+	struct node *implied = arena_new(&fs->arena, struct node);
+	AUTO(merger)
+	struct merger merger = { .tree = tree,
+				 .fs = fs,
+				 .recipe = recipe,
+				 .diagnostics = &stack->diagnostics,
+				 .implied = implied,
+				 .struck = struck,
+				 .may_remove = recipe->rules->excludes.count > 0,
+				 .err = err };
+	size_t count = stack->layers.count;
+	int r = 0;
+
+	tree->routes = calloc(count + 1, sizeof(*tree->routes));
+	if (!implied || !tree->routes)
+		return error_memory(err);
+	*implied = (struct node){ .name = "", .mode = S_IFDIR | 0755 };
+	node_set_mtime(implied, 0, recipe->rules);
+	array_each(layer, &stack->layers)
+		merger.may_remove |= layer->removals && layer->removals->count > 0;
+	/* Until a source describes it, the root is a folder like any that is only implied. */
+	fs->root_inode.node = implied;
+	fs->root.from.label =
+		count > 0 ? stack->layers.items[0].label : stack->wants.items[0].label;
+	for (size_t i = 0; r == 0 && i < count; i++) {
+		const struct layer *layer = &stack->layers.items[i];
+
+		fs->from = (struct provenance){ .label = layer->label, .layer = i + 1 };
+		r = layer->initramfs ? merge_members(&merger, layer->initramfs, &tree->routes[i])
+				     : merge_items(&merger, layer);
+	}
+	if (r == 0)
+		r = merge_excludes(&merger);
+	if (r == 0 && stack->wants.count > 0)
+		r = add_needs(&merger, request);
+	if (r == 0)
+		r = early_gather(&merger);
+	if (r < 0)
+		return r;
+	builtin_look_up(fs);
+	tree->has_own_root =
+		tree->has_explicit_root || (count > 0 && stack->layers.items[0].initramfs);
+	return merger_check_limits(&merger);
+}
+
+/* Flattening changes no name, so a second merge finds no further image that is struck. */
+static int merge(struct tree *tree, const struct load_request *request, struct error *err)
+{
+	struct stack *stack = tree->stack;
+	AUTO_FREE const char **struck = calloc(stack->layers.count + 1, sizeof(*struck));
+	size_t told = stack->diagnostics.kept.count, dropped = stack->diagnostics.dropped;
+	int r = struck ? merge_once(tree, request, struck, err) : error_memory(err);
+	bool is_final = true;
+
+	for (size_t i = 0; r == 0 && i < stack->layers.count; i++) {
+		if (struck[i] && is_final) {
+			stack->diagnostics.kept.count = told;
+			stack->diagnostics.dropped = dropped;
+			is_final = false;
+		}
+		if (struck[i])
+			r = layer_flatten(&stack->layers.items[i], request->recipe, struck[i],
+					  &stack->diagnostics, err);
+	}
+	if (r != 0 || is_final)
+		return r;
+	tree_drop_names(tree);
+	tree->has_explicit_root = false;
+	rootfs_init(&tree->fs);
+	return merge_once(tree, request, struck, err);
+}
+
+/* Ends the visits with 1 at the first private file. */
+static int note_if_private(void *context, const struct contents *contents)
+{
+	struct tree *tree = context;
+	const struct node *node = contents->private_node;
+	AUTO_FREE char *path = NULL;
+
+	if (!node)
+		return 0;
+	path = node == &contents->self ? strdup(node->location)
+				       : path_join(node->location, node->name);
+	tree->private_file = path ? arena_string(&tree->stack->arena, path) : NULL;
+	return tree->private_file ? 1 : -ENOMEM;
+}
+
+/* Any private file will do, since it only has to explain why the archive is private. */
+static int find_private_file(struct tree *tree, const struct tree *common, struct error *err)
+{
+	const struct stack *stack = tree->stack;
+	const char **file = &tree->private_file;
+
+	if (!*file && common)
+		*file = common->private_file;
+	if (!*file)
+		*file = stack->tracked.private_file;
+	if (!*file && tree->needs)
+		*file = tree->needs->sysroot.tracked.private_file;
+	array_each(layer, &stack->layers)
+		if (!*file && layer->container)
+			*file = layer->container->whole->private_file;
+	return *file || stack_each_contents(stack, note_if_private, tree) >= 0 ? 0
+									       : error_memory(err);
+}
+
+static int load_once(const struct load_request *request, struct tree **result, struct error *err)
+{
+	static const struct want sources = { .kind = WANT_SOURCES,
+					     .name = "a program of the sources",
+					     .label = "--with-needs" };
+	AUTO(tree) struct tree *tree = tree_new();
+	struct loader loader = { .recipe = request->recipe,
+				 .previous = request->previous ? request->previous->stack : NULL,
+				 .watcher = request->watcher,
+				 .err = err };
+	int r;
+
+	if (!tree)
+		return error_memory(err);
+	loader.stack = tree->stack;
+	if (request->previous || request->common)
+		tree->module_indexes =
+			module_indexes_hold((request->previous ?: request->common)->module_indexes);
+	r = stack_load(&loader, request->common ? request->common->stack : NULL, request->last);
+	if (r == 0 && request->recipe->rules->with_needs &&
+	    !(request->common && request->common->needs))
+		r = stack_add_want(tree->stack, request->recipe, sources, err);
+	if (r == 0)
+		r = merge(tree, request, err);
+	if (r == 0)
+		r = find_private_file(tree, request->common, err);
+	if (r == 0)
+		*result = TAKE(tree);
+	return r;
+}
+
+int tree_load(const struct load_request *request, struct tree **result, struct error *err)
+{
+	struct load_request afresh = *request;
+	int r = load_once(request, result, err);
+
+	/* After a change during the load, what the watcher said about `previous` is out of date. */
+	afresh.previous = NULL;
+	for (int attempt = 1; r == -ECHANGED && attempt < ATTEMPTS_MAX; attempt++) {
+		error_cleanup(err);
+		r = load_once(&afresh, result, err);
+	}
+	return r;
+}
