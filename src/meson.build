@@ -87,6 +87,10 @@ core_sources = files(
   'job/inspect.c',
   'job/output.c',
   'job/restage.c',
+  'job/run/kernel.c',
+  'job/run/qemu.c',
+  'job/run/relay.c',
+  'job/run/run.c',
   'job/save.c',
   'job/sharing.c',
   'job/stage.c',
@@ -141,6 +145,7 @@ core_sources = files(
   'source/folder/contents.c',
   'source/folder/scan.c',
   'source/globs.c',
+  'source/guest/guest.c',
   'source/initramfs.c',
   'source/list/load.c',
   'source/list/parse.c',
@@ -195,10 +200,20 @@ cli_sources = files(
   'cli/option_table.c',
   'cli/options.c',
   'cli/print.c',
+  'cli/run.c',
   'cli/save.c',
   'cli/terminal.c',
   'cli/verify.c',
 )
+
+# The guest's scripts become string literals.
+guest_scripts = configuration_data()
+foreach name : ['init', 'run', 'setup']
+  text = import('fs').read('source/guest' / name + '.sh')
+  text = text.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
+  guest_scripts.set('GUEST_@0@_SH'.format(name.to_upper()), '"' + text + '"')
+endforeach
+configure_file(output: 'guest_scripts.h', configuration: guest_scripts)
 
 core = declare_dependency(
   link_with: static_library(

@@ -1,11 +1,17 @@
 /* The commands. Each only translates: a parsed line to a job, and its result to the terminal. */
 #pragma once
 
+#include "job/run/run.h"
 #include "mount/mount.h"
 
 enum {
 	EXIT_USAGE = 2,
-	EXIT_EXEC_FAILED = 125, /* as env(1) has it, to be told from the command's own */
+	/* For exec and run, as timeout(1) and the shell have them. */
+	EXIT_TIMED_OUT = 124,
+	EXIT_EXEC_FAILED = 125,
+	EXIT_CANNOT_RUN = 126,
+	EXIT_NOT_FOUND = 127,
+	EXIT_SIGNALLED = 128, /* plus the signal's number */
 };
 
 /* A command line, parsed. It does not change once a command has it. */
@@ -23,6 +29,8 @@ struct line {
 	struct restage_request restage;
 	const char *label; /* what restage calls its output */
 
+	struct run_request run;
+
 	struct arena strings;
 };
 
@@ -31,6 +39,7 @@ int command_mount(const struct line *line);
 int command_save(const struct line *line); /* write, stage and cp */
 int command_restage(const struct line *line);
 int command_exec(const struct line *line);
+int command_run(const struct line *line);
 int command_list(const struct line *line);
 int command_explain(const struct line *line);
 int command_cat(const struct line *line);

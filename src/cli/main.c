@@ -35,6 +35,11 @@ static const struct command {
 		  "  vcpio write tree -o initrd\n"
 		  "  vcpio write --flatten --compress zstd /boot/initrd.img overlay -o initrd.zst\n"
 		  "  docker export box | vcpio write - extra.list -o initrd\n" },
+	{ COMMAND("run", "[SOURCE...] [-- COMMAND [ARG...]]", FOR_RUN, 0, SIZE_MAX, command_run),
+	  .summary = "boot the sources in QEMU, and run COMMAND or a shell there",
+	  .examples = "  vcpio run -- uname -r\n"
+		      "  vcpio run --kernel bzImage --module xfs --program mkfs.xfs tests -- "
+		      "/run-tests.sh -v\n" },
 	{ COMMAND("cp", "ARCHIVE DEST", FOR_CP, 2, 2, command_save),
 	  .summary = "copy a mounted archive anywhere, by reflink",
 	  .examples = "  vcpio cp mnt/initramfs.cpio /boot/initrd\n" },
@@ -186,7 +191,7 @@ static int run(const struct command *command, char **argv)
 		if (command->scope & FOR_SAVERS)
 			report_refusal(&line, &err);
 		exit_usage(command->name, "%s", error_message(&err));
-		return command->scope == FOR_EXEC ? EXIT_EXEC_FAILED : EXIT_USAGE;
+		return command->scope & (FOR_EXEC | FOR_RUN) ? EXIT_EXEC_FAILED : EXIT_USAGE;
 	}
 	if (line.wants_help)
 		return put_help(command);

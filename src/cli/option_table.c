@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/options.h"
+#include "source/guest/guest.h"
 
 static int expected(struct error *err, const char *what)
 {
@@ -96,6 +97,19 @@ static int set_with_needs(struct line *line, const char *value, struct error *er
 {
 	line->request.rules.with_needs = NEEDS_REQUIRED;
 	return 0;
+}
+
+static int set_guest(struct line *line, const char *value, struct error *err)
+{
+	line->request.rules.with_needs = NEEDS_REQUIRED;
+	return rules_make_guest(&line->request.rules) < 0 ? error_memory(err) : 0;
+}
+
+static int set_timeout(struct line *line, const char *value, struct error *err)
+{
+	return text_to_number(value, 10, INT32_MAX, &line->run.timeout_seconds)
+		       ? 0
+		       : expected(err, "a number of seconds");
 }
 
 static int set_kver(struct line *line, const char *value, struct error *err)
@@ -277,6 +291,16 @@ const struct option_spec option_specs[] = {
 	       "only matching names; may be repeated") },
 	{ FLAG("times", FOR_DIFF, minds_times, "compare mtimes too") },
 
+	{ TEXT("kernel", "FILE", FOR_RUN, run.kernel, "boot this, and not an installed kernel") },
+	{ CUSTOM("timeout", "SECONDS", FOR_RUN, set_timeout,
+		 "stop the guest then, with status 124") },
+	{ LIST("append", "TEXT", FOR_RUN, run.kernel_arguments, NULL,
+	       "add this to the kernel's command line") },
+	{ LIST("qemu", "ARG", FOR_RUN, run.qemu_arguments, "an argument",
+	       "give QEMU one more argument; may be repeated") },
+
+	{ CUSTOM("guest", NULL, FOR_MERGERS & ~(FOR_RUN | FOR_RESTAGE), set_guest,
+		 "begin with an /init that sets up a test guest") },
 	{ CUSTOM("program", "NAME", FOR_MERGERS, set_program,
 		 "add it and all that it needs; may be repeated") },
 	{ CUSTOM("module", "NAME", FOR_MERGERS, set_module,
@@ -299,15 +323,15 @@ const struct option_spec option_specs[] = {
 	{ CUSTOM("share-with", "DIR", FOR_BUILDERS, set_share_with,
 		 "flatten, and share blocks with equal files in DIR") },
 	{ CUSTOM("align", "BYTES", FOR_BUILDERS, set_align, "align file data (4096); 0 for none") },
-	{ CUSTOM("owner", "UID:GID", FOR_BUILDERS | FOR_EXTRACT | FOR_DIFF, set_owner,
+	{ CUSTOM("owner", "UID:GID", FOR_RUN | FOR_BUILDERS | FOR_EXTRACT | FOR_DIFF, set_owner,
 		 "or keep; by default your own ids become 0") },
-	{ CUSTOM("mtime", "EPOCH", FOR_BUILDERS, set_mtime,
+	{ CUSTOM("mtime", "EPOCH", FOR_BUILDERS | FOR_RUN, set_mtime,
 		 "set every mtime; else SOURCE_DATE_EPOCH clamps") },
-	{ LIST("exclude", "GLOB", FOR_BUILDERS | FOR_EXTRACT | FOR_DIFF, request.rules.excludes,
-	       "a pattern", "leave out matching names; may be repeated") },
+	{ LIST("exclude", "GLOB", FOR_RUN | FOR_BUILDERS | FOR_EXTRACT | FOR_DIFF,
+	       request.rules.excludes, "a pattern", "leave out matching names; may be repeated") },
 	{ FLAG("no-hardlinks", FOR_BUILDERS, request.rules.no_hardlinks,
 	       "give every name its own data") },
-	{ FLAG("one-file-system", FOR_BUILDERS, request.rules.one_file_system,
+	{ FLAG("one-file-system", FOR_BUILDERS | FOR_RUN, request.rules.one_file_system,
 	       "do not enter other filesystems") },
 	{ FLAG("crc", FOR_BUILDERS, request.rules.crc, "write checksums (format 070702)") },
 

@@ -41,6 +41,9 @@ void line_cleanup(struct line *line)
 	free(line->request.only.items);
 	free(line->mount.fuse_options.items);
 	free(line->restage.overlays.items);
+	free(line->run.command.items);
+	free(line->run.kernel_arguments.items);
+	free(line->run.qemu_arguments.items);
 	arena_cleanup(&line->strings);
 }
 
@@ -196,15 +199,17 @@ static int parse_letters(struct parser *parser, const char *letters)
 int options_parse(unsigned scope, char **argv, struct line *line, struct error *err)
 {
 	struct parser parser = { .scope = scope, .next = argv + 1, .line = line, .err = err };
+	string_array *operands = &line->operands;
 	bool takes_options = true;
 	int r = 0;
 
 	for (const char *word; r == 0 && (word = take_argument(&parser));) {
 		if (!takes_options || word[0] != '-' || word[1] == '\0') {
-			r = array_push(&line->operands, word) < 0 ? error_memory(err) : 0;
+			r = array_push(operands, word) < 0 ? error_memory(err) : 0;
 			takes_options &= scope != FOR_EXEC;
 		} else if (strcmp(word, "--") == 0) {
 			takes_options = false;
+			operands = scope == FOR_RUN ? &line->run.command : operands;
 		} else {
 			r = word[1] == '-' ? parse_long(&parser, word + 2)
 					   : parse_letters(&parser, word + 1);

@@ -19,13 +19,14 @@ enum scope {
 	FOR_EXTRACT = 1 << 9,
 	FOR_DIFF = 1 << 10,
 	FOR_RESTAGE = 1 << 11,
+	FOR_RUN = 1 << 12,
 };
 
 #define FOR_STAGERS (FOR_STAGE | FOR_RESTAGE)
 #define FOR_BUILDERS (FOR_MOUNT | FOR_WRITE | FOR_STAGERS | FOR_LIST | FOR_EXPLAIN | FOR_VERIFY)
 #define FOR_SAVERS (FOR_WRITE | FOR_CP | FOR_STAGERS)
 /* Those that merge their sources into one tree. */
-#define FOR_MERGERS (FOR_BUILDERS | FOR_CAT | FOR_EXTRACT)
+#define FOR_MERGERS (FOR_BUILDERS | FOR_CAT | FOR_EXTRACT | FOR_RUN)
 
 /* What an option does with the member of the line that its `field` is the offset of. */
 enum option_kind {
@@ -57,7 +58,10 @@ int option_store(const struct option_spec *spec, struct line *line, const char *
 void line_init(struct line *line, const char *command);
 void line_cleanup(struct line *line);
 
-/* argv[0] is the command. Options and operands may mix, but exec's end at the first operand. */
+/*
+ * argv[0] is the command. Options and operands may mix, but exec's options end at the first
+ * operand. For run, what follows "--" is the guest's command.
+ */
 int options_parse(unsigned scope, char **argv, struct line *line, struct error *err);
 /* For the drop-ins: as if write had been given that long option. The message does not name it. */
 int options_set(const char *name, const char *value, struct line *line, struct error *err);

@@ -146,6 +146,8 @@ static int lay_out(struct builder *builder, const struct recipe *recipe, struct 
 	AUTO(tree) struct tree *tree = NULL;
 	int r = tree_load(&(struct load_request){ .recipe = recipe }, &tree, err);
 
+	if (r == 0 && builder->check)
+		r = builder->check(builder->context, tree, err);
 	if (r == 0)
 		r = choose_compression(builder, tree, err);
 	if (r != 0)
@@ -185,6 +187,8 @@ int builder_lay_out_one(struct builder *builder, const struct source *source,
 	struct rules rules = *recipe.rules;
 
 	rules.wants.count = 0;
+	rules.with_needs = NEEDS_NONE;
+	rules.is_guest = false;
 	recipe.rules = &rules;
 	return lay_out(builder, &recipe, result, err);
 }

@@ -13,6 +13,9 @@ struct builder {
 	struct compression compression;
 	bool is_for_dracut; /* the last layout is to be staged raw, and has a tree of dracut's */
 	bool has_warned;    /* of the sources, which a later attempt does not do again */
+	/* Optional: may refuse a tree before it is laid out. */
+	int (*check)(void *context, struct tree *tree, struct error *err);
+	void *context;
 	struct arena arena;
 };
 

@@ -1,7 +1,7 @@
 /* Finds out what each source is, and has the loader of that kind make a layer of it. */
 #include "base/io.h"
 #include "base/text.h"
-#include "source/kind.h"
+#include "source/guest/guest.h"
 #include "source/oci/manifest.h"
 
 static load_fn *const loaders[] = {
@@ -296,10 +296,14 @@ int stack_load(struct loader *loader, const struct stack *common, const struct s
 	loader->add = loader_add;
 	tracked->inherited = recipe->is_live ? &recipe->inherited : NULL;
 	r = begin_stack(loader, common);
+	if (r == 0 && !common && recipe->rules->is_guest)
+		r = guest_add_layer(loader);
 	for (size_t i = 0; r == 0 && !common && i < recipe->sources.count; i++)
 		r = loader_add(loader, &recipe->sources.items[i]);
 	if (r == 0 && last)
 		r = add_child(loader, last);
+	if (r == 0 && recipe->rules->is_guest)
+		r = guest_want_modprobe(loader);
 	if (r == 0 && recipe->is_live && recipe->twins.folder &&
 	    tracked_add_folder(tracked, recipe->twins.folder) < 0)
 		return error_memory(loader->err);

@@ -52,6 +52,12 @@ enum needs_rule {
 	NEEDS_REQUIRED, /* what is not installed either is an error */
 };
 
+/* What the first layer of a guest has for `run`. */
+struct guest_command {
+	const char *script;          /* shell text that sets what guest/run.sh needs */
+	const char *location, *path; /* optional: a file of this machine, and where it goes */
+};
+
 struct rules {
 	struct owner owner;
 	enum mtime_rule mtime_rule;
@@ -60,7 +66,8 @@ struct rules {
 	bool no_hardlinks, one_file_system, crc, flattens;
 	want_array wants;
 	enum needs_rule with_needs;
-	bool is_guest; /* the first layer sets up a test guest */
+	bool is_guest;                             /* the first layer sets up a test guest */
+	const struct guest_command *guest_command; /* or NULL */
 	/* As the user wrote them, or NULL. */
 	const char *share_with, *sysroot, *kver, *kmoddir, *list_dir;
 };

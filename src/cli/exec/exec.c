@@ -13,8 +13,6 @@
 #include "cli/cli.h"
 #include "cli/terminal.h"
 
-#define EXIT_SIGNALLED 128
-
 /* What a terminal sends to the whole process group has reached the command by itself. */
 static bool is_for_command(const struct signalfd_siginfo *info, pid_t supervisor)
 {

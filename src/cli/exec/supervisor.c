@@ -6,12 +6,11 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "cli/cli.h"
 #include "cli/exec/exec.h"
 #include "cli/terminal.h"
 
 /* The exit statuses of env(1). */
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
 
 struct supervisor {
 	pid_t front_pid;
