@@ -22,8 +22,13 @@
 #define STOP_WAIT (5 * SECOND)
 #define STOP_STEP MILLISECOND
 
-/* With init=, a runner that cannot start is a panic, and not a reason to try /sbin/init. */
-#define KERNEL_ARGUMENTS "quiet panic=-1 oops=panic rdinit=" GUEST_RUNNER " init=" GUEST_RUNNER
+/*
+ * With init=, a runner that cannot start is a panic, and not a reason to try /sbin/init. The check
+ * of the timer can fail on a busy host. source/guest/run.sh explains norandmaps, and takes it back.
+ */
+#define KERNEL_ARGUMENTS                                                                           \
+	"quiet panic=-1 oops=panic no_timer_check norandmaps rdinit=" GUEST_RUNNER                 \
+	" init=" GUEST_RUNNER
 
 static const struct board {
 	uint16_t machine;

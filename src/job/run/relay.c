@@ -6,7 +6,7 @@
  *   console   the kernel's messages
  *   ttyS1     standard output, and then the marker     standard input, or a terminal's keys
  *   ttyS2     standard error, and then the marker      the size of each piece of input; 0 at its
- * end ttyS3     lines: ready, more, lost, status N
+ * end ttyS3     lines: ready, more, status N, lost, ended
  *
  * The marker is the byte 255 and a random token. It ends a stream even though a background process
  * may still hold the pipe. The run is over once both markers and the status have come, so no output
@@ -24,7 +24,7 @@
 #define MARKER_SIZE (1 + RANDOM_DIGITS)
 /* The guest's terminal layer holds this much without being read. */
 #define INPUT_PIECE (16 * KIB)
-#define CONSOLE_KEPT (8 * KIB)
+#define CONSOLE_KEPT (16 * KIB)
 /* The panic that follows the end of process 1 says nothing, and would bury what that has said. */
 #define INIT_ENDED "Kernel panic - not syncing: Attempted to kill init!"
 
@@ -154,9 +154,9 @@ static int obey(struct relay *relay, const char *line)
 	if (text_starts_with(line, "status ") &&
 	    text_to_number(line + strlen("status "), 10, UINT8_MAX, &status))
 		relay->status = (int)status;
-	if (strcmp(line, "lost") == 0 && relay->status < 0)
+	if (strcmp(line, "lost") == 0 || (strcmp(line, "ended") == 0 && relay->status < 0))
 		return error_set(relay->err, -ESRCH,
-				 "a process that passes on the command's output has been killed");
+				 "a process that passes on the command's input or output has died");
 	return 0;
 }
 

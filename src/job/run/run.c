@@ -119,7 +119,8 @@ static int want_program(struct runner *runner, const char *name)
 			     .label = COMMAND_LABEL };
 
 	if (name && *name != '/' && strchr(name, '/')) {
-		AUTO_FREE char *path = path_absolute("/", name);
+		AUTO_FREE char *path =
+			path_absolute("/", name + (text_starts_with(name, "./") ? 2 : 0));
 
 		want.name = path ? arena_string(&runner->builder.arena, path) : NULL;
 	}
@@ -171,6 +172,11 @@ static int write_script(struct runner *runner)
 	put_quoted(out, "vcpio_token=", runner->token);
 	put_quoted(out, "\nPATH=", runner->search_path);
 	put_quoted(out, "\nexport TERM=", terminal ? terminal->type : "dumb");
+	if (runner->run->qemu_arguments.count > 0)
+		fputs("\nvcpio_may_have_disks=yes", out);
+	array_each(argument, &runner->run->kernel_arguments)
+		if (strstr(*argument, "norandmaps") || strstr(*argument, "randomize_va_space"))
+			fputs("\nvcpio_keeps_addresses=yes", out);
 	if (terminal)
 		fprintf(out, "\nvcpio_terminal='rows %u cols %u'", terminal->rows,
 			terminal->columns);

@@ -3,9 +3,14 @@
 # what goes through them. This never ends by itself: vcpio stops QEMU once it has everything.
 # shellcheck source=src/source/guest/setup.sh
 . /.vcpio/setup
-# Sets the arguments, vcpio_token and, for an interactive shell, vcpio_terminal.
+# Sets the arguments, PATH, and the variables that begin with vcpio_.
 # shellcheck source=/dev/null
 . /.vcpio/command
+
+# Emulation is much faster while all programs load at the same addresses, so the kernel is booted with
+# norandmaps. That ends just before the command, unless the user has asked for it too.
+vcpio_prelude='echo 2 2>/dev/null >/proc/sys/kernel/randomize_va_space'
+[ -z "${vcpio_keeps_addresses:-}" ] || vcpio_prelude=:
 
 report() {
 	echo "$*" >&5
@@ -17,21 +22,24 @@ end_stream() {
 }
 
 finish() {
-	/bin/sync
+	[ -z "${vcpio_may_have_disks:-}" ] || /bin/sync
 	report "status $1"
 }
 
 # A serial port has no end of file and drops what is not read in time, so each piece is asked for.
 feed() {
 	while report more && read -r size <&4 && [ "$size" != 0 ]; do
-		head -c "$size" <&3 || return
+		head -c "$size" <&3 || {
+			[ $? = 141 ] || report lost # SIGPIPE only means that nobody wants the rest
+			return
+		}
 	done
 }
 
 # Standard output is the pipe for the command's errors, and 6 is the pipe for its output. In a
 # session of its own, the command cannot hit the copiers with "kill 0".
 supervise() {
-	(exec setsid "$@" 2>&1 >&6 3>&- 4>&- 5>&- 6>&-)
+	(exec setsid /bin/sh -c "$vcpio_prelude"'; exec "$@"' vcpio "$@" 2>&1 >&6 3>&- 4>&- 5>&- 6>&-)
 	set -- $?
 	end_stream >&6
 	end_stream
@@ -46,7 +54,7 @@ copy() {
 # The end of a session discards what its terminal has not sent, and stty waits for that.
 run_shell() {
 	# shellcheck disable=SC2016
-	setsid -c /bin/sh -c '"$0"; set -- $?; /bin/stty sane; exit "$1"' \
+	setsid -c /bin/sh -c "$vcpio_prelude"'; "$0"; set -- $?; /bin/stty sane; exit "$1"' \
 		"$(command -v bash || echo /bin/sh)" <&3 >&3 2>&3 3>&- 4>&- 5>&-
 	set -- $?
 	end_stream >/dev/ttyS1
@@ -70,5 +78,5 @@ else
 	feed | { supervise "$@" | copy >&4; } 6>&1 | copy >&3
 fi
 # vcpio heeds this only if no status has come first, as after "kill -9 -1".
-report lost
+report ended
 read -r _ <&5
