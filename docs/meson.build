@@ -22,6 +22,7 @@ pages = [
   'vcpio-programs.7',
   'vcpio-reflink.7',
   'vcpio-restage.1',
+  'vcpio-run.1',
   'vcpio-sources.7',
   'vcpio-stage.1',
   'vcpio-verify.1',

@@ -27,8 +27,8 @@ does have the early files, even if the image has no entries for their folders.
 
 # OPTIONS
 
-*cat* takes *--program*, *--module*, *--sysroot*, *--kver*, *--kmoddir* and *--list-dir*, which
-*vcpio-sources*(7) describes.
+*cat* takes *--program*, *--module*, *--package*, *--with-needs*, *--guest*, *--sysroot*, *--kver*,
+*--kmoddir* and *--list-dir*, which *vcpio-sources*(7) describes.
 
 # SEE ALSO
 

@@ -44,8 +44,8 @@ folder gets the archive's owner and mode, unless it is merely above what *--only
 
 # OPTIONS
 
-*extract* also takes *--exclude*, *--owner*, *--program*, *--module*, *--sysroot*, *--kver*,
-*--kmoddir* and *--list-dir*, which *vcpio-sources*(7) describes.
+*extract* also takes *--exclude*, *--owner*, *--program*, *--module*, *--package*, *--with-needs*,
+*--guest*, *--sysroot*, *--kver*, *--kmoddir* and *--list-dir*, which *vcpio-sources*(7) describes.
 
 *-C*, *--directory* _DIR_
 	Put the files into _DIR_.

@@ -181,11 +181,19 @@ it tries.
 # OPTIONS
 
 These options apply to *mount*, *write*, *stage*, *list*, *explain* and *verify*. The pages of
-*cat*, *extract* and *diff* say which of them those commands take.
+*run*, *cat*, *extract* and *diff* say which of them those commands take.
 
 *--program* _NAME_, *--module* _NAME_
 	Add an installed program or kernel module, and all that it needs, as the first layer. Both may
 	be repeated, and with either of them the command needs no other source. See *vcpio-programs*(7).
+
+*--package* _NAME_, *--with-needs*
+	Add the files of an installed package, or what the programs, scripts and modules of the sources
+	need. See *vcpio-programs*(7).
+
+*--guest*
+	Begin with a layer whose _/init_ mounts _/proc_, _/sys_ and _/dev_, loads the named modules and
+	runs a shell. The command then needs no other source. See *vcpio-run*(1).
 
 *--sysroot* _DIR_, *--kver* _VERSION_, *--kmoddir* _DIR_
 	*--sysroot* looks for programs and modules inside _DIR_. *--kver* takes the modules of that

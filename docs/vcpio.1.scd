@@ -57,6 +57,8 @@ prints the version. Long options cannot be abbreviated.
 :[ presents the archive as a file that follows its sources
 |  *write*
 :  saves the archive as a real file
+|  *run*
+:  boots the archive in QEMU, and runs a command there
 |  *stage*
 :  saves it for a boot loader, and checks it first
 |  *restage*
@@ -199,8 +201,8 @@ Anything past these limits is refused.
 
 # EXIT STATUS
 
-The status is 0 for success, 1 for failure, and 2 for wrong usage. *diff*, *exec*, *restage* and
-*gen_init_cpio* differ, as their pages say.
+The status is 0 for success, 1 for failure, and 2 for wrong usage. *diff*, *exec*, *restage*, *run*
+and *gen_init_cpio* differ, as their pages say.
 
 # SEE ALSO
 

@@ -41,6 +41,7 @@ is_true() {
 	for page in "$TOP"/docs/vcpio-*.scd; do
 		text=$(transcript "$page")
 		[[ -n $text ]] || { [[ $page != *.1.scd ]] && continue; }
+		[[ $page != *-run.1.scd ]] || continue
 		echo "$page"
 		rm -rf ./*
 		kernels bzimage 6.1.0 >vmlinuz
@@ -48,6 +49,13 @@ is_true() {
 		is_true "$text"
 		fails 1 "" is_mounted mnt
 	done
+}
+
+# bats test_tags=guest
+@test "the examples of vcpio-run(1) print what the page says" {
+	debian_initrd linux-image-cloud-amd64 >/dev/null # for its indexes
+	ln -s "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* bzImage
+	is_true "$(transcript "$TOP/docs/vcpio-run.1.scd")"
 }
 
 @test "every command has a page with all of its options, and every reference leads to a page" {

@@ -13,21 +13,22 @@ load common
 }
 
 # bats test_tags=guest
-@test "the README's first example boots to a shell" {
-	needs_fuse
+@test "the README's first example runs a command in a guest" {
 	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
 	recipe_text "Boot a guest" README.md | sed 's| /vmlinuz| vmlinuz|' >first.sh
-	# shellcheck disable=SC2094
-	{
-		for _ in {1..10}; do eventually grep -qs '# $' console 2>/dev/null && break; done
-		echo 'ls -d /us*; exit'
-	} | timeout 200 sh -e first.sh >console 3>&-
-	contains "$(cat console)" /usr
+	timeout 200 sh -e first.sh >out 3>&-
+	equal "$(cat out)" "$(kernel_version "$(unpacked_package linux-image-cloud-amd64)")"
+}
+
+# bats test_tags=guest,long
+@test "recipe: a test guest in your own VM" {
+	needs_fuse
+	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
+	contains "$(recipe "A test guest in your own VM")" $'Linux\r\nvcpio: exit status 0'
 }
 
 # bats test_tags=guest,long
 @test "recipe: a test guest" {
-	needs_fuse
 	debian_initrd linux-image-cloud-amd64 >/dev/null # for its indexes
 	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
 	ln -s "$(unpacked_package linux-image-cloud-amd64)/lib/modules" .

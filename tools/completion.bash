@@ -15,6 +15,12 @@ _vcpio_values() {
 
 _vcpio() {
 	local word=$2 option=$3 words
+	if [[ ${COMP_WORDS[1]} == run && " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]]; then
+		# What follows is the guest's command, which has none of vcpio's options.
+		COMPREPLY=()
+		[[ $option != -- ]] || mapfile -t COMPREPLY < <(compgen -c -- "$word")
+		return
+	fi
 	[[ $option != = ]] || option=${COMP_WORDS[COMP_CWORD - 2]}
 	[[ $word != = ]] || word=
 	if ((COMP_CWORD == 1)); then

@@ -15,6 +15,7 @@ from . import (
     naming,
     opening,
     reading,
+    running,
     scaling,
     writing,
 )
@@ -27,7 +28,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--only", default="", help="a pattern for FILESYSTEM-NAME, as in xfs-warm")
     parser.add_argument("--chart", type=Path, help="draw the warm writers into this SVG file")
-    for name in ("scratch", "initrd", "modules", "kernel", "release", "dracut-install"):
+    paths = "scratch initrd modules kernel generic-kernel busybox vng release dracut-install"
+    for name in paths.split():
         parser.add_argument(f"--{name}", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
 
@@ -65,6 +67,10 @@ def main() -> None:
         with closing(Disk(kind, options.scratch, options.initrd, options.modules)) as disk:
             for name in names:
                 measurements[name](bench, disk)
+    if re.search(options.only, "qemu-run"):
+        running.against_qemu(bench, options.scratch, options.kernel, options.busybox)
+    if re.search(options.only, "qemu-virtme"):
+        running.against_virtme(bench, options.generic_kernel, options.busybox, options.vng)
     if re.search(options.only, "btrfs-machine"):
         installed.machine(bench, options.scratch)
     if options.chart:
