@@ -87,7 +87,8 @@ arguments for QEMU override these choices:
 *--guest* gives the same first layer to *mount*, *write*, *stage* and the commands that look into
 sources, and implies *--with-needs*. Its _/init_ sets the guest up, and runs a shell on the console,
 or the text of *VCPIO_RUN=*_COMMAND_ on the kernel's command line. It then prints
-"vcpio: exit status _N_" and powers off. A step of the set-up that fails ends in a panic. QEMU's own
+"vcpio: exit status _N_" and powers off, or panics if the kernel lacks MAGIC_SYSRQ. A step of the
+set-up that fails ends in a panic too. QEMU's own
 status tells nothing of either, so use *run* where a script needs the result.
 
 A source's own _/init_ replaces that one, and can begin with *. /.vcpio/setup* to get the same guest.
