@@ -40,7 +40,9 @@ static const struct board {
 	  .program = "qemu-system-x86_64",
 	  .package = "qemu-system-x86",
 	  .console = "ttyS0",
-	  .emulated_cpu = "max",
+	  /* Without these the kernel copies by words and walks fewer tables, which emulates faster.
+	   */
+	  .emulated_cpu = "max,erms=off,fsrm=off,la57=off",
 	  .arguments = "-serial chardev:port1 -serial chardev:port2 -serial chardev:port3" },
 	{ .machine = EM_AARCH64,
 	  .program = "qemu-system-aarch64",
