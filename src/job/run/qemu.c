@@ -194,7 +194,10 @@ static int make_words(struct words *words, const struct machine *machine, const 
 	return words->lacks_memory ? -ENOMEM : array_push(&words->list, NULL);
 }
 
-/* In a session of its own, QEMU gets no signal from the terminal, and cannot change its modes. */
+/*
+ * child_start() cannot ask for a signal at the death of the parent. In a session of its own, QEMU
+ * gets no signal from the terminal, and cannot change its modes.
+ */
 static _Noreturn void become_qemu(const char *path, const struct words *words, int archive,
 				  const struct ports *ports, pid_t parent)
 {
