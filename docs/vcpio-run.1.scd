@@ -22,7 +22,7 @@ status 3
 
 *run* builds an archive from the sources, boots it in QEMU, and runs the command there as root. It
 needs no root itself, and shares no filesystem with the guest. The archive is kept in memory. The
-guest has no network and no disk unless you add them with *--qemu*.
+guest has only the loopback network, and no disk, unless you add them with *--qemu*.
 
 ## The command
 
@@ -46,7 +46,8 @@ terminal, _/bin/sh_ reads its commands from there.
 
 The guest has _/proc_, _/sys_, _/tmp_, _/run_, and _/dev_ with _pts_, _shm_ and _fd_. It has root and
 nobody in _/etc/passwd_, root in _/etc/group_, and a *PATH* of the standard folders and then your own.
-Every module that is named is loaded before the command starts, and the guest then has *modprobe*.
+Every module that is named is loaded before the command starts, and the guest then has *modprobe*. Of
+the modules that an alias or a pattern stands for, at least one must load.
 The sources override any of these files, but their _/init_ is not run.
 
 A shell script sets this up with *sh*, *cat*, *cp*, *head*, *mount*, *setsid*, *stty* and *sync*.

@@ -66,6 +66,13 @@ index_modules() {
 	depmod -b root "$KERNEL"
 }
 
+# loads NAME: the files that kmod's modprobe would load in ./guest, all of which must be there.
+loads() {
+	local files
+	files=$(modprobe -C /dev/null -d guest -S "$KERNEL" --show-depends "$1" | awk '$1 == "insmod" && !seen[$2]++ { print $2 }')
+	xargs ls -L <<<"$files" | sed 's,.*/,,' | sort | xargs
+}
+
 # files_in FOLDER PATTERN: the names of its regular files, sorted, on one line.
 files_in() {
 	find "$1" -type f -name "$2" -printf '%f\n' | sort | xargs

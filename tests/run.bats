@@ -83,8 +83,15 @@ has_ended() {
 @test "a module that does not load gives 125, and the command is not run" {
 	debian_initrd linux-image-cloud-amd64 >/dev/null
 	exits 125 guest --module loop --append module_blacklist=loop -- echo ran >out 2>err
-	contains "$(cat err)" "cannot load all of these modules: loop"
+	contains "$(cat err)" "cannot load loop"
 	equal "$(cat out)" ""
+}
+
+# bats test_tags=guest
+@test "of the modules of a pattern one is enough, and the loopback interface is up" {
+	debian_initrd linux-image-cloud-amd64 >/dev/null
+	equal "$(guest --module 'nls_cp43[7]' --module 'l[io][bo][cp]*' --append module_blacklist=libceph -- \
+		cat /sys/class/net/lo/flags /sys/module/loop/initstate | xargs)" "0x9 live"
 }
 
 # bats test_tags=guest,long

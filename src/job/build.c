@@ -209,7 +209,8 @@ static bool open_if_lone_image(struct view *view, const struct request *request)
 	enum format format;
 	struct stat st;
 
-	if (!path || request->rules.wants.count > 0 || request->rules.flattens)
+	if (!path || request->rules.wants.count > 0 || request->rules.with_needs ||
+	    request->rules.flattens)
 		return false;
 	/* Opening a FIFO just to look would lose what its writer has to say. */
 	if (strcmp(path, "-") == 0 ||

@@ -138,7 +138,7 @@ static int needs_packing(const struct request *request, const struct restage_req
 	if (restage->overlays.count > 0 || rules->excludes.count > 0)
 		return 1;
 	if (!restage->shares && (request->save.compression.compressor || rules->wants.count > 0 ||
-				 rules_rewriting_option(rules)))
+				 rules->with_needs || rules_rewriting_option(rules)))
 		return 1;
 	if (!raw)
 		return 0;

@@ -14,11 +14,22 @@ vcpio_mount() {
 	/bin/mount -t "$1" "$1" "$2" || vcpio_fail "cannot mount $2; the kernel needs $3"
 }
 
+# Of the modules that an alias or a pattern stands for, some are often for other hardware.
+vcpio_load_any() {
+	for vcpio_module; do
+		! /sbin/modprobe "$vcpio_module" || return 0
+	done
+	vcpio_fail "cannot load $*"
+}
+
+# shellcheck disable=SC2086 # each line is a list of names
 vcpio_load_modules() {
-	while read -r vcpio_module; do
-		set -- "$@" "$vcpio_module"
+	while read -r vcpio_line; do
+		set -- "$@" $vcpio_line
 	done </.vcpio/modules
-	[ $# = 0 ] || /sbin/modprobe -a "$@" || vcpio_fail "cannot load all of these modules: $*"
+	/sbin/modprobe -a "$@" 2>/dev/null || while read -r vcpio_line; do
+		vcpio_load_any $vcpio_line
+	done </.vcpio/modules
 }
 
 vcpio_mount proc /proc CONFIG_PROC_FS
@@ -27,4 +38,6 @@ vcpio_mount devtmpfs /dev CONFIG_DEVTMPFS
 # Under emulation each process is dear, so one copy stands for a mkdir and several ln.
 /bin/cp -a /.vcpio/dev/* /dev || vcpio_fail "cannot fill /dev"
 vcpio_mount devpts /dev/pts CONFIG_UNIX98_PTYS
+# 9 is IFF_UP with IFF_LOOPBACK. A kernel without networking has no such file.
+[ ! -e /sys/class/net/lo/flags ] || echo 9 >/sys/class/net/lo/flags
 [ ! -e /.vcpio/modules ] || vcpio_load_modules
