@@ -79,7 +79,8 @@ vcpio write --with-needs tests/ -o initrd
 ```
 
 A program in a folder, a tar or an image is only a file to vcpio. With *--with-needs*, every program,
-script, library and module in the sources brings what the sources lack. For a program that was built
+script, library and module in the sources, outside _/usr/share/doc_, brings what the sources lack. A
+library of the sources is used before an installed one, in whichever folder it lies. For a program that was built
 for another architecture, add *--sysroot*. A program or a script whose needs are not installed either
 is an error, so leave out what you will not run with *--exclude*. *--guest* implies the option.
 *vcpio run* does too, but only warns of such a program unless it is the command.

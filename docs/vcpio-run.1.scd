@@ -33,7 +33,8 @@ your working directory. Programs in the sources bring their libraries and interp
 calls with *--program* or *--package*.
 
 The arguments arrive unchanged. Standard input, output and error are pipes that lead to those of
-*run*, and the kernel's messages are in none of them. They go through serial ports, so move
+*run*, and the kernel's messages are in none of them. Output and errors keep their order only if the
+command joins them itself. They go through serial ports, so move
 large files as sources or on a disk. *run* reads its input even if the command does not, so in a
 loop that reads lines, give it _</dev/null_. The guest ends when the command does, with any processes
 that are left.
@@ -45,7 +46,7 @@ terminal, _/bin/sh_ reads its commands from there.
 ## The guest
 
 The guest has _/proc_, _/sys_, _/tmp_, _/run_, and _/dev_ with _pts_, _shm_ and _fd_. It has root and
-nobody in _/etc/passwd_, root in _/etc/group_, and a *PATH* of the standard folders and then your own.
+nobody in _/etc/passwd_, root in _/etc/group_, and a *PATH* of your own folders and then the standard ones.
 Every module that is named is loaded before the command starts, and the guest then has *modprobe*. Of
 the modules that an alias or a pattern stands for, at least one must load.
 The sources override any of these files, but their _/init_ is not run.
@@ -126,7 +127,7 @@ come with a message:
 :  the command is not found
 
 An oops counts as a panic, and so does a warning with *--append panic_on_warn=1*. If the guest gives
-no status, *run* prints the end of its console. If nobody reads the output any more, the status is
+no status, *run* prints the end of its console; output that the kernel still held is lost with it. If nobody reads the output any more, the status is
 141. Whatever ends *run* ends QEMU too.
 
 # SEE ALSO

@@ -238,3 +238,36 @@ own() {
 		contains "$(cat errors)" "$message"
 	done
 }
+
+@test "a suite's own library is used before an installed one, and one of two is never guessed" {
+	small_root
+	for folder in "$LIBS" /a /b; do library "$folder"/libt.so; done
+	program /a/run root/a/libt.so
+	for path in /a/{run,libt.so}; do own $path; done
+	unpack --with-needs suite
+	starts /a/run "/a/libt.so ran"
+	program /bin/tool root/a/../b/libt.so
+	unpack --with-needs --program tool suite 2>warnings
+	contains "$(cat warnings)" "a program of the sources gets $LIBS/libt.so instead of /a/libt.so"
+	own /b/libt.so
+	fails 1 "the sources have both /a/libt.so and /b/libt.so" vcpio list --sysroot root --with-needs suite
+}
+
+@test "an --exclude that takes no need away hides no program that would not start" {
+	small_root
+	library "$LIBS"/liba.so
+	program /bin/tool "root$LIBS/liba.so"
+	text_file "suite$LIBS/liba.so" junk
+	text_file suite/a.o object
+	fails 1 "tool needs liba.so, which is not an ELF file" vcpio list --sysroot root --program tool --exclude '*.o' suite
+}
+
+@test "a mount's clients get all of a long file that vcpio has made itself" {
+	for number in {1..400}; do module "a_rather_long_name_for_module_$number"; done
+	index_modules
+	cp "$MODULES/kernel/a_rather_long_name_for_module_1.ko" own.ko
+	mounted --kmoddir "$MODULES" --module ./own.ko --module 'a_*_??*'
+	vcpio cp "$A" copy >/dev/null 2>messages
+	cmp "$A" copy
+	equal "$(cat messages)" ""
+}

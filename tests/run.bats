@@ -249,3 +249,15 @@ guest_of_root() {
 	script tree/needy /absent/shell <<<''
 	fails 1 "/absent/shell" vcpio write --guest tree -o image
 }
+
+@test "an empty command and a command line that the kernel has no room for are refused" {
+	fake_qemu <<<'echo started'
+	fails 125 "expected a command behind --" vcpio run --kernel "$(kernel)" --
+	fails 125 "--append: is longer than the 1900 bytes" vcpio run --kernel "$(kernel)" --append "A=$(printf %02000d 0)" -- true
+}
+
+# bats test_tags=guest
+@test "the command is the one in the caller's PATH, even where the guest has another of its name" {
+	script mine/sync <<<'exit 7'
+	PATH=$PWD/mine:$PATH exits 7 guest -- sync </dev/null
+}

@@ -215,6 +215,9 @@ int options_parse(unsigned scope, char **argv, struct line *line, struct error *
 					   : parse_letters(&parser, word + 1);
 		}
 	}
+	/* An unset variable must not turn a test into a shell that succeeds. */
+	if (r == 0 && operands == &line->run.command && operands->count == 0)
+		r = error_coded(err, -EINVAL, CODE_USAGE, "expected a command behind --");
 	/* A script that asks for JSON gets it for a mistake earlier in the line too. */
 	for (const char *word; r < 0 && (word = take_argument(&parser)) && strcmp(word, "--") != 0;)
 		line->json |= strcmp(word, "--json") == 0;

@@ -1,8 +1,7 @@
 /*
  * From a recipe to a tree. The sources are loaded into a stack, and each layer is then laid over a
- * model of the kernel's root filesystem. Merging reads only programs and modules, and knows nothing
- of
- * how the tree is going to be written. Take `vcpio write base.img overlay --program ls`:
+ * model of the kernel's root filesystem. Merging reads only programs and modules, and does not
+ * know how the tree is going to be written. Take `vcpio write base.img overlay --program ls`:
  *
  *   base.img                       overlay        tree
  *     bin/a, bin/b (hard links)      bin/a          bin/a        from the overlay
@@ -16,7 +15,6 @@
  *    come before its names (removals.c); an initramfs that loses a name is flattened.
  * 3. What ls needs is placed last, as one more layer, and gives way to the user's files (needs.c).
  *    If the sources have any of it too, programs are started in the result (starts.c).
-
  * 4. Of each early file, the version that the kernel is to load is noted (early.c).
  *
  * Every name keeps its provenance, for messages and for the planner.

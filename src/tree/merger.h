@@ -14,7 +14,8 @@ struct merger {
 	struct table early;         /* of early_file: what an initramfs last said of each dentry */
 	/* For each layer that is forwarded, but has a name that is removed: why, or else NULL. */
 	const char **struck;
-	bool may_remove; /* there is a whiteout or an --exclude */
+	bool may_remove;       /* there is a whiteout or an --exclude */
+	bool has_removed_need; /* by a whiteout */
 	struct error *err;
 };
 

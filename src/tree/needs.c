@@ -229,7 +229,13 @@ static void check_link(struct merger *merger, const struct need *link)
 			found = rootfs_find_file(merger->fs, path);
 	if (!meant || !found || node_is_alike(meant->inode->node, found->inode->node))
 		return;
-	if (link->kind == NEED_SPARE)
+	if (link->is_stray)
+		diagnose_warning(merger->diagnostics, "shadowed", "",
+				 "%s: unless it sets LD_LIBRARY_PATH, %s gets /%s instead of /%s",
+				 link->want->label, link->want->name, name_of(found).text,
+				 name_of(meant).text);
+	else if (link->kind == NEED_SPARE)
+
 		diagnose_warning(
 			merger->diagnostics, "shadowed", "",
 			"%s: until the guest mounts /proc, %s gets /%s instead of its own /%s",

@@ -140,15 +140,17 @@ int merge_excludes(struct merger *merger)
 }
 
 /* What the command line wants is no source's, and stays. */
-static void remove_needs(struct dentry *dentry, unsigned layer, bool itself)
+static void remove_needs(struct merger *merger, struct dentry *dentry, unsigned layer, bool itself)
 {
 	if (!dentry || !dentry->inode)
 		return;
 	for (struct dentry *child = dentry->inode->first; child; child = child->next)
-		remove_needs(child, layer, true);
+		remove_needs(merger, child, layer, true);
 	if (itself && dentry->inode->children == 0 && dentry->from.want_layer > 0 &&
-	    dentry->from.want_layer < layer)
+	    dentry->from.want_layer < layer) {
 		rootfs_unlink(dentry);
+		merger->has_removed_need = true;
+	}
 }
 
 void merge_removals_of_needs(struct merger *merger, unsigned layer)
@@ -157,5 +159,6 @@ void merge_removals_of_needs(struct merger *merger, unsigned layer)
 
 	if (removals)
 		array_each(removal, removals)
-			remove_needs(find_victim(merger->fs, removal), layer, !removal->is_opaque);
+			remove_needs(merger, find_victim(merger->fs, removal), layer,
+				     !removal->is_opaque);
 }

@@ -88,7 +88,8 @@ static int check_wanted(struct merger *merger, struct tree_system *system)
 		if (r < 0 && r != -EUNMET)
 			return r;
 		/* --exclude and whiteouts leave out even what a program needs. */
-		if (r < 0 && (is_conflict(merger->err) || !merger->may_remove)) {
+		if (r < 0 && (is_conflict(merger->err) ||
+			      !(merger->has_removed_need || merger->tree->needs->lacks_excluded))) {
 			count++;
 			want_add_context(program->want, merger->err);
 			error_append(&faults, merger->err);

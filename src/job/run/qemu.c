@@ -26,6 +26,7 @@
  * With init=, a runner that cannot start is a panic, and not a reason to try /sbin/init. The check
  * of the timer can fail on a busy host. source/guest/run.sh explains norandmaps, and takes it back.
  */
+#define APPENDED_MAX 1900 /* of the 2048 bytes of a command line */
 #define KERNEL_ARGUMENTS                                                                           \
 	"quiet panic=-1 oops=panic no_timer_check norandmaps rdinit=" GUEST_RUNNER                 \
 	" init=" GUEST_RUNNER
@@ -230,6 +231,7 @@ int qemu_start(const char *path, const struct machine *machine, struct ports *po
 	       struct error *err)
 {
 	AUTO(ports) struct ports theirs = PORTS_INIT;
+	size_t appended = 0;
 	AUTO(words) struct words words = { 0 };
 	pid_t parent = getpid(), child;
 
@@ -241,6 +243,13 @@ int qemu_start(const char *path, const struct machine *machine, struct ports *po
 		ports->fds[port] = ends[0];
 		theirs.fds[port] = ends[1];
 	}
+	array_each(argument, &machine->run->kernel_arguments)
+		appended += strlen(*argument) + 1;
+	if (appended > APPENDED_MAX)
+		return error_set(
+			err, -E2BIG,
+			"--append: is longer than the %d bytes that the kernel has room for",
+			APPENDED_MAX);
 	if (make_words(&words, machine, &theirs) < 0)
 		return error_memory(err);
 	child = fork();

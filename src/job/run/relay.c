@@ -5,12 +5,12 @@
  *   port      from the guest                           to the guest
  *   console   the kernel's messages
  *   ttyS1     standard output, and then the marker     standard input, or a terminal's keys
- *   ttyS2     standard error, and then the marker      the size of each piece of input; 0 at its
- * end ttyS3     lines: ready, more, status N, lost, ended
+ *   ttyS2     standard error, and then the marker      the size of each piece of input, or 0
+ *   ttyS3     lines: ready, more, status N, lost, ended
  *
  * The marker is the byte 255 and a random token. It ends a stream even though a background process
  * may still hold the pipe. The run is over once both markers and the status have come, so no output
- * is lost, and no output can stand for a status.
+ * can stand for a status. Only a guest that dies loses any: what was still in its pipes.
  */
 #include <inttypes.h>
 #include <poll.h>
@@ -244,7 +244,8 @@ static int serve(struct relay *relay)
 		if (!has_port)
 			return error_set(relay->err, -ESRCH,
 					 "the guest ended before the command %s",
-					 relay->is_ready ? "did" : "began");
+					 relay->is_ready ? "did, whose last output may be missing"
+							 : "began");
 		*input = (struct pollfd){ .fd = relay->wants_input ? STDIN_FILENO : -1,
 					  .events = POLLIN };
 		r = wait_for(relay, fds, COUNT_OF(fds));

@@ -58,9 +58,8 @@ static int make_request(struct runner *runner, const struct request *request)
 	array_each(want, &request->rules.wants)
 		if (array_push(&rules->wants, *want) < 0)
 			return error_memory(runner->err);
-	/* A program keeps its path, so one from ~/bin is found only if the guest looks there too.
-	 */
-	runner->search_path = own_path && *own_path ? text_join(STANDARD_COMMAND_PATH ":", own_path)
+	/* The guest must find the very program that was brought, also if that is from ~/bin. */
+	runner->search_path = own_path && *own_path ? text_join(own_path, ":" STANDARD_COMMAND_PATH)
 						    : strdup(STANDARD_COMMAND_PATH);
 	return runner->search_path ? 0 : error_memory(runner->err);
 }

@@ -11,7 +11,11 @@ vcpio_fail() {
 }
 
 vcpio_mount() {
-	/bin/mount -t "$1" "$1" "$2" || vcpio_fail "cannot mount $2; the kernel needs $3"
+		/bin/mount -t "$1" "$1" "$2" && return
+	case $? in
+	126 | 127) vcpio_fail "mount does not start" ;;
+	*) vcpio_fail "cannot mount $2; the kernel needs $3" ;;
+	esac
 }
 
 # Of the modules that an alias or a pattern stands for, some are often for other hardware.

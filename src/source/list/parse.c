@@ -315,7 +315,7 @@ static int parse_native(struct parser *parser)
 	if (!keyword)
 		return error_set(parser->err, -EINVAL,
 				 "'%.40s' is not file, dir, nod, slink, pipe, sock, tree, layer, "
-				 "program, library, module or firmware",
+				 "program, package, library, module or firmware",
 				 words->items[0].text);
 	return parse_entry(parser, keyword);
 }
