@@ -267,7 +267,7 @@ own() {
 	index_modules
 	cp "$MODULES/kernel/a_rather_long_name_for_module_1.ko" own.ko
 	mounted --kmoddir "$MODULES" --module ./own.ko --module 'a_*_??*'
-	vcpio cp "$A" copy >/dev/null 2>messages
+	vcpio cp -q "$A" copy 2>messages
 	cmp "$A" copy
 	equal "$(cat messages)" ""
 }
