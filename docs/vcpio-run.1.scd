@@ -49,9 +49,11 @@ The guest has _/proc_, _/sys_, _/tmp_, _/run_, and _/dev_ with _pts_, _shm_ and 
 nobody in _/etc/passwd_, root in _/etc/group_, and a *PATH* of your own folders and then the standard ones.
 Every module that is named is loaded before the command starts, and the guest then has *modprobe*. Of
 the modules that an alias or a pattern stands for, at least one must load.
-The sources override any of these files, but their _/init_ is not run.
+The sources override any of these files, but their _/init_ is not run. Files of theirs in _/dev_, _/proc_ or
+_/sys_ would be hidden, and are an error.
 
-A shell script sets this up with *sh*, *cat*, *cp*, *head*, *mount*, *setsid*, *stty* and *sync*.
+A shell script sets this up with *sh*, *cat*, *cp*, *head*, *mount*, *setsid*, *stty* and *sync*,
+and with *chrt* if there is one.
 They are found as the command is, and may be busybox's. For a guest of another architecture, give
 *--sysroot* a system that has them.
 

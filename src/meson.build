@@ -168,6 +168,7 @@ core_sources = files(
   'source/twin.c',
   'tree/compare.c',
   'tree/early.c',
+  'tree/guest.c',
   'tree/inputs.c',
   'tree/items.c',
   'tree/load.c',

@@ -261,3 +261,23 @@ guest_of_root() {
 	script mine/sync <<<'exit 7'
 	PATH=$PWD/mine:$PATH exits 7 guest -- sync </dev/null
 }
+
+# bats test_tags=guest
+@test "the lines that a command has written before it crashes the kernel arrive" {
+	# shellcheck disable=SC2016
+	exits 125 guest -- sh -c 'for n in 1 2 3 4 5 6 7 8 9; do echo "line $n"; done; echo c >/proc/sysrq-trigger' >out 2>err </dev/null
+	equal "$(tail -n 1 out)" "line 9"
+}
+
+@test "files that the guest's mounts would hide are refused, and a bare interpreter is noted" {
+	script suite/proc/check <<<true
+	fails 1 "suite: the guest mounts /proc over proc/check" vcpio list --guest suite
+	script suite/filter /usr/bin/perl <<<'use strict;'
+	contains "$(vcpio list --guest --exclude /proc suite 2>&1)" "/filter brings perl without its library; --package perl adds that"
+}
+
+@test "a mount of a guest keeps its generation while nothing changes" {
+	text_file tree/file text
+	mounted --guest --refresh scan tree
+	equal "$(state .generation) $(state .generation)" "1 1"
+}

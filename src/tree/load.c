@@ -60,23 +60,6 @@ static int add_needs(struct merger *merger, const struct load_request *request)
 	return r == 0 && checks ? merge_check_starts(merger, &system, &working) : r;
 }
 
-/* It is only a note, since that /init may well read the guest's setup itself. */
-static void note_own_init(struct merger *merger)
-{
-	const struct rules *rules = merger->recipe->rules;
-	const struct dentry *init;
-
-	if (!rules->is_guest || rules->guest_command)
-		return;
-	init = rootfs_child(merger->fs, &merger->fs->root, "init");
-	if (init && init->from.layer > 1)
-		diagnose_note(
-			merger->diagnostics, "own-init", "init",
-			"/init of %s replaces that of --guest; boot with rdinit=/.vcpio/init, or "
-			"begin it with: . /.vcpio/setup",
-			init->from.label);
-}
-
 static int merge_once(struct tree *tree, const struct load_request *request, const char **struck,
 		      struct error *err)
 {
@@ -122,7 +105,9 @@ static int merge_once(struct tree *tree, const struct load_request *request, con
 		r = early_gather(&merger);
 	if (r < 0)
 		return r;
-	note_own_init(&merger);
+	r = request->recipe->rules->is_guest ? merge_check_guest(&merger) : 0;
+	if (r < 0)
+		return r;
 	builtin_look_up(fs);
 	tree->has_own_root =
 		tree->has_explicit_root || (count > 0 && stack->layers.items[0].initramfs);

@@ -44,6 +44,8 @@ int merge_new_indexes(struct merger *merger, const struct needs *needs);
 /* The tree's folder of the kernel that modules are wanted for, and its name; or NULL. */
 struct dentry *merger_find_modules(struct merger *merger, const struct needs *needs,
 				   char path[NEWC_NAMESIZE_MAX]);
+/* Fails if the sources have files where a guest mounts something. */
+int merge_check_guest(struct merger *merger);
 /* Makes a symlink, and borrows its target. NULL without memory. */
 struct dentry *merger_add_symlink(struct merger *merger, struct dentry *folder, const char *name,
 				  const char *target);

@@ -58,6 +58,12 @@ static int make_request(struct runner *runner, const struct request *request)
 	array_each(want, &request->rules.wants)
 		if (array_push(&rules->wants, *want) < 0)
 			return error_memory(runner->err);
+	if (array_push(&rules->wants, ((struct want){ .kind = WANT_PROGRAM,
+						      .name = "/usr/bin/chrt",
+						      .is_optional = true,
+						      .prefers_sources = true,
+						      .label = GUEST_LABEL })) < 0)
+		return error_memory(runner->err);
 	/* The guest must find the very program that was brought, also if that is from ~/bin. */
 	runner->search_path = own_path && *own_path ? text_join(own_path, ":" STANDARD_COMMAND_PATH)
 						    : strdup(STANDARD_COMMAND_PATH);

@@ -11,13 +11,16 @@
 #define MODPROBE "/sbin/modprobe"
 
 #define FOLDER(name_, mode_) .name = (name_), .mode = S_IFDIR | (mode_)
-#define SYMLINK(name_, target_) .name = (name_), .mode = S_IFLNK | 0777, .text = (target_)
-#define FILE_OF(name_, mode_, text_) .name = (name_), .mode = S_IFREG | (mode_), .text = (text_)
+#define SYMLINK(name_, target_) .name = (name_), .mode = S_IFLNK | 0777, .target = (target_)
+#define FILE_OF(name_, mode_, text_)                                                               \
+	.name = (name_), .mode = S_IFREG | (mode_), .data = MEMORY_IMAGE_OF_LITERAL(text_)
 
 static const struct guest_name {
 	const char *name;
 	uint16_t mode;
-	const char *text; /* a file's data, or a symlink's target */
+	const char *target;
+	struct memory_image
+		data; /* which is the same in each load, so that a mount sees no change */
 } names[] = {
 	{ FOLDER(".vcpio", 0755) },
 	{ FOLDER(".vcpio/dev", 0755) },
@@ -72,18 +75,16 @@ static int add_node(struct layer *layer, const char *name, struct node *node)
 static int add_name(struct loader *loader, struct layer *layer, const struct guest_name *name)
 {
 	struct node *node = arena_new(&loader->stack->arena, struct node);
-	struct memory_image *data = arena_new(&loader->stack->arena, struct memory_image);
 
-	if (!node || !data)
+	if (!node)
 		return -ENOMEM;
 	node->mode = name->mode;
 	node_set_mtime(node, 0, loader->recipe->rules);
 	if (S_ISLNK(name->mode))
-		node_set_target(node, name->text);
+		node_set_target(node, name->target);
 	if (S_ISREG(name->mode)) {
-		*data = memory_image_of(name->text, strlen(name->text));
-		node->image = &data->image;
-		node->size = data->image.size;
+		node->image = &name->data.image;
+		node->size = name->data.image.size;
 		node->flags |= NODE_IN_IMAGE;
 	}
 	return add_node(layer, name->name, node);
@@ -92,14 +93,17 @@ static int add_name(struct loader *loader, struct layer *layer, const struct gue
 static int add_command(struct loader *loader, struct layer *layer,
 		       const struct guest_command *command)
 {
-	const struct guest_name runner = { FILE_OF(&GUEST_RUNNER[1], 0755, GUEST_RUN_SH) };
-	const struct guest_name script = { FILE_OF(".vcpio/command", 0600, command->script) };
+	static const struct guest_name runner = { FILE_OF(&GUEST_RUNNER[1], 0755, GUEST_RUN_SH) };
+	struct node *script = node_generate(&loader->stack->arena, command->script,
+					    strlen(command->script), loader->recipe->rules);
 	const struct list_item file = { .location = command->location, .mode = S_IFREG | 0755 };
 	struct node *node;
 	int r;
 
-	if (add_name(loader, layer, &runner) < 0 || add_name(loader, layer, &script) < 0)
+	if (!script || add_name(loader, layer, &runner) < 0 ||
+	    add_node(layer, ".vcpio/command", script) < 0)
 		return error_memory(loader->err);
+	script->mode = S_IFREG | 0600;
 	if (!command->location)
 		return 0;
 	r = list_item_node(&file, loader->recipe, loader->stack, &node, loader->err);

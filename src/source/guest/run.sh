@@ -46,9 +46,10 @@ supervise() {
 	finish "$1"
 }
 
-# Programs write colours and prompts to a terminal, so the command gets pipes and not the ports.
+# Programs write colours and prompts to a terminal, so the command gets pipes and not the ports. The
+# copiers come before it on the processor, so that its last lines have left when it crashes the kernel.
 copy() {
-	/bin/cat || report lost
+	if [ -x /usr/bin/chrt ]; then /usr/bin/chrt -f 1 /bin/cat; else /bin/cat; fi || report lost
 }
 
 # The end of a session discards what its terminal has not sent, and stty waits for that.
