@@ -23,7 +23,6 @@ package   python3
 library   libnss_dns.so.2
 module    xfs virtio\* ./hello.ko
 firmware  i915
-
 optional  program strace
 ```
 

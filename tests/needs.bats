@@ -194,7 +194,7 @@ own() {
 	library /lib/libb.so
 	script /t/script '#!/bin/interpreter'
 	script /t/data 'no program'
-	for path in /t/{one,plug.so,script,data} /lib/libb.so; do own $path; done
+	for path in /t/{one,plug.so,script,data} /lib/libb.so; do own "$path"; done
 	vcpio write -q suite --compress zstd -o suite.zst
 	for source in suite suite.zst; do
 		unpack --with-needs $source
@@ -243,7 +243,7 @@ own() {
 	small_root
 	for folder in "$LIBS" /a /b; do library "$folder"/libt.so; done
 	program /a/run root/a/libt.so
-	for path in /a/{run,libt.so}; do own $path; done
+	for path in /a/{run,libt.so}; do own "$path"; done
 	unpack --with-needs suite
 	starts /a/run "/a/libt.so ran"
 	program /bin/tool root/a/../b/libt.so

@@ -5,7 +5,8 @@
  */
 #include "source/guest/guest.h"
 
-#include "guest_scripts.h"
+#include <guest_scripts.h> /* which the build makes of the scripts in this folder */
+
 #include "source/list/load.h"
 
 #define MODPROBE "/sbin/modprobe"

@@ -11,7 +11,7 @@ vcpio_fail() {
 }
 
 vcpio_mount() {
-		/bin/mount -t "$1" "$1" "$2" && return
+	/bin/mount -t "$1" "$1" "$2" && return
 	case $? in
 	126 | 127) vcpio_fail "mount does not start" ;;
 	*) vcpio_fail "cannot mount $2; the kernel needs $3" ;;
