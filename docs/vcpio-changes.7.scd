@@ -26,7 +26,7 @@ container, keep that folder for as long as the mount
 point.
 
 A file that is open keeps its generation. A read gives that generation's bytes, or it fails with EIO
-if the source no longer has them. With *--pin* it does not fail. A bind mount of the file itself
+if the source no longer has them. With *--pin* or *--compress* it does not fail. A bind mount of the file itself
 also keeps its generation, so bind the folder instead.
 
 Each file in an archive is one whole version of that file. Changes to several files are not seen at

@@ -24,8 +24,8 @@ db1
 
 The example starts from the files that *vcpio*(1) makes. Each name in _DIR_ is a *child*. It stands
 for one *host*, and gets a folder of the same name in the mount. The host's archive is made of the
-*common* sources on the command line, with the child as its last layer. But for the owners, it has
-the same bytes that *vcpio write* makes of those sources. The host's folder has all that a single
+*common* sources on the command line, with the child as its last layer. But for the owners, it
+unpacks to the tree that *vcpio write* makes of those sources. The host's folder has all that a single
 mount has, including _reflink/_ and _status.json_.
 
 A child can be any kind of source, or a symlink to one. Its whole name counts, so _hosts/db2.tar_
@@ -38,8 +38,29 @@ child's group on those files. That holds in the child's folder and in the folder
 and *--owner keep* turns it off. So whoever owns a child decides what runs as root on that host. The
 common sources, tars and images keep their owners.
 
-To serve the archives, make the mount point a part of a web server's root, and give *--pin* so that
-a slow client can finish the version that it began. _recipes.md_ has the lines for nginx and fstab.
+To serve the archives, make the mount point a part of a web server's root, and give *--compress* or
+*--pin* so that a slow client can finish the version that it began. _recipes.md_ has the lines for
+fstab and iPXE.
+
+## Two files for each host
+
+```
+$ cat mnt/db1/common.cpio mnt/db1/host.cpio | cmp - mnt/db1/initramfs.cpio && echo same
+same
+$ test mnt/db1/common.cpio -ef mnt/web1/common.cpio && echo shared
+shared
+```
+
+The common sources are merged, compressed and pinned once, as _common.cpio_. That is one file for all
+hosts, so the server caches it once, and _host.cpio_ has only the rest. iPXE, GRUB and pxelinux all
+take the two files in this order. A file that a host overrides is still in _common.cpio_.
+
+No later archive can remove a name, put something else in the place of a folder, or bring early files.
+A host that does so has all of its archive in _host.cpio_, and a _common.cpio_ of its own with nothing
+in it. It then costs as much as a mount of its own, except that most of its compressed data is shared.
+
+_common.cpio_ mostly has no trailer, so that other programs read the two files as one archive. vcpio
+also reads it alone.
 
 ## Roles
 
@@ -102,9 +123,8 @@ those who may read them can enter the mount point.
 ## Memory and time
 
 The common sources are loaded and watched once. A host's archive is built when it is first opened.
-Each later open or stat scans the child again and merges it with the common sources, so it takes
-longer the more entries those have. *--share-with* also reads the data of a common image each time,
-so it is better to apply it to the base beforehand, with *vcpio write*.
+Each later open or stat scans the child again, in a time that does not depend on the size of the
+common sources.
 
 The mount frees the memory and the cached pages of an archive that has not been used for ten
 seconds. The host stays, and its archive is built again when it is needed. While more than 64 hosts
@@ -116,8 +136,8 @@ For that the mount remembers every name that it has served, and it serves at mos
 new mount gives all archives a later mtime.
 
 A child that is compressed or is a tar is unpacked again for each build, so folders are the
-cheapest. With *--pin*, each fetch reads its own snapshot from the disk. Keep the sources on one XFS
-or Btrfs filesystem, or else each snapshot is a full copy while it is open.
+cheapest. With *--pin*, the mount keeps one snapshot of the current _common.cpio_, and one of each
+earlier one that is still open. On XFS or Btrfs those share the sources' blocks.
 
 ## Restrictions
 

@@ -71,6 +71,21 @@ The first open of a generation makes a snapshot without a name, and the last clo
 snapshot cannot share blocks it is a full copy, and the mount says so when it starts. An open fails
 with ESTALE if the sources keep changing while the snapshot is made.
 
+## A compressed archive
+
+```
+$ vcpio mount --compress zstd tree mnt
+$ echo again >tree/etc/motd
+$ vcpio write -q --compress zstd tree -o - | cmp - mnt/initramfs.cpio && echo same
+same
+$ fusermount3 -u mnt
+```
+
+With *--compress* the archive has the bytes that *vcpio write --compress* gives. After an edit, only the
+few megabytes round it are compressed again, while the next open waits. The compressed data is kept in a
+file without a name, so it takes as much room as the archive, and an open file keeps its bytes without
+*--pin*. If that disk is full, opens fail until there is room. A copy shares no blocks.
+
 # OPTIONS
 
 *mount* also takes *--mode*, *--group* and the other options of *vcpio-sources*(7).
@@ -78,8 +93,11 @@ with ESTALE if the sources keep changing while the snapshot is made.
 *--pin*
 	Keep the bytes of an open archive, as described above.
 
+*--compress* _NAME_[:_LEVEL_]
+	Compress the archive, as in *vcpio-write*(1).
+
 *--pin-dir* _DIR_
-	Make the snapshots in _DIR_. This implies *--pin*. The default is the nearest writable folder
+	Keep the snapshots, or the compressed data, in _DIR_. This implies *--pin*. The default is the nearest writable folder
 	above the sources on their filesystem, or else _/var/tmp_.
 
 *--each* _DIR_

@@ -34,8 +34,7 @@ packed anyway, since the hooks give them to every run.
 
 The sources are read more than once, so none can be a pipe or standard input.
 
-The compression is that of the last compressed image if that is zstd, xz or lz4 and its program is
-installed. Raw images get zstd if _/boot/config-VERSION_ says that the kernel of *--kver* reads it.
+The compression is that of the last compressed image if that is zstd, xz or lz4. Raw images get zstd if _/boot/config-VERSION_ says that the kernel of *--kver* reads it.
 In every other case it is gzip. *--compress* chooses another, and rules sharing out.
 
 # OPTIONS

@@ -53,9 +53,9 @@ does not judge whether the result would boot. Use *vcpio-stage*(1) or *vcpio-ver
 	read them on Btrfs. *auto* keeps them as holes, and cannot go with *--compress*.
 
 *--compress* _NAME_[:_LEVEL_]
-	Compress the archive by running the program *zstd*, *gzip*, *pigz*, *xz* or *lz4*. Of these,
-	zstd, pigz and xz use all cores. The same sources and the same version of the program give the
-	same bytes.
+	Compress the archive with *zstd*, *gzip*, *xz* or *lz4*; *pigz* means gzip. It is cut between
+	entries into streams of a few megabytes, which are compressed on all cores. The same sources and
+	the same version of the library give the same bytes, on any number of cores and in a mount.
 
 	Early files stay uncompressed. An image that is compressed already stays as it is, unless you
 	give *--flatten*. The kernel needs NULs after lz4 data, so vcpio adds them, although the *lz4*

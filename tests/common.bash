@@ -185,6 +185,15 @@ state() {
 	jq -r "$1" mnt/status.json
 }
 
+# The bytes on the disk of the daemon's files that have no name.
+bytes_held() {
+	find "/proc/$DAEMON/fd" -lname '*(deleted)' -exec stat -Lc %b {} + | awk '{ sum += 512 * $1 } END { print sum + 0 }'
+}
+
+holds_under() {
+	(($(bytes_held) < $1))
+}
+
 make_folder_of() {
 	[[ $1 != */* || -d ${1%/*} ]] || mkdir -p "${1%/*}"
 }

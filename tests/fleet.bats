@@ -10,10 +10,10 @@ fleet() {
 	for host in a b; do text_file hosts/$host/etc/hostname $host; done
 }
 
-# is_right HOST [OPTION...]: according to write, which has no part in the mount's sharing.
+# is_right HOST [OPTION...]: it unpacks as the archive of write does, which shares nothing.
 is_right() {
 	vcpio write -q "${@:2}" base.img common "hosts/$1" -o expected
-	cmp expected "mnt/$1/initramfs.cpio"
+	stacks same expected "mnt/$1/initramfs.cpio"
 }
 
 version_of() {
@@ -28,9 +28,13 @@ is_uncached() {
 	equal "$(fincore -nbo RES "$@" | sort -u | xargs)" 0 2>/dev/null
 }
 
-# A descriptor may go while they are read.
+# has_spools COUNT: a descriptor may go while they are read.
+has_spools() {
+	kill -0 "$DAEMON" && [[ $(readlink "/proc/$DAEMON"/fd/* | grep -c '(deleted)') == "$1" ]]
+}
+
 has_no_spool() {
-	kill -0 "$DAEMON" && [[ $(readlink "/proc/$DAEMON"/fd/*) != *'(deleted)'* ]]
+	has_spools 0
 }
 
 # With more than 64 archives built, one second counts as idle.
@@ -50,7 +54,7 @@ crowd() {
 	equal "$(find mnt -mindepth 1 -maxdepth 1 -type d -printf '%P\n' | sort | paste -sd,)" "a,b,c.list,d.tgz,e f.cpio,link"
 	for host in mnt/*; do is_right "${host#mnt/}"; done
 	equal "$(bsdtar -xOf <(tail -c "+$((($(stat -c %s base.img) + 3) / 4 * 4 + 1))" mnt/b/initramfs.cpio) etc/hostname)" b
-	equal "$(find mnt/a -mindepth 1 -printf '%P\n' | sort | xargs)" "initramfs.cpio reflink status.json"
+	equal "$(find mnt/a -mindepth 1 -printf '%P\n' | sort | xargs)" "common.cpio host.cpio initramfs.cpio reflink status.json"
 	equal "$(stat -c %i mnt/* mnt/*/initramfs.cpio | sort -u | wc -l)" 12
 	fails 1 "No such file" stat mnt/.hidden
 }
@@ -168,8 +172,9 @@ crowd() {
 @test "a few large archives are a crowd too" {
 	fleet
 	seq -f 'dir /%g 755 0 0' 90000 >list
-	for host in 1 2 3; do tar -C hosts/a -czf hosts/$host .; done
-	mounted --each hosts list
+	tar -C hosts/a -czf small.tgz .
+	for host in 1 2 3; do printf 'layer %s\n' list small.tgz >hosts/$host; done
+	mounted --each hosts
 	exec {one}<mnt/1/initramfs.cpio {two}<mnt/2/initramfs.cpio {three}<mnt/3/initramfs.cpio
 	exec {one}<&- {two}<&- {three}<&-
 	for _ in {1..50}; do has_no_spool || sleep 0.1; done
@@ -213,9 +218,9 @@ crowd() {
 	sleep 2.5
 	cmp old - <&"$held"
 	exec {held}<&-
-	eventually has_no_spool
+	eventually has_spools 1 # the pin of the common half stays
 	vcpio write -q base.img common hosts/tar -o expected
-	cmp expected bound
+	stacks same expected bound
 }
 
 @test "a broken child fails alone, and a broken common source fails all until it is mended" {
@@ -347,7 +352,7 @@ crowd() {
 	mounted --each hosts --program true common
 	for host in plain more; do
 		vcpio write -q --program true common hosts/$host -o expected
-		cmp expected mnt/$host/initramfs.cpio
+		stacks same expected mnt/$host/initramfs.cpio
 	done
 }
 

@@ -174,29 +174,15 @@ drwxr-xr-x 2 0 0 usr/lib
 
 @test "each compressor's own program unpacks the output, which is reproducible" {
 	sample_tree
-	vcpio write --align 0 tree -o raw
 	for name in zstd gzip xz lz4; do
 		vcpio write --compress $name:2 tree -o out
 		# The lz4 program fails on the NULs that the kernel needs.
-		if [[ $name == lz4 ]]; then head -c -4 out; else cat out; fi | $name -dc | cmp - raw
+		if [[ $name == lz4 ]]; then head -c -4 out; else cat out; fi | $name -dc >raw
+		holds raw tree
 		XZ_OPT=--x86 GZIP=--rsyncable ZSTD_CLEVEL=9 taskset -c 0 vcpio write --compress $name:2 tree -o - | cmp - out
 		equal "$(vcpio write --json --compress $name:2 tree -o out | jq -c '[.unchanged, .size]')" "[true,$(stat -c %s out)]"
 		vcpio verify out tree
 	done
-}
-
-@test "a missing or failing compressor leaves the old output" {
-	sample_tree
-	echo old >out
-	mkdir bin
-	fails 1 "--compress needs the program xz" env PATH="$PWD/bin" "$(type -P vcpio)" write --compress xz tree -o out
-	for case in 'cat >/dev/null; exit 3:failed with status 3' 'kill -9 $$:was killed by signal 9' \
-		'exit 0:ended without compressing'; do
-		printf '#!/bin/sh\n%s\n' "${case%:*}" >bin/xz
-		chmod +x bin/xz
-		PATH=$PWD/bin:$PATH fails 1 "xz ${case#*:}" vcpio write --compress xz tree -o out
-	done
-	equal "$(cat out)" old
 }
 
 @test "a damaged base image is refused with the place and the cause" {

@@ -228,13 +228,13 @@ load installed
 		.long 4, 2f - 1f, 0x407c0c0a
 		.asciz "FDO"
 		1: .ascii "[{\"soname\":[\"libfirst.so\",\"libsecond.so\"],\"priority\":\"required\"},"
-				.ascii "{\"description\":\"required\",\"soname\":[\"libsuggested.so\"],\"priority\":\"suggested\"},"
+		.ascii "{\"description\":\"required\",\"soname\":[\"libsuggested.so\"],\"priority\":\"suggested\"},"
 		.ascii "{\"soname\":[\"libnone.so\"],\"priority\":\"recommended\"},{\"soname\":[\"libusual.so\"]},"
 		.ascii "{\"soname\":[\"libgood.so\"],\"priority\":\"recommended\"},"
 		.asciz "{\"priority\":\"required\",\"soname\":[\"librequired.so\"]}]"
 		2: .balign 4
 	EOF
-		library "$LIBS"/libgood.so "root$LIBS/libbelow.so"
+	library "$LIBS"/libgood.so "root$LIBS/libbelow.so"
 	program /bin/tool note.s
 
 	unpack --program tool

@@ -514,7 +514,13 @@ same_bytes() {
 		$program "$@" 2>$program.said || { cat $program.said && false; }
 		mv out $program.out
 	done
-	cmp old.out vcpio.out
+	if [[ $* == *--compress* ]]; then
+		# The streams are cut and numbered differently.
+		vcpio diff --times old.out vcpio.out
+		old verify vcpio.out old.out >/dev/null 2>&1 || ! old verify old.out old.out >/dev/null 2>&1
+	else
+		cmp old.out vcpio.out
+	fi
 	equal "$(stat -c %a vcpio.out)" "$(stat -c %a old.out)"
 }
 

@@ -7,7 +7,7 @@ _vcpio_values() {
 	--freeze) echo auto always never unless-root ;;
 	--sparse) echo never auto ;;
 	--refresh) echo watch scan folders never ;;
-	--compress) echo zstd gzip pigz xz lz4 ;;
+	--compress) echo zstd gzip xz lz4 ;;
 	--align) echo 0 4096 65536 ;;
 	--owner) echo keep 0:0 ;;
 	esac

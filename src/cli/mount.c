@@ -74,8 +74,13 @@ static int check_usage(const struct line *line)
 	if (mount->live.each && mount->live.refresh == REFRESH_NEVER)
 		return exit_usage("mount", "--each builds archives when they are asked for, and so "
 					   "cannot go with --refresh never");
+	if (line->request.save.compression.compressor && line->request.save.copy.keeps_holes)
+		return exit_usage("mount", "--sparse=auto cannot go with --compress");
 	if (!mount->as_link && !mount->reflink_folder)
 		return 0;
+	if (line->request.save.compression.compressor)
+		return exit_usage("mount", "--as-link and --reflink-dir cannot go with --compress, "
+					   "whose data no copy can share");
 	if (!mount_name_allows_reflink(mount->name))
 		return exit_usage("mount", "--as-link and --reflink-dir cannot go with --name %s",
 				  mount->name);

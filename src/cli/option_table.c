@@ -339,7 +339,7 @@ const struct option_spec option_specs[] = {
 		 "share blocks: auto (default), always or never") },
 	{ CUSTOM("sparse", "WHEN", FOR_WRITE | FOR_CP | FOR_MOUNT, set_sparse,
 		 "keep the sources' holes: never (default) or auto") },
-	{ CUSTOM("compress", "NAME[:LEVEL]", FOR_WRITE | FOR_STAGERS, set_compress,
+	{ CUSTOM("compress", "NAME[:LEVEL]", FOR_MOUNT | FOR_WRITE | FOR_STAGERS, set_compress,
 		 "zstd, gzip, pigz, xz or lz4") },
 	{ CUSTOM("mode", "OCTAL", FOR_SAVERS | FOR_MOUNT, set_mode,
 		 "by default 644, or 600 if a source is private") },

@@ -35,6 +35,13 @@ bool member_is_implied_root(const struct cpio_member *member)
 	       member->header.namesize == sizeof(".") && strcmp(member->name, ".") == 0;
 }
 
+/* The common half of a host's archive has no trailer, and ends with this to show that it is whole.
+ */
+static bool ends_common_half(const struct cpio_member *member)
+{
+	return member_is_implied_root(member) && member->header.nlink == 1;
+}
+
 bool member_is_marker(const struct cpio_member *member)
 {
 	return S_ISREG(member->header.mode) && member->header.ino == NEWC_IMPLIED_ROOT_INO &&
@@ -159,8 +166,9 @@ static int walk_member(struct walk *walk, struct stream *stream)
 		r = read_data(walk, stream, member.header.size);
 	if (r >= 0)
 		r = skip_to(walk, stream, member_end(&member));
-	walk->segment.lacks_trailer = r >= 0 && !member_is_trailer(&member);
-	return r < 0 ? r : !walk->segment.lacks_trailer;
+	walk->segment.lacks_trailer =
+		r >= 0 && !member_is_trailer(&member) && !ends_common_half(&member);
+	return r < 0 ? r : member_is_trailer(&member);
 }
 
 static bool stands_at_header(const struct stream *stream)

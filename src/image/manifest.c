@@ -94,6 +94,9 @@ static bool take_slice(const struct manifest_page *page, size_t *at, struct slic
 	slice->source =
 		(struct source_file){ .path = extra + sizeof(file), .stamp = file.stamp, .fd = -1 };
 	slice->source.is_lent = text_starts_with(slice->source.path, "/proc/");
+	/* A spool that is still being added to has no times, and these bytes of it do not change.
+	 */
+	slice->source.steady = slice->source.is_lent && file.stamp.ctime == 0;
 	slice->file_offset = file.offset;
 	return file.stamp.size <= INT64_MAX && file.offset <= file.stamp.size &&
 	       slice->size <= file.stamp.size - file.offset;

@@ -152,8 +152,7 @@ static int lay_out(struct builder *builder, const struct recipe *recipe, struct 
 		r = choose_compression(builder, tree, err);
 	if (r != 0)
 		return r;
-	options.codec =
-		builder->compression.compressor ? compression_codec(&builder->compression) : NULL;
+	options.codec = compression_codec(&builder->compression);
 	options.ends_compressed =
 		request->stages && !request->stage.no_compat_tail && !options.codec;
 	builder->is_for_dracut =

@@ -37,15 +37,13 @@ static int choose_compression(const struct request *request, struct compression 
 			      struct error *err)
 {
 	const struct codec *codec;
-	char path[PATH_MAX];
 	int r = find_codec(&request->sources, &codec, err);
 
 	if (r < 0)
 		return r;
 	if (!codec && kernel_reads_zstd(request->rules.kver))
 		codec = &codec_zstd;
-	if ((codec != &codec_zstd && codec != &codec_xz && codec != &codec_lz4) ||
-	    !search_path_find(getenv("PATH"), codec->name, path))
+	if (codec != &codec_zstd && codec != &codec_xz && codec != &codec_lz4)
 		codec = &codec_gzip;
 	*compression = compression_of(codec);
 	return 0;

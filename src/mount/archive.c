@@ -9,18 +9,43 @@
 #define SECTOR 512
 #define IO_SIZE_BEST (128 * KIB)
 
-static struct stat archive_attributes(const struct server *server, const struct host *host,
-				      const struct generation *generation)
+/* The image of a node. A way that needs a pin holds only with --pin, while the node is open. */
+static const struct image *image_of(const struct server *server,
+				    const struct generation *generation, fuse_ino_t id,
+				    enum way way)
 {
-	const struct image *image = &generation->layout->image;
-	mode_t mode = mode_for(&server->options->mode, image->private_file);
-	struct stat st = names_attributes(server, host_node_id(host, generation), INO_ARCHIVE,
-					  S_IFREG | mode);
 
-	/* A small number, where none of out/ can be in its way, suits 32-bit programs too. */
-	st.st_ino = server->out || host->number > 0
-			    ? GENERATION_INO_MARK | host_node_id(host, generation) / KIND_COUNT
-			    : INO_OUT + generation->number;
+	way = server->options->pins ? way : WAY_LIVE;
+	if (kind_of(id) == KIND_COMMON_HALF)
+		return generation_image(generation->common);
+	return kind_of(id) == KIND_HOST_HALF ? generation->own[way] : generation->whole[way];
+}
+
+static const struct image *open_image(struct server *server, fuse_ino_t id, enum way way)
+{
+	return image_of(server, host_generation(host_of(server, id), id), id, way);
+}
+
+static ino_t ino_of(const struct server *server, const struct generation *generation, fuse_ino_t id)
+{
+	static const uint64_t marks[KIND_COUNT] = {
+		[KIND_HOST_HALF] = HOST_HALF_INO_MARK, [KIND_COMMON_HALF] = COMMON_HALF_INO_MARK
+	};
+
+	/* A small number, where no other can be in its way, suits 32-bit programs too. */
+	return server->out || server->options->live.each
+		       ? GENERATION_INO_MARK | marks[kind_of(id)] | id / KIND_COUNT
+		       : INO_OUT + generation->number;
+}
+
+static struct stat archive_attributes(const struct server *server,
+				      const struct generation *generation, fuse_ino_t id)
+{
+	const struct image *image = image_of(server, generation, id, WAY_LIVE);
+	mode_t mode = mode_for(&server->options->mode, image->private_file);
+	struct stat st = names_attributes(server, id, INO_ARCHIVE, S_IFREG | mode);
+
+	st.st_ino = ino_of(server, generation, id);
 	st.st_gid = group_for(&server->options->mode, server->gid);
 	st.st_size = (off_t)image->size;
 	/* With fewer blocks, cp takes the file for sparse and does not try copy_file_range. */
@@ -37,29 +62,59 @@ static int archive_stat(struct server *server, fuse_ino_t id, struct stat *st)
 
 	if (!generation)
 		return -ESTALE;
-	*st = archive_attributes(server, host, generation);
-	host_end_use(server, host);
+	*st = archive_attributes(server, generation, id);
+	host_end_use(server, host, id);
 	return 0;
+}
+
+/* The common half that a node has to pin beside its generation's own, or NULL. */
+static struct generation *common_of(const struct generation *generation, fuse_ino_t id)
+{
+	return kind_of(id) == KIND_ARCHIVE ? generation->common : NULL;
+}
+
+static bool needs_pin(const struct server *server, fuse_ino_t id)
+{
+	return server->options->pins && kind_of(id) != KIND_COMMON_HALF;
+}
+
+static int pin(fuse_req_t req, struct generation *generation, fuse_ino_t id, struct error *err)
+{
+	struct copy_options options = requester_snapshot_options(req, true);
+	struct generation *common = common_of(generation, id);
+	struct server *server = server_of(req);
+	const char *usual = server->pin_place.path;
+	int r = common ? generation_pin(common, usual, &server->pin_rules, &options, err) : 0;
+
+	if (r < 0)
+		return r;
+	/* A host may have most of its data on another filesystem than the common sources. */
+	r = generation_pin(generation, host_of(server, id)->number > 0 ? NULL : usual,
+			   &server->pin_rules, &options, err);
+	if (r < 0 && common)
+		generation_unpin(common);
+	return r;
 }
 
 static void archive_close(struct server *server, fuse_ino_t id)
 {
 	struct host *host = host_of(server, id);
+	struct generation *generation = host_generation(host, id);
 
-	if (server->options->pins)
-		generation_unpin(host_generation(host, id));
-	host_end_use(server, host);
+	if (needs_pin(server, id))
+		generation_unpin(generation);
+	if (needs_pin(server, id) && common_of(generation, id))
+		generation_unpin(generation->common);
+	host_end_use(server, host, id);
 	atomic_fetch_sub(&server->open_files, 1);
 }
 
 static void open_generation(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *file)
 {
-	struct copy_options options = requester_snapshot_options(req, true);
 	struct server *server = server_of(req);
 	struct host *host = host_of(server, id);
 	struct generation *generation = host_begin_use(server, host, id);
-	/* Another host may have most of its data on another filesystem than the common sources. */
-	const char *folder = host->number > 0 ? NULL : server->pin_place.path;
+
 	struct error err = { 0 };
 	int r = 0;
 
@@ -68,12 +123,12 @@ static void open_generation(fuse_req_t req, fuse_ino_t id, struct fuse_file_info
 		return;
 	}
 	atomic_fetch_add(&server->open_files, 1);
-	if (server->options->pins)
-		r = generation_pin(generation, folder, &server->pin_rules, &options, &err);
+	if (needs_pin(server, id))
+		r = pin(req, generation, id, &err);
 	if (r < 0) {
 		int code = host_note_failure(server, host, generation, &err);
 
-		host_end_use(server, host);
+		host_end_use(server, host, id);
 		atomic_fetch_sub(&server->open_files, 1);
 		/* As ESTALE, ECHANGED makes the kernel look again, and open the next generation. */
 		reply_status(req, r == -ECHANGED ? r : code);
@@ -95,14 +150,6 @@ static void archive_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info
 	host_note_close(server, host_of(server, id));
 }
 
-/* The image of an open archive: its generation's or, with --pin, that of its snapshot. */
-static const struct image *image_of(struct server *server, fuse_ino_t id)
-{
-	const struct generation *generation = host_generation(host_of(server, id), id);
-
-	return server->options->pins ? &generation->snapshot.image : &generation->layout->image;
-}
-
 static void reply_failure(fuse_req_t req, fuse_ino_t id, struct error *err)
 {
 	struct host *host = host_of(server_of(req), id);
@@ -115,7 +162,7 @@ static void archive_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offse
 			 struct fuse_file_info *file)
 {
 	AUTO_FREE char *buffer = malloc(size);
-	const struct image *image = image_of(server_of(req), id);
+	const struct image *image = open_image(server_of(req), id, WAY_PINNED);
 	struct error err = { 0 };
 	int r = buffer ? 0 : error_memory(&err);
 
@@ -131,7 +178,7 @@ static void archive_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offse
 static void archive_seek(fuse_req_t req, fuse_ino_t id, off_t start, int whence,
 			 struct fuse_file_info *file)
 {
-	const struct image *image = image_of(server_of(req), id);
+	const struct image *image = open_image(server_of(req), id, WAY_PINNED);
 	struct error err = { 0 };
 	uint64_t offset = start;
 	int r = offset < image->size ? 0 : -ENXIO;
@@ -153,6 +200,7 @@ static void archive_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void 
 			  size_t in_size, size_t out_size)
 {
 	const struct layout *layout = host_generation(host_of(server_of(req), id), id)->layout;
+	const struct image *image = open_image(server_of(req), id, WAY_LIVE);
 	size_t size = MIN(in_size, out_size);
 	union {
 		struct manifest_page slices;
@@ -164,9 +212,9 @@ static void archive_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void 
 	if (command == MANIFEST_IOCTL && size >= sizeof(page.slices)) {
 		memcpy(&page.slices.header, in, sizeof(page.slices.header));
 		/* --mode can open private sources' bytes to others, but not where those are. */
-		r = layout->image.private_file && !requester_is_trusted(req)
+		r = image->private_file && !requester_is_trusted(req)
 			    ? -EACCES
-			    : manifest_fill(&layout->image, &page.slices, &err);
+			    : manifest_fill(image, &page.slices, &err);
 		if (server_of(req)->options->keeps_holes)
 			page.slices.header.flags |= MANIFEST_SPARSE;
 	} else if (command == ROLES_IOCTL && size >= sizeof(page.roles)) {
@@ -205,11 +253,7 @@ static void archive_copy(fuse_req_t req, fuse_ino_t id, off_t offset, struct fus
 {
 	struct server *server = server_of(req);
 	struct host *host = host_of(server, id);
-	const struct generation *generation = host_generation(host, id);
-	struct backed_image pinned =
-		backed_image_of(&generation->layout->image, &generation->snapshot.source);
-	const struct image *image =
-		server->options->pins ? &pinned.image : &generation->layout->image;
+	const struct image *image = open_image(server, id, WAY_BACKED);
 	struct copy_call call = { .req = req,
 				  .deadline = clock_now(CLOCK_MONOTONIC) + COPY_CALL_TIME_MAX };
 	struct copy_options options = { .reflink = REFLINK_AUTO,
@@ -261,7 +305,8 @@ static void read_snapshot(fuse_req_t req, fuse_ino_t id)
 	int r = live_current(host->live, &generation) < 0 ? -EIO : 0;
 
 	if (r == 0) {
-		struct stat st = archive_attributes(server, host, generation);
+		struct stat st = archive_attributes(server, generation,
+						    host_node_id(host, KIND_ARCHIVE, generation));
 
 		/* Only a reader may have one made. */
 		if (requester_is_granted(req, &st, R_OK) &&

@@ -47,13 +47,13 @@ static bool may_have_init(const struct plan *plan)
 	array_each(entry, &plan->entries)
 		if (!*entry->parent && strcmp(entry->node->name, "init") == 0)
 			return true;
-	return false;
+	return plan->is_host_half && may_have_init(plan->common);
 }
 
 /* Returns whether the findings are worth keeping. A source may have changed meanwhile. */
 static bool check_generation(const struct generation *generation, struct diagnostics *findings)
 {
-	struct cpio_input input = image_as_input(&generation->layout->image);
+	struct cpio_input input = image_as_input(generation_image(generation));
 	AUTO(check) struct check check = { .diagnostics = findings };
 	AUTO(error) struct error err = { 0 };
 	struct diagnostic failure;
@@ -114,6 +114,8 @@ char *findings_render(struct host *host, const struct live_status *status)
 	if (!printer.out)
 		return NULL;
 	if (status->current) {
+		if (status->plan->is_host_half)
+			plan_warn_fully(status->plan->common, &sink);
 		plan_warn_fully(status->plan, &sink);
 		note_dropped(&sink, sink.dropped);
 		if (!put_if_kept(&printer, host, status->current->number))

@@ -17,7 +17,7 @@
 
 struct known_archive {
 	struct generation *generation; /* NULL once it is dropped */
-	uint64_t lookups;
+	uint64_t lookups, opens;
 };
 
 static void host_free(struct host *host)
@@ -117,8 +117,9 @@ static bool add_to_list(struct idle *idle, struct host *host)
 
 static void weigh(struct idle *idle, struct host *host)
 {
-	size_t weight =
-		host->is_in_use ? 1 + MIN(host->entries / ENTRIES_LIKE_A_HOST, CROWD - 1) : 0;
+	size_t weight = host->is_in_use && host->number > 0
+				? 1 + MIN(host->entries / ENTRIES_LIKE_A_HOST, CROWD - 1)
+				: 0;
 
 	atomic_fetch_add(&idle->weight, weight - host->weight);
 	host->weight = weight;
@@ -158,14 +159,20 @@ static int remember(struct host *host, fuse_ino_t id, struct generation *generat
 int host_enter(struct server *server, fuse_ino_t *id)
 {
 	AUTO(generation) struct generation *generation = NULL;
-	struct host *host = host_of(server, *id);
+	struct host *host = host_of(server, *id), *common = host_of(server, FUSE_ROOT_ID);
 	int r = live_current(host->live, &generation);
 
-	if (r == 0) {
-		*id = host_node_id(host, generation);
+	if (r == 0 && kind_of(*id) == KIND_COMMON_HALF && generation_shared_half(generation)) {
+		*id = host_node_id(common, KIND_ARCHIVE, generation->common);
+		r = remember(common, *id, generation->common);
+	} else if (r == 0) {
+		*id = host_node_id(host, kind_of(*id), generation);
 		r = remember(host, *id, generation);
 	}
 	host_note_use(server, host);
+	/* That may have retired a common generation. */
+	if (host != common)
+		host_note_use(server, common);
 	return r < 0 ? -EIO : 0;
 }
 
@@ -195,8 +202,11 @@ static struct generation *count_open(struct host *host, fuse_ino_t id, struct ge
 	known = table_find(&host->archives, id, NULL, NULL);
 	if (known && !known->generation && rebuilt)
 		known->generation = generation_hold(rebuilt);
-	host->opens += known && known->generation;
-	return known ? known->generation : NULL;
+	if (!known || !known->generation)
+		return NULL;
+	host->opens++;
+	known->opens++;
+	return known->generation;
 }
 
 /* A node that was dropped comes back if the archive is still the same. */
@@ -207,18 +217,24 @@ struct generation *host_begin_use(struct server *server, struct host *host, fuse
 
 	if (generation)
 		return generation;
-	if (live_current(host->live, &current) == 0 && host_node_id(host, current) == id)
+	if (live_current(host->live, &current) == 0 &&
+	    host_node_id(host, kind_of(id), current) == id)
 		generation = count_open(host, id, current);
 	host_note_use(server, host);
 	return generation;
 }
 
-void host_end_use(struct server *server, struct host *host)
+void host_end_use(struct server *server, struct host *host, fuse_ino_t id)
 {
 	host_note_use(server, host);
 	LOCKED(&host->lock);
+	/* The kernel may forget a node as soon as it has the answer to an open that was
+	 * interrupted. */
+	struct known_archive *known = table_find(&host->archives, id, NULL, NULL);
 
 	host->opens--;
+	if (known)
+		known->opens--;
 }
 
 struct generation *host_generation(struct host *host, fuse_ino_t id)
@@ -242,20 +258,28 @@ static bool is_crowded(const struct idle *idle)
 }
 
 /*
- * Lets go of a host's generations and their cached pages. The caller holds the host's lock, and no
- * file is open. So no page is locked, and the kernel waits for no request; it could if it were told
- * to forget the name instead, which takes the lock of the folder. What a request builds meanwhile
- * is noted later.
+ * Lets go of the generations that no file has open, and of their cached pages. The caller holds the
+ * host's lock. No page is locked, so the kernel waits for no request; it could if it were told to
+ * forget the name instead, which takes the lock of the folder.
  */
-static void drop(struct server *server, struct host *host)
+static void drop_nodes(struct server *server, struct host *host, bool only_retired)
 {
 	table_each(slot, &host->archives) {
 		struct known_archive *known = slot->item;
 
-		if (known->generation)
-			fuse_lowlevel_notify_inval_inode(server->session, slot->hash, 0, 0);
+		if (!known->generation || known->opens > 0 ||
+		    (only_retired && !known->generation->is_retired))
+			continue;
+		fuse_lowlevel_notify_inval_inode(server->session, slot->hash, 0, 0);
 		generation_release(TAKE(known->generation));
 	}
+}
+
+/* The caller holds the host's lock, and no file is open. What a request builds meanwhile is noted
+ * later. */
+static void drop(struct server *server, struct host *host)
+{
+	drop_nodes(server, host, false);
 	host->awaited = host->checked = 0;
 	diagnostics_cleanup(&host->findings);
 	host->findings = (struct diagnostics){ 0 };
@@ -282,8 +306,12 @@ static bool tend(struct server *server, struct host *host, int64_t idle_time)
 	LOCKED(&host->lock);
 	bool is_idle = host->opens == 0 && now - host->last_use >= idle_time;
 
+	/* With several names for a generation, the kernel keeps each until it is looked up again.
+	 */
 	if (is_idle && host->number > 0)
 		drop(server, host);
+	else if (server->options->live.each)
+		drop_nodes(server, host, true);
 	host->is_in_use = (has_snapshot || !is_idle) && add_to_list(&server->idle, host);
 	weigh(&server->idle, host);
 	return is_idle && host->number > 0;

@@ -60,9 +60,10 @@ int hosts_start_idle_thread(struct server *server, struct error *err);
 void hosts_stop(struct server *server);
 void hosts_cleanup(struct hosts *hosts);
 
-static inline fuse_ino_t host_node_id(const struct host *host, const struct generation *generation)
+static inline fuse_ino_t host_node_id(const struct host *host, enum node_kind kind,
+				      const struct generation *generation)
 {
-	return id_in_host(NODE_ID(KIND_ARCHIVE, generation->number), host->number);
+	return id_in_host(NODE_ID(kind, generation->number), host->number);
 }
 
 /* Counts a lookup of the archive's name, and sets *id to the current generation's node. */
@@ -71,7 +72,7 @@ void host_forget(struct server *server, fuse_ino_t id, uint64_t count);
 
 /* Lends a node's generation until host_end_use(). NULL if it was dropped and is out of date. */
 struct generation *host_begin_use(struct server *server, struct host *host, fuse_ino_t id);
-void host_end_use(struct server *server, struct host *host);
+void host_end_use(struct server *server, struct host *host, fuse_ino_t id);
 /* The generation of a node that is in use, as that of an open file is. */
 struct generation *host_generation(struct host *host, fuse_ino_t id);
 

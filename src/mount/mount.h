@@ -6,6 +6,8 @@
 #include "mount/live/live.h"
 
 #define ARCHIVE_NAME "initramfs.cpio"
+#define COMMON_HALF_NAME "common.cpio"
+#define HOST_HALF_NAME "host.cpio"
 #define OUT_NAME "out"
 #define FLEET_OUT_NAME ".out" /* a folder can have only one parent, so each host has a link */
 #define REFLINK_NAME "reflink"
@@ -38,6 +40,7 @@ struct mount_options {
 struct mount_setup {
 	struct builder builder;
 	struct mtimes mtimes;
+	struct chunk_store store;
 	struct mount_options options;
 };
 

@@ -38,6 +38,11 @@ void names_init(struct names *names, const struct mount_options *options, bool o
 			names->archive_target;
 	else
 		add(names, options->name, KIND_ARCHIVE, INO_ARCHIVE, S_IFREG);
+	/* An archive that has one of these names hides that half. */
+	if (options->live.each && strcmp(options->name, COMMON_HALF_NAME) != 0)
+		add(names, COMMON_HALF_NAME, KIND_COMMON_HALF, INO_ARCHIVE, S_IFREG);
+	if (options->live.each && strcmp(options->name, HOST_HALF_NAME) != 0)
+		add(names, HOST_HALF_NAME, KIND_HOST_HALF, INO_ARCHIVE, S_IFREG);
 	/* An error in it may name a path that others have no business knowing. */
 	add(names, STATUS_NAME, KIND_STATUS, INO_STATUS, S_IFREG | S_IRUSR);
 	if (options->outdir && out_is_link)

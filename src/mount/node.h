@@ -16,6 +16,10 @@ enum node_kind {
 	KIND_OUT,
 	KIND_LINK,
 	KIND_SNAPSHOT_LINK,
+	KIND_HOST_HALF,
+	KIND_COMMON_HALF, /* of a host that shares none; otherwise that name leads to the archive of
+			     host 0 */
+
 	KIND_COUNT,
 };
 
@@ -52,11 +56,14 @@ enum {
 	INO_ARCHIVE_LINK,
 	INO_REFLINK,
 	INO_VIRTUAL,
+
 	INO_OUT,
 };
 
 /* Each generation has its own, since a TFTP server takes an equal number for the same file. */
 #define GENERATION_INO_MARK ((uint64_t)1 << 61)
+#define HOST_HALF_INO_MARK ((uint64_t)1 << 60)
+#define COMMON_HALF_INO_MARK ((uint64_t)1 << 62)
 
 #define TIMEOUT_FOREVER 1e9
 

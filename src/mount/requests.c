@@ -15,6 +15,8 @@ static const struct node_operations *operations_for(fuse_req_t req, fuse_ino_t i
 		[KIND_OUT] = &out_operations,
 		[KIND_LINK] = &link_operations,
 		[KIND_SNAPSHOT_LINK] = &snapshot_link_operations,
+		[KIND_HOST_HALF] = &archive_operations,
+		[KIND_COMMON_HALF] = &archive_operations,
 	};
 
 	return id == FUSE_ROOT_ID && server_of(req)->options->live.each ? &fleet_operations

@@ -18,7 +18,7 @@ struct name {
 
 /* The names that every host has, which the options fix. Must not be moved. */
 struct names {
-	struct name items[8];
+	struct name items[10];
 	size_t count;
 	char archive_target[NAME_MAX + 16];
 };

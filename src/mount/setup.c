@@ -126,6 +126,26 @@ static int open_mtimes(struct mount_setup *setup, struct error *err)
 			   is_guessed, &setup->builder.recipe, mount->live.diagnostics, err);
 }
 
+/* Compressed chunks are where pins would be, and do what those would. */
+static void set_up_store(struct mount_setup *setup, const struct request *request)
+{
+	struct mount_options *mount = &setup->options;
+	const struct recipe *recipe = &setup->builder.recipe;
+
+	setup->store = (struct chunk_store){
+		.compression = request->save.compression,
+		.rule = { .folder = mount->pin_folder,
+			  .insists = mount->pin_folder,
+			  .goes_above_source = true },
+		.source = recipe->sources.count > 0 ? recipe->sources.items[0].path : NULL,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	mount->live.generation.store = &setup->store;
+	mount->pins = false;
+	if (!request->has_align)
+		mount->live.generation.layout.align = 0;
+}
+
 int mount_set_up(struct mount_setup *setup, const struct request *request,
 		 const struct mount_options *asked, const struct env *env, struct error *err)
 {
@@ -151,14 +171,18 @@ int mount_set_up(struct mount_setup *setup, const struct request *request,
 	mount->keeps_holes = request->save.copy.keeps_holes;
 	mount->mode = request->save.mode;
 	mount->live.recipe = recipe;
-	mount->live.layout = request->layout;
+	mount->live.generation.layout = request->layout;
 	mount->live.diagnostics = env->diagnostics;
 	mount->live.mtimes = &setup->mtimes;
 	warn_of_idle_options(mount);
-	return add_folders(setup, err) ?: open_mtimes(setup, err);
+	r = add_folders(setup, err) ?: open_mtimes(setup, err);
+	if (r == 0 && request->save.compression.compressor)
+		set_up_store(setup, request);
+	return r;
 }
 
 void mount_setup_cleanup(struct mount_setup *setup)
 {
+	chunk_store_cleanup(&setup->store);
 	builder_cleanup(&setup->builder);
 }

@@ -40,7 +40,8 @@ static char *render(struct server *server, struct host *host)
 		 live.refresh == REFRESH_WATCH     ? "files"
 		 : live.refresh == REFRESH_FOLDERS ? "folders"
 						   : NULL);
-	fprintf(out, ",\n  \"pin\": %s", server->options->pins ? "true" : "false");
+	fprintf(out, ",\n  \"pin\": %s",
+		server->options->pins || server->options->live.generation.store ? "true" : "false");
 	fprintf(out, ",\n  \"pid\": %d", getpid());
 	fprintf(out, ",\n  \"full_scans\": %" PRIu64, live.scans);
 	fprintf(out, ",\n  \"timestamp_wait_ns\": %" PRId64, live.settled);

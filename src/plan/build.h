@@ -7,11 +7,18 @@ struct plan_options {
 	const struct codec *codec; /* in which the image is going to be compressed, or NULL */
 	bool ends_compressed;      /* an image that has nothing compressed gets tail_image() */
 	bool leads_with_marker;    /* one that is a single raw archive gets marker_part() */
+	/* It is for the hosts of --each to build on, so it keeps its names, and has no bootconfig.
+	 */
+	bool is_common;
 	/* A plan of the same recipe whose sums may be reused, or NULL. */
 	const struct plan *previous;
 };
 
-/* Takes the tree, which came from `recipe`. `common` is the plan of its common tree, or NULL. */
+/*
+ * Takes the tree, which came from `recipe`. `common` is the plan of its common tree, or NULL. If
+ * the tree lies over that one, the plan has only what is to be unpacked behind it, and fails with
+ * -ENOTRECOVERABLE if nothing would do.
+ */
 int plan_build(struct tree *tree, const struct recipe *recipe, struct plan *common,
 	       const struct plan_options *options, struct plan **result, struct error *err);
 

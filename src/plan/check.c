@@ -121,6 +121,13 @@ static size_t count_grafted(const struct rootfs *fs, const struct inode *folder)
 	return count;
 }
 
+static bool has_name(const struct rootfs *fs, const struct inode *folder, const char *name)
+{
+	const struct dentry *dentry = rootfs_find(fs, folder, name);
+
+	return dentry && dentry->inode;
+}
+
 /* Compares a name, `wanted` in the tree and `there` in the kernel's model, and all below it. */
 static int compare(struct checker *checker, const struct dentry *wanted, const struct dentry *there)
 {
@@ -132,10 +139,11 @@ static int compare(struct checker *checker, const struct dentry *wanted, const s
 	if (wanted->parent ? !node_is_alike(wanted->inode->node, there->inode->node)
 			   : !model_has_root(&checker->kernel, checker->tree))
 		return fail_at(checker, wanted, "not be that of the last source");
-	checker->grafted -= count_grafted(tree, wanted->inode);
+	if (wanted->inode->graft_from.layer > checker->tree->common_layers)
+		checker->grafted -= count_grafted(tree, wanted->inode);
 	for (const struct dentry *child = there->inode->first; child; child = child->next)
 		if (child->inode && !is_builtin(child) &&
-		    !rootfs_find(tree, wanted->inode, child->name))
+		    !has_name(tree, wanted->inode, child->name))
 			return fail_at(checker, child,
 				       "be there, although the sources do not have it");
 	for (const struct dentry *child = wanted->inode->first; r == 0 && child;
@@ -177,9 +185,8 @@ int plan_check(const struct plan *plan, const struct tree *tree, const struct pl
 	struct checker checker = { .plan = plan, .tree = tree, .is_early_reach = true, .err = err };
 	int r;
 
-	rootfs_init(&checker.kernel);
 	checker.unpack.fs = &checker.kernel;
-	r = builtin_unpack(&checker.kernel) < 0 ? error_memory(err) : 0;
+	r = model_begin(&checker.kernel, tree) < 0 ? error_memory(err) : 0;
 	for (size_t i = 0; r == 0 && i < plan->parts.count; i++) {
 		const struct part *part = &plan->parts.items[i];
 

@@ -104,7 +104,7 @@ static int add_member(struct forwarder *forwarder, const struct cpio_member *mem
 
 static bool is_all_raw_so_far(const struct plan *plan)
 {
-	return plan->parts.count == 0 || array_last(&plan->parts)->stays_raw;
+	return plan->parts.count == 0 ? !plan->is_host_half : array_last(&plan->parts)->stays_raw;
 }
 
 /* Each segment takes the NULs behind it along, so an initramfs that is not cut stays as it was. */
@@ -175,7 +175,7 @@ int planner_forward(struct planner *planner, unsigned layer, size_t first)
 		     i++)
 			r = add_member(&forwarder, &initramfs->members.items[i], is_dissolving);
 	}
-	if (r == 0 && plan->entries.count > first)
+	if (r == 0 && (plan->entries.count > first || plan_continues(plan)))
 		r = planner_close_part(planner, first, precedes_early);
 	if (r < 0)
 		return r;

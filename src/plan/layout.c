@@ -98,6 +98,11 @@ static int offer_record(const struct layout *layout, const struct record *record
 					       round_down(walk->offset - record->offset, head),
 				       record->namesize, walk);
 		return r;
+	case RECORD_OPEN_END:
+		filler = plan->entries.items[record->entry];
+		filler.nlink = 1;
+		filler.ino = NEWC_IMPLIED_ROOT_INO;
+		return offer_head(layout, &filler, record->offset, record->namesize, walk);
 	case RECORD_TRAILER:
 		return offer_head(layout, NULL, record->offset, record->namesize, walk);
 	case RECORD_RANGE:
@@ -305,6 +310,26 @@ static uint64_t start_of(const struct placer *placer, const struct part *part,
 	return start;
 }
 
+static int add_trailer(struct placer *placer)
+{
+	int r = add_record(placer, RECORD_TRAILER, 0, sizeof(NEWC_TRAILER),
+			   newc_head_size(sizeof(NEWC_TRAILER)));
+
+	placer->offset = round_up(placer->offset, NEWC_END_ALIGN);
+	return r;
+}
+
+/* NULs within an archive would stop other readers, so fillers align its end. */
+static int add_open_end(struct placer *placer, uint32_t filler)
+{
+	uint64_t align = MAX(placer->layout->options.align, NEWC_ALIGN),
+		 head = newc_head_size(sizeof("."));
+	uint64_t padding = round_up(placer->offset + head, align) - (placer->offset + head);
+	int r = padding > 0 ? add_fillers(placer, filler, 0, align, &padding) : 0;
+
+	return r ?: add_record(placer, RECORD_OPEN_END, filler, sizeof("."), head);
+}
+
 static int add_part(struct placer *placer, size_t index)
 {
 	const struct part *part = &placer->layout->plan->parts.items[index], *before;
@@ -323,9 +348,8 @@ static int add_part(struct placer *placer, size_t index)
 		for (uint32_t i = 0; r == 0 && i < part->count; i++)
 			r = add_entry(placer, part->first + i, part->filler);
 		if (r == 0)
-			r = add_record(placer, RECORD_TRAILER, 0, sizeof(NEWC_TRAILER),
-				       newc_head_size(sizeof(NEWC_TRAILER)));
-		placer->offset = round_up(placer->offset, NEWC_END_ALIGN);
+			r = part->stays_open ? add_open_end(placer, part->filler)
+					     : add_trailer(placer);
 	} else if (r == 0) {
 		r = add_record(placer, RECORD_RANGE, index, 0, part->size);
 	}
@@ -353,6 +377,9 @@ int layout_new(struct plan *plan, const struct layout_options *options, struct l
 		return error_memory(err);
 	end = end_of(&placer, array_last(&plan->parts));
 	placer.offset += framing_tail(&end);
+	/* A host's half is laid out by itself, and a boot loader may pad what comes before it. */
+	if (plan->is_common)
+		placer.offset = round_up(placer.offset, MAX(options->align, NEWC_ALIGN));
 	if (add_record(&placer, RECORD_GAP, 0, 0, 0) < 0)
 		return error_memory(err);
 	layout->image =

@@ -25,6 +25,7 @@ enum record_kind {
 	RECORD_ENTRY,
 	RECORD_FILLERS, /* the same filler, as often as it fits */
 	RECORD_TRAILER,
+	RECORD_OPEN_END, /* the filler once more, marked as the end of a common half */
 	RECORD_RANGE,
 	RECORD_GAP,
 };

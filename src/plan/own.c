@@ -7,6 +7,29 @@
 
 #include "plan/planner.h"
 
+static struct dentry *mirror(struct rootfs *kernel, const struct dentry *dentry)
+{
+	struct dentry *folder = dentry->parent ? mirror(kernel, dentry->parent) : NULL;
+
+	if (!dentry->parent)
+		return &kernel->root;
+	return dentry_is(folder, S_IFDIR) ? rootfs_child(kernel, folder, dentry->name) : NULL;
+}
+
+/* A host's tree and the common one can differ only at these names, so the rest stay below. */
+int model_begin(struct rootfs *kernel, const struct tree *tree)
+{
+	rootfs_init(kernel);
+	if (tree->common) {
+		rootfs_lay_over(kernel, &tree->common->fs, true);
+		array_each(dentry, &tree->fs.dentries)
+			mirror(kernel, *dentry);
+		array_each(dentry, &tree->common->placed)
+			mirror(kernel, *dentry);
+	}
+	return builtin_unpack(kernel) < 0 || kernel->lacks_memory ? -ENOMEM : 0;
+}
+
 /* Leaves out hard links: vcpio's own lie within one segment, and nothing overrides them. */
 void model_foresee(struct rootfs *kernel, const struct entry *entry,
 		   struct modelled_entry *modelled)

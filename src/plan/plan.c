@@ -15,6 +15,24 @@ struct plan *plan_new(struct tree *tree)
 	return plan;
 }
 
+/* Where it can, it is the start of the first archive. Otherwise it passes for one of early files.
+ */
+struct plan *plan_new_lead(const struct plan *whole, const struct codec *compression)
+{
+	static const struct node root = { .name = ".", .mode = S_IFDIR | 0755 };
+	const struct codec *next = part_codec(whole->parts.items, compression);
+	struct part part = { .kind = PART_ENTRIES,
+			     .stays_raw = !next || next != compression,
+			     .stays_open = !next || next == compression };
+	AUTO(plan) struct plan *plan = plan_new(tree_new());
+
+	if (!plan || array_push(&plan->entries, entry_of("", &root)) < 0 ||
+	    array_push(&plan->parts, part) < 0)
+		return NULL;
+	plan->is_common = true;
+	return TAKE(plan);
+}
+
 struct plan *plan_hold(struct plan *plan)
 {
 	atomic_fetch_add(&plan->references, 1);
@@ -29,6 +47,7 @@ void plan_release(struct plan *plan)
 	plan_release(plan->common);
 	free(plan->entries.items);
 	free(plan->parts.items);
+	table_cleanup(&plan->numbers);
 	table_cleanup(&plan->summed);
 	arena_cleanup(&plan->arena);
 	free(plan);
@@ -128,6 +147,20 @@ void plan_note_node(struct plan *plan, const struct node *node)
 			       node->size > NEWC_PORTABLE_FILE_MAX;
 }
 
+/* Readers take folders or links with one number for one file, so only those have to differ. */
+static int number_by_name(struct plan *plan, struct entry *entry)
+{
+	bool is_compared = S_ISDIR(entry->node->mode) || entry->node->flags & NODE_LINKED;
+	const struct table *common = plan->is_host_half ? &plan->common->numbers : &plan->numbers;
+
+	entry->ino = (uint32_t)hash_string(entry->node->name, hash_string(entry->parent, 0));
+	while (entry->ino == 0 || entry->ino == NEWC_IMPLIED_ROOT_INO ||
+	       (is_compared &&
+		(set_has(&plan->numbers, entry->ino) || set_has(common, entry->ino))))
+		entry->ino++;
+	return is_compared ? set_add(&plan->numbers, entry->ino) : 0;
+}
+
 int plan_add_entries(struct plan *plan, const struct part *part, const struct rules *rules)
 {
 	/* The last name so far of each file, which counts the names and has the data. */
@@ -153,9 +186,12 @@ int plan_add_entries(struct plan *plan, const struct part *part, const struct ru
 			if (table_add(&latest, hash, entry) < 0 || array_push(&linked, entry) < 0)
 				return -ENOMEM;
 		}
-		if (entry->ino == 0)
-			entry->ino = entry->flags & ENTRY_IMPLIED ? NEWC_IMPLIED_ROOT_INO
-								  : ++plan->inodes;
+		if (entry->flags & ENTRY_IMPLIED)
+			entry->ino = NEWC_IMPLIED_ROOT_INO;
+		else if (entry->ino == 0 && !plan->names_inodes)
+			entry->ino = ++plan->inodes;
+		else if (entry->ino == 0 && number_by_name(plan, entry) < 0)
+			return -ENOMEM;
 		plan->count += !(entry->flags & (ENTRY_GUARD | ENTRY_IMPLIED));
 		plan_note_node(plan, entry->node);
 	}

@@ -34,6 +34,7 @@ struct part {
 	uint32_t first, count; /* of the plan's entries, or of the members of `initramfs` */
 	uint32_t filler;       /* the entry to repeat as padding */
 	bool stays_raw;        /* even with --compress */
+	bool stays_open; /* it has no trailer, so that a host's entries are of the same archive */
 
 	/* The rest is for the kinds other than PART_ENTRIES. */
 	const struct image *image;
@@ -57,12 +58,22 @@ struct plan {
 	bool has_odd_entry;   /* one that is to be warned of */
 	int64_t newest_ctime;
 	uint32_t inodes;
-	struct table summed; /* with --crc, one node for each file that has data */
+	bool names_inodes; /* their numbers come from the names, so that a new entry shifts no other
+			    */
+	bool is_common;    /* it is the first half of the archives of many hosts */
+	bool is_host_half; /* it is to be unpacked behind `common` */
+	struct table numbers; /* the inode numbers of its folders and links, if it names those */
+	struct table summed;  /* with --crc, one node for each file that has data */
 	struct arena arena;
 };
 
 /* Takes the tree, even if it returns NULL for want of memory. */
 struct plan *plan_new(struct tree *tree);
+/*
+ * A common half that has nothing, to go before the plan of a host that shares none. iPXE hangs on
+ * an empty file. NULL without memory.
+ */
+struct plan *plan_new_lead(const struct plan *whole, const struct codec *compression);
 struct plan *plan_hold(struct plan *plan);
 void plan_release(struct plan *plan);
 DEFINE_AUTO(plan, plan_release)
@@ -74,6 +85,13 @@ uint64_t plan_digest(const struct plan *plan);
 
 const char *entry_name(const struct entry *entry, char name[NEWC_NAMESIZE_MAX]);
 bool entry_is_early(const struct entry *entry);
+
+/* Whether the plan is a host's half, and has to go on with an archive that is open. */
+static inline bool plan_continues(const struct plan *plan)
+{
+	return plan->is_host_half && plan->parts.count == 0 &&
+	       array_last(&plan->common->parts)->stays_open;
+}
 
 /* A part's codec in the output, under --compress with `compression`, which may be NULL. */
 static inline const struct codec *part_codec(const struct part *part,

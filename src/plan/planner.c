@@ -34,7 +34,7 @@ static void slots_cleanup(struct slots *slots)
 	free(slots->of_layer);
 }
 
-static int assign(struct slots *slots, const struct dentry *dentry)
+static int assign(struct slots *slots, const struct tree *tree, const struct dentry *dentry)
 {
 	const struct inode *inode = dentry->inode;
 	struct choice choice = { .binding = binding_of(dentry), .node = inode->node };
@@ -42,10 +42,11 @@ static int assign(struct slots *slots, const struct dentry *dentry)
 	/* A folder keeps the provenance of its first entry, but must come behind its last. */
 	unsigned layer = MAX(dentry->from.layer, inode->restated_in);
 
-	if (dentry->from.layer > 0 && !(inode->node->flags & (NODE_MEMBER | NODE_BUILTIN)) &&
+	if (dentry->from.layer > 0 && layer > tree->common_layers &&
+	    !(inode->node->flags & (NODE_MEMBER | NODE_BUILTIN)) &&
 	    array_push(&slots->choices[slots->of_layer[layer]], choice) < 0)
 		return -ENOMEM;
-	return inode_count_grafted(inode) > 0
+	return inode->graft_from.layer > tree->common_layers && inode_count_grafted(inode) > 0
 		       ? array_push(&slots->choices[slots->of_layer[inode->graft_from.layer]],
 				    graft)
 		       : 0;
@@ -59,16 +60,16 @@ static int slots_fill(struct slots *slots, const struct tree *tree)
 	slots->of_layer = calloc(stack->layers.count + 2, sizeof(*slots->of_layer));
 	if (!slots->of_layer)
 		return -ENOMEM;
-	for (size_t i = 0; i < stack->layers.count; i++) {
+	for (size_t i = tree->common_layers; i < stack->layers.count; i++) {
 		slots->of_layer[i + 1] = slots->count - 1;
 		slots->count += layer_forwarded(&stack->layers.items[i]) != NULL;
 	}
 	slots->of_layer[stack->layers.count + 1] = slots->count - 1; /* the needs */
 	slots->choices = calloc(slots->count, sizeof(*slots->choices));
-	if (!slots->choices || assign(slots, &tree->fs.root) < 0)
+	if (!slots->choices || assign(slots, tree, &tree->fs.root) < 0)
 		return -ENOMEM;
 	array_each(dentry, &tree->fs.dentries)
-		if (dentry_is_alive(*dentry) && assign(slots, *dentry) < 0)
+		if (dentry_is_alive(*dentry) && assign(slots, tree, *dentry) < 0)
 			return -ENOMEM;
 	return 0;
 }
@@ -146,11 +147,13 @@ static int add_last_slot(struct planner *planner, choice_array *choices)
 	/* Raw bytes behind compressed ones stop other readers: too much for an implied root. */
 	if (lacks_root && choices->count == 0 && codec && !planner->tree->has_explicit_root)
 		r = array_push(&plan->parts, root_stream_part(codec));
-	else if (lacks_root)
+	else if (lacks_root ||
+		 (choices->count == 0 && plan->parts.count == 0 && !plan_continues(plan)))
 		r = add_root(planner, choices);
 	r = r < 0 ? error_memory(planner->err) : planner_write(planner, choices);
-	return r == 0 && plan->entries.count > first ? planner_close_part(planner, first, false)
-						     : r;
+	return r == 0 && (plan->entries.count > first || plan_continues(plan))
+		       ? planner_close_part(planner, first, false)
+		       : r;
 }
 
 /* No entry removes a name, and the kernel puts nothing in the place of a folder that has any. */
@@ -196,6 +199,25 @@ static int add_marker(struct plan *plan)
 	return array_push(&plan->parts, only);
 }
 
+/* Most readers stop at the first trailer, and would so miss all of a host's own files. */
+static void leave_open(struct part *last)
+{
+	last->stays_open = last->kind == PART_ENTRIES && last->count > 0 && !last->stays_raw;
+}
+
+/* When it has unpacked everything, the kernel gives each folder's mtime to what then has its name.
+ */
+static int check_common_folders(const struct planner *planner)
+{
+	array_each(dentry, &planner->tree->fs.dentries)
+		if (!dentry_is(*dentry, S_IFDIR) &&
+		    dentry_is(rootfs_counterpart(&planner->kernel, *dentry), S_IFDIR))
+			return error_set(planner->err, -ENOTRECOVERABLE,
+					 "%s replaces a folder of the common sources",
+					 (*dentry)->name);
+	return 0;
+}
+
 /* A decompressor goes on from one stream into the next only if no NULs lie between. */
 static void join_streams(struct plan *plan, const struct codec *compression)
 {
@@ -226,11 +248,16 @@ int plan_segments(struct plan *plan, const struct tree *tree, const struct rules
 
 	if (r < 0)
 		return r;
-	rootfs_init(&planner.kernel);
-	r = builtin_unpack(&planner.kernel) < 0 || slots_fill(&slots, tree) < 0
+	plan->names_inodes = options->codec != NULL;
+	plan->is_common = options->is_common;
+	plan->is_host_half = tree->common != NULL;
+	plan->inodes = tree->common ? plan->common->inodes : 0;
+	r = model_begin(&planner.kernel, tree) < 0 || slots_fill(&slots, tree) < 0
 		    ? error_memory(err)
-		    : planner_place_early(&planner);
-	for (unsigned layer = 1; r == 0 && layer <= tree->stack->layers.count; layer++)
+	    : tree->common ? check_common_folders(&planner)
+			   : planner_place_early(&planner);
+	for (unsigned layer = tree->common_layers + 1; r == 0 && layer <= tree->stack->layers.count;
+	     layer++)
 		if (layer_forwarded(&tree->stack->layers.items[layer - 1]))
 			r = add_slot_before(&planner, &slots.choices[slots.of_layer[layer]], layer);
 	if (r == 0)
@@ -241,9 +268,12 @@ int plan_segments(struct plan *plan, const struct tree *tree, const struct rules
 	array_each(part, &plan->parts)
 		needs_tail &= !part->codec;
 	if ((options->leads_with_marker && add_marker(plan) < 0) ||
-	    (needs_tail && array_push(&plan->parts, tail) < 0) || add_bootconfig(plan) < 0)
+	    (needs_tail && array_push(&plan->parts, tail) < 0) ||
+	    (!options->is_common && add_bootconfig(plan) < 0))
 		return error_memory(err);
 	join_streams(plan, options->codec);
+	if (options->is_common)
+		leave_open(array_last(&plan->parts));
 	return 0;
 }
 
@@ -265,7 +295,8 @@ int plan_build(struct tree *tree, const struct recipe *recipe, struct plan *comm
 		r = plan_find_twins(plan, recipe, err);
 	if (r < 0)
 		return r;
-	tree_drop_names(tree);
+	if (!options->is_common)
+		tree_drop_names(tree);
 	array_each(layer, &plan->tree->stack->layers)
 		if (layer->container && !layer->container->file.source.steady)
 			plan->newest_ctime =

@@ -52,6 +52,10 @@ int plan_sum_files(struct plan *plan, const struct plan *previous, struct error 
 /* Makes entries take their data from twins. It comes last, since their nodes cannot be copied. */
 int plan_find_twins(struct plan *plan, const struct recipe *recipe, struct error *err);
 
+/* Makes a model of what the kernel has before the tree's plan: 0, or -ENOMEM after rootfs_init().
+ */
+int model_begin(struct rootfs *kernel, const struct tree *tree);
+
 /* One of vcpio's own entries as the kernel sees it, and what the kernel would do with it. */
 struct modelled_entry {
 	struct cpio_member member;

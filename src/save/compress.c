@@ -1,247 +1,311 @@
+/*
+ * Each worker takes the next chunk. The one whose chunk has the turn gives its bytes straight to
+ * the sink. The others keep theirs, and whoever ends a turn passes on those that are finished.
+ */
 #include "save/compress.h"
 
-#include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
-
-#include "base/child.h"
 #include "base/io.h"
-#include "base/text.h"
 #include "base/threads.h"
 
-/* A compressor as a child process, and the thread that passes its output on. */
-struct compressor_run {
-	const char *program;
-	pid_t pid;
-	int input; /* write the plain bytes here */
-	int output, destination;
-	pthread_t pump;
-	uint64_t size; /* of the output, once finished */
-	int pump_result;
+/* Bounds the memory for what waits behind a large chunk. */
+#define WAITING_MAX (32 * MIB)
+
+struct waiting {
+	byte_array bytes;
+	bool is_finished;
 };
 
-/* The level of mkinitramfs. At the usual one, an image would grow although it has lost files. */
-#define ZSTD_AS_GENERATED 9
-#define PIPE_SIZE ((int)MIB)
+struct crew {
+	const struct compression *compression;
+	const struct image *image;
+	const chunk_array *chunks;
+	struct chunk_sink *sink;
+	unsigned cores;
 
-static const struct compressor {
-	const char *name;
-	const struct codec *codec;
-	unsigned least, usual, most; /* levels */
-	const char *flags[2];
-	bool is_inherited; /* --compress does not offer it, but an image may have it */
-} compressors[] = {
-	{ "zstd", &codec_zstd, 1, 3, 19, { "-T0" }, false },
-	{ "gzip", &codec_gzip, 1, 6, 9, { "-n" }, false },
-	/* gzip on all cores. Its bytes differ, so it is never chosen just for being installed. */
-	{ "pigz", &codec_gzip, 1, 6, 9, { "-n" }, false },
-	{ "xz", &codec_xz, 0, 6, 9, { "-T0", "--check=crc32" }, false },
-	{ "lz4", &codec_lz4, 1, 1, 12, { "-l" }, false },
-	{ "bzip2", &codec_bzip2, 1, 9, 9, .is_inherited = true },
-	{ "lzma", &codec_lzma, 0, 6, 9, .is_inherited = true },
-	{ "lzop", &codec_lzo, 1, 9, 9, .is_inherited = true },
+	pthread_mutex_t lock; /* of the rest */
+	pthread_cond_t changed;
+	struct waiting *waiting; /* for each chunk; its worker's until it is finished */
+	size_t next, turn, waiting_size;
+	bool has_lent_cores; /* to the compressor of one chunk */
+	struct error err;
 };
 
-int compression_parse(const char *text, struct compression *compression, struct error *err)
+struct worker {
+	struct packing packing; /* first, for emit() */
+	struct crew *crew;
+	size_t index;
+	bool has_turn;
+	void *state; /* NULL until the compressor has started */
+	char *in;
+};
+
+static void worker_cleanup(struct worker *worker)
 {
-	size_t length = strcspn(text, ":");
+	const struct compressor *compressor = worker->crew->compression->compressor;
 
-	for (size_t i = 0; i < COUNT_OF(compressors); i++) {
-		const struct compressor *compressor = &compressors[i];
-		uint64_t level = compressor->usual;
+	if (worker->state && compressor->finish)
+		compressor->finish(worker->state);
+	free(worker->state);
+	free(worker->in);
+	free(worker->packing.room);
+}
 
-		if (compressor->is_inherited || strlen(compressor->name) != length ||
-		    memcmp(text, compressor->name, length) != 0)
-			continue;
-		if (text[length] &&
-		    (!text_to_number(text + length + 1, 10, compressor->most, &level) ||
-		     level < compressor->least))
-			return error_set(err, -EINVAL, "%s has the levels %u to %u",
-					 compressor->name, compressor->least, compressor->most);
-		*compression = (struct compression){ .compressor = compressor, .level = level };
-		return 0;
+static int worker_start(struct worker *worker)
+{
+	const struct compressor *compressor = worker->crew->compression->compressor;
+	AUTO_FREE void *state = calloc(1, compressor->state_size);
+	int r;
+
+	worker->in = malloc(PACK_STEP);
+	worker->packing.room = malloc(PACK_ROOM);
+	r = state && worker->in && worker->packing.room
+		    ? compressor->start(state, worker->packing.err)
+		    : error_memory(worker->packing.err);
+	if (r == 0)
+		worker->state = TAKE(state);
+	return r;
+}
+
+/* Begins the chunk that has the turn, with what has been kept of it. */
+static int pass_on(struct crew *crew, size_t index, struct error *err)
+{
+	AUTO(array) byte_array bytes = crew->waiting[index].bytes;
+	int r = crew->sink->begin(crew->sink, index, err);
+
+	if (r == 0 && bytes.count > 0)
+		r = crew->sink->put(crew->sink, bytes.items, bytes.count, err);
+	LOCKED(&crew->lock);
+	crew->waiting[index].bytes = (byte_array){ 0 };
+	crew->waiting_size -= bytes.count;
+	return r;
+}
+
+/* Returns 1 if the worker has the turn, or 0 if it may keep `size` more bytes. */
+static int wait_for_room(struct crew *crew, size_t index, size_t size)
+{
+	LOCKED(&crew->lock);
+
+	while (crew->err.code == 0 && crew->turn != index &&
+	       crew->waiting_size + size > WAITING_MAX)
+		pthread_cond_wait(&crew->changed, &crew->lock);
+	if (crew->err.code < 0 || crew->turn == index)
+		return crew->err.code ?: 1;
+	crew->waiting_size += size;
+	return 0;
+}
+
+static int emit(struct packing *packing, const void *bytes, size_t size)
+{
+	struct worker *worker = (struct worker *)packing;
+	struct crew *crew = worker->crew;
+	int r = size > 0 ? wait_for_room(crew, worker->index, size) : 0;
+
+	if (r < 0 || size == 0)
+		return r;
+	if (r == 0)
+		return bytes_append(&crew->waiting[worker->index].bytes, bytes, size) < 0
+			       ? error_memory(packing->err)
+			       : 0;
+	r = worker->has_turn ? 0 : pass_on(crew, worker->index, packing->err);
+	worker->has_turn = true;
+	return r ?: crew->sink->put(crew->sink, bytes, size, packing->err);
+}
+
+/* A large chunk may be the last to finish, and a single one is. One such at a time gets all cores.
+ */
+static bool borrow_cores(struct crew *crew, const struct chunk *chunk)
+{
+	LOCKED(&crew->lock);
+
+	if (crew->has_lent_cores ||
+	    (chunk->size <= PACK_STEP && crew->chunks->count >= crew->cores))
+		return false;
+	return crew->has_lent_cores = true;
+}
+
+static int pack(struct worker *worker, const struct chunk *chunk)
+{
+	struct packing *packing = &worker->packing;
+	struct crew *crew = worker->crew;
+	int r = worker->state ? 0 : worker_start(worker);
+	bool has_cores = borrow_cores(crew, chunk);
+
+	packing->threads = has_cores ? crew->cores : 1;
+	packing->size = chunk->size;
+	packing->in = worker->in;
+	for (packing->offset = 0; r == 0 && packing->offset < chunk->size;
+	     packing->offset += PACK_STEP) {
+		packing->in_size = MIN(chunk->size - packing->offset, PACK_STEP);
+		r = image_read(crew->image, worker->in, packing->in_size,
+			       chunk->offset + packing->offset, packing->err)
+			    ?: crew->compression->compressor->step(worker->state, packing);
 	}
-	return error_set(err, -EINVAL,
-			 "expected zstd, gzip, pigz, xz or lz4, with an optional :LEVEL");
+	LOCKED(&crew->lock);
+	crew->has_lent_cores &= !has_cores;
+	return r;
 }
 
-/* By name, since a format may have several framings, and the kernel reads the compressor's. */
-struct compression compression_of(const struct codec *codec)
+/* Returns whether the caller is to pass the chunk on, since it has the turn. */
+static bool mark_finished(struct crew *crew, size_t index)
 {
-	const struct compressor *compressor = compressors;
+	LOCKED(&crew->lock);
 
-	while (compressor < &compressors[COUNT_OF(compressors) - 1] &&
-	       strcmp(compressor->codec->name, codec->name) != 0)
-		compressor++;
-	return (struct compression){ .compressor = compressor,
-				     .level = compressor->codec == &codec_zstd
-						      ? ZSTD_AS_GENERATED
-						      : compressor->usual };
+	crew->waiting[index].is_finished = true;
+	return crew->turn == index;
 }
 
-const struct codec *compression_codec(const struct compression *compression)
+/* Returns whether the caller is to pass the next chunk on too. */
+static bool end_turn(struct crew *crew)
 {
-	return compression->compressor->codec;
+	LOCKED(&crew->lock);
+
+	pthread_cond_broadcast(&crew->changed);
+	return ++crew->turn < crew->chunks->count && crew->waiting[crew->turn].is_finished;
 }
 
-static int spawn(struct compressor_run *run, const struct compression *compression, int input,
-		 int output)
+static bool take_next(struct crew *crew, size_t *index)
 {
-	/* A compressor's variables would change its output, or the framing, behind our back. */
-	static const char *const dropped[] = { "GZIP", "PIGZ", "XZ_", "ZSTD_", "LZ4_", NULL };
-	const char *const *flags = compression->compressor->flags;
-	char level[16];
-	const char *arguments[] = { run->program, "-cq", level, flags[0], flags[1], NULL };
-	struct child child = { .arguments = arguments,
-			       .environment = dropped,
-			       .streams = { input, output, STDERR_FILENO } };
+	LOCKED(&crew->lock);
 
-	snprintf(level, sizeof(level), "-%u", compression->level);
-	return child_start(&child, &run->pid);
+	*index = crew->next++;
+	return crew->err.code == 0 && *index < crew->chunks->count;
 }
 
-/* Closing the pipe on failure ends the child, and with it the writing to the child. */
-static void *pump(void *context)
+static void *work(void *context)
 {
-	struct compressor_run *run = context;
-	char buffer[128 * KIB];
-	ssize_t size;
+	struct crew *crew = context;
+	struct error err = { 0 };
+	AUTO(worker)
+	struct worker worker = {
+		.packing = { .level = crew->compression->level, .emit = emit, .err = &err },
+		.crew = crew
+	};
+	int r = 0;
 
-	do {
-		size = TEMP_FAILURE_RETRY(read(run->output, buffer, sizeof(buffer)));
-		run->pump_result =
-			size < 0 ? negative_errno() : io_write(run->destination, buffer, size);
-		run->size += MAX(size, 0);
-	} while (size > 0 && run->pump_result == 0);
-	fd_cleanup(&run->output);
+	while (r == 0 && take_next(crew, &worker.index)) {
+		size_t index = worker.index;
+
+		worker.has_turn = false;
+		r = crew->chunks->items[index].is_to_pack
+			    ? pack(&worker, &crew->chunks->items[index])
+			    : 0;
+		if (r < 0 || !mark_finished(crew, index))
+			continue;
+		r = worker.has_turn ? 0 : pass_on(crew, index, &err);
+		while (r == 0 && end_turn(crew))
+			r = pass_on(crew, ++index, &err);
+	}
+	LOCKED(&crew->lock);
+	error_keep_first(&crew->err, &err);
+	pthread_cond_broadcast(&crew->changed);
 	return NULL;
 }
 
-static int open_pipe(int *reader, int *writer)
+int compress_chunks(const struct compression *compression, const struct image *image,
+		    const chunk_array *chunks, struct chunk_sink *sink, struct error *err)
 {
-	int ends[2];
-
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return negative_errno();
-	*reader = ends[0];
-	*writer = ends[1];
-	fcntl(*writer, F_SETPIPE_SZ, PIPE_SIZE);
-	return 0;
-}
-
-/* What the child writes goes to `destination`. After success, compressor_finish() must follow. */
-static int compressor_start(struct compressor_run *run, const struct compression *compression,
-			    int destination, struct error *err)
-{
-	const char *name = compression->compressor->name;
-	AUTO_CLOSE int child_input = -1, child_output = -1;
+	AUTO_FREE struct waiting *waiting = calloc(chunks->count + 1, sizeof(*waiting));
+	struct crew crew = { .compression = compression,
+			     .image = image,
+			     .chunks = chunks,
+			     .sink = sink,
+			     .cores = threads_available(),
+			     .lock = PTHREAD_MUTEX_INITIALIZER,
+			     .changed = PTHREAD_COND_INITIALIZER,
+			     .waiting = waiting };
 	int r;
 
-	*run = (struct compressor_run){
-		.program = name, .input = -1, .output = -1, .destination = destination
-	};
-	r = open_pipe(&child_input, &run->input);
-	if (r == 0)
-		r = open_pipe(&run->output, &child_output);
-	if (r == 0)
-		r = spawn(run, compression, child_input, child_output);
-	if (r == 0)
-		r = thread_start(&run->pump, pump, run);
-	if (r == 0)
-		return 0;
-	fd_cleanup(&run->input);
-	fd_cleanup(&run->output);
-	if (run->pid > 0)
-		child_wait(run->pid);
-	if (r == -ENOENT)
-		return error_set(err, r, "--compress needs the program %s; install it", name);
-	return error_cause(err, r, "cannot run %s", name);
+	if (!waiting)
+		return error_memory(err);
+	threads_run(MIN(crew.cores, chunks->count), work, &crew);
+	for (size_t i = 0; i < chunks->count; i++)
+		free(waiting[i].bytes.items);
+	r = crew.err.code;
+	error_keep_first(err, &crew.err);
+	return r;
 }
 
-/* `fed` is how writing the input went. Returns the failure that explains the others. */
-static int compressor_finish(struct compressor_run *run, int fed, const char *label,
-			     struct error *err)
-{
-	int status;
+struct writer {
+	struct chunk_sink sink; /* first, for its operations */
+	const struct layout *layout;
+	const struct copy_options *options;
+	chunk_array chunks;
+	struct stream_sink out;
+	struct report *report;
+};
 
-	if (fed < 0 && fed != -EPIPE)
-		kill(run->pid, SIGKILL);
-	fd_cleanup(&run->input);
-	pthread_join(run->pump, NULL);
-	status = child_wait(run->pid);
-	if (run->pump_result < 0)
-		return error_cause(err, run->pump_result, "%s: cannot write", label);
-	if (fed < 0 && fed != -EPIPE)
-		return fed;
-	if (status != 0)
-		return child_check(run->program, status, "", err);
-	if (fed < 0 || run->size == 0)
-		return error_set(err, -EIO, "%s ended without compressing all of its input",
-				 run->program);
-	return 0;
-}
-
-static bool is_compressible(const struct part *part)
-{
-	return !part->codec && !part->stays_raw;
-}
-
-static int send_nuls(const char *label, int fd, uint64_t count, struct report *report,
+static int write_out(struct writer *writer, const char *bytes, size_t size, enum reason reason,
 		     struct error *err)
 {
+	int r = io_write(writer->out.fd, bytes, size);
+
+	report_wrote(writer->report, reason, size);
+	return r < 0 ? error_cause(err, r, "%s: cannot write", writer->out.sink.label) : 0;
+}
+
+static int write_gap(struct writer *writer, size_t index, struct error *err)
+{
 	static const char nuls[2 * NEWC_ALIGN];
-	int r;
+	uint64_t count =
+		chunks_gap(writer->layout, &writer->chunks, index, writer->report->written);
 
 	assert(count <= sizeof(nuls));
-	r = io_write(fd, nuls, count);
-	report_wrote(report, REASON_HEADERS, count);
-	return r < 0 ? error_cause(err, r, "%s: cannot write", label) : 0;
+	return write_out(writer, nuls, count, REASON_HEADERS, err);
+}
+
+static int writer_begin(struct chunk_sink *sink, size_t index, struct error *err)
+{
+	struct writer *writer = (struct writer *)sink;
+	const struct chunk *chunk = &writer->chunks.items[index];
+	const struct image *image = &writer->layout->image;
+	int r = write_gap(writer, index, err);
+
+	if (writer->options->proceed)
+		writer->options->proceed(writer->options->context, chunk->offset, image->size);
+	if (r < 0 || chunk->is_to_pack)
+		return r;
+	return copy_range(image, chunk->offset, chunk->size, &writer->out.sink, writer->options,
+			  writer->report, err);
+}
+
+static int writer_put(struct chunk_sink *sink, const char *bytes, size_t size, struct error *err)
+{
+	return write_out((struct writer *)sink, bytes, size, REASON_COMPRESSED, err);
+}
+
+static uint64_t count_packed_files(const struct plan *plan)
+{
+	uint64_t count = 0;
+
+	array_each(part, &plan->parts) {
+		if (part->codec || part->stays_raw)
+			continue;
+		count += part->kind != PART_ENTRIES;
+		for (uint32_t i = part->first;
+		     part->kind == PART_ENTRIES && i < part->first + part->count; i++)
+			count += S_ISREG(plan->entries.items[i].node->mode) &&
+				 plan->entries.items[i].size > 0;
+	}
+	return count;
 }
 
 int compress_write(const struct compression *compression, const struct layout *layout,
 		   const struct copy_options *options, const char *label, int fd,
 		   struct report *report, struct error *err)
 {
-	const struct plan *plan = layout->plan;
-	struct segment_end end = { 0 };
-	int r;
+	struct writer writer = { .sink = { .begin = writer_begin, .put = writer_put },
+				 .layout = layout,
+				 .options = options,
+				 .out = stream_sink_of(label, fd, REASON_COMPRESSED),
+				 .report = report };
+	int r = chunks_cut(layout, compression, &writer.chunks) < 0 ? error_memory(err) : 0;
 
-	for (size_t i = 0; i < plan->parts.count; i++) {
-		const struct part *part = &plan->parts.items[i];
-		const struct codec *codec = part_codec(part, compression_codec(compression));
-		bool packs = is_compressible(part);
-		struct span span = layout->parts[i];
-		struct compressor_run run = { 0 };
-		struct report plain = { 0 };
-		struct stream_sink sink;
-
-		while (packs && i + 1 < plan->parts.count &&
-		       is_compressible(&plan->parts.items[i + 1]))
-			span.end = layout->parts[++i].end;
-		r = send_nuls(label, fd, framing_gap(&end, codec), report, err);
-		if (r == 0 && packs)
-			r = compressor_start(&run, compression, fd, err);
-		if (r < 0)
-			return r;
-		sink = stream_sink_of(label, packs ? run.input : fd, REASON_COMPRESSED);
-		r = copy_range(&layout->image, span.offset, span.end - span.offset, &sink.sink,
-			       options, packs ? &plain : report, err);
-		end = (struct segment_end){ .codec = codec,
-					    .nuls = part->nuls,
-					    .is_uneven = part->is_uneven };
-		if (packs) {
-			r = compressor_finish(&run, r, label, err);
-			report_wrote(report, REASON_COMPRESSED, run.size);
-			report->not_shared[REASON_COMPRESSED].files +=
-				plain.not_shared[REASON_COMPRESSED].files;
-			end.nuls = 0;
-			end.is_uneven = (span.end - span.offset) % NEWC_ALIGN != 0;
-		}
-		if (r < 0)
-			return r;
-		end.offset = report->written;
-	}
-	r = send_nuls(label, fd, framing_tail(&end), report, err);
+	if (r == 0)
+		r = compress_chunks(compression, &layout->image, &writer.chunks, &writer.sink, err);
+	if (r == 0)
+		r = write_gap(&writer, writer.chunks.count, err);
+	free(writer.chunks.items);
+	report->not_shared[REASON_COMPRESSED].files += count_packed_files(layout->plan);
 	report->size = report->written;
 	return r;
 }

@@ -1,20 +1,18 @@
-/* Writing a layout through a compressor, in the framing that the kernel reads. */
+/* Compressing the chunks of a layout, on all cores. */
 #pragma once
 
 #include "copy/copy.h"
-#include "plan/layout.h"
+#include "plan/chunks.h"
 
-struct compression {
-	const struct compressor *compressor; /* NULL for none */
-	unsigned level;
+/* Takes chunks in their order, from one thread at a time. */
+struct chunk_sink {
+	/* For every chunk. One that is not to be packed is the sink's own to copy. */
+	int (*begin)(struct chunk_sink *sink, size_t index, struct error *err);
+	int (*put)(struct chunk_sink *sink, const char *bytes, size_t size, struct error *err);
 };
 
-/* NAME or NAME:LEVEL. */
-int compression_parse(const char *text, struct compression *compression, struct error *err);
-
-/* How the generators of images write what `codec` reads. */
-struct compression compression_of(const struct codec *codec);
-const struct codec *compression_codec(const struct compression *compression);
+int compress_chunks(const struct compression *compression, const struct image *image,
+		    const chunk_array *chunks, struct chunk_sink *sink, struct error *err);
 
 /*
  * Writes into `fd`, in order. Early files, base images that are compressed already and a bootconfig

@@ -88,13 +88,15 @@ int spool_new(const struct spool_rule *rule, const char *source, struct spool **
 {
 	AUTO_FREE char *above = folder_above(rule, source);
 	const char *folder = rule->folder ? rule->folder : above, *temporary = getenv("TMPDIR");
-	int fd = folder ? create_if_clones(folder) : -1;
-	bool is_in_tmpdir = fd < 0;
+	int fd = !folder ? -1 : rule->insists ? unnamed_create(folder) : create_if_clones(folder);
+	bool is_in_tmpdir = fd < 0 && !rule->insists;
 
 	if (is_in_tmpdir) {
 		folder = temporary && *temporary ? temporary : LAST_RESORT;
 		fd = unnamed_create(folder);
 	}
+	if (fd < 0 && rule->insists)
+		return error_cause(err, fd, "%s: cannot hold a spool", folder);
 	if (fd < 0)
 		return error_set(err, fd,
 				 "%s: cannot hold a spool: %s; set TMPDIR to another folder",

@@ -12,6 +12,7 @@
 /* Where spools go. With a zeroed rule, that is $TMPDIR. */
 struct spool_rule {
 	const char *folder; /* is used if a file there can share blocks; may be NULL */
+	bool insists;       /* on `folder`, whether it can or not */
 	/* Without `folder`, the nearest writable one from `near`, or the source, is used. */
 	bool goes_above_source;
 	const char *near;

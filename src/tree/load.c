@@ -17,13 +17,19 @@
  *    If the sources have any of it too, programs are started in the result (starts.c).
  * 4. Of each early file, the version that the kernel is to load is noted (early.c).
  *
- * Every name keeps its provenance, for messages and for the planner.
+  * Every name keeps its provenance, for messages and for the planner.
+ *
+ * The tree of a host under --each begins as a model over that of the common layers, so only its own
+ * layers are merged. If it takes names away or has early files, which no later archive can express,
+ * it is merged whole instead.
  */
 #include "source/kind.h"
 #include "tree/merger.h"
 #include "tree/reindex.h"
 #include "tree/system.h"
 #include "tree/unpack.h"
+
+#define EARLY_FOLDER "kernel"
 
 static void merger_cleanup(struct merger *merger)
 {
@@ -60,85 +66,189 @@ static int add_needs(struct merger *merger, const struct load_request *request)
 	return r == 0 && checks ? merge_check_starts(merger, &system, &working) : r;
 }
 
-static int merge_once(struct tree *tree, const struct load_request *request, const char **struck,
-		      struct error *err)
+static int merge_layers(struct merger *merger)
 {
-	const struct recipe *recipe = request->recipe;
-	struct stack *stack = tree->stack;
-	struct rootfs *fs = &tree->fs;
-	struct node *implied = arena_new(&fs->arena, struct node);
-	AUTO(merger)
-	struct merger merger = { .tree = tree,
-				 .fs = fs,
-				 .recipe = recipe,
-				 .diagnostics = &stack->diagnostics,
-				 .implied = implied,
-				 .struck = struck,
-				 .may_remove = recipe->rules->excludes.count > 0,
-				 .err = err };
-	size_t count = stack->layers.count;
+	struct tree *tree = merger->tree;
+	const struct stack *stack = tree->stack;
 	int r = 0;
 
-	tree->routes = calloc(count + 1, sizeof(*tree->routes));
-	if (!implied || !tree->routes)
-		return error_memory(err);
-	*implied = (struct node){ .name = "", .mode = S_IFDIR | 0755 };
-	node_set_mtime(implied, 0, recipe->rules);
+	tree->routes = calloc(stack->layers.count + 1, sizeof(*tree->routes));
+	if (!tree->routes)
+		return error_memory(merger->err);
+	merger->may_remove = merger->recipe->rules->excludes.count > 0;
 	array_each(layer, &stack->layers)
-		merger.may_remove |= layer->removals && layer->removals->count > 0;
-	/* Until a source describes it, the root is a folder like any that is only implied. */
-	fs->root_inode.node = implied;
-	fs->root.from.label =
-		count > 0 ? stack->layers.items[0].label : stack->wants.items[0].label;
-	for (size_t i = 0; r == 0 && i < count; i++) {
+		merger->may_remove |= layer->removals && layer->removals->count > 0;
+	for (size_t i = tree->common_layers; r == 0 && i < stack->layers.count; i++) {
 		const struct layer *layer = &stack->layers.items[i];
 
-		fs->from = (struct provenance){ .label = layer->label, .layer = i + 1 };
-		r = layer->initramfs ? merge_members(&merger, layer->initramfs, &tree->routes[i])
-				     : merge_items(&merger, layer);
+		merger->fs->from = (struct provenance){ .label = layer->label, .layer = i + 1 };
+		r = layer->initramfs ? merge_members(merger, layer->initramfs, &tree->routes[i])
+				     : merge_items(merger, layer);
 	}
+	return r ?: merge_excludes(merger);
+}
+
+/* Until a source describes it, the root is a folder like any that is only implied. */
+static int begin_empty(struct tree *tree, const struct recipe *recipe)
+{
+	const struct stack *stack = tree->stack;
+	struct node *implied = arena_new(&tree->fs.arena, struct node);
+
+	if (!implied)
+		return -ENOMEM;
+	*implied = (struct node){ .name = "", .mode = S_IFDIR | 0755 };
+	node_set_mtime(implied, 0, recipe->rules);
+	tree->implied = tree->fs.root_inode.node = implied;
+	tree->fs.root.from.label = stack->layers.count > 0 ? stack->layers.items[0].label
+							   : stack->wants.items[0].label;
+	return 0;
+}
+
+static void begin_over(struct tree *tree, const struct tree *common)
+{
+	const struct tree *layers = common->layers_alone ?: common;
+
+	rootfs_lay_over(&tree->fs, &layers->fs, false);
+	tree->common = common;
+	tree->common_layers = common->stack->layers.count;
+	tree->implied = layers->implied;
+	tree->has_explicit_root = layers->has_explicit_root;
+}
+
+/* Whether a host's own layers have come near the early files, which are all in one folder. */
+static bool touches_early(struct tree *tree)
+{
+	const struct dentry *folder = rootfs_child(&tree->fs, &tree->fs.root, EARLY_FOLDER);
+
+	return folder && (folder->from.layer > tree->common_layers || folder->inode->first);
+}
+
+/* Returns 1 if the tree is over a common one, and has to be merged whole. */
+static int merge_once(struct tree *tree, const struct load_request *request, const char **struck,
+		      bool adds_needs, struct error *err)
+{
+	struct stack *stack = tree->stack;
+	int r = tree->common || begin_empty(tree, request->recipe) == 0 ? 0 : error_memory(err);
+	AUTO(merger)
+	struct merger merger = { .tree = tree,
+				 .fs = &tree->fs,
+				 .recipe = request->recipe,
+				 .diagnostics = &stack->diagnostics,
+				 .implied = tree->implied,
+				 .struck = struck,
+				 .err = err };
+
 	if (r == 0)
-		r = merge_excludes(&merger);
-	if (r == 0 && stack->wants.count > 0)
+		r = merge_layers(&merger);
+	if (r == 0 && tree->common && touches_early(tree))
+		return 1;
+	if (r == 0 && adds_needs && stack->wants.count > 0)
 		r = add_needs(&merger, request);
-	if (r == 0)
+	if (r == 0 && !tree->common)
 		r = early_gather(&merger);
+	if (r == 0 && request->recipe->rules->is_guest)
+		r = merge_check_guest(&merger);
 	if (r < 0)
 		return r;
-	r = request->recipe->rules->is_guest ? merge_check_guest(&merger) : 0;
-	if (r < 0)
-		return r;
-	builtin_look_up(fs);
-	tree->has_own_root =
-		tree->has_explicit_root || (count > 0 && stack->layers.items[0].initramfs);
-	return merger_check_limits(&merger);
+	builtin_look_up(&tree->fs);
+	tree->has_own_root = tree->has_explicit_root ||
+			     (stack->layers.count > 0 && stack->layers.items[0].initramfs);
+	return merger_check_limits(&merger) ?: tree->common && tree->replacements.count > 0;
+}
+
+/* How far a stack's diagnostics have got, so that a merge which is done again tells nothing twice.
+ */
+struct mark {
+	size_t told, dropped;
+};
+
+static struct mark mark_of(const struct stack *stack)
+{
+	return (struct mark){ stack->diagnostics.kept.count, stack->diagnostics.dropped };
+}
+
+static void go_back(struct stack *stack, struct mark mark)
+{
+	stack->diagnostics.kept.count = mark.told;
+	stack->diagnostics.dropped = mark.dropped;
+}
+
+static void start_over(struct tree *tree, struct mark mark)
+{
+	go_back(tree->stack, mark);
+	tree_drop_names(tree);
+	tree->has_explicit_root = false;
+	rootfs_init(&tree->fs);
+}
+
+static bool has_any(const char *const *struck, size_t count)
+{
+	while (count > 0 && !struck[count - 1])
+		count--;
+	return count > 0;
+}
+
+static bool may_lie_over(const struct stack *stack, const struct load_request *request)
+{
+	if (!request->common || request->is_whole)
+		return false;
+	for (size_t i = stack->common->layers.count; i < stack->layers.count; i++)
+		if (stack->layers.items[i].removals && stack->layers.items[i].removals->count > 0)
+			return false;
+	return true;
+}
+
+/* Needs are placed after all layers, so a host's own have to be merged without the common ones. */
+static int prepare_for_hosts(struct tree *tree, const struct load_request *request,
+			     const char **struck, struct error *err)
+{
+	struct mark mark = mark_of(tree->stack);
+	int r;
+
+	array_each(dentry, &tree->fs.dentries)
+		if ((*dentry)->from.layer > tree->stack->layers.count &&
+		    array_push(&tree->placed, *dentry) < 0)
+			return error_memory(err);
+	tree->layers_alone = calloc(1, sizeof(*tree));
+	if (!tree->layers_alone)
+		return error_memory(err);
+	tree->layers_alone->stack = tree->stack;
+	rootfs_init(&tree->layers_alone->fs);
+	r = merge_once(tree->layers_alone, request, struck, false, err);
+	go_back(tree->stack, mark);
+	return r;
 }
 
 /* Flattening changes no name, so a second merge finds no further image that is struck. */
 static int merge(struct tree *tree, const struct load_request *request, struct error *err)
 {
 	struct stack *stack = tree->stack;
-	AUTO_FREE const char **struck = calloc(stack->layers.count + 1, sizeof(*struck));
-	size_t told = stack->diagnostics.kept.count, dropped = stack->diagnostics.dropped;
-	int r = struck ? merge_once(tree, request, struck, err) : error_memory(err);
-	bool is_final = true;
+	size_t count = stack->layers.count;
+	AUTO_FREE const char **struck = calloc(count + 1, sizeof(*struck));
+	struct mark mark = mark_of(stack);
+	int r;
 
-	for (size_t i = 0; r == 0 && i < stack->layers.count; i++) {
-		if (struck[i] && is_final) {
-			stack->diagnostics.kept.count = told;
-			stack->diagnostics.dropped = dropped;
-			is_final = false;
-		}
-		if (struck[i])
-			r = layer_flatten(&stack->layers.items[i], request->recipe, struck[i],
-					  &stack->diagnostics, err);
+	if (!struck)
+		return error_memory(err);
+	if (may_lie_over(stack, request)) {
+		begin_over(tree, request->common);
+		r = merge_once(tree, request, struck, true, err);
+		if (r < 0 || (r == 0 && !has_any(struck, count)))
+			return r;
+		start_over(tree, mark);
 	}
-	if (r != 0 || is_final)
-		return r;
-	tree_drop_names(tree);
-	tree->has_explicit_root = false;
-	rootfs_init(&tree->fs);
-	return merge_once(tree, request, struck, err);
+	r = merge_once(tree, request, struck, true, err);
+	if (r == 0 && has_any(struck, count)) {
+		start_over(tree, mark);
+		for (size_t i = 0; r == 0 && i < count; i++)
+			if (struck[i])
+				r = layer_flatten(&stack->layers.items[i], request->recipe,
+						  struck[i], &stack->diagnostics, err);
+		r = r ?: merge_once(tree, request, struck, true, err);
+	}
+	return r == 0 && request->is_common && tree->needs
+		       ? prepare_for_hosts(tree, request, struck, err)
+		       : r;
 }
 
 /* Ends the visits with 1 at the first private file. */

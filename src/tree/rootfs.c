@@ -18,6 +18,31 @@ void rootfs_init(struct rootfs *fs)
 	fs->root = (struct dentry){ .name = "", .inode = &fs->root_inode };
 }
 
+static uint32_t links_of(const struct rootfs *fs, const struct node *node, uint32_t links)
+{
+	return fs->is_lower_unpacked && node->flags & NODE_LINKED ? MAX(links, 2) : links;
+}
+
+static void copy_up(const struct rootfs *fs, struct dentry *dentry, const struct dentry *lower)
+{
+	struct inode *inode = dentry->inode;
+
+	*inode = *lower->inode;
+	inode->links = links_of(fs, inode->node, inode->links);
+	inode->lower = inode->first ? lower->inode : NULL;
+	inode->first = NULL;
+	dentry->from = lower->from;
+	if (fs->is_lower_unpacked)
+		dentry->from.layer = inode->graft_from.layer = 0;
+}
+
+void rootfs_lay_over(struct rootfs *fs, const struct rootfs *lower, bool is_unpacked)
+{
+	fs->lower = lower;
+	fs->is_lower_unpacked = is_unpacked;
+	copy_up(fs, &fs->root, &lower->root);
+}
+
 void rootfs_cleanup(struct rootfs *fs)
 {
 	free(fs->dentries.items);
@@ -113,7 +138,7 @@ static struct dentry *add_from_graft(struct rootfs *fs, struct dentry *folder, s
 	fs->lacks_memory |= !dentry;
 	if (!dentry)
 		return NULL;
-	*inode = (struct inode){ .node = node, .links = 1 };
+	*inode = (struct inode){ .node = node, .links = links_of(fs, node, 1) };
 	dentry->inode = inode;
 	dentry->from = folder->inode->graft_from;
 	if (below)
@@ -121,15 +146,33 @@ static struct dentry *add_from_graft(struct rootfs *fs, struct dentry *folder, s
 	return dentry;
 }
 
+/* A name that is unlinked below gets a dentry too, since that hides it in the graft. */
+static struct dentry *add_from_lower(struct rootfs *fs, struct dentry *folder,
+				     const struct dentry *lower)
+{
+	struct inode *inode = arena_new(&fs->arena, struct inode);
+	struct dentry *dentry = inode ? add(fs, folder, lower->name) : NULL;
+
+	fs->lacks_memory |= !dentry;
+	if (!dentry || !lower->inode)
+		return NULL;
+	dentry->inode = inode;
+	copy_up(fs, dentry, lower);
+	return dentry;
+}
+
 struct dentry *rootfs_child(struct rootfs *fs, struct dentry *folder, const char *name)
 {
-	const struct contents *graft = folder->inode->graft ? folder->inode->graft->contents : NULL;
-	struct dentry *dentry = rootfs_find(fs, folder->inode, name);
-	const struct node *node = dentry || !graft ? NULL : contents_find(graft, name);
+	const struct inode *inode = folder->inode;
+	struct dentry *dentry = rootfs_find(fs, inode, name);
+	const struct node *node;
 
-	if (node)
-		return add_from_graft(fs, folder, node - graft->nodes);
-	return dentry && dentry->inode ? dentry : NULL;
+	if (dentry)
+		return dentry->inode ? dentry : NULL;
+	if (inode->lower && (dentry = rootfs_find(fs->lower, inode->lower, name)))
+		return add_from_lower(fs, folder, dentry);
+	node = inode->graft ? contents_find(inode->graft->contents, name) : NULL;
+	return node ? add_from_graft(fs, folder, node - inode->graft->contents->nodes) : NULL;
 }
 
 struct dentry *rootfs_reach(struct rootfs *fs, const char *path, size_t length)
@@ -161,7 +204,11 @@ size_t inode_count_grafted(const struct inode *folder)
 void rootfs_expand(struct rootfs *fs, struct dentry *folder)
 {
 	const struct folder *graft = folder->inode->graft;
+	const struct inode *lower = TAKE(folder->inode->lower);
 
+	for (const struct dentry *child = lower ? lower->first : NULL; child; child = child->next)
+		if (!rootfs_find(fs, folder->inode, child->name))
+			add_from_lower(fs, folder, child);
 	for (size_t i = 0; graft && i < graft->contents->count; i++)
 		if (!rootfs_find(fs, folder->inode, graft->contents->nodes[i].name))
 			add_from_graft(fs, folder, i);

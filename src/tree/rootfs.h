@@ -32,6 +32,8 @@ struct inode {
 	 */
 	const struct folder *graft;
 	struct provenance graft_from;
+	/* The same folder in the model below, whose dentries are copied when they are looked up. */
+	const struct inode *lower;
 };
 
 /* A forwarded layer with a member that has had some name, or has passed it. */
@@ -64,11 +66,19 @@ struct rootfs {
 	struct provenance from; /* of what is made next */
 	dentry_array *trail;    /* if set, gathers each name that a lookup passes */
 	uint64_t lookups, symlink_steps;
-	bool lacks_memory; /* and so lacks a name */
+	bool lacks_memory;          /* and so lacks a name */
+	const struct rootfs *lower; /* or NULL */
+	bool is_lower_unpacked;
 };
 
 /* Makes an empty model, whose root is the kernel's: world-writable. */
 void rootfs_init(struct rootfs *fs);
+/*
+ * Makes an empty model begin with the names of `lower`, which is only read, and must not change.
+ * With `is_unpacked`, they are as the kernel has them from an earlier archive: they are of no
+ * layer, and a file that may have several names counts as having those.
+ */
+void rootfs_lay_over(struct rootfs *fs, const struct rootfs *lower, bool is_unpacked);
 void rootfs_cleanup(struct rootfs *fs);
 /* Whether it has taken more memory or time than any real image needs, or than there was. */
 bool rootfs_is_overwhelmed(const struct rootfs *fs);
@@ -92,9 +102,9 @@ struct dentry *rootfs_create(struct rootfs *fs, struct dentry *folder, const cha
 			     const struct node *node);
 void rootfs_unlink(struct dentry *dentry);
 
-/* How many of the folder's names are in its graft alone. */
+/* How many of the folder's names are in its graft alone. It must have no lower folder. */
 size_t inode_count_grafted(const struct inode *folder);
-/* Makes a dentry for each name of the folder's graft, which it then no longer has. */
+/* Makes a dentry for each name of the folder's graft and lower folder, and so drops those. */
 void rootfs_expand(struct rootfs *fs, struct dentry *folder);
 /* Adds the names of `graft` to a folder that has none, but for those that have a dentry. */
 void rootfs_graft(struct rootfs *fs, struct dentry *folder, const struct folder *graft);

@@ -245,21 +245,24 @@ static int list_node(struct lister *lister, char *end, const char *name, const s
 	return kept ? array_push(&lister->self->paths, kept) : -ENOMEM;
 }
 
-/* Makes no dentry, since a graft may have a million names. Either folder may be NULL. */
-static int list_folder(struct lister *lister, char *end, const struct inode *folder,
+/* Takes a dentry or else a graft, whose names get no dentries, since they may be a million. */
+static int list_folder(struct lister *lister, char *end, struct dentry *dentry,
 		       const struct folder *graft)
 {
+	const struct inode *folder = dentry ? dentry->inode : NULL;
 	int r = 0;
 
 	*end = '\0';
 	/* The examples there are not meant to run as they are. */
 	if (end > lister->path + NEWC_NAME_MAX || strcmp(lister->path, "/usr/share/doc") == 0)
 		return 0;
-	for (const struct dentry *child = folder ? folder->first : NULL; r == 0 && child;
+	if (folder && folder->lower)
+		rootfs_expand(&lister->self->tree->fs, dentry);
+	graft = folder ? folder->graft : graft;
+	for (struct dentry *child = folder ? folder->first : NULL; r == 0 && child;
 	     child = child->next)
 		if (dentry_is(child, S_IFDIR))
-			r = list_folder(lister, stpcpy(stpcpy(end, "/"), child->name), child->inode,
-					child->inode->graft);
+			r = list_folder(lister, stpcpy(stpcpy(end, "/"), child->name), child, NULL);
 		else if (child->inode)
 			r = list_node(lister, end, child->name, child->inode->node);
 	for (size_t i = 0; r == 0 && graft && i < graft->contents->count; i++) {
@@ -284,14 +287,14 @@ static int compare_paths(const void *a, const void *b)
 static int list(struct sources *sources, const string_array **paths)
 {
 	struct tree_system *self = (struct tree_system *)sources;
-	const struct inode *root = self->tree->fs.root.inode;
+
 	struct lister lister = { .self = self };
 
 	*paths = &self->paths;
 	if (self->is_listed)
 		return 0;
 	self->paths.count = 0;
-	if (list_folder(&lister, lister.path, root, root->graft) < 0)
+	if (list_folder(&lister, lister.path, &self->tree->fs.root, NULL) < 0)
 		return error_memory(sources->system.err);
 	array_sort(&self->paths, compare_paths);
 	self->is_listed = true;

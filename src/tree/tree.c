@@ -18,6 +18,10 @@ void tree_drop_names(struct tree *tree)
 		free(tree->routes[i].passed.items);
 		free(tree->routes[i].unplaced.items);
 	}
+	if (tree->layers_alone)
+		tree_drop_names(tree->layers_alone);
+	free(tree->layers_alone);
+	free(tree->placed.items);
 	free(tree->routes);
 	free(tree->replacements.items);
 	free(tree->early.items);

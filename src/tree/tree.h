@@ -103,6 +103,17 @@ struct tree {
 	struct arena paths;
 	struct reading reading;
 
+	const struct node *implied; /* every folder that no source describes */
+
+	/* Of a host's tree that lies over the common one, and has dentries only where they differ.
+	 */
+	const struct tree *common;
+	unsigned common_layers;
+	/* Of a common tree with needs: the same without those, and the names that they have made.
+	 */
+	struct tree *layers_alone;
+	dentry_array placed;
+
 	/* What the planner needs to know of the merge. */
 	struct route *routes; /* one for each layer */
 	ARRAY(struct replacement) replacements;
@@ -123,6 +134,8 @@ struct load_request {
 	const struct source *last;
 	/* Optional: a tree of the recipe alone, whose layers the result borrows. */
 	const struct tree *common;
+	bool is_common; /* others are going to be loaded over it, while it keeps its names */
+	bool is_whole;  /* the result is not to lie over `common`, even if it could */
 };
 
 /* Loads the sources, resolves what they want, and merges them. Warnings are kept in the stack. */

@@ -11,14 +11,19 @@ static const struct node console = {
 	.flags = NODE_BUILTIN,
 };
 
+static struct dentry *add_builtin(struct rootfs *fs, struct dentry *folder, const struct node *node)
+{
+	return rootfs_child(fs, folder, node->name) ?: rootfs_create(fs, folder, node->name, node);
+}
+
 int builtin_unpack(struct rootfs *fs)
 {
 	struct dentry *folder;
 
 	fs->from = (struct provenance){ .label = "the kernel's own archive" };
-	folder = rootfs_create(fs, &fs->root, dev.name, &dev);
-	return folder && rootfs_create(fs, folder, console.name, &console) &&
-			       rootfs_create(fs, &fs->root, home.name, &home)
+	folder = add_builtin(fs, &fs->root, &dev);
+	return folder && (!dentry_is(folder, S_IFDIR) || add_builtin(fs, folder, &console)) &&
+			       add_builtin(fs, &fs->root, &home)
 		       ? 0
 		       : -ENOMEM;
 }

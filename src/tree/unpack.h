@@ -7,7 +7,7 @@
 #include "format/walk.h"
 #include "tree/rootfs.h"
 
-/* Adds the built-in dev, dev/console and root to an empty model: 0 or -ENOMEM. */
+/* Adds the built-in dev, dev/console and root, unless a lower model has them: 0 or -ENOMEM. */
 int builtin_unpack(struct rootfs *fs);
 /* Gives the built-in names a dentry where a graft has them, to show how the two meet. */
 void builtin_look_up(struct rootfs *fs);

@@ -28,7 +28,7 @@ changed() {
 	paste "$1" "$2" | awk '$3 != $6 { print $1 }' | xargs
 }
 
-@test "each of 1,000 hosts equals write, and an edit changes the ETags of those whom it reaches" {
+@test "each of 1,000 hosts matches its sources, and an edit changes the ETags of those whom it reaches" {
 	thousand_hosts
 	etags >first
 	equal "$(wc -l <first)" 1000
@@ -41,38 +41,32 @@ changed() {
 	equal "$(changed second third)" "$(echo {1..1000})"
 	# shellcheck disable=SC2016
 	seq 1000 | xargs -P "$(nproc)" -n 1 bash -o pipefail -c \
-		'vcpio write -q --mtime 0 base.img common "hosts/$0" -o - | cmp - "mnt/$0/initramfs.cpio"'
+		'vcpio verify --mtime 0 "mnt/$0/initramfs.cpio" base.img common "hosts/$0" &>/dev/null'
 }
 
-# Notes each host, the sum of its download, and the two versions that this says it has.
-client() {
-	local host
-	for ((host = $1; host <= 1000; host += 64)); do
-		fetch "$URL/$host/initramfs.cpio" -o "$EXT4/$1"
-		tail -c 2048 "$EXT4/$1" | grep -aoP '=\K[0-9]{6}$' | xargs echo "$host" "$(cksum <"$EXT4/$1")"
-	done >"fetched.$1"
+# slow_fleet BASE OPTION: on ext4, where nothing is shared with the sources.
+slow_fleet() {
+	mkdir -p common/etc hosts/{1..200}/etc
+	for name in site {1..200}; do set_version "$name" 0; done
+	mounted "$2" --mode 644 --mtime 0 --each hosts "$1" common
+	serve mnt
+	slow-clients "$URL" "$DAEMON" "$1"
+	kill "${DAEMONS[0]}" && wait "${DAEMONS[0]}"
+	DAEMONS=("$DAEMON")
+	stop
+	rm -r common hosts
 }
 
-@test "64 clients fetch 1,000 hosts through nginx during edits, and get no wrong byte" {
-	thousand_hosts
-	vcpio write -q --mtime 0 base.img common hosts/1000 -o - | tail -c "+$(($(stat -c %s base.img) + 1))" >model
-	for ((edit = 1; ; edit++)); do
-		[[ ! -e stop ]] || break
-		set_version site "$edit"
-		for _ in {1..100}; do set_version $((RANDOM % 1000 + 1)) "$edit"; done
-	done 3>&- &
-	editor=$! clients=()
-	for number in {1..64}; do
-		client "$number" 3>&- &
-		clients+=($!)
-	done
-	for pid in "${clients[@]}"; do wait "$pid" || lost=1; done
-	touch stop
-	wait "$editor"
-	equal "${lost:-0} $(cat fetched.* | wc -l)" "0 1000"
-	(($(cat fetched.* | cut -d' ' -f5 | sort -u | wc -l) > 5))
-	cat fetched.* | while read -r host sum size own site; do
-		sed "s/site=000000/site=$site/; s/1000=000000/$(printf %4s "$host")=$own/" model >expected
-		equal "$host $sum $size" "$host $(cat base.img expected | cksum)"
+@test "200 slow clients get their archives while a root filesystem and the hosts are edited" {
+	mkdir roomy
+	truncate -s 4G "$LOGS/roomy.img"
+	mkfs.ext4 -q "$LOGS/roomy.img"
+	mount -o loop "$LOGS/roomy.img" roomy
+	cd roomy
+	"$TOP/tools/lib/machine" bootstrap trixie rootfs.tar --variant=minbase --include=systemd-sysv,linux-image-cloud-amd64
+	mkdir rootfs
+	tar -xf rootfs.tar -C rootfs
+	for base in rootfs rootfs.tar; do
+		for option in --pin --compress=zstd; do slow_fleet $base $option >&3; done
 	done
 }

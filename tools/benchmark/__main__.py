@@ -8,6 +8,7 @@ from pathlib import Path
 
 from . import (
     chart,
+    compressing,
     containers,
     fleet,
     installed,
@@ -17,6 +18,7 @@ from . import (
     reading,
     running,
     scaling,
+    serving,
     writing,
 )
 from .disk import Disk
@@ -28,7 +30,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--only", default="", help="a pattern for FILESYSTEM-NAME, as in xfs-warm")
     parser.add_argument("--chart", type=Path, help="draw the warm writers into this SVG file")
-    paths = "scratch initrd modules kernel generic-kernel busybox vng release dracut-install"
+    paths = "scratch initrd modules kernel generic-kernel busybox vng nginx release dracut-install"
     for name in paths.split():
         parser.add_argument(f"--{name}", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -57,6 +59,12 @@ def main() -> None:
         "layers": containers.growth,
         "guest": lambda bench, disk: naming.guest(bench, disk, options.dracut_install),
         "fleet": lambda bench, disk: fleet.fleet(bench, disk, options.initrd),
+        "live": compressing.live,
+        "compress": compressing.write,
+        "first": lambda bench, disk: serving.first_open(bench, disk, options.scratch),
+        "nginx": lambda bench, disk: serving.through_nginx(
+            bench, disk, options.scratch, options.initrd, options.nginx
+        ),
     }
     bench = Bench(options.rounds)
     print("| Work | Where | vcpio | Against | Ratio | Target | Note |\n" + "|---" * 7 + "|")

@@ -15,11 +15,18 @@ IMAGES = TOP / "tests/helpers/images"
 PEAK_MB = 100
 
 
-def rootfs(bench: Bench, disk: Disk, scratch: Path) -> None:
-    tar, layout, unpacked = scratch / "rootfs.tar", disk.top / "layout", disk.top / "unpacked"
+def rootfs_tar(scratch: Path) -> Path:
+    tar = scratch / "rootfs.tar"
+
     if not tar.exists():
         packages = "--include=systemd-sysv,linux-image-cloud-amd64"
         run(TOP / "tools/lib/machine", "bootstrap", "trixie", tar, "--variant=minbase", packages)
+    return tar
+
+
+def rootfs(bench: Bench, disk: Disk, scratch: Path) -> None:
+    tar, layout, unpacked = rootfs_tar(scratch), disk.top / "layout", disk.top / "unpacked"
+
     run("umoci", "init", "--layout", layout)
     run("umoci", "new", "--image", f"{layout}:x")
     run("umoci", "raw", "add-layer", "--image", f"{layout}:x", tar)

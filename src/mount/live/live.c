@@ -22,7 +22,11 @@
  * distrusts the generation, and the next lookup loads everything.
  *
  * Under --each, every host has a `live` that lays its child, the "last" source, over the plan of
- * one common `live`. Only the common one watches; the child is scanned at each lookup.
+ * one common `live`, and its own half of the archive behind that one's generation. Only the common
+ * one watches; the child is scanned at each lookup.
+ *
+ * With --compress, a generation is compressed before the lookup is answered, since that tells the
+ * size.
  */
 #include "mount/live/live.h"
 
@@ -120,7 +124,8 @@ void live_free(struct live *live)
 
 static void refresh(struct live *live, uint64_t begun_before);
 
-static int hold_latest_plan(struct live *live, struct plan **plan, struct error *err)
+static int hold_latest(struct live *live, struct plan **plan, struct generation **generation,
+		       struct error *err)
 {
 	uint64_t begun_before = atomic_load(&live->refreshes_begun);
 	LOCKED(&live->lock);
@@ -129,6 +134,7 @@ static int hold_latest_plan(struct live *live, struct plan **plan, struct error 
 	if (live->error.code != 0)
 		return error_set(err, live->error.code, "%s", error_message(&live->error));
 	*plan = plan_hold(live->latest);
+	*generation = generation_hold(live->current);
 	return 0;
 }
 
@@ -154,6 +160,38 @@ static int check_apart(const char *each, const struct plan *common, struct error
 	return 0;
 }
 
+static const struct codec *codec_of(const struct live *live)
+{
+	const struct chunk_store *store = live->options.generation.store;
+
+	return store ? compression_codec(&store->compression) : NULL;
+}
+
+static int load_once(struct live *live, const struct load_request *request, struct plan *common,
+		     struct plan **plan, struct error *err)
+{
+	struct plan_options options = { .codec = codec_of(live),
+					.is_common = request->is_common,
+					.previous = live->latest };
+	struct load_request whole = *request;
+	struct tree *tree;
+	int r;
+
+	atomic_store(&live->loading_since, live->last ? clock_now(CLOCK_MONOTONIC) : 0);
+	r = tree_load(request, &tree, err);
+	atomic_store(&live->loading_since, 0);
+	atomic_store(&live->has_told_of_being_stuck, false);
+	if (r < 0)
+		return r;
+	whole.is_whole = tree->common != NULL;
+	r = plan_build(tree, request->recipe, common, &options, plan, err);
+	if (r == 0 || !whole.is_whole)
+		return r;
+	/* No archive behind the common one leads to this tree, but one of its own may. */
+	error_cleanup(err);
+	return load_once(live, &whole, common, plan, err);
+}
+
 /* Loads and plans into live->latest, as often as the watch asks for it. */
 static int load_plan(struct live *live, struct plan *common, struct error *err)
 {
@@ -166,20 +204,12 @@ static int load_plan(struct live *live, struct plan *common, struct error *err)
 							live->latest ? live->latest->tree : NULL,
 						.watcher = watcher,
 						.last = live->last,
-						.common = common ? common->tree : NULL };
+						.common = common ? common->tree : NULL,
+						.is_common = live->options.each && !live->last };
 		AUTO(plan) struct plan *before = NULL;
 		struct plan *plan;
-		struct tree *tree;
-		int r;
+		int r = load_once(live, &request, common, &plan, err);
 
-		atomic_store(&live->loading_since, live->last ? clock_now(CLOCK_MONOTONIC) : 0);
-		r = tree_load(&request, &tree, err);
-		atomic_store(&live->loading_since, 0);
-		atomic_store(&live->has_told_of_being_stuck, false);
-		if (r >= 0)
-			r = plan_build(tree, request.recipe, common,
-				       &(struct plan_options){ .previous = live->latest }, &plan,
-				       err);
 		live->scans += !watcher || watcher->distrusts_all;
 		if (r < 0)
 			return r;
@@ -196,40 +226,74 @@ static int load_plan(struct live *live, struct plan *common, struct error *err)
 	return 0;
 }
 
-static int reload(struct live *live, struct error *err)
+static uint64_t digest_of(const struct generation *generation)
 {
-	AUTO(plan) struct plan *common = NULL;
-	uint64_t number = live->number;
-	time_t mtime = live->mtime;
-	struct generation *next;
-	int r = live->common ? hold_latest_plan(live->common, &common, err) : 0;
+	return plan_digest(generation->layout->plan) +
+	       (generation->common ? generation->common->number : 0);
+}
+
+/* Sets *next to a new generation, if the sources ask for one, and even if that is unfinished. */
+static int prepare_next(struct live *live, struct generation **next, struct error *err)
+{
+	AUTO(generation) struct generation *common = NULL;
+	AUTO(plan) struct plan *common_plan = NULL;
+	int r = live->common ? hold_latest(live->common, &common_plan, &common, err) : 0;
 
 	if (r == 0)
-		r = check_apart(live->options.each, common, err);
+		r = check_apart(live->options.each, common_plan, err);
 	if (r == 0)
-		r = load_plan(live, common, err);
+		r = load_plan(live, common_plan, err);
 	if (r < 0)
 		return r;
 	/* A warning may be about what an override hides, and so come with no new generation. */
 	warnings_update(&live->warnings, live->latest, live->options.diagnostics);
-	if (live->current && plan_equal(live->current->layout->plan, live->latest))
+	if (live->current &&
+	    generation_shared_half(live->current) == (live->latest->is_host_half ? common : NULL) &&
+	    plan_equal(live->current->layout->plan, live->latest))
 		return 0;
-	/* After a rest, the same plan gives the same generation again. */
-	if (live->current || number == 0 || plan_digest(live->latest) != live->digest) {
-		number++;
-		mtime = mtimes_next(live->options.mtimes, mtime);
-	}
-	r = generation_new(live->latest, &live->options.layout, number, mtime, &next, err);
-	if (r < 0)
-		return r;
 	/* From here on, any change to a source shows in its stamp. */
 	live->settled += stamp_settle(live->latest->newest_ctime);
+	if (live->last && !live->latest->is_host_half) {
+		AUTO(plan) struct plan *lead = plan_new_lead(live->latest, codec_of(live));
+
+		generation_release(TAKE(common));
+		r = lead ? generation_new(lead, NULL, &live->options.generation, &common, err)
+			 : error_memory(err);
+	}
+	return r ?: generation_new(live->latest, common, &live->options.generation, next, err);
+}
+
+static int reload(struct live *live, struct error *err)
+{
+	AUTO(generation) struct generation *next = NULL;
+	int r = prepare_next(live, &next, err);
+
+	/* A source has changed while it was compressed. The chunks before it serve the next
+	 * attempt. */
+	for (int attempt = 1; r == -ECHANGED && next && attempt < ATTEMPTS_MAX; attempt++) {
+		AUTO(generation) struct generation *unfinished = TAKE(next);
+
+		error_cleanup(err);
+		if (live->watch) {
+			watch_watcher(live->watch)->distrusts_all = true;
+			watch_collect(live->watch, live->latest->tree->stack);
+		}
+		r = prepare_next(live, &next, err);
+	}
+	if (r < 0 || !next)
+		return r;
+	/* After a rest, the same plan gives the same generation again. */
+	if (live->current || live->number == 0 || digest_of(next) != live->digest) {
+		live->number++;
+		live->mtime = mtimes_next(live->options.mtimes, live->mtime);
+	}
+	next->number = live->number;
+	next->mtime = live->mtime;
+	live->entries = generation_image(next)->entries;
+	live->size = generation_image(next)->size;
+	generation_retire(live->current);
 	generation_release(live->current);
-	live->current = next;
-	live->number = number;
-	live->mtime = mtime;
-	live->entries = next->layout->image.entries;
-	live->size = next->layout->image.size;
+	live->current = TAKE(next);
 	return 0;
 }
 
@@ -354,7 +418,7 @@ void live_rest(struct live *live)
 	if (pthread_mutex_trylock(&live->lock) != 0)
 		return;
 	if (live->current)
-		live->digest = plan_digest(live->current->layout->plan);
+		live->digest = digest_of(live->current);
 	generation_release(TAKE(live->current));
 	plan_release(TAKE(live->latest));
 	pthread_mutex_unlock(&live->lock);

@@ -14,7 +14,7 @@ enum refresh {
 struct live_options {
 	const struct recipe *recipe; /* borrowed */
 	struct mtimes *mtimes;       /* borrowed */
-	struct layout_options layout;
+	struct generation_options generation;
 	enum refresh refresh;
 	const char *each; /* the folder of --each, which no common source may hold; or NULL */
 	struct diagnostics *diagnostics;

@@ -58,11 +58,12 @@ static void find_place(const struct named_snapshot *named, const struct generati
 		/* Each place costs a descriptor, and every host may have its own nearest one. */
 		.preferred = outer_folders_newest_place(options->outers, newest) ? newest : NULL,
 		.is_for_all = options->outers->admits_others &&
-			      mode_for(&options->mode, generation->layout->image.private_file) &
+			      mode_for(&options->mode, generation_image(generation)->private_file) &
 				      (S_IRGRP | S_IROTH),
 	};
 
-	snapshot_place_find(generation->layout, &request, place);
+	snapshot_place_find(generation_image(generation), generation_stack(generation), &request,
+			    place);
 }
 
 /*
@@ -84,7 +85,8 @@ static int note_trial(struct named_snapshot *named, const struct generation *gen
 		snprintf(text, sizeof(text), "%s: %s; mount with --align %" PRIu64, place,
 			 reason_text(reason), trial->survey.better_align);
 	else if (reason == REASON_UNALIGNED)
-		stpcpy(text, "with --align 0, no data lies on a block");
+		stpcpy(text, generation->packed.store ? "with --compress, no data lies on a block"
+						      : "with --align 0, no data lies on a block");
 	else if ((reason && reason != REASON_OTHER_FILESYSTEM) || named->options->place)
 		snprintf(text, sizeof(text), "%s: %s", place,
 			 reason ? reason_text(reason) : strerror(-trial->error));
@@ -130,7 +132,7 @@ int named_snapshot_prepare(struct named_snapshot *named, struct error *err)
 	AUTO(generation) struct generation *first = live_latest(named->live);
 	struct snapshot_place place;
 
-	snapshot_place_sweep(first->layout->plan->tree->stack, named->options->place);
+	snapshot_place_sweep(generation_stack(first), named->options->place);
 	if (!named->options->is_wanted)
 		return 0;
 	find_place(named, first, &place);
@@ -186,8 +188,8 @@ static int put_in_place(struct named_snapshot *named, const struct generation *g
 	int r;
 
 	if (fchown(fd, -1, options->gid) < 0 ||
-	    fchmod(fd, mode_for(&options->mode, generation->layout->image.private_file) & ~denied) <
-		    0 ||
+	    fchmod(fd, mode_for(&options->mode, generation_image(generation)->private_file) &
+			       ~denied) < 0 ||
 	    futimens(fd, (struct timespec[]){ time, time }) < 0)
 		return negative_errno();
 	r = snapshot_folder_put(named->folder, fd, options->name);
@@ -207,7 +209,7 @@ static int put_in_place(struct named_snapshot *named, const struct generation *g
 static int bring_up_to_date(struct named_snapshot *named, const struct generation *generation,
 			    const struct copy_options *options, struct error *err)
 {
-	const struct image *image = &generation->layout->image;
+	const struct image *image = generation_image(generation);
 	const char *folder = named->folder->workshop;
 	struct snapshot_trial trial;
 	AUTO_CLOSE int fd = -1;
@@ -227,7 +229,7 @@ static int bring_up_to_date(struct named_snapshot *named, const struct generatio
 		if (r < 0 || named->obstacle)
 			return r;
 	}
-	fd = snapshot_take(image, folder, SNAPSHOT_TO_NAME, options, err);
+	fd = snapshot_take(image, folder, options, err);
 	if (fd < 0)
 		return fd;
 	r = put_in_place(named, generation, fd);

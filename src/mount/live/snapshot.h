@@ -33,9 +33,9 @@ static inline bool trial_met_full_disk(const struct snapshot_trial *trial)
 
 struct snapshot_trial snapshot_try(const struct image *image, const char *folder,
 				   enum snapshot_use use);
-/* Returns a descriptor for a whole snapshot, still without a name. */
-int snapshot_take(const struct image *image, const char *folder, enum snapshot_use use,
-		  const struct copy_options *options, struct error *err);
+/* Returns a descriptor for a whole snapshot, which can be given a name. */
+int snapshot_take(const struct image *image, const char *folder, const struct copy_options *options,
+		  struct error *err);
 
 struct place_request {
 	enum snapshot_use use;
@@ -50,8 +50,8 @@ struct snapshot_place {
 };
 
 /* Finds the best folder for snapshots. Its trial may still say that it is of no use. */
-void snapshot_place_find(const struct layout *layout, const struct place_request *request,
-			 struct snapshot_place *place);
+void snapshot_place_find(const struct image *image, const struct stack *stack,
+			 const struct place_request *request, struct snapshot_place *place);
 /* Removes what killed mounts have left wherever snapshots could go. Writes nothing else. */
 void snapshot_place_sweep(const struct stack *stack, const char *given);
 
@@ -67,3 +67,21 @@ int snapshot_place_for_pins(const struct layout *layout, struct pin_rules *rules
 			    struct snapshot_place *place, struct error *err);
 /* What can be told of a --pin-dir before there is any archive. */
 int snapshot_place_check_given(const char *given, struct error *err);
+
+/* A raw archive that no change of a source reaches. Must not be moved. */
+struct pin {
+	struct joined_image joined; /* empty until it is taken */
+	struct file_image
+		snapshot; /* has the data that could change, at its offsets in the archive */
+};
+
+#define PIN_INIT                                                                                   \
+	{                                                                                          \
+		.snapshot.source.fd = -1                                                           \
+	}
+
+/* Borrows the layout. `folder` may be NULL, for where the rules say. */
+int pin_take(struct pin *pin, const struct layout *layout, const char *folder,
+	     struct pin_rules *rules, const struct copy_options *options, struct error *err);
+/* Leaves it as PIN_INIT has it. */
+void pin_cleanup(struct pin *pin);

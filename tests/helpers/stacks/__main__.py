@@ -9,7 +9,9 @@ stacks merged SEED COUNT ROOT [OPTION...]
 stacks spellings          the same as flat and joined, for each kind of member named a/ or a/. over
                           each thing that a can be
 stacks pairs SEED COUNT   runs verify and diff on every pair of the variants of each stack
-stacks compare REPORT     checks what that guest wrote to its second serial port
+stacks halves SEED COUNT  mounts each stack with its last source as a host of --each
+stacks same IMAGE IMAGE   checks that the kernel would make the same of both
+stacks compare REPORT      checks what that guest wrote to its second serial port
 stacks describe IMAGE     prints what the kernel would make of any image
 
 The files of a stack on which vcpio and the model disagree are kept.
@@ -23,6 +25,7 @@ from collections import Counter
 from pathlib import Path
 
 import guest
+import halves
 import kernel
 import newc
 import pairs
@@ -72,6 +75,18 @@ def paired(seed, count):
     for _ in built(random_stacks(seed, count), lambda stack: pairs.faults(stack, seed, tally)):
         pass
     print(*(f"{name} {tally[name]}" for name in ("same", "different", "regrouped")))
+
+
+def mounted(seed, count):
+    tally = Counter()
+    for _ in built(random_stacks(seed, count), lambda stack: halves.faults(stack, tally)):
+        pass
+    print(*(f"{name} {tally[name]}" for name in ("shared", "whole")))
+
+
+def same(*images):
+    if faults := halves.differences_of(*(Path(image).read_bytes() for image in images)):
+        sys.exit("\n".join(faults))
 
 
 def save_for_guest(images, models, alone):
@@ -151,6 +166,8 @@ if __name__ == "__main__":
         spellings=spelt,
         pairs=paired,
         merged=merged,
+        halves=mounted,
+        same=same,
         compare=compare,
         describe=show,
     )
