@@ -58,6 +58,7 @@ take the two files in this order. A file that a host overrides is still in _comm
 No later archive can remove a name, put something else in the place of a folder, or bring early files.
 A host that does so has all of its archive in _host.cpio_, and a _common.cpio_ of its own with nothing
 in it. It then costs as much as a mount of its own, except that most of its compressed data is shared.
+Its _status.json_ gives the reason.
 
 _common.cpio_ mostly has no trailer, so that other programs read the two files as one archive. vcpio
 also reads it alone.

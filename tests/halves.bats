@@ -6,6 +6,7 @@ load common
 fleet() {
 	sample_tree common
 	random_file common/large 3000000
+	mkdir -p common/{root,dev,kernel}
 	for host in a b; do text_file hosts/$host/etc/hostname $host; done
 }
 
@@ -52,7 +53,7 @@ inodes_of() {
 		is_right $host common 2>/dev/null
 		cmp expected mnt/$host/host.cpio
 		equal "$(names_in mnt/$host/initramfs.cpio)" "$(names_in expected)"
-
+		contains "$(jq -r '.diagnostics[].code' mnt/$host/status.json)" not-shared
 	done
 	fails 1 "" grep swordfish mnt/removes/initramfs.cpio
 	rm -r hosts/early/kernel

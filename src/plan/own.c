@@ -140,6 +140,12 @@ int planner_guard_folder(struct planner *planner, struct dentry *existing,
 	/* A folder straight over a symlink would look like a mistake to `verify`. */
 	int r = dentry_is(existing, S_IFLNK) ? planner_guard(planner, existing) : 0;
 
+	/* The guard's mtime might go to a later file of that name, and a whole plan may need none.
+	 */
+	if (planner->plan->is_host_half)
+		return error_set(planner->err, -ENOTRECOVERABLE,
+				 "its folder %s replaces a file of the common sources",
+				 existing->name);
 	return r < 0 ? r : add_guard(planner, existing, &guard);
 }
 

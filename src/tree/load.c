@@ -17,7 +17,7 @@
  *    If the sources have any of it too, programs are started in the result (starts.c).
  * 4. Of each early file, the version that the kernel is to load is noted (early.c).
  *
-  * Every name keeps its provenance, for messages and for the planner.
+ * Every name keeps its provenance, for messages and for the planner.
  *
  * The tree of a host under --each begins as a model over that of the common layers, so only its own
  * layers are merged. If it takes names away or has early files, which no later archive can express,
@@ -123,7 +123,7 @@ static bool touches_early(struct tree *tree)
 	return folder && (folder->from.layer > tree->common_layers || folder->inode->first);
 }
 
-/* Returns 1 if the tree is over a common one, and has to be merged whole. */
+/* Stops with 1 if the tree is over a common one, and touches its early files. */
 static int merge_once(struct tree *tree, const struct load_request *request, const char **struck,
 		      bool adds_needs, struct error *err)
 {
@@ -153,11 +153,10 @@ static int merge_once(struct tree *tree, const struct load_request *request, con
 	builtin_look_up(&tree->fs);
 	tree->has_own_root = tree->has_explicit_root ||
 			     (stack->layers.count > 0 && stack->layers.items[0].initramfs);
-	return merger_check_limits(&merger) ?: tree->common && tree->replacements.count > 0;
+	return merger_check_limits(&merger);
 }
 
-/* How far a stack's diagnostics have got, so that a merge which is done again tells nothing twice.
- */
+/* How far a stack's diagnostics have got, so that a second merge tells nothing twice. */
 struct mark {
 	size_t told, dropped;
 };
@@ -188,14 +187,44 @@ static bool has_any(const char *const *struck, size_t count)
 	return count > 0;
 }
 
-static bool may_lie_over(const struct stack *stack, const struct load_request *request)
+static bool has_own_whiteouts(const struct stack *stack)
 {
-	if (!request->common || request->is_whole)
-		return false;
 	for (size_t i = stack->common->layers.count; i < stack->layers.count; i++)
 		if (stack->layers.items[i].removals && stack->layers.items[i].removals->count > 0)
-			return false;
-	return true;
+			return true;
+	return false;
+}
+
+/* Returns 1, with the tree as it was, if the host has to be merged whole. */
+static int merge_over(struct tree *tree, const struct load_request *request, const char **struck,
+		      struct error *err)
+{
+	const char *reason = request->why_whole;
+	struct mark mark = mark_of(tree->stack);
+
+	if (!reason && has_own_whiteouts(tree->stack))
+		reason = "it has whiteouts";
+	if (!reason) {
+		int r;
+
+		begin_over(tree, request->common);
+		r = merge_once(tree, request, struck, true, err);
+		if (r < 0)
+			return r;
+		if (r > 0)
+			reason = "it has files in /" EARLY_FOLDER ", where the early ones are";
+		else if (tree->replacements.count > 0)
+			reason = "it replaces a folder";
+		else if (has_any(struck, tree->stack->layers.count) ||
+			 (tree->fs.has_met_unlinked && request->recipe->rules->excludes.count > 0))
+			reason = "--exclude removes a name that it leads to through a symlink";
+		else
+			return 0;
+		start_over(tree, mark);
+	}
+	diagnose_note(&tree->stack->diagnostics, "not-shared", "",
+		      "%s: does not share the common half: %s", request->last->label, reason);
+	return 1;
 }
 
 /* Needs are placed after all layers, so a host's own have to be merged without the common ones. */
@@ -225,18 +254,15 @@ static int merge(struct tree *tree, const struct load_request *request, struct e
 	struct stack *stack = tree->stack;
 	size_t count = stack->layers.count;
 	AUTO_FREE const char **struck = calloc(count + 1, sizeof(*struck));
-	struct mark mark = mark_of(stack);
+	struct mark mark;
 	int r;
 
 	if (!struck)
 		return error_memory(err);
-	if (may_lie_over(stack, request)) {
-		begin_over(tree, request->common);
-		r = merge_once(tree, request, struck, true, err);
-		if (r < 0 || (r == 0 && !has_any(struck, count)))
-			return r;
-		start_over(tree, mark);
-	}
+	r = request->common ? merge_over(tree, request, struck, err) : 1;
+	if (r <= 0)
+		return r;
+	mark = mark_of(stack);
 	r = merge_once(tree, request, struck, true, err);
 	if (r == 0 && has_any(struck, count)) {
 		start_over(tree, mark);

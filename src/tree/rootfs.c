@@ -154,6 +154,7 @@ static struct dentry *add_from_lower(struct rootfs *fs, struct dentry *folder,
 	struct dentry *dentry = inode ? add(fs, folder, lower->name) : NULL;
 
 	fs->lacks_memory |= !dentry;
+	fs->has_met_unlinked |= !lower->inode;
 	if (!dentry || !lower->inode)
 		return NULL;
 	dentry->inode = inode;

@@ -69,6 +69,7 @@ struct rootfs {
 	bool lacks_memory;          /* and so lacks a name */
 	const struct rootfs *lower; /* or NULL */
 	bool is_lower_unpacked;
+	bool has_met_unlinked; /* a lookup has come to a name that is unlinked below */
 };
 
 /* Makes an empty model, whose root is the kernel's: world-writable. */

@@ -134,8 +134,8 @@ struct load_request {
 	const struct source *last;
 	/* Optional: a tree of the recipe alone, whose layers the result borrows. */
 	const struct tree *common;
-	bool is_common; /* others are going to be loaded over it, while it keeps its names */
-	bool is_whole;  /* the result is not to lie over `common`, even if it could */
+	bool is_common;        /* others are going to be loaded over it, while it keeps its names */
+	const char *why_whole; /* if set, the result is not to lie over `common`, for this reason */
 };
 
 /* Loads the sources, resolves what they want, and merges them. Warnings are kept in the stack. */

@@ -31,6 +31,7 @@ int builtin_unpack(struct rootfs *fs)
 void builtin_look_up(struct rootfs *fs)
 {
 	rootfs_reach(fs, "dev/console", strlen("dev/console"));
+	rootfs_child(fs, &fs->root, home.name);
 }
 
 const struct node *builtin_folder_above(const char *path)

@@ -174,6 +174,8 @@ static int load_once(struct live *live, const struct load_request *request, stru
 					.is_common = request->is_common,
 					.previous = live->latest };
 	struct load_request whole = *request;
+	AUTO(error) struct error reason = { 0 };
+	bool is_half;
 	struct tree *tree;
 	int r;
 
@@ -183,12 +185,13 @@ static int load_once(struct live *live, const struct load_request *request, stru
 	atomic_store(&live->has_told_of_being_stuck, false);
 	if (r < 0)
 		return r;
-	whole.is_whole = tree->common != NULL;
+	is_half = tree->common != NULL;
 	r = plan_build(tree, request->recipe, common, &options, plan, err);
-	if (r == 0 || !whole.is_whole)
+	if (r == 0 || !is_half)
 		return r;
 	/* No archive behind the common one leads to this tree, but one of its own may. */
-	error_cleanup(err);
+	error_keep_first(&reason, err);
+	whole.why_whole = error_message(&reason);
 	return load_once(live, &whole, common, plan, err);
 }
 

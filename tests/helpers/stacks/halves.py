@@ -55,4 +55,5 @@ def faults(stack, tally):
     streams = []
     list(newc.decode(whole, streams=streams))
     found += ["the halves are not the whole"] * (whole != joined[0] or not common or not own)
-    return found + stack.faults_of_removal(streams)
+    # A common file that a host only overrides stays, and so does its data.
+    return found + (stack.faults_of_removal(streams) if own == run.stdout else [])
