@@ -83,7 +83,7 @@ $ fusermount3 -u mnt
 
 With *--compress* the archive has the bytes that *vcpio write --compress* gives. After an edit, only the
 few megabytes round it are compressed again, while the next open waits. The compressed data is kept in a
-file without a name, so it takes as much room as the archive, and an open file keeps its bytes without
+file without a name, so it takes as much room as the archive and any earlier one that is open. An open file keeps its bytes without
 *--pin*. If that disk is full, opens fail until there is room. A copy shares no blocks.
 
 # OPTIONS
@@ -105,7 +105,7 @@ file without a name, so it takes as much room as the archive, and an open file k
 
 *--name* _NAME_
 	Give the archive another name. If that is *reflink*, *.snapshot* or *.virtual*, the mount has no
-	_reflink/_.
+	_reflink/_. Under *--each*, the name of one of the two halves hides that half.
 
 *--as-link*, *--reflink-dir* _DIR_, *--outdir* _DIR_
 	These are for copying the archive out. See *vcpio-reflink*(7).

@@ -36,7 +36,12 @@ bytes_read() {
 		taskset -c 0 vcpio write -q --compress "$compression" tree -o - | cmp - image
 		holds image tree
 		[[ $compression != lz4 ]] || continue # the NULs that end it for the kernel stop the lz4 program
-		(($(vcpio list --json image | jq 'map(.segment) | unique | length') > 4))
+		if [[ $compression == xz* ]]; then
+			xzcat --single-stream image | holds - tree
+			(($(xz --robot --list image | awk '$1 == "file" { print $3 }') > 4))
+		else
+			(($(vcpio list --json image | jq 'map(.segment) | unique | length') > 4))
+		fi
 		equal "$("${compression%:*}" -dc image | cpio -t --quiet | sort | sed 1d)" "$names"
 		equal "$(lsinitramfs image | sort | sed 1d)" "$names"
 		equal "$(3cpio --list image | sort | sed 1d)" "$names"
@@ -45,11 +50,14 @@ bytes_read() {
 
 @test "a file that is larger than a step gives the same bytes on any number of cores" {
 	mkdir tree
-	seq 5000000 >tree/large
+	seq 7000000 >tree/large
 	for compression in zstd:1 gzip:1 xz:0 lz4; do
 		vcpio write -q --compress $compression tree -o image
 		taskset -c 0 vcpio write -q --compress $compression tree -o - | cmp - image
 		holds image tree
+		mounted --compress $compression tree
+		cmp image "$A"
+		stop
 	done
 }
 
@@ -181,6 +189,36 @@ bytes_read() {
 	for compression in "${COMPRESSIONS[@]}"; do
 		mounted --compress "$compression" base.cpio packed.img tree
 		contains "$(boot "$A")" "yes"$'\n2\n'"$sum"
+		stop
+	done
+}
+
+@test "an archive that fits the disk only once is made again when nobody has the old one open" {
+	random_file tree/large 3000000
+	mkdir small
+	mount -t tmpfs -o size=5M none small
+	mounted --compress zstd --pin-dir small tree
+	: <"$A"
+	random_file tree/large 3000000
+	is_current --compress zstd tree
+	mkdir tree/inside other
+	fails 1 "is inside a source" vcpio mount --compress zstd --pin-dir tree/inside tree other
+}
+
+@test "a tar or an image that is made anew keeps the chunks that have not changed" {
+	large_tree
+	make_tar() { tar --sort=name -C tree -cf new .; }
+	make_cpio() { pack tree >new; }
+	for kind in tar cpio; do
+		make_$kind && mv new base
+		mounted --compress zstd base
+		exec 5<"$A"
+		before=$(bytes_held)
+		printf x | dd of=tree/d3/125 conv=notrunc status=none
+		make_$kind && mv new base
+		is_current --compress zstd base
+		holds_under $((before * 3 / 2))
+		exec 5<&-
 		stop
 	done
 }

@@ -56,8 +56,11 @@ inodes_of() {
 		contains "$(jq -r '.diagnostics[].code' mnt/$host/status.json)" not-shared
 	done
 	fails 1 "" grep swordfish mnt/removes/initramfs.cpio
+	cp mnt/early/common.cpio first
 	rm -r hosts/early/kernel
-	equal "$(inodes_of mnt/{a,early}/common.cpio)" 1
+	cat first mnt/early/host.cpio >both
+	equal "$(bsdtar -xOf both etc/secret)" swordfish
+	eventually test mnt/a/common.cpio -ef mnt/early/common.cpio
 }
 
 @test "random stacks unpack from their halves as from write, however a boot loader pads those" {
@@ -88,6 +91,37 @@ inodes_of() {
 	echo edited >common/etc/motd
 	[[ $(stat -c '%i %Y' mnt/b/common.cpio) != "$before" ]]
 	is_right b common
+}
+
+@test "an earlier common.cpio and a later host.cpio never join their hard links" {
+	for name in a b y; do text_file common/$name base; done
+	text_file hosts/h/m host
+	ln common/{y,z}
+	ln hosts/h/{m,n}
+	mounted --each hosts common
+	cp mnt/h/common.cpio earlier
+	for name in a b; do
+		rm common/$name
+		cat earlier mnt/h/host.cpio >both
+		mkdir $name
+		bsdtar -xf both -C $name
+		equal "$(cat $name/{y,z,m,n} | xargs)" "base base host host"
+	done
+}
+
+@test "the mtime of a host's common.cpio goes on as the host stops and starts sharing it" {
+	fleet
+	mounted --each hosts common
+	for edit in 1 2 3; do echo $edit >common/etc/motd && stat mnt/b/common.cpio >/dev/null; done
+	last=$(stat -c %Y mnt/a/common.cpio)
+	for change in mkdir rmdir mkdir rmdir; do
+		$change hosts/a/kernel
+		now=$(stat -c %Y mnt/a/common.cpio)
+		((now > last))
+		last=$now
+	done
+	is_right a common
+	equal "$(inodes_of mnt/*/common.cpio)" 1
 }
 
 @test "open archives of many hosts hold one copy of the base for each generation, and then let go" {

@@ -173,12 +173,14 @@ static int gzip_step(void *state, struct packing *packing)
 	return 0;
 }
 
-#define XZ_DICTIONARIES_IN_A_BLOCK 3 /* as the xz program has it */
-
 struct liblzma {
 	lzma_stream stream;
+	lzma_block block;
 	FUNCTION(lzma_lzma_preset);
-	FUNCTION(lzma_stream_encoder_mt);
+	FUNCTION(lzma_block_header_size);
+	FUNCTION(lzma_block_header_encode);
+	FUNCTION(lzma_block_encoder);
+	FUNCTION(lzma_block_unpadded_size);
 	FUNCTION(lzma_alone_encoder);
 	FUNCTION(lzma_code);
 	FUNCTION(lzma_end);
@@ -188,9 +190,11 @@ static int liblzma_start(void *state, struct error *err)
 {
 	struct liblzma *lzma = state;
 
-	return LIBRARY_LOAD("liblzma.so.5", err, SYMBOL(lzma, lzma_lzma_preset),
-			    SYMBOL(lzma, lzma_stream_encoder_mt), SYMBOL(lzma, lzma_alone_encoder),
-			    SYMBOL(lzma, lzma_code), SYMBOL(lzma, lzma_end));
+	return LIBRARY_LOAD(
+		"liblzma.so.5", err, SYMBOL(lzma, lzma_lzma_preset),
+		SYMBOL(lzma, lzma_block_header_size), SYMBOL(lzma, lzma_block_header_encode),
+		SYMBOL(lzma, lzma_block_encoder), SYMBOL(lzma, lzma_block_unpadded_size),
+		SYMBOL(lzma, lzma_alone_encoder), SYMBOL(lzma, lzma_code), SYMBOL(lzma, lzma_end));
 }
 
 static int liblzma_code(struct liblzma *lzma, struct packing *packing, lzma_ret status)
@@ -213,28 +217,75 @@ static int liblzma_code(struct liblzma *lzma, struct packing *packing, lzma_ret 
 		       : error_set(packing->err, -EIO, "liblzma failed with code %d", status);
 }
 
-/* The kernel checks only CRC32, and allocates the whole of the dictionary that a stream asks for.
- */
+/* The kernel checks only CRC32, and allocates the whole of the dictionary that a block asks for. */
 static int xz_step(void *state, struct packing *packing)
 {
 	struct liblzma *lzma = state;
 	lzma_options_lzma options;
 	lzma_filter filters[] = { { LZMA_FILTER_LZMA2, &options }, { LZMA_VLI_UNKNOWN, NULL } };
-	lzma_mt mode = { .threads = packing->threads,
-			 .filters = filters,
-			 .check = LZMA_CHECK_CRC32 };
+	lzma_ret status = LZMA_OK;
+	int r = 0;
 
-	if (packing->offset > 0)
-		return liblzma_code(lzma, packing, LZMA_OK);
-	lzma->lzma_lzma_preset(&options, packing->level);
-	options.dict_size = MIN(options.dict_size, MAX(packing->size, LZMA_DICT_SIZE_MIN));
-	mode.block_size =
-		MIN(packing->size,
-		    MAX(XZ_DICTIONARIES_IN_A_BLOCK * (uint64_t)options.dict_size, PACK_STEP));
-	/* liblzma 5.4 would keep the buffers of the last stream, although its blocks were smaller.
-	 */
-	lzma->lzma_end(&lzma->stream);
-	return liblzma_code(lzma, packing, lzma->lzma_stream_encoder_mt(&lzma->stream, &mode));
+	if (packing->offset == 0) {
+		lzma->lzma_lzma_preset(&options, packing->level);
+		options.dict_size = MIN(options.dict_size, MAX(packing->size, LZMA_DICT_SIZE_MIN));
+		lzma->block = (lzma_block){ .check = LZMA_CHECK_CRC32,
+					    .compressed_size = LZMA_VLI_UNKNOWN,
+					    .uncompressed_size = LZMA_VLI_UNKNOWN,
+					    .filters = filters };
+		status = lzma->lzma_block_header_size(&lzma->block)
+				 ?: lzma->lzma_block_header_encode(&lzma->block, (uint8_t *)packing->room)
+				 ?: lzma->lzma_block_encoder(&lzma->stream, &lzma->block);
+		lzma->block.filters = NULL;
+		r = packing->emit(packing, packing->room, lzma->block.header_size);
+	}
+	r = r ?: liblzma_code(lzma, packing, status);
+	packing->unpadded_size = lzma->lzma_block_unpadded_size(&lzma->block);
+	return r;
+}
+
+int xz_put_header(byte_array *bytes, struct error *err)
+{
+	/* The magic, the flags for CRC32, and their own. */
+	static const char header[LZMA_STREAM_HEADER_SIZE] = "\xfd"
+							    "7zXZ\0\0\x01\x69\x22\xde\x36";
+
+	return bytes_append(bytes, header, sizeof(header)) < 0 ? error_memory(err) : 0;
+}
+
+int xz_put_index(const struct xz_block *blocks, size_t count, byte_array *bytes, struct error *err)
+{
+	struct {
+		FUNCTION(lzma_index_init);
+		FUNCTION(lzma_index_append);
+		FUNCTION(lzma_index_size);
+		FUNCTION(lzma_index_buffer_encode);
+		FUNCTION(lzma_index_end);
+		FUNCTION(lzma_stream_footer_encode);
+	} lzma;
+	int r = LIBRARY_LOAD("liblzma.so.5", err, SYMBOL(&lzma, lzma_index_init),
+			     SYMBOL(&lzma, lzma_index_append), SYMBOL(&lzma, lzma_index_size),
+			     SYMBOL(&lzma, lzma_index_buffer_encode), SYMBOL(&lzma, lzma_index_end),
+			     SYMBOL(&lzma, lzma_stream_footer_encode));
+	lzma_index *index = r < 0 ? NULL : lzma.lzma_index_init(NULL);
+	lzma_stream_flags flags = { .check = LZMA_CHECK_CRC32 };
+	bool is_sound = index != NULL;
+
+	if (!index)
+		return r ?: error_memory(err);
+	for (size_t i = 0; is_sound && i < count; i++)
+		is_sound = lzma.lzma_index_append(index, NULL, blocks[i].unpadded_size,
+						  blocks[i].size) == LZMA_OK;
+	flags.backward_size = lzma.lzma_index_size(index);
+	is_sound = is_sound &&
+		   array_reserve(bytes, flags.backward_size + LZMA_STREAM_HEADER_SIZE) == 0 &&
+		   lzma.lzma_index_buffer_encode(index, (uint8_t *)bytes->items, &bytes->count,
+						 bytes->capacity) == LZMA_OK &&
+		   lzma.lzma_stream_footer_encode(&flags, (uint8_t *)bytes->items + bytes->count) ==
+			   LZMA_OK;
+	bytes->count += is_sound ? LZMA_STREAM_HEADER_SIZE : 0;
+	lzma.lzma_index_end(index, NULL);
+	return is_sound ? 0 : error_memory(err);
 }
 
 static int lzma_step(void *state, struct packing *packing)

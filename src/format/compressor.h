@@ -1,6 +1,7 @@
 /* Making the streams that the kernel reads. The bytes never depend on the number of threads. */
 #pragma once
 
+#include "base/array.h"
 #include "format/codec/codec.h"
 
 /* A stream is given to its compressor in steps of this size, of which the last may be shorter. */
@@ -16,6 +17,7 @@ struct packing {
 	char *room; /* PACK_ROOM bytes, for the compressor's own use */
 	int (*emit)(struct packing *packing, const void *bytes, size_t size);
 	struct error *err;
+	uint64_t unpadded_size; /* of a block of xz, which its last step sets */
 };
 
 struct compressor {
@@ -37,6 +39,17 @@ struct compression {
 	const struct compressor *compressor; /* NULL for none */
 	unsigned level;
 };
+
+/*
+ * dracut's lsinitrd reads only one stream of xz. So that compressor makes blocks, which may end
+ * anywhere, and which these put a header before and an index behind.
+ */
+#define XZ_BLOCK_MAX (3 * PACK_STEP)
+struct xz_block {
+	uint64_t size, unpadded_size;
+};
+int xz_put_header(byte_array *bytes, struct error *err);
+int xz_put_index(const struct xz_block *blocks, size_t count, byte_array *bytes, struct error *err);
 
 /* NAME or NAME:LEVEL. */
 int compression_parse(const char *text, struct compression *compression, struct error *err);

@@ -134,6 +134,8 @@ static void open_generation(fuse_req_t req, fuse_ino_t id, struct fuse_file_info
 		reply_status(req, r == -ECHANGED ? r : code);
 		return;
 	}
+	if (kind_of(id) == KIND_COMMON_HALF)
+		live_stay_whole(host->live);
 	host_note_open(host);
 	file->keep_cache = true;
 	file->noflush = true;

@@ -156,12 +156,51 @@ static int remember(struct host *host, fuse_ino_t id, struct generation *generat
 	return 0;
 }
 
+enum dropping {
+	DROP_ALL,
+	DROP_RETIRED,
+	DROP_IN_A_REQUEST, /* the retired ones, but not their pages, since the kernel is waiting */
+};
+
+/*
+ * Lets go of the generations that no file has open, and of their cached pages. The caller holds the
+ * host's lock. No page is locked, so the kernel waits for no request; it could if it were told to
+ * forget the name instead, which takes the lock of the folder.
+ */
+static void drop_nodes(struct server *server, struct host *host, enum dropping which)
+{
+	table_each(slot, &host->archives) {
+		struct known_archive *known = slot->item;
+
+		if (!known->generation || known->opens > 0 ||
+		    (which != DROP_ALL && !known->generation->is_retired))
+			continue;
+		if (which != DROP_IN_A_REQUEST)
+			fuse_lowlevel_notify_inval_inode(server->session, slot->hash, 0, 0);
+		generation_release(TAKE(known->generation));
+	}
+}
+
+/* The disk may have room for the next compressed archive only once the last has gone. */
+static void make_room(struct server *server, struct host *host)
+{
+	if (host->live)
+		live_make_room(host->live);
+	LOCKED(&host->lock);
+	drop_nodes(server, host, DROP_IN_A_REQUEST);
+}
+
 int host_enter(struct server *server, fuse_ino_t *id)
 {
 	AUTO(generation) struct generation *generation = NULL;
 	struct host *host = host_of(server, *id), *common = host_of(server, FUSE_ROOT_ID);
 	int r = live_current(host->live, &generation);
 
+	if (r == -ENOSPC || r == -EDQUOT) {
+		make_room(server, host);
+		make_room(server, common);
+		r = live_current(host->live, &generation);
+	}
 	if (r == 0 && kind_of(*id) == KIND_COMMON_HALF && generation_shared_half(generation)) {
 		*id = host_node_id(common, KIND_ARCHIVE, generation->common);
 		r = remember(common, *id, generation->common);
@@ -257,29 +296,11 @@ static bool is_crowded(const struct idle *idle)
 	return atomic_load(&idle->weight) > CROWD;
 }
 
-/*
- * Lets go of the generations that no file has open, and of their cached pages. The caller holds the
- * host's lock. No page is locked, so the kernel waits for no request; it could if it were told to
- * forget the name instead, which takes the lock of the folder.
- */
-static void drop_nodes(struct server *server, struct host *host, bool only_retired)
-{
-	table_each(slot, &host->archives) {
-		struct known_archive *known = slot->item;
-
-		if (!known->generation || known->opens > 0 ||
-		    (only_retired && !known->generation->is_retired))
-			continue;
-		fuse_lowlevel_notify_inval_inode(server->session, slot->hash, 0, 0);
-		generation_release(TAKE(known->generation));
-	}
-}
-
 /* The caller holds the host's lock, and no file is open. What a request builds meanwhile is noted
  * later. */
 static void drop(struct server *server, struct host *host)
 {
-	drop_nodes(server, host, false);
+	drop_nodes(server, host, DROP_ALL);
 	host->awaited = host->checked = 0;
 	diagnostics_cleanup(&host->findings);
 	host->findings = (struct diagnostics){ 0 };
@@ -311,7 +332,7 @@ static bool tend(struct server *server, struct host *host, int64_t idle_time)
 	if (is_idle && host->number > 0)
 		drop(server, host);
 	else if (server->options->live.each)
-		drop_nodes(server, host, true);
+		drop_nodes(server, host, DROP_RETIRED);
 	host->is_in_use = (has_snapshot || !is_idle) && add_to_list(&server->idle, host);
 	weigh(&server->idle, host);
 	return is_idle && host->number > 0;

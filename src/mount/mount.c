@@ -16,6 +16,7 @@
 static int prepare_hosts(struct server *server, struct error *err)
 {
 	const struct mount_options *options = server->options;
+	struct chunk_store *store = options->live.generation.store;
 	AUTO(generation) struct generation *first = NULL;
 	char folder[PATH_MAX];
 	struct host *host;
@@ -39,6 +40,8 @@ static int prepare_hosts(struct server *server, struct error *err)
 	if (first && options->pins)
 		r = snapshot_place_for_pins(first->layout, &server->pin_rules, &server->pin_place,
 					    err);
+	else if (first && store && options->pin_folder)
+		r = snapshot_place_for_pins(first->layout, &store->rules, &server->pin_place, err);
 	else if (options->pin_folder)
 		r = snapshot_place_check_given(options->pin_folder, err);
 	if (r == 0 && host->snapshot)

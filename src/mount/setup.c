@@ -130,14 +130,10 @@ static int open_mtimes(struct mount_setup *setup, struct error *err)
 static void set_up_store(struct mount_setup *setup, const struct request *request)
 {
 	struct mount_options *mount = &setup->options;
-	const struct recipe *recipe = &setup->builder.recipe;
 
 	setup->store = (struct chunk_store){
 		.compression = request->save.compression,
-		.rule = { .folder = mount->pin_folder,
-			  .insists = mount->pin_folder,
-			  .goes_above_source = true },
-		.source = recipe->sources.count > 0 ? recipe->sources.items[0].path : NULL,
+		.rules = { .given = mount->pin_folder, .has_warned = true },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	mount->live.generation.store = &setup->store;

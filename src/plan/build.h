@@ -16,8 +16,8 @@ struct plan_options {
 
 /*
  * Takes the tree, which came from `recipe`. `common` is the plan of its common tree, or NULL. If
- * the tree lies over that one, the plan has only what is to be unpacked behind it, and fails with
- * -ENOTRECOVERABLE if nothing would do.
+ * the tree lies over that one, the plan has only what is to be unpacked behind it, and fails
+ * if nothing would do, although a whole plan might.
  */
 int plan_build(struct tree *tree, const struct recipe *recipe, struct plan *common,
 	       const struct plan_options *options, struct plan **result, struct error *err);

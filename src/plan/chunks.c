@@ -69,14 +69,20 @@ static int add_chunk(struct cutter *cutter, struct chunk chunk)
 	for (const struct record *record = cutter->record; record->offset < end; record++) {
 		uint64_t from = MAX(record->offset, chunk.offset);
 		uint64_t numbers[] = { record->kind, record->namesize,
-				       MIN(record[1].offset, end) - from, 0, 0 };
+				       MIN(record[1].offset, end) - from, 0,
+				       from - record->offset };
 
 		if (record->kind == RECORD_RANGE) {
 			const struct part *part = &cutter->layout->plan->parts.items[record->entry];
 
+			chunk.is_of_container = true;
 			numbers[3] = (uintptr_t)part->image;
-			numbers[4] = part->offset + from - record->offset;
+			numbers[4] += part->offset;
 		}
+		if (record->kind == RECORD_ENTRY)
+			chunk.is_of_container |=
+				cutter->layout->plan->entries.items[record->entry].node->flags &
+				NODE_IN_IMAGE;
 		chunk.digest = hash_bytes(numbers, sizeof(numbers), chunk.digest);
 		if (record->kind == RECORD_ENTRY || record->kind == RECORD_FILLERS ||
 		    record->kind == RECORD_OPEN_END)
@@ -167,10 +173,12 @@ static int cut_span(struct cutter *cutter, struct span span, const struct codec 
 		if (r < 0 ||
 		    (!is_end && (seam == cutter->seams.items || !is_cut(cutter, seam, span))))
 			continue;
-		chunk.size = seam->offset - chunk.offset;
-		chunk.end.is_uneven = chunk.size % NEWC_ALIGN != 0;
-		r = add_chunk(cutter, chunk);
-		chunk.offset = seam->offset;
+		for (; r == 0 && chunk.offset < seam->offset; chunk.offset += chunk.size) {
+			chunk.size = MIN(seam->offset - chunk.offset,
+					 codec == &codec_xz ? XZ_BLOCK_MAX : UINT64_MAX);
+			chunk.end.is_uneven = chunk.size % NEWC_ALIGN != 0;
+			r = add_chunk(cutter, chunk);
+		}
 	}
 	return r;
 }
@@ -218,15 +226,47 @@ int chunks_cut(const struct layout *layout, const struct compression *compressio
 	return r;
 }
 
-uint64_t chunks_gap(const struct layout *layout, const chunk_array *chunks, size_t index,
-		    uint64_t size)
+static bool is_xz_block(const chunk_array *chunks, size_t index)
+{
+	return index < chunks->count && chunks->items[index].is_to_pack &&
+	       chunks->items[index].end.codec == &codec_xz;
+}
+
+/* Of the blocks that end before chunk `end`. */
+static int put_xz_index(const chunk_array *chunks, size_t end, byte_array *bytes, struct error *err)
+{
+	AUTO(array) ARRAY(struct xz_block) blocks = { 0 };
+	size_t first = end;
+
+	while (first > 0 && is_xz_block(chunks, first - 1))
+		first--;
+	for (const struct chunk *chunk = &chunks->items[first]; first++ < end; chunk++)
+		if (array_push(&blocks, ((struct xz_block){ chunk->size, chunk->unpadded_size })) <
+		    0)
+			return error_memory(err);
+	return xz_put_index(blocks.items, blocks.count, bytes, err);
+}
+
+int chunks_put_between(const struct layout *layout, const chunk_array *chunks, size_t index,
+		       uint64_t size, byte_array *bytes, struct error *err)
 {
 	struct segment_end end =
 		index > 0 ? chunks->items[index - 1].end : (struct segment_end){ 0 };
+	bool is_in_stream = index > 0 && is_xz_block(chunks, index - 1);
+	size_t before = bytes->count;
+	uint64_t nuls;
+	int r;
 
-	end.offset = size;
+	if (is_in_stream && is_xz_block(chunks, index))
+		return 0;
+	r = is_in_stream ? put_xz_index(chunks, index, bytes, err) : 0;
+	end.offset = size + bytes->count - before;
 	if (index < chunks->count)
-		return framing_gap(&end, chunks->items[index].end.codec);
-	/* Of what may follow a common archive, only compressed data does so within the mount. */
-	return layout->plan->is_common && !end.codec ? framing_gap(&end, NULL) : framing_tail(&end);
+		nuls = framing_gap(&end, chunks->items[index].end.codec);
+	else /* Only compressed data follows a common half in a mount that compresses. */
+		nuls = layout->plan->is_common && !end.codec ? framing_gap(&end, NULL)
+							     : framing_tail(&end);
+	for (; r == 0 && nuls > 0; nuls--)
+		r = array_push(bytes, '\0') < 0 ? error_memory(err) : 0;
+	return r == 0 && is_xz_block(chunks, index) ? xz_put_header(bytes, err) : r;
 }

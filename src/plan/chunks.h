@@ -11,7 +11,9 @@ struct chunk {
 	 */
 	uint64_t digest;
 	bool is_to_pack;
+	bool is_of_container;   /* so its digest changes with any part of that file */
 	uint64_t source_offset; /* of one that is kept: where it is in the image that it is from */
+	uint64_t unpadded_size; /* for xz, once it is packed */
 	struct segment_end end; /* without the offset, which only packing tells */
 };
 
@@ -21,7 +23,9 @@ typedef ARRAY(struct chunk) chunk_array;
 int chunks_cut(const struct layout *layout, const struct compression *compression,
 	       chunk_array *chunks);
 
-/* The NULs that go before chunk `index`, or behind the last, when `size` bytes have been written.
+/*
+ * Appends what goes before chunk `index`, or behind the last, when `size` bytes have been written:
+ * the NULs that the kernel needs, and the ends of an xz stream.
  */
-uint64_t chunks_gap(const struct layout *layout, const chunk_array *chunks, size_t index,
-		    uint64_t size);
+int chunks_put_between(const struct layout *layout, const chunk_array *chunks, size_t index,
+		       uint64_t size, byte_array *bytes, struct error *err);

@@ -151,13 +151,12 @@ void plan_note_node(struct plan *plan, const struct node *node)
 static int number_by_name(struct plan *plan, struct entry *entry)
 {
 	bool is_compared = S_ISDIR(entry->node->mode) || entry->node->flags & NODE_LINKED;
-	const struct table *common = plan->is_host_half ? &plan->common->numbers : &plan->numbers;
+	uint64_t hash = hash_string(entry->node->name, hash_string(entry->parent, 0));
 
-	entry->ino = (uint32_t)hash_string(entry->node->name, hash_string(entry->parent, 0));
+	do
+		entry->ino = hash++ % HOST_INODES + (plan->is_host_half ? HOST_INODES : 0);
 	while (entry->ino == 0 || entry->ino == NEWC_IMPLIED_ROOT_INO ||
-	       (is_compared &&
-		(set_has(&plan->numbers, entry->ino) || set_has(common, entry->ino))))
-		entry->ino++;
+	       (is_compared && set_has(&plan->numbers, entry->ino)));
 	return is_compared ? set_add(&plan->numbers, entry->ino) : 0;
 }
 

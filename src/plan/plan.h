@@ -47,6 +47,9 @@ struct part {
 	bool is_root_stream; /* made by root_stream_part() */
 };
 
+/* A host's half is numbered from here, and so clashes with no generation of the common one. */
+#define HOST_INODES 0x80000000U
+
 struct plan {
 	atomic_uint references;
 	struct tree *tree;   /* has the sources that entries and parts point into, but no names */

@@ -251,7 +251,7 @@ int plan_segments(struct plan *plan, const struct tree *tree, const struct rules
 	plan->names_inodes = options->codec != NULL;
 	plan->is_common = options->is_common;
 	plan->is_host_half = tree->common != NULL;
-	plan->inodes = tree->common ? plan->common->inodes : 0;
+	plan->inodes = tree->common ? HOST_INODES : 0;
 	r = model_begin(&planner.kernel, tree) < 0 || slots_fill(&slots, tree) < 0
 		    ? error_memory(err)
 	    : tree->common ? check_common_folders(&planner)

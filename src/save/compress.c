@@ -18,7 +18,7 @@ struct waiting {
 struct crew {
 	const struct compression *compression;
 	const struct image *image;
-	const chunk_array *chunks;
+	chunk_array *chunks;
 	struct chunk_sink *sink;
 	unsigned cores;
 
@@ -123,7 +123,7 @@ static bool borrow_cores(struct crew *crew, const struct chunk *chunk)
 	return crew->has_lent_cores = true;
 }
 
-static int pack(struct worker *worker, const struct chunk *chunk)
+static int pack(struct worker *worker, struct chunk *chunk)
 {
 	struct packing *packing = &worker->packing;
 	struct crew *crew = worker->crew;
@@ -140,6 +140,7 @@ static int pack(struct worker *worker, const struct chunk *chunk)
 			       chunk->offset + packing->offset, packing->err)
 			    ?: crew->compression->compressor->step(worker->state, packing);
 	}
+	chunk->unpadded_size = packing->unpadded_size;
 	LOCKED(&crew->lock);
 	crew->has_lent_cores &= !has_cores;
 	return r;
@@ -202,7 +203,7 @@ static void *work(void *context)
 }
 
 int compress_chunks(const struct compression *compression, const struct image *image,
-		    const chunk_array *chunks, struct chunk_sink *sink, struct error *err)
+		    chunk_array *chunks, struct chunk_sink *sink, struct error *err)
 {
 	AUTO_FREE struct waiting *waiting = calloc(chunks->count + 1, sizeof(*waiting));
 	struct crew crew = { .compression = compression,
@@ -245,12 +246,13 @@ static int write_out(struct writer *writer, const char *bytes, size_t size, enum
 
 static int write_gap(struct writer *writer, size_t index, struct error *err)
 {
-	static const char nuls[2 * NEWC_ALIGN];
-	uint64_t count =
-		chunks_gap(writer->layout, &writer->chunks, index, writer->report->written);
+	AUTO(array) byte_array bytes = { 0 };
+	int r = chunks_put_between(writer->layout, &writer->chunks, index, writer->report->written,
+				   &bytes, err);
 
-	assert(count <= sizeof(nuls));
-	return write_out(writer, nuls, count, REASON_HEADERS, err);
+	return r < 0 || bytes.count == 0
+		       ? r
+		       : write_out(writer, bytes.items, bytes.count, REASON_HEADERS, err);
 }
 
 static int writer_begin(struct chunk_sink *sink, size_t index, struct error *err)

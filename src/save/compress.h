@@ -11,8 +11,9 @@ struct chunk_sink {
 	int (*put)(struct chunk_sink *sink, const char *bytes, size_t size, struct error *err);
 };
 
+/* Sets a chunk's `unpadded_size` before the next begins. */
 int compress_chunks(const struct compression *compression, const struct image *image,
-		    const chunk_array *chunks, struct chunk_sink *sink, struct error *err);
+		    chunk_array *chunks, struct chunk_sink *sink, struct error *err);
 
 /*
  * Writes into `fd`, in order. Early files, base images that are compressed already and a bootconfig

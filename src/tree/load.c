@@ -212,12 +212,14 @@ static int merge_over(struct tree *tree, const struct load_request *request, con
 		if (r < 0)
 			return r;
 		if (r > 0)
-			reason = "it has files in /" EARLY_FOLDER ", where the early ones are";
+			reason = "it has /" EARLY_FOLDER ", where early files lie";
 		else if (tree->replacements.count > 0)
 			reason = "it replaces a folder";
 		else if (has_any(struck, tree->stack->layers.count) ||
 			 (tree->fs.has_met_unlinked && request->recipe->rules->excludes.count > 0))
 			reason = "--exclude removes a name that it leads to through a symlink";
+		else if (request->stays_whole)
+			reason = "a client may be between its two files";
 		else
 			return 0;
 		start_over(tree, mark);

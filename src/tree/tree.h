@@ -135,6 +135,7 @@ struct load_request {
 	/* Optional: a tree of the recipe alone, whose layers the result borrows. */
 	const struct tree *common;
 	bool is_common;        /* others are going to be loaded over it, while it keeps its names */
+	bool stays_whole;      /* for a client that has the first of its two files */
 	const char *why_whole; /* if set, the result is not to lie over `common`, for this reason */
 };
 

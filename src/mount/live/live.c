@@ -43,6 +43,7 @@
 #define PATIENCE_STEP (100 * MILLISECOND)
 /* Too short for a reader of the whole tree to fill the queue of events. */
 #define TENDING_MILLISECONDS 10
+#define STAY_WHOLE_TIME (5 * SECOND)
 #define STUCK_TEXT "%s: has been loading for more than %d seconds"
 
 struct live {
@@ -51,7 +52,8 @@ struct live {
 	const struct source *last;
 	atomic_uint_fast64_t refreshes_begun;
 	atomic_uint_fast64_t distrusted;   /* the number of a generation, or 0 */
-	atomic_int_fast64_t loading_since; /* when the load of `last` began, or 0 */
+	atomic_int_fast64_t loading_since; /* when the reading of `last` began, or 0 */
+	atomic_int_fast64_t whole_until;
 	atomic_bool has_told_of_being_stuck;
 	struct {
 		pthread_t thread;
@@ -65,6 +67,7 @@ struct live {
 	struct generation *current; /* NULL, like `latest`, while it rests */
 	uint64_t number, entries, size, digest; /* of the last generation, kept while it rests */
 	time_t mtime;
+	bool was_whole; /* the last generation of this host shared no common half */
 	struct warnings warnings;
 	struct error error;
 	uint64_t scans;
@@ -179,15 +182,12 @@ static int load_once(struct live *live, const struct load_request *request, stru
 	struct tree *tree;
 	int r;
 
-	atomic_store(&live->loading_since, live->last ? clock_now(CLOCK_MONOTONIC) : 0);
 	r = tree_load(request, &tree, err);
-	atomic_store(&live->loading_since, 0);
-	atomic_store(&live->has_told_of_being_stuck, false);
 	if (r < 0)
 		return r;
 	is_half = tree->common != NULL;
 	r = plan_build(tree, request->recipe, common, &options, plan, err);
-	if (r == 0 || !is_half)
+	if (r == 0 || !is_half || r == -ENOMEM || r == -ECHANGED || r == -EIO)
 		return r;
 	/* No archive behind the common one leads to this tree, but one of its own may. */
 	error_keep_first(&reason, err);
@@ -211,7 +211,10 @@ static int load_plan(struct live *live, struct plan *common, struct error *err)
 						.is_common = live->options.each && !live->last };
 		AUTO(plan) struct plan *before = NULL;
 		struct plan *plan;
-		int r = load_once(live, &request, common, &plan, err);
+		int r;
+
+		request.stays_whole = clock_now(CLOCK_MONOTONIC) < atomic_load(&live->whole_until);
+		r = load_once(live, &request, common, &plan, err);
 
 		live->scans += !watcher || watcher->distrusts_all;
 		if (r < 0)
@@ -235,17 +238,48 @@ static uint64_t digest_of(const struct generation *generation)
 	       (generation->common ? generation->common->number : 0);
 }
 
-/* Sets *next to a new generation, if the sources ask for one, and even if that is unfinished. */
-static int prepare_next(struct live *live, struct generation **next, struct error *err)
+static void install(struct live *live, struct generation *next)
 {
-	AUTO(generation) struct generation *common = NULL;
-	AUTO(plan) struct plan *common_plan = NULL;
-	int r = live->common ? hold_latest(live->common, &common_plan, &common, err) : 0;
+	/* After a rest, the same plan gives the same generation again. */
+	if (live->current || live->number == 0 || digest_of(next) != live->digest) {
+		live->number++;
+		live->mtime = mtimes_next(live->options.mtimes, live->mtime);
+	}
+	next->number = live->number;
+	next->mtime = live->mtime;
+	live->entries = generation_image(next)->entries;
+	live->size = generation_image(next)->size;
+	live->was_whole = !generation_shared_half(next);
+	generation_retire(live->current);
+	generation_release(live->current);
+	live->current = next;
+}
 
-	if (r == 0)
-		r = check_apart(live->options.each, common_plan, err);
-	if (r == 0)
-		r = load_plan(live, common_plan, err);
+/* Begins a generation with the same bytes, and an mtime behind `mtime`. */
+static int renew(struct live *live, time_t mtime, struct error *err)
+{
+	AUTO(generation) struct generation *next = NULL;
+	LOCKED(&live->lock);
+	int r;
+
+	if (live->error.code != 0 || live->mtime > mtime)
+		return 0;
+	r = generation_new(live->latest, NULL, &live->options.generation, &next, err);
+	if (r == 0) {
+		live->mtime = mtime;
+		install(live, TAKE(next));
+	}
+	return r;
+}
+
+/* Sets *next to a new generation, if the sources ask for one, and even if that is unfinished. */
+static int load_next(struct live *live, struct plan *common_plan, struct generation *common,
+		     struct generation **next, struct error *err)
+{
+	AUTO(generation) struct generation *lead = NULL;
+	int r = check_apart(live->options.each, common_plan, err)
+			?: load_plan(live, common_plan, err);
+
 	if (r < 0)
 		return r;
 	/* A warning may be about what an override hides, and so come with no new generation. */
@@ -257,13 +291,39 @@ static int prepare_next(struct live *live, struct generation **next, struct erro
 	/* From here on, any change to a source shows in its stamp. */
 	live->settled += stamp_settle(live->latest->newest_ctime);
 	if (live->last && !live->latest->is_host_half) {
-		AUTO(plan) struct plan *lead = plan_new_lead(live->latest, codec_of(live));
+		AUTO(plan) struct plan *plan = plan_new_lead(live->latest, codec_of(live));
 
-		generation_release(TAKE(common));
-		r = lead ? generation_new(lead, NULL, &live->options.generation, &common, err)
+		r = plan ? generation_new(plan, NULL, &live->options.generation, &lead, err)
 			 : error_memory(err);
 	}
-	return r ?: generation_new(live->latest, common, &live->options.generation, next, err);
+	return r
+		       ?: generation_new(live->latest, lead ?: common, &live->options.generation,
+					 next, err);
+}
+
+/* A host's common.cpio has the mtime of whichever generation it is of, and that must never go back.
+ */
+static int prepare_next(struct live *live, struct generation **next, struct error *err)
+{
+	AUTO(generation) struct generation *common = NULL;
+	AUTO(plan) struct plan *common_plan = NULL;
+	int r = live->common ? hold_latest(live->common, &common_plan, &common, err) : 0;
+
+	if (r < 0)
+		return r;
+	atomic_store(&live->loading_since, live->last ? clock_now(CLOCK_MONOTONIC) : 0);
+	r = load_next(live, common_plan, common, next, err);
+	atomic_store(&live->loading_since, 0);
+	atomic_store(&live->has_told_of_being_stuck, false);
+	if (r < 0 || !*next || !common || live->number == 0 ||
+	    live->was_whole != live->latest->is_host_half)
+		return r;
+	if (!live->was_whole)
+		live->mtime = MAX(live->mtime, common->mtime);
+	if (!live->was_whole || common->mtime > live->mtime)
+		return 0;
+	generation_release(TAKE(*next));
+	return renew(live->common, live->mtime, err) ?: prepare_next(live, next, err);
 }
 
 static int reload(struct live *live, struct error *err)
@@ -283,21 +343,9 @@ static int reload(struct live *live, struct error *err)
 		}
 		r = prepare_next(live, &next, err);
 	}
-	if (r < 0 || !next)
-		return r;
-	/* After a rest, the same plan gives the same generation again. */
-	if (live->current || live->number == 0 || digest_of(next) != live->digest) {
-		live->number++;
-		live->mtime = mtimes_next(live->options.mtimes, live->mtime);
-	}
-	next->number = live->number;
-	next->mtime = live->mtime;
-	live->entries = generation_image(next)->entries;
-	live->size = generation_image(next)->size;
-	generation_retire(live->current);
-	generation_release(live->current);
-	live->current = TAKE(next);
-	return 0;
+	if (r == 0 && next)
+		install(live, TAKE(next));
+	return r;
 }
 
 int live_new(const struct live_options *options, struct live **result, struct error *err)
@@ -414,6 +462,22 @@ struct generation *live_latest(struct live *live)
 	LOCKED(&live->lock);
 
 	return generation_hold(live->current);
+}
+
+void live_stay_whole(struct live *live)
+{
+	atomic_store(&live->whole_until, clock_now(CLOCK_MONOTONIC) + STAY_WHOLE_TIME);
+}
+
+void live_make_room(struct live *live)
+{
+	LOCKED(&live->lock);
+
+	if (!live->current || (live->error.code != -ENOSPC && live->error.code != -EDQUOT))
+		return;
+	live->digest = digest_of(live->current);
+	generation_retire(live->current);
+	generation_release(TAKE(live->current));
 }
 
 void live_rest(struct live *live)

@@ -58,6 +58,13 @@ struct generation *live_latest(struct live *live);
  * nothing if a refresh is under way. Only for live_new_over().
  */
 void live_rest(struct live *live);
+/*
+ * Says that a client has been given an empty common half. The host stays whole for a while, since
+ * that client is about to ask for the other.
+ */
+void live_stay_whole(struct live *live);
+/* If the next generation has found no room, lets go of the last, which is out of date. */
+void live_make_room(struct live *live);
 /* Says that a source differs from what this generation recorded, so that all are scanned. */
 void live_distrust(struct live *live, const struct generation *generation);
 /* Refreshes first. `status` is to be cleaned up even after -ENOMEM. */

@@ -9,10 +9,12 @@
 /* A smaller chunk stays in memory. Most hosts of a fleet have only such, and so cost no I/O. */
 #define HELD_MAX (16 * KIB)
 
+/* A chunk, or an alias: that has no bytes, but the digest under which the chunk is kept. */
 struct stored {
-	uint64_t digest;
-	unsigned references;   /* under the store's lock */
-	uint64_t offset, size; /* in its image */
+	uint64_t digest, alias_of;
+	unsigned references;    /* under the store's lock */
+	uint64_t offset, size;  /* in its image */
+	uint64_t unpadded_size; /* as in struct chunk */
 	bool is_spooled;
 	union {
 		struct image image;
@@ -26,7 +28,7 @@ struct stored {
 struct packer {
 	struct chunk_sink sink; /* first, for its operations */
 	struct packed *packed;
-	const struct image *image;
+	const struct layout *layout;
 	chunk_array missing;
 	ARRAY(size_t) places; /* of those in the archive */
 
@@ -42,18 +44,18 @@ void chunk_store_cleanup(struct chunk_store *store)
 	table_cleanup(&store->chunks);
 }
 
-/* No two chunks lie in one block. If this fails, the room comes back when the mount ends. */
-static void punch(const struct chunk_store *store, uint64_t offset, uint64_t end)
+/* No two chunks lie in one block. */
+static int punch(const struct spool *spool, uint64_t offset, uint64_t end)
 {
 	offset = round_down(offset, BLOCK_MOST);
-	fallocate(store->spool->file.source.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-		  (off_t)offset, (off_t)(round_up(end, BLOCK_MOST) - offset));
+	return checked(fallocate(spool->file.source.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+				 (off_t)offset, (off_t)(round_up(end, BLOCK_MOST) - offset)));
 }
 
 static void stored_free(const struct chunk_store *store, struct stored *stored)
 {
 	if (stored->is_spooled)
-		punch(store, stored->offset, stored->offset + stored->size);
+		punch(store->spool, stored->offset, stored->offset + stored->size);
 	free(stored);
 }
 
@@ -72,6 +74,7 @@ void packed_cleanup(struct packed *packed)
 		if (*stored && let_go(packed->store, *stored))
 			stored_free(packed->store, *stored);
 	free(packed->chunks.items);
+	free(packed->bytes_between.items);
 	joined_image_cleanup(&packed->joined);
 }
 
@@ -89,12 +92,29 @@ static struct stored *find_or_add(struct chunk_store *store, uint64_t digest, st
 	return stored;
 }
 
+static int open_spool(struct chunk_store *store, const struct layout *layout, struct error *err)
+{
+	AUTO(spool) struct spool *spool = NULL;
+	struct snapshot_place place;
+	int r = snapshot_place_for_pins(layout, &store->rules, &place, err)
+			?: spool_new(&(struct spool_rule){ .folder = place.path, .insists = true },
+				     NULL, &spool, err);
+
+	if (r == 0 && punch(spool, 0, BLOCK_MOST) == -EOPNOTSUPP)
+		return error_set(err, -EOPNOTSUPP,
+				 "%s: cannot free a part of a file, so it would fill up; choose "
+				 "another --pin-dir",
+				 place.path);
+	store->spool = TAKE(spool);
+	return r;
+}
+
 /* Room costs nothing until it is written, so a chunk is given more than it could ever need. */
 static int take_room(struct packer *packer, struct error *err)
 {
 	struct chunk_store *store = packer->packed->store;
 	LOCKED(&store->lock);
-	int r = store->spool ? 0 : spool_new(&store->rule, store->source, &store->spool, err);
+	int r = store->spool ? 0 : open_spool(store, packer->layout, err);
 
 	if (r < 0)
 		return r;
@@ -130,6 +150,7 @@ static int describe(struct stored *stored, const struct packer *packer, struct e
 
 	*stored = (struct stored){ .digest = packer->chunk->digest,
 				   .size = packer->size,
+				   .unpadded_size = packer->chunk->unpadded_size,
 				   .is_spooled = spool };
 	if (!spool) {
 		stored->memory = memory_image_of(memcpy(stored->bytes, packer->held, packer->size),
@@ -176,7 +197,8 @@ static int copy_chunk(struct packer *packer, struct error *err)
 
 	packer->size = chunk->size;
 	if (chunk->size <= HELD_MAX)
-		return image_read(packer->image, packer->held, chunk->size, chunk->offset, err);
+		return image_read(&packer->layout->image, packer->held, chunk->size, chunk->offset,
+				  err);
 	r = take_room(packer, err);
 	if (r == 0) {
 		const struct spool *spool = packer->packed->store->spool;
@@ -184,7 +206,8 @@ static int copy_chunk(struct packer *packer, struct error *err)
 		r = file_sink_init(&sink, spool->label, spool->file.source.fd, packer->offset, err);
 	}
 	return r
-		       ?: copy_to_shared_file(packer->image, chunk->offset, chunk->size, &sink,
+		       ?: copy_to_shared_file(&packer->layout->image, chunk->offset, chunk->size,
+					      &sink,
 					      &(struct copy_options){ .reflink = REFLINK_AUTO },
 					      &(struct report){ 0 }, err);
 }
@@ -230,37 +253,77 @@ static int packer_put(struct chunk_sink *sink, const char *bytes, size_t size, s
 static void packer_cleanup(struct packer *packer)
 {
 	if (packer->end)
-		punch(packer->packed->store, packer->offset, packer->end);
+		punch(packer->packed->store->spool, packer->offset, packer->end);
 	free(packer->missing.items);
 	free(packer->places.items);
 }
 
-static int join(struct packed *packed, const struct layout *layout, const chunk_array *chunks)
+static int append(struct packed *packed, const struct image *image, uint64_t offset, uint64_t size,
+		  struct error *err)
 {
-	static const char nuls[2 * NEWC_ALIGN + 1];
-	static const struct memory_image tail = MEMORY_IMAGE_OF_LITERAL(nuls);
+	struct piece piece = {
+		.at = packed->joined.image.size, .image = image, .offset = offset, .size = size
+	};
+
+	return size > 0 && joined_image_add(&packed->joined, piece) < 0 ? error_memory(err) : 0;
+}
+
+static int join(struct packed *packed, const struct layout *layout, chunk_array *chunks,
+		struct error *err)
+{
 	struct image *image = &packed->joined.image;
-	uint64_t gap;
+	byte_array *between = &packed->bytes_between;
+	int r = 0;
 
-	for (size_t i = 0; i < chunks->count; i++) {
-		const struct stored *stored = packed->chunks.items[i];
-		struct piece piece = { .at = image->size +
-					     chunks_gap(layout, chunks, i, image->size),
-				       .image = &stored->image,
-				       .offset = stored->offset,
-				       .size = stored->size };
+	for (size_t i = 0; r == 0 && i <= chunks->count; i++) {
+		const struct stored *stored = i < chunks->count ? packed->chunks.items[i] : NULL;
+		size_t before = between->count;
 
-		if (joined_image_add(&packed->joined, piece) < 0)
-			return -ENOMEM;
+		r = chunks_put_between(layout, chunks, i, image->size, between, err)
+			    ?: append(packed, &packed->between.image, before,
+				      between->count - before, err);
+		if (r == 0 && stored) {
+			chunks->items[i].unpadded_size = stored->unpadded_size;
+			r = append(packed, &stored->image, stored->offset, stored->size, err);
+		}
 	}
-	gap = chunks_gap(layout, chunks, chunks->count, image->size);
-	if (gap > 0 && joined_image_add(&packed->joined, (struct piece){ .at = image->size,
-									 .image = &tail.image,
-									 .size = gap }) < 0)
-		return -ENOMEM;
+	packed->between = memory_image_of(between->items, between->count);
 	image->entries = layout->image.entries;
 	image->private_file = layout->image.private_file;
 	image->is_unaligned = true;
+	return r;
+}
+
+/*
+ * A tar or an image that is made anew mostly has the same bytes as before, so its chunks are kept
+ * by the digests of those. A host only follows the aliases that there are: the digest would not
+ * withstand one who wants to choose another's bytes.
+ */
+static int follow_alias(struct packed *packed, const struct layout *layout, struct chunk *chunk,
+			struct error *err)
+{
+	uint64_t key = ~chunk->digest;
+	struct stored *alias = find_or_add(packed->store, key, NULL);
+
+	if (!alias && !layout->plan->common) {
+		AUTO_FREE struct stored *made = calloc(1, sizeof(*made));
+		struct range bytes = { .image = &layout->image,
+				       .offset = chunk->offset,
+				       .size = chunk->size };
+		int r = made ? range_digest(bytes, &made->alias_of, err) : error_memory(err);
+
+		if (r < 0)
+			return r;
+		made->digest = key;
+		made->alias_of =
+			hash_bytes(&made->alias_of, sizeof(made->alias_of), chunk->is_to_pack);
+		alias = find_or_add(packed->store, key, made);
+		made = alias == made ? NULL : made;
+	}
+	if (alias) {
+		packed->chunks.items[packed->chunks.count++] = alias;
+		chunk->digest = alias->alias_of;
+	}
 	return 0;
 }
 
@@ -270,16 +333,22 @@ int packed_make(struct packed *packed, struct chunk_store *store, const struct l
 	AUTO(packer)
 	struct packer packer = { .sink = { .begin = packer_begin, .put = packer_put },
 				 .packed = packed,
-				 .image = &layout->image };
+				 .layout = layout };
 	AUTO(array) chunk_array chunks = { 0 };
 	int r;
 
 	packed->store = store;
 	if (chunks_cut(layout, &store->compression, &chunks) < 0 ||
-	    array_reserve(&packed->chunks, chunks.count) < 0)
+	    array_reserve(&packed->chunks, 2 * chunks.count) < 0)
 		return error_memory(err);
+	while (packed->chunks.count < chunks.count)
+		packed->chunks.items[packed->chunks.count++] = NULL;
 	array_each(chunk, &chunks) {
-		size_t place = packed->chunks.count++;
+		size_t place = chunk - chunks.items;
+
+		r = chunk->is_of_container ? follow_alias(packed, layout, chunk, err) : 0;
+		if (r < 0)
+			return r;
 
 		packed->chunks.items[place] = find_or_add(store, chunk->digest, NULL);
 		if (!packed->chunks.items[place] && (array_push(&packer.missing, *chunk) < 0 ||
@@ -290,5 +359,5 @@ int packed_make(struct packed *packed, struct chunk_store *store, const struct l
 			    err);
 	if (r == 0 && packer.chunk)
 		r = finish_chunk(&packer, err);
-	return r == 0 && join(packed, layout, &chunks) < 0 ? error_memory(err) : r;
+	return r ?: join(packed, layout, &chunks, err);
 }

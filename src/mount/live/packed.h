@@ -6,13 +6,13 @@
 
 #include <pthread.h>
 
+#include "mount/live/snapshot.h"
 #include "plan/chunks.h"
 
 /* Keeps each chunk once, for as long as any archive has it. Safe from any thread. */
 struct chunk_store {
 	struct compression compression;
-	struct spool_rule rule;
-	const char *source; /* near which the spool is to be, or NULL */
+	struct pin_rules rules; /* for where the spool is to be */
 
 	pthread_mutex_t lock; /* of the rest */
 	struct spool *spool;  /* NULL until a chunk needs it; it has holes where chunks were */
@@ -26,8 +26,10 @@ void chunk_store_cleanup(struct chunk_store *store);
 /* Starts zeroed, and must not be moved. */
 struct packed {
 	struct joined_image joined;
+	struct memory_image between; /* all that lies between the chunks */
+	byte_array bytes_between;
 	struct chunk_store *store;
-	ARRAY(struct stored *) chunks;
+	ARRAY(struct stored *) chunks; /* in their order, and then the aliases that led to them */
 };
 
 /*
