@@ -61,6 +61,7 @@ bytes_read() {
 	done
 }
 
+# bats test_tags=race
 @test "an edit, a new file and a removal each compress only a small part again" {
 	large_tree
 	mounted --compress zstd tree
@@ -158,6 +159,7 @@ bytes_read() {
 	is_current --compress zstd tree
 }
 
+# bats test_tags=race
 @test "a source that is rewritten while it is compressed gives a whole archive or an error" {
 	large_tree
 	mounted --compress zstd:1 tree

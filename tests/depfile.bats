@@ -99,11 +99,8 @@ follows_every_change() {
 
 @test "an edit after a file was read leaves the rule out of date" {
 	text_file tree/file old
-	mkdir bin
-	printf '#!/bin/sh\n%s "$@" && sleep 0.1 && touch tree\n' "$(command -v gzip)" >bin/gzip
-	chmod +x bin/gzip
-	printf 'initrd:\n\tvcpio write -q --compress gzip tree --depfile $@.d -o $@\n-include initrd.d\n' >Makefile
-	PATH=$PWD/bin:$PATH make -rs
+	printf 'initrd:\n\t$(FIRST) vcpio write -q tree --depfile $@.d -o $@\n-include initrd.d\n' >Makefile
+	MEANWHILE='sleep 0.1 && touch tree' make -rs FIRST="LD_PRELOAD=$SCRATCH/bin/meanwhile.so"
 	fails 1 "" make -rq
 	make -rs
 	make -rq

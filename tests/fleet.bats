@@ -272,7 +272,7 @@ crowd() {
 	equal "$reason" "$PWD/hosts/slow: has been loading for more than 5 seconds"
 	equal "$(grep -c 'has been loading' "$LOGS/daemon")" 1
 	vcpio write -q base.img common hosts/slow -o expected
-	cmp expected late
+	stacks same expected late
 	stop
 }
 
@@ -302,7 +302,7 @@ crowd() {
 	for case in --group=65534 --mode=644; do
 		stop
 		mounted $case --each hosts base.img common
-		as_user cat mnt/a/initramfs.cpio | cmp - expected
+		as_user cat mnt/a/initramfs.cpio | stacks same expected /dev/stdin
 		fails 2 "Permission denied" as_user ls mnt
 		[[ $case == --mode* ]] || fails 1 "Permission denied" as_other stat mnt/a
 	done

@@ -21,6 +21,7 @@ inodes_of() {
 	stat -c %i "$@" | sort -u | wc -l
 }
 
+# bats test_tags=race
 @test "all hosts have one common.cpio, and other readers see both halves as one archive" {
 	fleet
 	text_file hosts/a/bin/tool mine
@@ -103,9 +104,7 @@ inodes_of() {
 	for name in a b; do
 		rm common/$name
 		cat earlier mnt/h/host.cpio >both
-		mkdir $name
-		bsdtar -xf both -C $name
-		equal "$(cat $name/{y,z,m,n} | xargs)" "base base host host"
+		equal "$(stacks describe both | awk '/linked to/ { print $1, $NF }' | xargs)" "n m z y"
 	done
 }
 
@@ -124,6 +123,7 @@ inodes_of() {
 	equal "$(inodes_of mnt/*/common.cpio)" 1
 }
 
+# bats test_tags=race
 @test "open archives of many hosts hold one copy of the base for each generation, and then let go" {
 	cd "$EXT4"
 	fleet

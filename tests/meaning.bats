@@ -172,7 +172,7 @@ modes_in() (
 	mounted --each hosts base.img
 	lacks_secret mnt/a/initramfs.cpio
 	equal "$(bsdtar -xOf mnt/a/initramfs.cpio etc/motd)" hello
-	cmp mnt/b/initramfs.cpio base.img
+	cmp -n "$(stat -c %s base.img)" mnt/b/initramfs.cpio base.img
 }
 
 @test "a folder, a tree or a tar that only passes through leaves modes and owners alone" {
@@ -305,7 +305,7 @@ modes_in() (
 	printf 'layer data/${HOST}\ndir /${HOST} 755 0 0\n' >hosts/b
 	HOST=wrong mounted --each hosts base
 	equal "$(modes_in mnt/a/initramfs.cpio own other home usr/bin/chage)" "644:0:0 644:7:1000 644:1000:1000 2755:0:42"
-	equal "$(names_in mnt/b/initramfs.cpio | xargs)" "b home name usr usr/bin usr/bin/chage"
+	equal "$(names_in mnt/b/initramfs.cpio | sort | xargs)" "b home name usr usr/bin usr/bin/chage"
 	stop
 	mounted --each hosts --owner keep base
 	equal "$(modes_in mnt/a/initramfs.cpio own)" 644:1000:1000

@@ -30,6 +30,7 @@ if check.found()
   executable('deny', 'helpers/deny.c', dependencies: dependency('libseccomp'), override_options: plain)
   shared_module('stutter', 'helpers/stutter.c', name_prefix: '', override_options: plain)
   shared_module('quirks', 'helpers/quirks.c', name_prefix: '', override_options: plain)
+  shared_module('meanwhile', 'helpers/meanwhile.c', name_prefix: '', override_options: plain)
 endif
 
 if get_option('fuzz')

@@ -265,6 +265,7 @@ interrupted_on_tmpfs() {
 	make_pairs 1 2 3 4
 	busybox_tree tree
 	mv known [1-4] tree
+	cp "$SCRATCH/bin/meanwhile.so" tree
 	guest_script tree/init <<-'END'
 		export PATH=/opt:/bin
 		mount -t proc none /proc
@@ -282,8 +283,7 @@ interrupted_on_tmpfs() {
 		vcpio write -q /known/image1 -o plain && returned write
 		vcpio write -q /known/image2 -o plain && returned write
 		vcpio cp -q /known/image3 plain && returned cp
-		printf '#!/bin/sh\ncat\nsync\n' >/opt/gzip && chmod +x /opt/gzip
-		for n in 1 2; do vcpio write -q --compress gzip /known/image$n -o synced && returned "write, and a sync"; done
+		for n in 1 2; do MEANWHILE=sync LD_PRELOAD=/meanwhile.so vcpio write -q /known/image$n -o synced && returned "write, and a sync"; done
 		for n in 1 2 3; do stage $n --backup && returned stage; done
 		dd if=/dev/zero of=../filler bs=512 count=$(($(stat -f -c '%a' .) - 300)) conv=fsync 2>/dev/null
 		stage 4 && returned "stage with room for two"

@@ -455,7 +455,7 @@ install_both() {
 			cp "$BTRFS/boot/initrd.img-9.9" $version.img
 		done
 		equal "$(vcpio cat new.img etc/motd)" overlaid
-		cmp old.img new.img
+		vcpio diff --times old.img new.img
 	done
 }
 

@@ -6,7 +6,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../tools/lib/common.sh"
 
 install_programs() {
 	mkdir -p "$SCRATCH/bin" "$SCRATCH/real"
-	cp "$BUILD"/tests/{race,deny,stall,stutter.so,quirks.so} "$TOP"/tests/helpers/{blocks,calls,cuts,edits,flawed,images,kernels,slow-clients} "$SCRATCH/bin"
+	cp "$BUILD"/tests/{race,deny,stall,stutter.so,quirks.so,meanwhile.so} "$TOP"/tests/helpers/{blocks,calls,cuts,edits,flawed,images,kernels,slow-clients} "$SCRATCH/bin"
 	python3 -m zipapp "$TOP/tests/helpers/stacks" -p /usr/bin/python3 -o "$SCRATCH/bin/stacks"
 	cp "$(unpacked_program busybox-static busybox)" "$(unpacked_program nginx nginx)" "$SCRATCH/bin"
 	cp "$BUILD/src/vcpio" "$SCRATCH/real"

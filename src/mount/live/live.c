@@ -334,7 +334,7 @@ static int reload(struct live *live, struct error *err)
 	/* A source has changed while it was compressed. The chunks before it serve the next
 	 * attempt. */
 	for (int attempt = 1; r == -ECHANGED && next && attempt < ATTEMPTS_MAX; attempt++) {
-		AUTO(generation) struct generation *unfinished = TAKE(next);
+		struct generation *unfinished = TAKE(next);
 
 		error_cleanup(err);
 		if (live->watch) {
@@ -342,6 +342,7 @@ static int reload(struct live *live, struct error *err)
 			watch_collect(live->watch, live->latest->tree->stack);
 		}
 		r = prepare_next(live, &next, err);
+		generation_release(unfinished);
 	}
 	if (r == 0 && next)
 		install(live, TAKE(next));

@@ -116,7 +116,7 @@ static int take_room(struct packer *packer, struct error *err)
 	LOCKED(&store->lock);
 	int r = store->spool ? 0 : open_spool(store, packer->layout, err);
 
-	if (r < 0)
+	if (r != 0)
 		return r;
 	/* At its old place within a block, a base that is only copied can be cloned. */
 	packer->offset = store->end + packer->chunk->source_offset % BLOCK_MOST;
