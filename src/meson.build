@@ -53,6 +53,7 @@ core_sources = files(
   'deps/sysroot.c',
   'deps/system.c',
   'deps/systems.c',
+  'deps/versions.c',
   'format/codec/bzip2.c',
   'format/codec/codec.c',
   'format/codec/gzip.c',

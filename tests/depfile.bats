@@ -99,6 +99,7 @@ follows_every_change() {
 
 @test "an edit after a file was read leaves the rule out of date" {
 	text_file tree/file old
+	# shellcheck disable=SC2016 # that variable is make's
 	printf 'initrd:\n\t$(FIRST) vcpio write -q tree --depfile $@.d -o $@\n-include initrd.d\n' >Makefile
 	MEANWHILE='sleep 0.1 && touch tree' make -rs FIRST="LD_PRELOAD=$SCRATCH/bin/meanwhile.so"
 	fails 1 "" make -rq

@@ -34,6 +34,7 @@ inodes_of() {
 		bsdtar -xf mnt/a/initramfs.cpio -C unpacked
 		equal "$(cat unpacked/{etc/hostname,etc/motd,bin/tool} | xargs)" "a hello mine"
 		cmp common/bin/alias unpacked/bin/alias
+		equal "$(bsdtar -tvf mnt/a/host.cpio bin/tool | cut -c1 | xargs)" "s -" # 3cpio hangs at a FIFO
 		zstd -dcf mnt/a/initramfs.cpio | cpio -t --quiet | grep -x etc/hostname
 		[[ -z $compress ]] || lsinitramfs mnt/a/initramfs.cpio | grep -x etc/hostname
 		vcpio verify mnt/a/common.cpio common 2>/dev/null

@@ -318,7 +318,8 @@ static int follow_alias(struct packed *packed, const struct layout *layout, stru
 		made->alias_of =
 			hash_bytes(&made->alias_of, sizeof(made->alias_of), chunk->is_to_pack);
 		alias = find_or_add(packed->store, key, made);
-		made = alias == made ? NULL : made;
+		if (alias == made)
+			alias = TAKE(made);
 	}
 	if (alias) {
 		packed->chunks.items[packed->chunks.count++] = alias;
