@@ -55,17 +55,18 @@ The common sources are merged, compressed and pinned once, as _common.cpio_. Tha
 hosts, so the server caches it once, and _host.cpio_ has only the rest. iPXE, GRUB and pxelinux all
 take the two files in this order. A file that a host overrides is still in _common.cpio_.
 
-No later archive can remove a name, put something else in the place of a folder, or bring early files,
-which lie in _/kernel_.
-A host that does so has all of its archive in _host.cpio_, and a _common.cpio_ of its own with nothing
-in it. It then costs as much as a mount of its own, except that most of its compressed data is shared.
-Its _status.json_ gives the reason.
+No later archive can remove a name, put something else in the place of a folder, or bring early
+files, which lie in _/kernel_. A host that does so has all of its archive in _host.cpio_, and a
+_common.cpio_ of its own with nothing in it. It then costs as much as a mount of its own, except
+that most of its compressed data is shared. Its _status.json_ gives the reason.
 
 _common.cpio_ mostly has no trailer, so that other programs read the two files as one archive. vcpio
-also reads it alone. With lz4 it ends in the NULs that the kernel needs, at which those programs stop.
+also reads it alone. With lz4 it ends in the NULs that the kernel needs, at which those programs
+stop.
 
 Nothing ties two requests together, so an edit between them gives a client the earlier _common.cpio_
-with the later _host.cpio_. That is the earlier base with the host's files. _initramfs.cpio_ is always of one moment.
+with the later _host.cpio_. That is the earlier base with the host's files. _initramfs.cpio_ is
+always of one moment.
 
 ## Roles
 

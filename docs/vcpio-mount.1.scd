@@ -81,10 +81,11 @@ same
 $ fusermount3 -u mnt
 ```
 
-With *--compress* the archive has the bytes that *vcpio write --compress* gives. After an edit, only the
-few megabytes round it are compressed again, while the next open waits. The compressed data is kept in a
-file without a name, so it takes as much room as the archive and any earlier one that is open. An open file keeps its bytes without
-*--pin*. If that disk is full, opens fail until there is room. A copy shares no blocks.
+With *--compress* the archive has the bytes that *vcpio write --compress* gives. After an edit, only
+the few megabytes round it are compressed again, while the next open waits. The compressed data is
+kept in a file without a name, so it takes as much room as the archive and any earlier one that is
+open. An open file keeps its bytes without *--pin*. If that disk is full, opens fail until there is
+room. A copy shares no blocks.
 
 # OPTIONS
 

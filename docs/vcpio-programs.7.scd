@@ -40,8 +40,8 @@ indexes.
 
 A name without a slash is looked for in *$PATH*, and then in the usual _bin_ and _sbin_ folders. A
 path is taken as it is. A folder stands for all the programs below it, and a pattern for those that
-it matches. The program gets the same place in the archive as it has on the machine,
-even if that is not in the guest's *$PATH*. It brings:
+it matches. The program gets the same place in the archive as it has on the machine, even if that is
+not in the guest's *$PATH*. It brings:
 
 - its dynamic loader and its libraries, found as glibc's or musl's loader would find them;
 - the libraries that a _.note.dlopen_ section requires, and the installed ones that it recommends;
@@ -77,12 +77,13 @@ folders and *$PLATFORM*. It also ignores *$LD_LIBRARY_PATH*, which the guest wil
 vcpio write --with-needs tests/ -o initrd
 ```
 
-A program in a folder, a tar or an image is only a file to vcpio. With *--with-needs*, every program,
-script, library and module in the sources, outside _/usr/share/doc_, brings what the sources lack. A
-library of the sources is used before an installed one, in whichever folder it lies. For a program that was built
-for another architecture, add *--sysroot*. A program or a script whose needs are not installed either
-is an error, so leave out what you will not run with *--exclude*. *--guest* implies the option.
-*vcpio run* does too, but only warns of such a program unless it is the command.
+A program in a folder, a tar or an image is only a file to vcpio. With *--with-needs*, every
+program, script, library and module in the sources, outside _/usr/share/doc_, brings what the
+sources lack. A library of the sources is used before an installed one, in whichever folder it lies.
+For a program that was built for another architecture, add *--sysroot*. A program or a script whose
+needs are not installed either is an error, so leave out what you will not run with *--exclude*.
+*--guest* implies the option. *vcpio run* does too, but only warns of such a program unless it is
+the command.
 
 # PACKAGES
 
@@ -118,12 +119,13 @@ that they need in turn. A plug-in is also looked for in the search paths of the 
 vcpio write --kver 6.1.0-41-amd64 --program modprobe --module dm-crypt -o initrd
 ```
 
-A module is named as for *modprobe*(8), by its name or by an alias. A pattern such as _virtio\*_ brings
-every module whose name it matches. Modules for another architecture than the programs are refused. One that is built into the
-kernel needs no file, and is no error. A module brings its dependencies, its soft dependencies,
-including those in _modprobe.d_, and the firmware that it names. Soft dependencies and firmware that
-are not installed are skipped silently. Compressed files stay compressed. The machine's _modprobe.d_
-itself is not copied, so add it with a *tree* line if the guest needs its options or aliases.
+A module is named as for *modprobe*(8), by its name or by an alias. A pattern such as _virtio\*_
+brings every module whose name it matches. Modules for another architecture than the programs are
+refused. One that is built into the kernel needs no file, and is no error. A module brings its
+dependencies, its soft dependencies, including those in _modprobe.d_, and the firmware that it
+names. Soft dependencies and firmware that are not installed are skipped silently. Compressed files
+stay compressed. The machine's _modprobe.d_ itself is not copied, so add it with a *tree* line if
+the guest needs its options or aliases.
 
 Name the modules that the kernel asks for only at run time too, such as *nls_cp437* for vfat and the
 ciphers for dm-crypt.
@@ -148,9 +150,10 @@ vcpio mount --kmoddir linux --module xfs overlay mnt
 
 The modules are those of the running kernel unless you choose others. *--kver* _VERSION_ takes them
 from _/lib/modules/VERSION_. *--kmoddir* _DIR_ takes them from any folder, and that folder's name is
-then the default version, if it begins with a digit. _DIR_ may also be the build tree of a kernel, after
-*make* and without *make modules_install*; the version is then that of the tree. In the archive they are always in
-_/lib/modules/VERSION_, and vcpio warns if they were built for another version.
+then the default version, if it begins with a digit. _DIR_ may also be the build tree of a kernel,
+after *make* and without *make modules_install*; the version is then that of the tree. In the
+archive they are always in _/lib/modules/VERSION_, and vcpio warns if they were built for another
+version.
 
 # FIRMWARE
 

@@ -34,10 +34,9 @@ calls with *--program* or *--package*.
 
 The arguments arrive unchanged. Standard input, output and error are pipes that lead to those of
 *run*, and the kernel's messages are in none of them. Output and errors keep their order only if the
-command joins them itself. They go through serial ports, so move
-large files as sources or on a disk. *run* reads its input even if the command does not, so in a
-loop that reads lines, give it _</dev/null_. The guest ends when the command does, with any processes
-that are left.
+command joins them itself. They go through serial ports, so move large files as sources or on a
+disk. *run* reads its input even if the command does not, so in a loop that reads lines, give it
+_</dev/null_. The guest ends when the command does, with any processes that are left.
 
 Without a command you get a shell with job control, and with *bash* and *ls* if they can be found.
 Ctrl-C then goes to the guest, and Ctrl-] stops a guest that hangs. If standard input is not a
@@ -45,17 +44,16 @@ terminal, _/bin/sh_ reads its commands from there.
 
 ## The guest
 
-The guest has _/proc_, _/sys_, _/tmp_, _/run_, and _/dev_ with _pts_, _shm_ and _fd_. It has root and
-nobody in _/etc/passwd_, root in _/etc/group_, and a *PATH* of your own folders and then the standard ones.
-Every module that is named is loaded before the command starts, and the guest then has *modprobe*. Of
-the modules that an alias or a pattern stands for, at least one must load.
-The sources override any of these files, but their _/init_ is not run. Files of theirs in _/dev_, _/proc_ or
-_/sys_ would be hidden, and are an error.
+The guest has _/proc_, _/sys_, _/tmp_, _/run_, and _/dev_ with _pts_, _shm_ and _fd_. It has root
+and nobody in _/etc/passwd_, root in _/etc/group_, and a *PATH* of your own folders and then the
+standard ones. Every module that is named is loaded before the command starts, and the guest then
+has *modprobe*. Of the modules that an alias or a pattern stands for, at least one must load. The
+sources override any of these files, but their _/init_ is not run. Files of theirs in _/dev_,
+_/proc_ or _/sys_ would be hidden, and are an error.
 
 A shell script sets this up with *sh*, *cat*, *cp*, *head*, *mount*, *setsid*, *stty* and *sync*,
-and with *chrt* if there is one.
-They are found as the command is, and may be busybox's. For a guest of another architecture, give
-*--sysroot* a system that has them.
+and with *chrt* if there is one. They are found as the command is, and may be busybox's. For a guest
+of another architecture, give *--sysroot* a system that has them.
 
 ## The kernel
 
@@ -90,10 +88,10 @@ arguments for QEMU override these choices:
 
 *--guest* gives the same first layer to *mount*, *write*, *stage* and the commands that look into
 sources, and implies *--with-needs*. Its _/init_ sets the guest up, and runs a shell on the console,
-or the text of *VCPIO_RUN=*_COMMAND_ on the kernel's command line. It then prints
-"vcpio: exit status _N_" and powers off, or panics if the kernel lacks MAGIC_SYSRQ. A step of the
-set-up that fails ends in a panic too. QEMU's own
-status tells nothing of either, so use *run* where a script needs the result.
+or the text of *VCPIO_RUN=*_COMMAND_ on the kernel's command line. It then prints "vcpio: exit
+status _N_" and powers off, or panics if the kernel lacks MAGIC_SYSRQ. A step of the set-up that
+fails ends in a panic too. QEMU's own status tells nothing of either, so use *run* where a script
+needs the result.
 
 A source's own _/init_ replaces that one, and can begin with *. /.vcpio/setup* to get the same guest.
 
@@ -129,8 +127,8 @@ come with a message:
 :  the command is not found
 
 An oops counts as a panic, and so does a warning with *--append panic_on_warn=1*. If the guest gives
-no status, *run* prints the end of its console; output that the kernel still held is lost with it. If nobody reads the output any more, the status is
-141. Whatever ends *run* ends QEMU too.
+no status, *run* prints the end of its console; output that the kernel still held is lost with it.
+If nobody reads the output any more, the status is 141. Whatever ends *run* ends QEMU too.
 
 # SEE ALSO
 

@@ -215,7 +215,6 @@ static int load_plan(struct live *live, struct plan *common, struct error *err)
 
 		request.stays_whole = clock_now(CLOCK_MONOTONIC) < atomic_load(&live->whole_until);
 		r = load_once(live, &request, common, &plan, err);
-
 		live->scans += !watcher || watcher->distrusts_all;
 		if (r < 0)
 			return r;
@@ -301,8 +300,6 @@ static int load_next(struct live *live, struct plan *common_plan, struct generat
 					 next, err);
 }
 
-/* A host's common.cpio has the mtime of whichever generation it is of, and that must never go back.
- */
 static int prepare_next(struct live *live, struct generation **next, struct error *err)
 {
 	AUTO(generation) struct generation *common = NULL;
@@ -315,12 +312,15 @@ static int prepare_next(struct live *live, struct generation **next, struct erro
 	r = load_next(live, common_plan, common, next, err);
 	atomic_store(&live->loading_since, 0);
 	atomic_store(&live->has_told_of_being_stuck, false);
-	if (r < 0 || !*next || !common || live->number == 0 ||
-	    live->was_whole != live->latest->is_host_half)
+	if (r < 0 || !*next || !common || live->number == 0)
 		return r;
-	if (!live->was_whole)
+	/*
+	 * When a host stops or starts sharing, its common.cpio changes between two generations'
+	 * mtimes, and must not go back.
+	 */
+	if (!live->was_whole && !live->latest->is_host_half)
 		live->mtime = MAX(live->mtime, common->mtime);
-	if (!live->was_whole || common->mtime > live->mtime)
+	if (!live->was_whole || !live->latest->is_host_half || common->mtime > live->mtime)
 		return 0;
 	generation_release(TAKE(*next));
 	return renew(live->common, live->mtime, err) ?: prepare_next(live, next, err);
@@ -331,8 +331,7 @@ static int reload(struct live *live, struct error *err)
 	AUTO(generation) struct generation *next = NULL;
 	int r = prepare_next(live, &next, err);
 
-	/* A source has changed while it was compressed. The chunks before it serve the next
-	 * attempt. */
+	/* If a source changes while it is compressed, the chunks before it serve the next try. */
 	for (int attempt = 1; r == -ECHANGED && next && attempt < ATTEMPTS_MAX; attempt++) {
 		struct generation *unfinished = TAKE(next);
 
@@ -412,7 +411,8 @@ static void refresh(struct live *live, uint64_t begun_before)
 	if (reload(live, &err) == 0 && is_distrusted && live->common && live->number == number) {
 		AUTO(generation) struct generation *common = live_latest(live->common);
 
-		live_distrust(live->common, common);
+		if (common)
+			live_distrust(live->common, common);
 		reload(live, &err);
 	}
 	/* Each cause of failure is told once, however many opens it fails. */
@@ -462,7 +462,7 @@ struct generation *live_latest(struct live *live)
 {
 	LOCKED(&live->lock);
 
-	return generation_hold(live->current);
+	return live->current ? generation_hold(live->current) : NULL;
 }
 
 void live_stay_whole(struct live *live)

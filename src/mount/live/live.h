@@ -51,7 +51,7 @@ DEFINE_AUTO(live, live_free)
  * instead of waiting for another caller who is stuck in the last source.
  */
 int live_current(struct live *live, struct generation **result);
-/* Holds the last good generation, without looking for changes. Not for live_new_over(). */
+/* Holds the last good generation, without looking for changes; NULL if that has been let go. */
 struct generation *live_latest(struct live *live);
 /*
  * Frees all but a digest, by which the next generation keeps its version if it is the same. Does
