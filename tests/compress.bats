@@ -29,7 +29,7 @@ bytes_read() {
 
 @test "each compression is made with no program, is the same on one core, and other readers read it" {
 	large_tree
-	need_3cpio
+	PATH=$PATH:$CACHE/3cpio/bin # tools/acceptance installs it, since that takes a recent Rust
 	names=$(find tree -mindepth 1 -printf '%P\n' | sort)
 	for compression in "${COMPRESSIONS[@]}"; do
 		env PATH="$(dirname "$(type -P vcpio)")" vcpio write -q --compress "$compression" tree -o image
@@ -44,7 +44,7 @@ bytes_read() {
 		fi
 		equal "$("${compression%:*}" -dc image | cpio -t --quiet | sort | sed 1d)" "$names"
 		equal "$(lsinitramfs image | sort | sed 1d)" "$names"
-		equal "$(3cpio --list image | sort | sed 1d)" "$names"
+		! command -v 3cpio || equal "$(3cpio --list image | sort | sed 1d)" "$names"
 	done
 }
 
