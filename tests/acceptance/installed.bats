@@ -19,7 +19,11 @@ brought() {
 		loader=$(readelf -lW "$path" | sed -n 's/.*program interpreter: \(.*\)]/\1/p')
 		listed=
 		[[ -z $loader ]] || listed=$(GLIBC_TUNABLES=glibc.cpu.hwcaps=-SSE4_2 "$loader" --list "$path")
-		expected=$({ echo "$path" && grep -oP '\s\K/\S+(?= \(0x)' <<<"$listed" || true; } | xargs -d '\n' stat -Lc %i | sort -u)
+		mapfile -t files < <(echo "$path" && grep -oP '\s\K/\S+(?= \(0x)' <<<"$listed")
+		# glibc loads this one only when a thread ends early.
+		[[ -z $loader || ! $(nm -Du "${files[@]}" 2>/dev/null) =~ \ (pthread_exit|pthread_cancel|thrd_exit)@ ]] ||
+			files+=("$LIBS/libgcc_s.so.1")
+		expected=$(stat -Lc %i "${files[@]}" | sort -u)
 		equal "$path $(brought --program "$path")" "$path $expected"
 		((++count))
 	done < <(find /usr/bin /usr/sbin -maxdepth 1 -xtype f -perm /111 -print0 | xargs -0 realpath | sort -u)
