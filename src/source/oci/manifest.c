@@ -16,7 +16,7 @@
 #define DESCRIPTORS_MAX 100000
 #define NESTING_MAX 8
 
-struct package_dbue {
+struct catalogue {
 	const struct oci_files *files;
 	struct arena *arena;
 	bool is_docker;
@@ -25,9 +25,9 @@ struct package_dbue {
 	struct error *err;
 };
 
-static void package_dbue_cleanup(struct package_dbue *package_dbue)
+static void catalogue_cleanup(struct catalogue *catalogue)
 {
-	free(package_dbue->images.items);
+	free(catalogue->images.items);
 }
 
 void oci_layers_cleanup(struct oci_layers *layers)
@@ -36,80 +36,79 @@ void oci_layers_cleanup(struct oci_layers *layers)
 	arena_cleanup(&layers->arena);
 }
 
-static int damaged(const struct package_dbue *package_dbue, const char *name, const char *problem)
+static int damaged(const struct catalogue *catalogue, const char *name, const char *problem)
 {
-	return error_set(package_dbue->err, -EBADMSG, "%s: %s; save or copy the image again", name,
+	return error_set(catalogue->err, -EBADMSG, "%s: %s; save or copy the image again", name,
 			 problem);
 }
 
-static int find_file(const struct package_dbue *package_dbue, const char *name, struct range *range)
+static int find_file(const struct catalogue *catalogue, const char *name, struct range *range)
 {
-	int r = package_dbue->files->find(package_dbue->files->context, name, range,
-					  package_dbue->err);
+	int r = catalogue->files->find(catalogue->files->context, name, range, catalogue->err);
 
-	return r == 0 ? damaged(package_dbue, name, "is missing, and vcpio fetches nothing")
+	return r == 0 ? damaged(catalogue, name, "is missing, and vcpio fetches nothing")
 		      : MIN(r, 0);
 }
 
 /* Checks it against `digest`, if that is given. */
-static int read_document(struct package_dbue *package_dbue, const char *name, const char *digest,
+static int read_document(struct catalogue *catalogue, const char *name, const char *digest,
 			 const struct json **result)
 {
 	AUTO_FREE char *text = NULL;
 	struct range range;
 	size_t start;
-	int r = find_file(package_dbue, name, &range);
+	int r = find_file(catalogue, name, &range);
 
 	if (r != 0)
 		return r;
-	if (range.size > DOCUMENT_MAX || package_dbue->arena->size > DOCUMENTS_MAX)
+	if (range.size > DOCUMENT_MAX || catalogue->arena->size > DOCUMENTS_MAX)
 		return error_set(
-			package_dbue->err, -E2BIG,
+			catalogue->err, -E2BIG,
 			"%s: is past the limit of 16 MiB for a document, or 512 MiB for all", name);
 	text = calloc(1, range.size + 1);
 	if (!text)
-		return error_memory(package_dbue->err);
-	r = image_read(range.image, text, range.size, range.offset, package_dbue->err);
+		return error_memory(catalogue->err);
+	r = image_read(range.image, text, range.size, range.offset, catalogue->err);
 	if (r == 0 && digest)
-		r = digest_check(range, digest, package_dbue->err);
+		r = digest_check(range, digest, catalogue->err);
 	if (r < 0)
-		return error_context(package_dbue->err, r, "%s", name);
+		return error_context(catalogue->err, r, "%s", name);
 	start = text_bom_size(text);
-	r = json_parse(text + start, range.size - start, package_dbue->arena, result);
+	r = json_parse(text + start, range.size - start, catalogue->arena, result);
 	if (r == -ENOMEM)
-		return error_memory(package_dbue->err);
-	return r < 0 ? damaged(package_dbue, name, "is no JSON in UTF-8, or is cut short") : 0;
+		return error_memory(catalogue->err);
+	return r < 0 ? damaged(catalogue, name, "is no JSON in UTF-8, or is cut short") : 0;
 }
 
 /* Finds the file name that a descriptor stands for. */
-static int blob_of(struct package_dbue *package_dbue, const struct json *descriptor,
+static int blob_of(struct catalogue *catalogue, const struct json *descriptor,
 		   struct oci_layer *blob)
 {
 	const char *digest = json_text(descriptor, "digest") ?: "";
 	AUTO_FREE char *name = path_join("blobs", digest);
 
 	if (!digest_is_valid(digest))
-		return error_set(package_dbue->err, -EBADMSG,
+		return error_set(catalogue->err, -EBADMSG,
 				 "names a blob by '%.80s', which is no sha256 or sha512 digest",
 				 digest);
 	if (name)
 		*strchr(name, ':') = '/';
-	*blob = (struct oci_layer){ .name = name ? arena_string(package_dbue->arena, name) : NULL,
+	*blob = (struct oci_layer){ .name = name ? arena_string(catalogue->arena, name) : NULL,
 				    .digest = digest };
-	return blob->name ? 0 : error_memory(package_dbue->err);
+	return blob->name ? 0 : error_memory(catalogue->err);
 }
 
-static int read_blob(struct package_dbue *package_dbue, const struct json *descriptor,
+static int read_blob(struct catalogue *catalogue, const struct json *descriptor,
 		     const struct json **result)
 {
 	struct oci_layer blob;
-	int r = blob_of(package_dbue, descriptor, &blob);
+	int r = blob_of(catalogue, descriptor, &blob);
 
-	return r != 0 ? r : read_document(package_dbue, blob.name, blob.digest, result);
+	return r != 0 ? r : read_document(catalogue, blob.name, blob.digest, result);
 }
 
 /* The digest that a file of docker save is named after, as in blobs/sha256/HEX or HEX.json. */
-static const char *digest_in_name(struct package_dbue *package_dbue, const char *name)
+static const char *digest_in_name(struct catalogue *catalogue, const char *name)
 {
 	const char *digits = path_name(name);
 	char digest[sizeof("sha256:") + 256 / 4];
@@ -117,27 +116,26 @@ static const char *digest_in_name(struct package_dbue *package_dbue, const char 
 	digits = strchr(digits, ':') ? strchr(digits, ':') + 1 : digits;
 	snprintf(digest, sizeof(digest), "sha256:%s", digits);
 	return digest_is_valid(digest) && strcspn(digits, ".") == 256 / 4
-		       ? arena_string(package_dbue->arena, digest)
+		       ? arena_string(catalogue->arena, digest)
 		       : NULL;
 }
 
 /* `manifest` is set only for the OCI form. */
-static int read_configuration(struct package_dbue *package_dbue, const struct oci_image *image,
+static int read_configuration(struct catalogue *catalogue, const struct oci_image *image,
 			      const struct json **manifest, const struct json **configuration)
 {
 	const char *name = json_text(image->entry, "Config");
 	int r;
 
-	if (package_dbue->is_docker)
-		return read_document(package_dbue, name, digest_in_name(package_dbue, name),
+	if (catalogue->is_docker)
+		return read_document(catalogue, name, digest_in_name(catalogue, name),
 				     configuration);
-	r = read_blob(package_dbue, image->entry, manifest);
-	return r < 0 ? r : read_blob(package_dbue, json_member(*manifest, "config"), configuration);
+	r = read_blob(catalogue, image->entry, manifest);
+	return r < 0 ? r : read_blob(catalogue, json_member(*manifest, "config"), configuration);
 }
 
 /* A configuration and a descriptor's "platform" have the same keys. NULL if they are missing. */
-static int platform_of(struct package_dbue *package_dbue, const struct json *object,
-		       const char **result)
+static int platform_of(struct catalogue *catalogue, const struct json *object, const char **result)
 {
 	const char *os = json_text(object, "os"), *machine = json_text(object, "architecture");
 	const char *variant = json_text(object, "variant") ?: "";
@@ -147,13 +145,13 @@ static int platform_of(struct package_dbue *package_dbue, const struct json *obj
 		return 0;
 	snprintf(platform, sizeof(platform), "%s/%s%s%s", os, machine, *variant ? "/" : "",
 		 variant);
-	*result = arena_string(package_dbue->arena, platform);
-	return *result ? 0 : error_memory(package_dbue->err);
+	*result = arena_string(catalogue->arena, platform);
+	return *result ? 0 : error_memory(catalogue->err);
 }
 
-static int add_image(struct package_dbue *package_dbue, struct oci_image image)
+static int add_image(struct catalogue *catalogue, struct oci_image image)
 {
-	return array_push(&package_dbue->images, image) < 0 ? error_memory(package_dbue->err) : 0;
+	return array_push(&catalogue->images, image) < 0 ? error_memory(catalogue->err) : 0;
 }
 
 /* Signatures, attestations and the like are listed beside the images that they are about. */
@@ -167,7 +165,7 @@ static bool is_artifact(const struct json *descriptor)
 }
 
 /* An image takes its names from the outermost index that gives any. */
-static int list_index(struct package_dbue *package_dbue, const struct json *index,
+static int list_index(struct catalogue *catalogue, const struct json *index,
 		      const struct oci_image *outer, unsigned depth)
 {
 	json_each(descriptor, json_member(index, "manifests")) {
@@ -176,8 +174,8 @@ static int list_index(struct package_dbue *package_dbue, const struct json *inde
 		struct oci_image image = *outer;
 		int r;
 
-		if (++package_dbue->descriptors > DESCRIPTORS_MAX || depth == NESTING_MAX)
-			return error_set(package_dbue->err, -E2BIG,
+		if (++catalogue->descriptors > DESCRIPTORS_MAX || depth == NESTING_MAX)
+			return error_set(catalogue->err, -E2BIG,
 					 "lists more than %d images, or indexes more than %d deep",
 					 DESCRIPTORS_MAX, NESTING_MAX);
 		if (is_artifact(descriptor))
@@ -187,12 +185,12 @@ static int list_index(struct package_dbue *package_dbue, const struct json *inde
 		image.digest = json_text(descriptor, "digest") ?: "";
 		image.index = image.index ?: image.digest;
 		image.entry = descriptor;
-		r = platform_of(package_dbue, json_member(descriptor, "platform"), &image.platform);
+		r = platform_of(catalogue, json_member(descriptor, "platform"), &image.platform);
 		if (r == 0 && (strstr(type, "image.index") || strstr(type, "manifest.list")))
-			r = read_blob(package_dbue, descriptor, &inner);
+			r = read_blob(catalogue, descriptor, &inner);
 		if (r == 0)
-			r = inner ? list_index(package_dbue, inner, &image, depth + 1)
-				  : add_image(package_dbue, image);
+			r = inner ? list_index(catalogue, inner, &image, depth + 1)
+				  : add_image(catalogue, image);
 		if (r < 0)
 			return r;
 	}
@@ -204,7 +202,7 @@ static bool is_docker_entry(const struct json *entry)
 	return json_text(entry, "Config") && json_member(entry, "Layers");
 }
 
-static int list_docker(struct package_dbue *package_dbue, const struct json *manifest)
+static int list_docker(struct catalogue *catalogue, const struct json *manifest)
 {
 	json_each(entry, manifest) {
 		const char *configuration = json_text(entry, "Config");
@@ -212,14 +210,14 @@ static int list_docker(struct package_dbue *package_dbue, const struct json *man
 		struct oci_image image = { .entry = entry };
 
 		if (!configuration || !is_docker_entry(entry))
-			return damaged(package_dbue, DOCKER_MANIFEST, "lacks Config or Layers");
-		image.digest = digest_in_name(package_dbue, configuration) ?: configuration;
+			return damaged(catalogue, DOCKER_MANIFEST, "lacks Config or Layers");
+		image.digest = digest_in_name(catalogue, configuration) ?: configuration;
 		image.index = image.digest;
 		do {
 			image.name = json_string(tag);
 			image.tag = image.name ? strrchr(image.name, ':') : NULL;
 			image.tag = image.tag ? image.tag + 1 : NULL;
-			if (add_image(package_dbue, image) < 0)
+			if (add_image(catalogue, image) < 0)
 				return -ENOMEM;
 		} while (tag && (tag = tag->next));
 	}
@@ -227,67 +225,66 @@ static int list_docker(struct package_dbue *package_dbue, const struct json *man
 }
 
 /* An image that cannot be read has no platform here, and fails only if it is the one chosen. */
-static int look_up_platforms(struct package_dbue *package_dbue)
+static int look_up_platforms(struct catalogue *catalogue)
 {
-	array_each(image, &package_dbue->images) {
+	array_each(image, &catalogue->images) {
 		const struct json *manifest = NULL, *configuration = NULL;
-		int r = image->platform ? 0
-					: read_configuration(package_dbue, image, &manifest,
-							     &configuration);
+		int r = image->platform
+				? 0
+				: read_configuration(catalogue, image, &manifest, &configuration);
 
 		if (r == 0)
-			r = platform_of(package_dbue, configuration, &image->platform);
+			r = platform_of(catalogue, configuration, &image->platform);
 		if (r < 0 && r != -EBADMSG)
 			return r;
-		error_cleanup(package_dbue->err);
+		error_cleanup(catalogue->err);
 	}
 	return 0;
 }
 
-static int list_images(struct package_dbue *package_dbue, bool is_docker)
+static int list_images(struct catalogue *catalogue, bool is_docker)
 {
 	const struct json *document = NULL;
-	int r = read_document(package_dbue, is_docker ? DOCKER_MANIFEST : OCI_INDEX, NULL,
-			      &document);
+	int r = read_document(catalogue, is_docker ? DOCKER_MANIFEST : OCI_INDEX, NULL, &document);
 
-	package_dbue->is_docker = is_docker;
-	package_dbue->images.count = 0;
+	catalogue->is_docker = is_docker;
+	catalogue->images.count = 0;
 	if (r == 0)
-		r = is_docker ? list_docker(package_dbue, document)
-			      : list_index(package_dbue, document, &(struct oci_image){ 0 }, 0);
-	return r < 0 ? r : look_up_platforms(package_dbue);
+		r = is_docker ? list_docker(catalogue, document)
+			      : list_index(catalogue, document, &(struct oci_image){ 0 }, 0);
+	return r < 0 ? r : look_up_platforms(catalogue);
 }
 
 /* A layer of docker's old form is named after no digest of its bytes, but has `diff_id`. */
-static int describe_layer(struct package_dbue *package_dbue, const struct json *entry,
+static int describe_layer(struct catalogue *catalogue, const struct json *entry,
 			  const char *diff_id, struct oci_layer *layer)
 {
 	const char *type = json_text(entry, "mediaType") ?: "tar";
-	int r = package_dbue->is_docker ? 0 : blob_of(package_dbue, entry, layer);
+	int r = catalogue->is_docker ? 0 : blob_of(catalogue, entry, layer);
 
 	if (r != 0)
 		return r;
 	if (!strstr(type, "tar") || strstr(type, "encrypted"))
-		return error_set(package_dbue->err, -EMEDIUMTYPE,
+		return error_set(catalogue->err, -EMEDIUMTYPE,
 				 "%s: is of the type %.100s, and no layer that vcpio can unpack",
 				 layer->name, type);
-	if (!package_dbue->is_docker)
+	if (!catalogue->is_docker)
 		return 0;
 	layer->name = json_string(entry) ?: "";
 	if (text_starts_with(layer->name, OCI_BLOBS))
-		layer->digest = digest_in_name(package_dbue, layer->name);
+		layer->digest = digest_in_name(catalogue, layer->name);
 	layer->is_of_unpacked = !layer->digest;
 	layer->digest = layer->digest ?: diff_id;
 	return layer->digest && digest_is_valid(layer->digest)
 		       ? 0
-		       : damaged(package_dbue, layer->name, "has no digest in the configuration");
+		       : damaged(catalogue, layer->name, "has no digest in the configuration");
 }
 
-static int list_layers(struct package_dbue *package_dbue, const struct oci_image *image,
+static int list_layers(struct catalogue *catalogue, const struct oci_image *image,
 		       struct oci_layers *layers)
 {
 	const struct json *manifest = NULL, *configuration = NULL, *diff_id;
-	int r = read_configuration(package_dbue, image, &manifest, &configuration);
+	int r = read_configuration(catalogue, image, &manifest, &configuration);
 
 	if (r < 0)
 		return r;
@@ -295,16 +292,16 @@ static int list_layers(struct package_dbue *package_dbue, const struct oci_image
 	json_each(entry, json_member(manifest ?: image->entry, manifest ? "layers" : "Layers")) {
 		struct oci_layer layer = { 0 };
 
-		r = describe_layer(package_dbue, entry, json_string(diff_id), &layer);
+		r = describe_layer(catalogue, entry, json_string(diff_id), &layer);
 		if (r == 0)
-			r = find_file(package_dbue, layer.name, &layer.range);
+			r = find_file(catalogue, layer.name, &layer.range);
 		if (r != 0)
 			return r;
 		if (array_push(&layers->list, layer) < 0)
-			return error_memory(package_dbue->err);
+			return error_memory(catalogue->err);
 		diff_id = diff_id ? diff_id->next : NULL;
 	}
-	return diff_id ? damaged(package_dbue, image->digest,
+	return diff_id ? damaged(catalogue, image->digest,
 				 "has fewer layers than its configuration")
 		       : 0;
 }
@@ -312,9 +309,9 @@ static int list_layers(struct package_dbue *package_dbue, const struct oci_image
 int oci_has_docker_manifest(const struct oci_files *files, struct error *err)
 {
 	AUTO(arena) struct arena arena = { 0 };
-	struct package_dbue package_dbue = { .files = files, .arena = &arena, .err = err };
+	struct catalogue catalogue = { .files = files, .arena = &arena, .err = err };
 	const struct json *manifest = NULL;
-	int r = read_document(&package_dbue, DOCKER_MANIFEST, NULL, &manifest);
+	int r = read_document(&catalogue, DOCKER_MANIFEST, NULL, &manifest);
 
 	if (r < 0 && r != -EBADMSG && r != -E2BIG)
 		return r;
@@ -333,18 +330,18 @@ static bool any_fits(const oci_image_array *images, const char *choice)
 int oci_find_layers(const struct oci_files *files, const char *choice,
 		    struct diagnostics *diagnostics, struct oci_layers *layers, struct error *err)
 {
-	AUTO(package_dbue)
-	struct package_dbue package_dbue = { .files = files, .arena = &layers->arena, .err = err };
+	AUTO(catalogue)
+	struct catalogue catalogue = { .files = files, .arena = &layers->arena, .err = err };
 	const struct oci_image *image = NULL;
 	struct range unused;
 	int has_docker = files->find(files->context, DOCKER_MANIFEST, &unused, err);
 	int has_index =
 		has_docker < 0 ? has_docker : files->find(files->context, OCI_INDEX, &unused, err);
-	int r = has_index < 0 ? has_index : list_images(&package_dbue, has_docker);
+	int r = has_index < 0 ? has_index : list_images(&catalogue, has_docker);
 
-	if (r == 0 && has_docker && has_index && !any_fits(&package_dbue.images, choice))
-		r = list_images(&package_dbue, false);
+	if (r == 0 && has_docker && has_index && !any_fits(&catalogue.images, choice))
+		r = list_images(&catalogue, false);
 	if (r == 0)
-		r = oci_choose(&package_dbue.images, choice, diagnostics, &image, err);
-	return r != 0 ? r : list_layers(&package_dbue, image, layers);
+		r = oci_choose(&catalogue.images, choice, diagnostics, &image, err);
+	return r != 0 ? r : list_layers(&catalogue, image, layers);
 }
