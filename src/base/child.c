@@ -80,7 +80,7 @@ int child_wait(pid_t pid)
 	return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? W_EXITCODE(UINT8_MAX, 0) : status;
 }
 
-int child_check(const char *program, int status, const char *complaint, struct error *err)
+static int check_status(const char *program, int status, const char *complaint, struct error *err)
 {
 	if (WIFSIGNALED(status))
 		return error_set(err, -EIO, "%s was killed by signal %d", program,
@@ -133,5 +133,5 @@ int child_output(const char *const *arguments, byte_array *output, struct error 
 	if (r < 0)
 		return error_cause(err, r, "cannot read the output of %s", arguments[0]);
 	read_complaint(complaints, complaint);
-	return child_check(arguments[0], status, complaint, err);
+	return check_status(arguments[0], status, complaint, err);
 }

@@ -16,8 +16,6 @@ struct child {
 int child_start(const struct child *child, pid_t *pid);
 /* Returns a status as that of waitpid(), which is 0 for success. */
 int child_wait(pid_t pid);
-/* Fails with -EIO unless that status is 0. `complaint` is what the child has said, or "". */
-int child_check(const char *program, int status, const char *complaint, struct error *err);
 
 /*
  * Runs a program in "/" in the C locale and with no width to wrap its lines to. Appends its

@@ -23,6 +23,8 @@ struct size_text {
 /* Such as "512 B" or "1.5 MiB". */
 struct size_text text_of_size(uint64_t size);
 
+/* For qsort(), of pointers to strings. */
+int text_compare(const void *a, const void *b);
 bool text_starts_with(const char *text, const char *prefix);
 /* The size of the UTF-8 byte order mark that `text` begins with, or 0. */
 size_t text_bom_size(const char *text);

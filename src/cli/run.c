@@ -61,20 +61,6 @@ static void end_by_signal(int number)
 	raise(number);
 }
 
-static void prepare_signals(void)
-{
-	static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-	struct sigaction action = { .sa_handler = end_by_signal, .sa_flags = SA_RESETHAND }, before;
-
-	for (size_t i = 0; i < COUNT_OF(endings); i++)
-		if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-			sigaction(endings[i], &action, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGCHLD, SIG_DFL);
-	/* A key that is meant for the foreground must not stop a run in the background. */
-	signal(SIGTTIN, SIG_IGN);
-}
-
 /* The guest's bytes are escaped like any name, so that they cannot command the terminal. */
 static void show_console(char *console)
 {
@@ -111,7 +97,9 @@ int command_run(const struct line *line)
 	ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
 	terminal.rows = size.ws_row;
 	terminal.columns = size.ws_col;
-	prepare_signals();
+	terminal_catch_endings(end_by_signal);
+	/* A key that is meant for the foreground must not stop a run in the background. */
+	signal(SIGTTIN, SIG_IGN);
 	r = job_run(&line->request, &line->run, is_interactive ? &terminal : NULL, terminal_env(),
 		    &outcome, &err);
 	restore_terminal();

@@ -121,6 +121,18 @@ const struct env *terminal_env(void)
 	return &env;
 }
 
+void terminal_catch_endings(void (*handler)(int))
+{
+	static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
+	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESETHAND }, before;
+
+	for (size_t i = 0; i < COUNT_OF(endings); i++)
+		if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+			sigaction(endings[i], &action, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL); /* if it were ignored, no child's status could be had */
+}
+
 /* The handler is reset on entry, so the raised signal ends the process once this returns. */
 static void end_by_signal(int number)
 {
@@ -131,15 +143,8 @@ static void end_by_signal(int number)
 
 struct env terminal_env_for_saving(bool is_quiet)
 {
-	static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-	struct sigaction action = { .sa_handler = end_by_signal, .sa_flags = SA_RESETHAND }, before;
-
-	for (size_t i = 0; i < COUNT_OF(endings); i++)
-		if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-			sigaction(endings[i], &action, NULL);
-	signal(SIGPIPE, SIG_IGN);
+	terminal_catch_endings(end_by_signal);
 	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGCHLD, SIG_DFL); /* if it were ignored, no child's status could be had */
 	if (!is_quiet && isatty(STDERR_FILENO))
 		next_frame = clock_now(CLOCK_MONOTONIC) + SECOND;
 	return (struct env){ .diagnostics = &sink, .proceed = progress_show };

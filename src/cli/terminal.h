@@ -7,6 +7,12 @@
 
 /* Prints each diagnostic. The process has one such sink, as it has one stderr. */
 struct diagnostics *terminal_sink(void);
+/*
+ * `handler` is called once for a signal that ends a program, unless the signal is being ignored.
+ * A broken pipe becomes an error.
+ */
+void terminal_catch_endings(void (*handler)(int));
+
 /* For a job that shows no progress. */
 const struct env *terminal_env(void);
 /*

@@ -124,8 +124,8 @@ static int add_guard(struct planner *planner, struct dentry *existing, const str
 int planner_guard(struct planner *planner, struct dentry *existing)
 {
 	/* 3cpio opens what has the name of a file, and would wait at a FIFO for ever. */
-	mode_t usual = planner->plan->is_host_half ? S_IFSOCK : S_IFIFO,
-	       other = usual ^ S_IFSOCK ^ S_IFIFO;
+	bool is_host_half = planner->plan->is_host_half;
+	mode_t usual = is_host_half ? S_IFSOCK : S_IFIFO, other = is_host_half ? S_IFIFO : S_IFSOCK;
 	struct node guard = { .name = "", .mode = dentry_is(existing, usual) ? other : usual };
 
 	return add_guard(planner, existing, &guard);

@@ -1,5 +1,6 @@
 #include "tree/system.h"
 
+#include "base/text.h"
 #include "base/threads.h"
 #include "tree/read.h"
 
@@ -279,11 +280,6 @@ static int list_folder(struct lister *lister, char *end, struct dentry *dentry,
 	return r;
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static int list(struct sources *sources, const string_array **paths)
 {
 	struct tree_system *self = (struct tree_system *)sources;
@@ -296,7 +292,7 @@ static int list(struct sources *sources, const string_array **paths)
 	self->paths.count = 0;
 	if (list_folder(&lister, lister.path, &self->tree->fs.root, NULL) < 0)
 		return error_memory(sources->system.err);
-	array_sort(&self->paths, compare_paths);
+	array_sort(&self->paths, text_compare);
 	self->is_listed = true;
 	return 0;
 }

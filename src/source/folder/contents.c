@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/mounts.h"
+#include "base/text.h"
 #include "format/newc.h"
 #include "image/access.h"
 
@@ -278,11 +279,6 @@ static int add_node(struct reader *reader, const char *name)
 	return 0;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static int add_nodes(struct reader *reader, size_t count)
 {
 	struct contents *contents = reader->contents;
@@ -295,7 +291,7 @@ static int add_nodes(struct reader *reader, size_t count)
 		return error_memory(reader->err);
 	for (size_t i = 0; i < count; name += strlen(name) + 1)
 		sorted[i++] = name;
-	qsort(sorted, count, sizeof(*sorted), compare_names);
+	qsort(sorted, count, sizeof(*sorted), text_compare);
 	/* A name that is renamed over while the folder is being read can come twice. */
 	for (size_t i = 0; i < count && r == 0; i++)
 		if (i == 0 || strcmp(sorted[i - 1], sorted[i]) != 0)
