@@ -146,7 +146,7 @@ sys.stdout.buffer.write(table)' "$1" >"$1/kernel/firmware/acpi/ssdt.aml"
 	mkfs.vfat -C fat.img 65536
 	console=$(boot image -smp 2 -drive file=btrfs.img,format=raw,if=virtio -drive file=fat.img,format=raw,if=virtio)
 	echo "$console"
-	equal "$(grep '^passed' <<<"$console" | xargs)" "passed coarse passed races passed kexec passed yama passed fat passed fat_writer"
+	equal "$(grep '^passed' <<<"$console" | xargs)" "passed coarse passed races passed kexec passed yama passed fat passed fat_privacy passed fat_writer"
 	mcopy -i fat.img ::initrd staged
 	equal "$(zstd -dc staged | bsdtar -xOf - file)" second
 }

@@ -76,6 +76,32 @@ fat() {
 	test "$(cd /esp && echo .[a-z]* *)" = ".[a-z]* initrd initrd.old loader raw vmlinuz"
 }
 
+# refused MESSAGE ARGUMENT...
+refused() {
+	message=$1 status=0
+	shift
+	vcpio "$@" 2>/tmp/said || status=$?
+	test $status = 1
+	grep -q "$message" /tmp/said
+}
+
+fat_privacy() {
+	mkdir /tmp/keys
+	echo secret >/tmp/keys/key
+	refused 'cannot keep mode 0600; mount that with umask=0077' write --mode 600 /tmp/keys -o /esp/keys
+	vcpio write -q /tmp/keys -o /tmp/image
+	chmod 600 /tmp/keys/key /tmp/image
+	refused 'others could read it.*not everyone may read /tmp/keys/key' write /tmp/keys -o /esp/keys
+	refused 'others could read it' stage /tmp/keys -o /esp/keys
+	refused 'others could read it' cp /tmp/image /esp/keys
+	test "$(cd /esp && echo .[a-z]* k*)" = ".[a-z]* k*"
+	vcpio write -q --mode 644 /tmp/keys -o /esp/open
+	umount /esp
+	mount -t vfat -o umask=0077 /dev/vdb /esp
+	vcpio write -q /tmp/keys -o /esp/keys
+	test "$(stat -c %a /esp/keys)" = 700
+}
+
 fat_writer() {
 	mkdir /esp/tree
 	stall /esp/tree/file 4 vcpio write /esp/tree -o /tmp/waited
@@ -83,7 +109,7 @@ fat_writer() {
 	umount /esp
 }
 
-for check in coarse races kexec yama fat fat_writer; do
+for check in coarse races kexec yama fat fat_privacy fat_writer; do
 	(
 		set -e
 		$check

@@ -105,6 +105,7 @@ int output_open(struct output *output, const struct request *request, const char
 	output->save.copy.proceed = env->proceed;
 	output->save.copy.context = env->context;
 	output->save.diagnostics = env->diagnostics;
+	output->save.insists_on_mode = !request->save.mode.keeps_old;
 	output->save.is_backdated = request->depfile != NULL;
 	if (r == 0)
 		r = find_target(output, path, err);

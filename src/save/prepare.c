@@ -204,6 +204,25 @@ static int write_unless_same(const struct saver *saver)
 	return keep_if_same(saver, &written.image);
 }
 
+/* FAT has no modes, so its mount options decide who may read a file. */
+static int object_to_readers(const struct saver *saver, mode_t mode)
+{
+	const struct save_options *options = saver->options;
+	const char *label = saver->target->label, *private_file = saver->image->private_file;
+
+	if (options->insists_on_mode && (private_file || options->mode.is_given))
+		return error_coded(saver->err, -EPERM, "mode-not-kept",
+				   "%s: others could read it, since its filesystem cannot keep "
+				   "mode %04o%s%s; mount that with umask=0077, or give --mode=644",
+				   label, mode,
+				   options->mode.is_given ? "" : ", and not everyone may read ",
+				   options->mode.is_given ? "" : private_file);
+	diagnose_warning(options->diagnostics, "mode-not-kept", label,
+			 "%s: others can read it, since its filesystem cannot keep mode %04o",
+			 label, mode);
+	return 0;
+}
+
 /* On FAT even an empty file would be written, so a dry run asks the folder, which is like any. */
 static int create(struct saver *saver)
 {
@@ -227,15 +246,13 @@ static int create(struct saver *saver)
 	if (r < 0)
 		return error_cause(saver->err, r, "%s: cannot set its %s", target->label,
 				   permissions.group ? "group and mode" : "mode");
-	if (st.st_mode & ~permissions.mode & (S_IRGRP | S_IROTH))
-		diagnose_warning(
-			options->diagnostics, "mode-not-kept", target->label,
-			"%s: others can read it, since its filesystem cannot keep mode %04o",
-			target->label, permissions.mode);
+
 	saver->old_has_permissions =
 		target->exists &&
 		(!makes_file || permissions_are_met(&permissions, file->fd, target));
-	return 0;
+	return st.st_mode & ~permissions.mode & (S_IRGRP | S_IROTH)
+		       ? object_to_readers(saver, permissions.mode)
+		       : 0;
 }
 
 static int prepare(struct saver *saver)

@@ -17,9 +17,10 @@ struct save_options {
 	/* What a job adds, in its own copy. */
 	const struct target *model;  /* if set, its permissions are taken instead of `mode` */
 	const struct layout *layout; /* of the image; needed only to compress it */
-	const char *beside; /* what else needs room, for a message; NULL for the old file */
-	bool counts_space;  /* report the file's own bytes, even if no spool is cloned */
-	bool is_backdated;  /* the new file is older than any source, until it is dated */
+	const char *beside;   /* what else needs room, for a message; NULL for the old file */
+	bool counts_space;    /* report the file's own bytes, even if no spool is cloned */
+	bool insists_on_mode; /* fail where a private or given mode cannot be kept */
+	bool is_backdated;    /* the new file is older than any source, until it is dated */
 	struct diagnostics *diagnostics;
 };
 
