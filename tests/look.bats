@@ -103,14 +103,26 @@ load common
 	mknod tree/device c 1 3
 	ln tree/device tree/same
 	chmod 4755 tree/bin/tool
+	chgrp 5 tree/data/1
 	chmod 555 tree/etc
 	pack tree | gzip >image
 	mkdir -m 777 theirs
 	for _ in 1 2; do
 		equal "$(as_user vcpio extract image -C theirs/into 2>&1)" \
-			"vcpio: warning: for want of privilege, 2 devices were skipped, and 14 entries have lost the owner and any set-id bits"
+			"$(printf 'vcpio: warning: for want of privilege, %s\n' '2 devices were skipped' '3 entries have lost an owner or a set-id bit')"
 	done
 	equal "$(cd theirs/into && echo * && stat -c '%a %u' bin/tool etc | xargs)" $'bin data etc init\n755 65534 555 65534'
+}
+
+@test "a user who extracts root's files is not warned, since packing them gives the image back" {
+	needs_root
+	sample_tree
+	pack tree >image
+	mkdir -m 777 theirs
+	equal "$(as_user vcpio extract image -C theirs/into 2>&1)" ""
+	as_user vcpio write -q theirs/into -o theirs/again
+	equal "$(bsdtar --numeric-owner -tvf theirs/again | awk '{ print $3 ":" $4 }' | sort -u)" 0:0
+	holds theirs/again tree
 }
 
 @test "diff gives old and new values, and exits as diff(1) does" {

@@ -228,13 +228,14 @@ static int extract_tree(const struct tree *tree, const struct request *request,
 					 "%s" REOWNED_WARNING, tree->names.items[i]->path);
 	devices = extraction.destination.skipped_devices;
 	owners = extraction.destination.skipped_owners;
-	if (r == 0 && devices + owners > 0)
-		diagnose_warning(
-			sink, "not-privileged", "",
-			"for want of privilege, %zu device%s skipped, and %zu entr%s the owner "
-			"and any set-id bits",
-			devices, devices == 1 ? " was" : "s were", owners,
-			owners == 1 ? "y has lost" : "ies have lost");
+	if (r == 0 && devices > 0)
+		diagnose_warning(sink, "not-privileged", "",
+				 "for want of privilege, %zu device%s skipped", devices,
+				 devices == 1 ? " was" : "s were");
+	if (r == 0 && owners > 0)
+		diagnose_warning(sink, "not-privileged", "",
+				 "for want of privilege, %zu entr%s lost an owner or a set-id bit",
+				 owners, owners == 1 ? "y has" : "ies have");
 	return r;
 }
 

@@ -87,15 +87,22 @@ static int enter_folder_of(struct maker *maker, const struct tree_name *name)
 	return MIN(maker->folder, 0);
 }
 
-/* Returns the mode to set. Set-id bits would now stand for another user than was meant. */
+/*
+ * Returns the mode to set. Set-id bits would now stand for another user than was meant. Root's
+ * files lose nothing by becoming the caller's, since those are root's again when the folder is
+ * packed.
+ */
 static int mode_after_chown(const struct maker *maker, const struct node *node, int chowned)
 {
+	mode_t mode = node->mode & ALLPERMS, set_id = S_ISDIR(node->mode) ? 0 : S_ISUID | S_ISGID;
+
 	if (chowned == 0)
-		return node->mode & ALLPERMS;
+		return (int)mode;
 	if (chowned != -EPERM && chowned != -EINVAL)
 		return chowned;
-	maker->destination->skipped_owners++;
-	return node->mode & ALLPERMS & ~(S_ISDIR(node->mode) ? 0 : S_ISUID | S_ISGID);
+	if (node->uid != 0 || node->gid != 0 || mode & set_id)
+		maker->destination->skipped_owners++;
+	return (int)(mode & ~set_id);
 }
 
 static int describe_open(const struct maker *maker, const struct node *node, int fd)
