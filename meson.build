@@ -1,7 +1,7 @@
 project(
   'vcpio',
   'c',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>=1.0',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
 )
@@ -38,7 +38,7 @@ foreach name : [
   'liblzma',
   'liblz4',
   'lzo2',
-    'libarchive',
+  'libarchive',
   'libcrypto',
   'libelf',
   'libkmod',

@@ -52,7 +52,7 @@ reading() {
 	program) READS=(--program "./$2") ROLE_TEXT="a file that a program or a module needs" ;;
 	twin)
 		cp "$3" other/
-		READS=(other --share-with "${2%/*}") ROLE_TEXT="a twin under --share-with"
+		READS=(other --share-with "${2%/*}") ROLE_TEXT="a file that --share-with has found"
 		;;
 	kernel) READS=(--kernel "$2" --entry boot/e) ROLE_TEXT="the file of --kernel" ;;
 	replaces) READS=(--replaces "$2") ROLE_TEXT="the file of --replaces" ;;
@@ -72,7 +72,7 @@ writing() {
 	stream) WRITES=(into_stream write tree -o -) KIND_TEXT="the output" ;;
 	depfile) WRITES=("${stage[@]}" -o out --depfile boot/victim) KIND_TEXT="the depfile" ;;
 	backup) WRITES=("${stage[@]}" -o boot/i --backup) KIND_TEXT="the backup" ;;
-	interim) WRITES=("${stage[@]}" "${entry[@]}") KIND_TEXT="the interim name of the image" ;;
+	interim) WRITES=("${stage[@]}" "${entry[@]}") KIND_TEXT="the image's temporary name" ;;
 	old-kernel) WRITES=("${stage[@]}" "${entry[@]}") KIND_TEXT="an old kernel that would be removed" ;;
 	entry) WRITES=("${stage[@]}" "${entry[@]}") KIND_TEXT="the loader entry" ;;
 	extracted) WRITES=(vcpio extract over -C boot) KIND_TEXT="a file that would be extracted" ;;

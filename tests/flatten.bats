@@ -101,7 +101,7 @@ spool_folder() {
 	equal "$(spool_folder vcpio write --flatten --reflink=always "$EXT4/base" -o "$BTRFS/out")" "$BTRFS"
 	equal "$(spool_folder vcpio write --flatten "$EXT4/base" -o "$EXT4/out")" "$TMPDIR"
 	equal "$(spool_folder vcpio write --flatten --compress gzip "$EXT4/base" -o out)" "$TMPDIR"
-	TMPDIR=missing fails 1 "missing: cannot hold a spool: No such file or directory; set TMPDIR" vcpio list --flatten "$EXT4/base"
+	TMPDIR=missing fails 1 "missing: cannot hold a temporary file: No such file or directory; set TMPDIR" vcpio list --flatten "$EXT4/base"
 	equal "$(ls -A "$TMPDIR")" ""
 	equal "$(vcpio write --json --flatten "$EXT4/base" -o "$BTRFS/out" | jq .unchanged)" true
 }
@@ -163,7 +163,7 @@ spool_folder() {
 	equal "$(ls -A dest)" ""
 	mount -t tmpfs -o size=1M none dest
 	pack tree | gzip >whole
-	fails 1 "the spool in $TMPDIR: cannot write: No space left" vcpio write --flatten whole -o "$EXT4/out"
+	fails 1 "the temporary file in $TMPDIR: cannot write: No space left" vcpio write --flatten whole -o "$EXT4/out"
 	equal "$(ls -A "$EXT4")" ""
 }
 

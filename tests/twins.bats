@@ -199,7 +199,7 @@ while True: mapped[0] ^= 1; time.sleep(0.0007)' 3>&- &
 	fails 1 "saves no space" vcpio stage --strict --share-with system "$EXT4/base" -o "$EXT4/base"
 	cmp base "$EXT4/base"
 	chmod 700 system
-	fails 1 "system: cannot look for twins there: Permission denied" as_user vcpio list --share-with system base
+	fails 1 "system: cannot look for files to share with there: Permission denied" as_user vcpio list --share-with system base
 	fails 2 "only one folder" vcpio list --share-with system --share-with tree base
 }
 

@@ -99,7 +99,7 @@ static void put_text(const struct breakdown *breakdown, const char *private_file
 	       text_of_size(breakdown->sharing.written).text);
 	report_put_reasons(stdout, &breakdown->sharing);
 	if (breakdown->sharing.spooled > 0)
-		printf("It shares %s only with the spool, which saves nothing.\n",
+		printf("It shares %s only with a temporary file, which saves nothing.\n",
 		       text_of_size(breakdown->sharing.spooled).text);
 	if (private_file)
 		privacy_put(stdout, private_file);

@@ -15,20 +15,21 @@
 
 static const struct command {
 	const char *name, *operands, *summary, *examples;
+	const char *page; /* of the manual, if the command has none of its own */
 	unsigned scope;
 	size_t least, most; /* operands */
 	int (*run)(const struct line *line);
 	int (*run_drop_in)(int argc, char **argv);
 } commands[] = {
 	{ COMMAND("mount", "SOURCE... MOUNTPOINT", FOR_MOUNT, 1, SIZE_MAX, command_mount),
-	  .summary = "present MOUNTPOINT/initramfs.cpio",
-	  .examples = "  vcpio mount tree mnt && qemu-system-x86_64 -kernel vmlinuz -initrd "
-		      "mnt/initramfs.cpio\n"
-		      "  vcpio mount tree mnt && cp --reflink=always mnt/reflink/initramfs.cpio "
-		      "/boot/initrd.new\n"
-		      "  vcpio mount --program bash --program modprobe --module xfs overlay mnt\n"
-		      "  vcpio mount --pin /boot/initrd.img overlay devices.list mnt\n"
-		      "  vcpio mount --pin --each /srv/hosts base.img common /srv/netboot\n" },
+	  .summary = "present MOUNTPOINT/initramfs.cpio, and reflink/ to copy it from",
+	  .examples =
+		  "  vcpio mount tree mnt && cp --reflink=auto mnt/reflink/initramfs.cpio initrd\n"
+		  "  vcpio mount --pin tree mnt && qemu-system-x86_64 -kernel vmlinuz -initrd "
+		  "mnt/initramfs.cpio\n"
+		  "  vcpio mount --program bash --program modprobe --module xfs overlay mnt\n"
+		  "  vcpio mount --pin /boot/initrd.img overlay devices.list mnt\n"
+		  "  vcpio mount --pin --each /srv/hosts base.img common /srv/netboot\n" },
 	{ COMMAND("write", "SOURCE... -o FILE", FOR_WRITE, 1, SIZE_MAX, command_save),
 	  .summary = "write the same bytes with no mount; -o - is stdout",
 	  .examples =
@@ -40,11 +41,11 @@ static const struct command {
 	  .examples = "  vcpio run -- uname -r\n"
 		      "  vcpio run --kernel bzImage --module xfs --program mkfs.xfs tests -- "
 		      "/run-tests.sh -v\n" },
-	{ COMMAND("cp", "ARCHIVE DEST", FOR_CP, 2, 2, command_save),
+	{ COMMAND("cp", "ARCHIVE DEST", FOR_CP, 2, 2, command_save), .page = "write",
 	  .summary = "copy a mounted archive anywhere, by reflink",
 	  .examples = "  vcpio cp mnt/initramfs.cpio /boot/initrd\n" },
 	{ COMMAND("exec", "[--] COMMAND [ARG...]", FOR_EXEC, 0, SIZE_MAX, command_exec),
-	  .summary = "run COMMAND so that cp --reflink works on mounted archives",
+	  .page = "write", .summary = "run COMMAND so that cp --reflink works on mounted archives",
 	  .examples = "  vcpio exec cp --reflink=always mnt/initramfs.cpio /boot/initrd.new\n"
 		      "  vcpio exec ./deploy.sh\n" },
 	{ COMMAND("stage", "SOURCE... -o FILE", FOR_STAGE, 1, SIZE_MAX, command_save),
@@ -54,26 +55,26 @@ static const struct command {
 		      "  vcpio stage tree -o /boot/initrd --kernel vmlinuz --entry "
 		      "/boot/loader/entries\n" },
 	{ COMMAND("restage", "IMAGE... -o FILE", FOR_RESTAGE, 1, SIZE_MAX, command_restage),
-	  .summary = "share a generator's image, or else pack it with overlays",
+	  .page = "stage", .summary = "share a generator's image, or else pack it with overlays",
 	  .examples = "  vcpio restage --share --overlay extra /boot/initrd.img -o "
 		      "/boot/initrd.img\n" },
-	{ COMMAND("list", "SOURCE...", FOR_LIST, 1, SIZE_MAX, command_list),
+	{ COMMAND("list", "SOURCE...", FOR_LIST, 1, SIZE_MAX, command_list), .page = "inspect",
 	  .summary = "list the entries", .examples = "  vcpio list -l /boot/initrd.img\n" },
-	{ COMMAND("cat", "SOURCE... NAME", FOR_CAT, 2, SIZE_MAX, command_cat),
+	{ COMMAND("cat", "SOURCE... NAME", FOR_CAT, 2, SIZE_MAX, command_cat), .page = "inspect",
 	  .summary = "print one file",
 	  .examples = "  vcpio cat /boot/initrd.img conf/initramfs.conf\n" },
 	{ COMMAND("extract", "SOURCE... -C DIR", FOR_EXTRACT, 1, SIZE_MAX, command_extract),
-	  .summary = "unpack into a folder, as the kernel would",
+	  .page = "inspect", .summary = "unpack into a folder, as the kernel would",
 	  .examples = "  vcpio extract /boot/initrd.img -C tree\n"
 		      "  vcpio extract /boot/initrd.img -C tree --only etc --only '*.rules'\n" },
-	{ COMMAND("diff", "A B", FOR_DIFF, 2, 2, command_diff),
+	{ COMMAND("diff", "A B", FOR_DIFF, 2, 2, command_diff), .page = "inspect",
 	  .summary = "show how the trees of two sources differ",
 	  .examples = "  vcpio diff /boot/initrd.img.old /boot/initrd.img\n" },
 	{ COMMAND("explain", "SOURCE...", FOR_EXPLAIN, 1, SIZE_MAX, command_explain),
-	  .summary = "show where the bytes go, and what will be shared",
+	  .page = "inspect", .summary = "show where the bytes go, and what will be shared",
 	  .examples = "  vcpio explain tree\n" },
 	{ COMMAND("verify", "ARCHIVE [SOURCE...]", FOR_VERIFY, 1, SIZE_MAX, command_verify),
-	  .summary = "check that the kernel will unpack it whole, and as SOURCE",
+	  .page = "inspect", .summary = "check that the kernel will unpack it whole, and as SOURCE",
 	  .examples = "  vcpio verify /boot/initrd.img\n"
 		      "  vcpio verify initrd tree\n" },
 	{ .name = "gen_init_cpio",
@@ -95,12 +96,15 @@ static const struct command *find_command(const char *name)
 static int put_overview(void)
 {
 	puts("Usage: vcpio COMMAND [OPTION...] ...\n"
-	     "Present sources as an initramfs that takes no space, and copy it out by reflink.\n");
+	     "Present sources as an initramfs that takes no space, and copy it out by reflink:\n\n"
+	     "  $ vcpio mount tree mnt\n"
+	     "  $ cp --reflink=auto mnt/reflink/initramfs.cpio initrd\n\n"
+	     "Read or boot mnt/initramfs.cpio, but copy from reflink/: only a real file can be "
+	     "cloned.\n");
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
 		printf("  %-14s %s\n", commands[i].name, commands[i].summary);
-	puts("\nA SOURCE is a directory, a gen_init_cpio list, an initramfs, a UKI or a tar; - is "
-	     "stdin.\n"
-	     "Later sources override earlier ones.\n"
+	puts("\nA SOURCE is a directory, a gen_init_cpio list, an initramfs, a UKI, a tar or a\n"
+	     "container image; - is stdin. Later sources override earlier ones.\n"
 	     "See vcpio COMMAND --help, vcpio --version, and the manual vcpio(1).");
 	return exit_with("", 0, NULL);
 }
@@ -110,7 +114,8 @@ static int put_help(const struct command *command)
 	printf("Usage: vcpio %s [OPTION...] %s\n  %s\n\nOptions:\n", command->name,
 	       command->operands, command->summary);
 	options_put_help(stdout, command->scope);
-	printf("\nExamples:\n%s\nSee the manual vcpio-%s(1).\n", command->examples, command->name);
+	printf("\nExamples:\n%s\nSee the manual vcpio-%s(1).\n", command->examples,
+	       command->page ?: command->name);
 	return exit_with("", 0, NULL);
 }
 

@@ -269,7 +269,7 @@ const struct option_spec option_specs[] = {
 	{ CUSTOM(NULL, "OPT,...", FOR_MOUNT, NULL, "mount options, source=, and any long option"),
 	  .letter = 'o' },
 	{ TEXT("each", "DIR", FOR_MOUNT, mount.live.each,
-	       "an archive for each child of DIR, as its last layer") },
+	       "an archive for each source in DIR, as its last layer") },
 	{ CUSTOM("name", "NAME", FOR_MOUNT, set_name, "the archive's name (initramfs.cpio)") },
 	{ TEXT("outdir", "DIR", FOR_MOUNT, mount.outdir,
 	       "show DIR, writable, as MOUNTPOINT/out/") },

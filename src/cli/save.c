@@ -155,7 +155,7 @@ static void put_sharing(const char *label, const struct report *report, bool dry
 	fprintf(stderr, ": %s%s shared, ", dry_run ? "would have " : "",
 		text_of_size(report->shared).text);
 	if (report->spooled > 0)
-		fprintf(stderr, "%s of that only with the spool, ",
+		fprintf(stderr, "%s of that only with a temporary file, ",
 			text_of_size(report->spooled).text);
 	if (report->holes > 0)
 		fprintf(stderr, "%s of holes, ", text_of_size(report->holes).text);

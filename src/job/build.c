@@ -60,7 +60,8 @@ static int find_twins_folder(struct builder *builder, const char *output, struct
 	if (r < 0)
 		return r;
 	if (faccessat(AT_FDCWD, twins->folder, X_OK, AT_EACCESS) < 0)
-		return error_errno(err, "%s: cannot look for twins there", twins->folder);
+		return error_errno(err, "%s: cannot look for files to share with there",
+				   twins->folder);
 	twins->filesystem = filesystem_of(output ? output : twins->folder);
 	twins->began = recipe->is_live ? INT64_MAX : clock_now(CLOCK_REALTIME);
 	recipe->spool.near = recipe->is_live ? twins->folder : NULL;

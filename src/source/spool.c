@@ -79,7 +79,7 @@ static struct spool *spool_of(int fd, const char *folder)
 	spool->block =
 		fstat(fd, &st) < 0 ? BLOCK_USUAL : MIN(MAX(st.st_blksize, BLOCK_USUAL), BLOCK_MOST);
 	spool->buffer = malloc(BUFFER_SIZE);
-	spool->label = text_join("the spool in ", folder);
+	spool->label = text_join("the temporary file in ", folder);
 	return spool->buffer && spool->label ? TAKE(spool) : NULL;
 }
 
@@ -96,11 +96,12 @@ int spool_new(const struct spool_rule *rule, const char *source, struct spool **
 		fd = unnamed_create(folder);
 	}
 	if (fd < 0 && rule->insists)
-		return error_cause(err, fd, "%s: cannot hold a spool", folder);
+		return error_cause(err, fd, "%s: cannot hold a temporary file", folder);
 	if (fd < 0)
-		return error_set(err, fd,
-				 "%s: cannot hold a spool: %s; set TMPDIR to another folder",
-				 folder, strerror(-fd));
+		return error_set(
+			err, fd,
+			"%s: cannot hold a temporary file: %s; set TMPDIR to another folder",
+			folder, strerror(-fd));
 	*result = spool_of(fd, folder);
 	if (!*result)
 		return error_memory(err);
