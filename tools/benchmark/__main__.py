@@ -80,7 +80,9 @@ def main() -> None:
     if re.search(options.only, "qemu-virtme"):
         running.against_virtme(bench, options.generic_kernel, options.busybox, options.vng)
     if re.search(options.only, "btrfs-machine"):
-        installed.machine(bench, options.scratch)
+        installed.sharing(bench, options.scratch)
+    if re.search(options.only, "btrfs-dracut"):
+        installed.dracut(bench, options.scratch)
     if options.chart:
         options.chart.write_text(chart.draw(bench.writers))
 

@@ -1,99 +1,122 @@
-"""The hooks on an installed Debian 12: their time, the image's space, and GRUB's time."""
+"""An installed Debian on Btrfs, with share = yes or with dracut: time, space and the boot."""
 
-import json
+import os
 import subprocess
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
 
-from .measure import Bench, Row, clock, run
+from .measure import Bench, Row, Word, run
+from .writing import BLOCKS
 
 MACHINE = Path(__file__).parent.parent / "lib" / "machine"
-WHERE = "Debian 12 on Btrfs"
+QEMU = "timeout 300 qemu-system-x86_64 -accel tcg -nic none -m 1024 -nographic -no-reboot"
+CMDLINE = "console=ttyS0 panic=-1"
+RECIPE = "enhanced_cpio=yes\ncompress=cat\ndo_strip=no\ntmpdir=/var/tmp\n"
 
 
-def hook_and_generator(bench: Bench, root: Path, version: str) -> None:
+def timed_inside(root: Path, script: str) -> float:
+    timed = f"start=$EPOCHREALTIME; {script} &>/dev/null; echo $start $EPOCHREALTIME"
+    start, end = map(float, run(MACHINE, "run", root, timed).split())
+    return 1000 * (end - start)
+
+
+def until_init(*arguments: Word) -> float:
+    """From QEMU's start until the kernel says that it runs /init."""
+    start = time.perf_counter()
+    command = [*QEMU.split(), *arguments]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as qemu:
+        assert qemu.stdout
+        for line in qemu.stdout:
+            if b"Initramfs unpacking failed" in line:
+                break
+            if b"Run /init as init process" in line:
+                took = time.perf_counter() - start
+                qemu.terminate()
+                return 1000 * took
+        qemu.terminate()
+    raise RuntimeError(f"{command} did not reach /init")
+
+
+def own_megabytes(image: Path) -> float:
+    run("btrfs", "filesystem", "sync", image.parent)
+    return int(run(BLOCKS, "own", image)) / 1e6
+
+
+def size_note(image: Path) -> str:
+    return f"its size is {image.stat().st_size / 1e6:.1f} MB"
+
+
+def hook_and_generator(bench: Bench, root: Path, version: str, where: str) -> None:
     """The two run in turn, as under update-initramfs -u, so that both see the same machine."""
     config = root / "etc/vcpio/initrd.conf"
-    hook = f"/etc/initramfs/post-update.d/00-vcpio {version} /boot/initrd.img-{version} 2>/dev/null"
-
-    def inside(script: str) -> float:
-        timed = f"start=$EPOCHREALTIME; {script} >/dev/null; echo $start $EPOCHREALTIME"
-        start, end = map(float, run(MACHINE, "run", root, timed).split())
-        return 1000 * (end - start)
-
+    hook = f"/etc/initramfs/post-update.d/00-vcpio {version} /boot/initrd.img-{version}"
     generators, hooks = [], []
     for _ in range(bench.rounds):
         config.write_text("")
-        generators.append(inside("update-initramfs -u"))
+        generators.append(timed_inside(root, "update-initramfs -u"))
         config.write_text("share = yes\n")
-        hooks.append(inside(hook))
+        hooks.append(timed_inside(root, hook))
     ours, theirs = median(hooks), median(generators)
-    bench.report(Row("the hook", WHERE, ours, "update-initramfs -u", theirs, at_most=0.1))
+    bench.report(Row("the hook", where, ours, "update-initramfs -u", theirs, at_most=0.1))
 
 
-def grub_under_qemu(disk: Path, name: str) -> float:
-    """From the line before the initrd command to the one after. The sleep lets that get out."""
+def through_grub(disk: Path, name: str) -> float:
     script, core = disk.with_suffix(".cfg"), disk.with_suffix(".grub")
-    script.write_text(
-        f"set root=hd0\nlinux /vmlinuz\necho @\ninitrd /boot/{name}\necho @\nsleep 1\nreboot\n"
-    )
-    modules = ("biosdisk", "btrfs", "linux", "echo", "sleep", "reboot")
+    script.write_text(f"set root=hd0\nlinux /vmlinuz {CMDLINE}\ninitrd /boot/{name}\nboot\n")
+    modules = ("biosdisk", "btrfs", "linux", "boot")
     run("grub-mkimage", "-O", "i386-pc", "-p", "/", "-c", script, "-o", core, *modules)
-    command = [
-        "timeout",
-        "300",
-        "qemu-system-x86_64",
-        "-accel",
-        "tcg",
-        "-nic",
-        "none",
-        "-m",
-        "1024",
-    ]
-    command += ["-nographic", "-no-reboot", "-kernel", str(core)]
-    command += ["-drive", f"file={disk},format=raw,if=virtio"]
-    marks, console = [], b""
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as qemu:
-        while qemu.stdout and (byte := qemu.stdout.read(1)):
-            console += byte
-            if byte == b"@":
-                marks.append(time.perf_counter())
-    if len(marks) != 2 or b"error" in console:
-        raise RuntimeError(f"GRUB did not load {name}: {console!r}")
-    return 1000 * (marks[1] - marks[0])
+    return until_init("-kernel", core, "-drive", f"file={disk},format=raw,if=virtio")
 
 
-def grub(bench: Bench, root: Path) -> None:
-    disk = root.with_suffix(".copy")
-    run("sync", "-f", root)
-    run("cp", "--sparse=always", root.with_suffix(".img"), disk)
-    readers: dict[str, Callable[[str], float]] = {
-        "grub-fstest": lambda name: clock(
-            partial(run, "grub-fstest", disk, "crc", f"/boot/{name}")
-        ),
-        "GRUB under TCG": partial(grub_under_qemu, disk),
-    }
-    for work, read in readers.items():
-        times = bench.race({name: partial(read, name) for name in ("stock", "raw", "shared")}, 0.5)
-        for name in ("raw", "shared"):
-            bench.report(Row(work, f"{WHERE}, {name}", times[name], "stock", times["stock"]))
-
-
-def machine(bench: Bench, scratch: Path) -> None:
-    root = scratch / "machine"
-    run(MACHINE, "make", root, "btrfs")
+def sharing(bench: Bench, scratch: Path) -> None:
+    root, where = scratch / "sharing", "Debian 13"
+    run(MACHINE, "make", root, "btrfs", "trixie")
     image = next(root.glob("boot/initrd.img-*"))
     stock, raw, shared = (root / "boot" / name for name in ("stock", "raw", "shared"))
     run("cp", "--reflink=never", image, stock)
     run("vcpio", "write", "-q", "--flatten", "--reflink=never", stock, "-o", raw)
-    hook_and_generator(bench, root, image.name.removeprefix("initrd.img-"))
+    hook_and_generator(bench, root, image.name.removeprefix("initrd.img-"), where)
     image.rename(shared)
-    run("btrfs", "filesystem", "sync", root)
-    own = json.loads(run("vcpio", "explain", "--json", shared))["exclusive_bytes"] / 1e6
-    note = f"its size is {shared.stat().st_size / 1e6:.1f} MB"
-    size = stock.stat().st_size / 1e6
-    bench.report(Row("own space", WHERE, own, "stock", size, "MB", at_most=0.15, note=note))
-    grub(bench, root)
+    ours, theirs, note = own_megabytes(shared), own_megabytes(stock), size_note(shared)
+    bench.report(Row("own space", where, ours, "stock", theirs, "MB", at_most=0.15, note=note))
+    disk = root.with_suffix(".copy")
+    run("cp", "--sparse=always", root.with_suffix(".img"), disk)
+    boots = {file.name: partial(through_grub, disk, file.name) for file in (stock, raw, shared)}
+    times = bench.race(boots, 0.5)
+    for name in ("raw", "shared"):
+        bench.report(Row("GRUB to /init", f"{where}, {name}", times[name], "stock", times["stock"]))
+
+
+def cold_boot(root: Path, image: Path) -> float:
+    """Neither the scratch filesystem nor the file behind its loop device has the image cached."""
+    for path in (image, root.with_suffix(".img")):
+        with open(path, "rb") as file:
+            os.fsync(file)
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return until_init("-kernel", root / "vmlinuz", "-initrd", image, "-append", CMDLINE)
+
+
+def dracut(bench: Bench, scratch: Path) -> None:
+    """The three figures by which dracut's own proposal for reflinks was judged."""
+    root, where = scratch / "dracut", "Debian 12"
+    run(MACHINE, "make", root, "btrfs")
+    version = next(root.glob("boot/vmlinuz-*")).name.removeprefix("vmlinuz-")
+    timed_inside(root, "apt-get install -y --no-install-recommends dracut initramfs-tools-")
+    (root / "usr/lib/dracut/dracut-cpio").symlink_to("/usr/libexec/vcpio/dracut-cpio")
+    (root / "root/vcpio.conf").write_text(RECIPE)
+    options = {"stock": "", "zstd": "--zstd", "vcpio": "--conf /root/vcpio.conf"}
+    images = {name: root / "boot" / name for name in options}
+    runs = {
+        name: partial(timed_inside, root, f"dracut --force {words} /boot/{name} {version}")
+        for name, words in options.items()
+    }
+    times = bench.race(runs, 0.5)
+    own = {name: own_megabytes(image) for name, image in images.items()}
+    boots = bench.race({name: partial(cold_boot, root, image) for name, image in images.items()})
+    for rival in ("stock", "zstd"):
+        bench.report(Row("a dracut run", where, times["vcpio"], rival, times[rival]))
+        note = size_note(images["vcpio"])
+        bench.report(Row("own space", where, own["vcpio"], rival, own[rival], "MB", note=note))
+        bench.report(Row("QEMU to /init", where, boots["vcpio"], rival, boots[rival]))
