@@ -204,7 +204,7 @@ drwxr-xr-x 2 0 0 usr/lib
 	fails 1 "use cpio -H newc" vcpio list image
 }
 
-# bats test_tags=slow,long
+# bats test_tags=slow
 @test "a hugely expanding image is refused within little memory" {
 	head -c 1G /dev/zero | zstd -1 >piece
 	for _ in {1..17}; do cat piece; done >bomb

@@ -42,7 +42,7 @@ follows_every_change() {
 	follows_every_change
 }
 
-# bats test_tags=slow,long
+# bats test_tags=slow
 @test "a thousand appends are each seen by read, mmap and sendfile" {
 	text_file tree/log start
 	mounted tree
@@ -200,7 +200,7 @@ for i in range($(cat /proc/sys/fs/inotify/max_queued_events)): os.utime('tree/da
 @test "--pin says when its snapshots will be copies" {
 	sample_tree
 	mounted --pin-dir "$EXT4" tree
-	contains "$(cat "$LOGS/daemon")" "each open generation is copied in full to $EXT4"
+	contains "$(cat "$LOGS/daemon")" "each open version is copied in full to $EXT4"
 	holds "$A" tree
 }
 
@@ -236,7 +236,7 @@ for i in range($(cat /proc/sys/fs/inotify/max_queued_events)): os.utime('tree/da
 	contains "$(state .error)" "list:3: 'nonsense' is not"
 }
 
-# bats test_tags=slow,long
+# bats test_tags=slow
 @test "ten thousand edits leave memory, descriptors and watches flat" {
 	usage() {
 		awk '/^RssAnon/ { print $2 }' "/proc/$DAEMON/status"

@@ -70,7 +70,7 @@ first_archive() {
 	equal "$(cat "both/early/$UCODE" both/main/init | xargs)" "new text"
 }
 
-# bats test_tags=guest,long
+# bats test_tags=guest
 @test "a compressed image without a root gets one in its own compression" {
 	busybox_tree tree
 	guest_script tree/init <<<'stat -c "root %a %u:%g" /'

@@ -94,13 +94,13 @@ has_ended() {
 		cat /sys/class/net/lo/flags /sys/module/loop/initstate | xargs)" "0x9 live"
 }
 
-# bats test_tags=guest,long
+# bats test_tags=guest
 @test "a guest that powers off, or kills the processes that carry its output, gives 125" {
 	fails 125 "the guest ended before the command did" guest --program sleep -- sh -c 'echo o >/proc/sysrq-trigger; sleep 99'
 	fails 125 "input or output has died" guest -- sh -c 'kill -9 -1'
 }
 
-# bats test_tags=guest,long
+# bats test_tags=guest
 @test "a reader that leaves ends the run, and one that stalls does not stop the clock" {
 	equal "$(exits 141 guest -- yes | head -n 1)" y
 	mkfifo stalled
@@ -109,7 +109,7 @@ has_ended() {
 	contains "$(cat err)" "timed out after 15 s"
 }
 
-# bats test_tags=guest,long
+# bats test_tags=guest
 @test "what the command writes reaches a disk that QEMU was given, and a script can come from stdin" {
 	debian_initrd linux-image-cloud-amd64 >/dev/null
 	truncate -s 1M disk

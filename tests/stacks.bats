@@ -49,13 +49,11 @@ merged_stacks_boot() {
 	equal "$root" "drwxr-xr-x 0:0"
 }
 
-# bats test_tags=long
 @test "early files from many stacks are found under --compress, and a list's root wins" {
 	merged_stacks_boot list --compress zstd:1
 	[[ $root != "drwxr-xr-x 0:0" && $root != "drwxrwxrwt 0:0" ]]
 }
 
-# bats test_tags=long
 @test "early files from many stacks are found at 64 KiB, and an image's root wins" {
 	merged_stacks_boot image --align 64K
 	[[ $root != "drwxr-xr-x 0:0" && $root != "drwxrwxrwt 0:0" ]]

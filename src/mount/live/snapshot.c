@@ -182,7 +182,7 @@ int snapshot_place_for_pins(const struct layout *layout, struct pin_rules *rules
 		return refuse_for_pins(place->path, place->trial.error, err);
 	if (!trial_shares(&place->trial) && !atomic_exchange(&rules->has_warned, true))
 		diagnose_warning(rules->diagnostics, "snapshot-copied", "",
-				 "each open generation is copied in full to %s: %s", place->path,
+				 "each open version is copied in full to %s: %s", place->path,
 				 reason_text(place->trial.survey.reason));
 	return 0;
 }
