@@ -1,36 +1,22 @@
 docdir = get_option('datadir') / 'doc/vcpio'
 scdoc = find_program('scdoc')
 
-pages = [
-  'vcpio-cat.1',
-  'vcpio-changes.7',
-  'vcpio-containers.7',
-  'vcpio-cp.1',
-  'vcpio-diff.1',
-  'vcpio-dracut-cpio.1',
-  'vcpio-entries.7',
-  'vcpio-exec.1',
-  'vcpio-explain.1',
-  'vcpio-extract.1',
-  'vcpio-flatten.7',
-  'vcpio-fleet.7',
-  'vcpio-gen_init_cpio.1',
-  'vcpio-initrd.conf.5',
-  'vcpio-list.1',
-  'vcpio-list.5',
-  'vcpio-mount.1',
-  'vcpio-programs.7',
-  'vcpio-reflink.7',
-  'vcpio-restage.1',
-  'vcpio-run.1',
-  'vcpio-sources.7',
-  'vcpio-stage.1',
-  'vcpio-verify.1',
-  'vcpio-write.1',
-  'vcpio.1',
-]
+# Each page, with the commands that share it.
+pages = {
+  'vcpio.1': [],
+  'vcpio-fleet.7': [],
+  'vcpio-initrd.conf.5': [],
+  'vcpio-inspect.1': ['cat', 'diff', 'explain', 'extract', 'list', 'verify'],
+  'vcpio-list.5': [],
+  'vcpio-mount.1': [],
+  'vcpio-run.1': [],
+  'vcpio-sources.7': [],
+  'vcpio-stage.1': ['restage'],
+  'vcpio-write.1': ['cp', 'dracut-cpio', 'exec', 'gen_init_cpio'],
+}
 
-foreach page : pages
+foreach page, commands : pages
+  section = get_option('mandir') / 'man' + page.split('.')[-1]
   custom_target(
     input: page + '.scd',
     output: page,
@@ -38,8 +24,11 @@ foreach page : pages
     feed: true,
     capture: true,
     install: true,
-    install_dir: get_option('mandir') / 'man' + page.split('.')[-1],
+    install_dir: section,
   )
+  foreach command : commands
+    install_symlink(f'vcpio-@command@.1', install_dir: section, pointing_to: page)
+  endforeach
 endforeach
 
 install_data(

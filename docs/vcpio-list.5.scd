@@ -2,108 +2,75 @@ vcpio-list(5)
 
 # NAME
 
-vcpio-list - lists of the entries of an initramfs
+vcpio-list - lists of files, devices, and installed programs and modules
 
 # DESCRIPTION
 
 ```
-$ echo 'nod /dev/console 0600 0 0 c 5 1' >my.list
-$ echo 'file /etc/issue tree/etc/motd 0644 0 0' >>my.list
-$ vcpio list my.list
-dev
+$ cat >my.list <<'END'
+nod  /dev/console 0600 0 0 c 5 1
+file /etc/issue tree/etc/motd 0644 0 0
+program grep
+END
+$ vcpio list my.list | grep -x -e dev/console -e etc/issue -e usr/bin/grep
 dev/console
-etc
 etc/issue
+usr/bin/grep
 ```
 
-A list is a source for *vcpio*(1). It is a text file in the syntax of the kernel's gen_init_cpio,
-and each line adds an entry. You need no privilege to give a device or an owner in it. These are the
-kinds of line:
+A list is a source in the syntax of the kernel's gen_init_cpio, with more kinds of line. You need no
+privilege to give a device or an owner in it.
 
-```
-file  NAME LOCATION MODE UID GID [NAME...]
-dir   NAME MODE UID GID
-nod   NAME MODE UID GID b|c MAJOR MINOR
-slink NAME TARGET MODE UID GID
-pipe  NAME MODE UID GID
-sock  NAME MODE UID GID
-tree  NAME LOCATION [UID GID]
-layer LOCATION [UID GID]
+*file* _NAME LOCATION MODE UID GID_ [_NAME_...]
+	The data is at _LOCATION_, and further names are hard links.
 
-program  NAME...
-package  NAME...
-library  NAME...
-module   NAME...
-firmware NAME...
-optional LINE
-```
+*dir*|*pipe*|*sock* _NAME MODE UID GID_++
+*slink* _NAME TARGET MODE UID GID_++
+*nod* _NAME MODE UID GID_ *b*|*c* _MAJOR MINOR_
+	These add a folder, a FIFO, a socket, a symlink and a device. _MODE_ is octal.
 
-_NAME_
-	The name in the archive, with or without a leading slash, and without *..* in it. Further
-	names on a *file* line are hard links. Unless the name is quoted, *${VAR}* is expanded; one
-	that is not set stays as it is, with a warning. On a *dir* line, _/_ or _._ sets the mode and
-	owner of the root.
+*tree* _NAME LOCATION_ [_UID GID_]
+	This adds a whole folder at _NAME_. Other lines override what it brings.
 
-_LOCATION_
-	Where the data is, with symlinks followed. A relative one starts in the working directory, or in
-	that of *--list-dir*. *${VAR}* is expanded, and must be set. _/dev/null_ gives an empty file.
+*layer* _LOCATION_ [_UID GID_]
+	This lays any source over the earlier ones, and below the list's other lines.
 
-_TARGET_
-	What the symlink holds, as it stands. A *${VAR}* in it is not expanded, and is warned of unless
-	the word is quoted.
+*optional* _LINE_
+	This skips a location or an installed name that does not exist.
 
-_MODE_
-	Octal, up to 7777.
+Missing parents are added. Only the order of *layer* lines matters, so two lines that disagree are an
+error. *${VAR}* is expanded in a _LOCATION_, where it must be set, and in a _NAME_ that is not quoted. A
+word in double quotes takes the escapes of C, and a word that begins with *#* starts a comment.
 
-*tree*
-	Adds a whole folder at _NAME_, which may be _/_. Without _UID_ and _GID_, *--owner* applies.
-	Other lines override what it brings, but cannot replace a folder of it that is not empty.
-	Put such a line into a later list.
+# INSTALLED PROGRAMS AND MODULES
 
-*layer*
-	Lays any source, another list included, over the earlier sources and the earlier *layer* lines.
-	The list's other lines come on top of them all. _UID_ and _GID_ are to that source what *--owner*
-	is to all, and flatten it if it is an initramfs. A list that leads back to itself is an error.
+These lines take any number of names and, but for *package*, patterns. vcpio takes each file from where
+it is installed, and never runs it. The error lists every name that is missing, and what needed it.
 
-*program*, *package*, *library*, *module*, *firmware*
-	Add what is installed under each _NAME_, and all that it needs; see *vcpio-programs*(7). A
-	relative path of a program or library starts where a _LOCATION_ does or, with *--sysroot*, at
-	the top of that. A *${VAR}* must be set, and unless it is quoted it may hold several names, or
-	none.
+*program* _NAME_...
+	A name in *$PATH*, a path or a folder brings its loader, its libraries, a script's interpreter,
+	and the symlinks on the way. vcpio cannot tell which commands a script runs or which files a program
+	opens, so name those too, or their package.
 
-*optional*
-	Before any other line, skips a _LOCATION_ or an installed _NAME_ that does not exist.
+*package* _NAME_...
+	A package of dpkg, rpm or pacman brings its files and its dependencies, without documentation.
+	This is how Python and Perl get their libraries.
 
-Missing parents are added, with mode 0755 and owner 0:0. Files keep their location's mtime; other
-entries have 0.
+*library* _NAME_...
+	This adds a library that a program loads as it runs, such as _libnss_dns.so.2_.
 
-But for *layer* lines, the order does not matter, so two lines that give one name different meanings
-are an error. A name may lead through a symlink of the same list or of an earlier source. So with
-_lib -> usr/lib_, lines for _/lib/x_ and _/usr/lib/x_ must agree. A name below a file is an error.
+*module* _NAME_...
+	A module's name, its alias or the path of a _.ko_ file brings its dependencies, its installed
+	firmware and the indexes for *modprobe*. One that is built in is no error. Also name those that the
+	kernel asks for later, such as *nls_cp437* for vfat.
 
-A word in double quotes may hold any byte but NUL, with the escapes of C, such as *\\n*, *\\"*,
-*\\\\*, *\\x41* and *\\101*. A word that begins with *#* starts a comment.
+*firmware* _NAME_...
+	This adds a file or a folder below _/lib/firmware_.
 
-CRLF, a byte order mark, tabs, indentation, blank lines and the case of keywords make no
-difference. UTF-16 is refused. Anything else is an error that names the file and line, and so is
-a file of no bytes at all, which is more often a failed download than an empty list.
-
-*vcpio gen_init_cpio* has none of these extensions and checks. Like the original it keeps the
-order of lines, adds no parents, skips indented and unknown lines, and takes a trailing comment on
-a *file* line for hard links.
-
-# A LONGER EXAMPLE
-
-```
-layer base.list
-tree  / rootfs 0 0
-tree  /lib/modules/${KVER}  /lib/modules/${KVER}
-program bash modprobe
-optional file /etc/hosts hosts 0644 0 0
-nod   /dev/console  0600 0 0 c 5 1
-file  "/etc/my note" notes.txt 0644 0 0  # any name can be quoted
-```
+What these lines bring overrides earlier sources. So to add a program to a distribution's image, name
+it in a list behind the image; with *--program*, the image's busybox would win. If the libraries of the
+two do not fit each other, the build fails and names them.
 
 # SEE ALSO
 
-*vcpio*(1), *vcpio-sources*(7), *vcpio-programs*(7)
+*vcpio*(1), *vcpio-sources*(7)

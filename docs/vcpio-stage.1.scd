@@ -6,144 +6,112 @@ vcpio-stage - check an archive, and save it for a boot loader
 
 # SYNOPSIS
 
-*vcpio stage* [_OPTION_...] _SOURCE_... *-o* _FILE_
+*vcpio stage* [_OPTION_...] _SOURCE_... *-o* _FILE_++
+*vcpio restage* [_OPTION_...] _IMAGE_... *-o* _FILE_
 
 # DESCRIPTION
 
 ```
-$ vcpio stage tree -o boot/initrd
-boot/initrd: 1.9 MiB, 5 entries: 1.9 MiB shared, 8.6 KiB written
-     4.7 KiB  headers and padding
-        29 B  files smaller than a block (2 files)
-     3.8 KiB  the partial blocks at the ends of files (1 file)
-journal flushed by freeze and thaw
-$ vcpio stage -q --backup tree overlay -o boot/initrd
-$ ls boot
-initrd
-initrd.old
-```
-
-*stage* is *write* for an image that a machine will boot. It refuses an image that the kernel would
-not unpack whole, and it never leaves holes in the file. It warns above 200 MiB, where GRUB may run
-out of memory. To have this done for every kernel that is installed, see *vcpio-initrd.conf*(5).
-
-GRUB does not replay the log that *fsync*(2) writes on Btrfs, so *stage* ends by syncing the whole
-filesystem, except on FAT. It syncs, and freezes where *--freeze* says so, even if the image is
-unchanged.
-
-The output may be one of the sources. If the other sources would change nothing in it, they are not
-added again. So running *vcpio stage initrd overlay -o initrd* twice adds only one layer.
-
-## What is refused
-
-```
-$ mkdir empty
-$ vcpio stage empty -o boot/initrd || echo "status $?"
+$ vcpio stage -q tree -o boot/initrd
+$ vcpio stage overlay -o boot/initrd || echo "status $?"
 vcpio: warning: there is no executable /init
 vcpio: boot/initrd: not staged, since it has no /init, and would replace boot/initrd, which has one; --allow-unbootable overrides this
 status 1
 ```
 
-Unless you give *--allow-unbootable*, *stage* refuses to do any of these:
+*stage* is *write* for an image that a machine will boot. It checks the image as *verify* does, and
+flushes the filesystem so that a boot loader finds the file after a crash. It refuses an image that the
+kernel would not unpack whole. Unless you give *--allow-unbootable*, it also refuses:
 
-- Replace an image whose _/init_ would start with one whose _/init_ would not, or that has none. A
-  supplementary image without _/init_ is fine as a new file, or in place of its like.
-- Give a loader entry, as its only image, one whose _/init_ would not start.
-- Replace a file that is recognisably no initramfs, such as a UKI, a kernel or a tar. A damaged
-  initramfs can be replaced.
-- Install a file that is no whole kernel, or pair an image with a kernel that it is not for. See
-  *vcpio-entries*(7).
+- to replace an image whose _/init_ would start with one whose _/init_ would not;
+- to replace a UKI, a kernel or a tar;
+- a kernel that is not whole, or that does not fit the image's programs and modules;
+- a loader entry whose only image would not start.
 
-If the entry's options have *rdinit=*, that program is judged in place of _/init_.
+Every file is written and checked before any gets its name. After an interruption the machine still
+boots, and you should stage again rather than remove what is left. The output may be one of the
+sources, and a layer that changes nothing is not added twice.
 
-An image with a file of 2 GiB or more is always refused, since Linux 6.1 stops unpacking there.
+# A KERNEL AND A LOADER ENTRY
 
-## What is checked
+With a kernel in the file _vmlinuz_, this adds a line to the boot menu, and then a fallback below it:
 
-*stage* checks the new image as *vcpio-verify*(1) does, and gives the same warnings. It is silent
-about boot scripts that the distribution's own image already leaves out.
+```
+$ vcpio stage -q tree -o boot/test --kernel vmlinuz --entry boot/loader/entries --cmdline quiet
+$ vcpio stage -q --backup tree overlay -o boot/test --kernel vmlinuz --entry boot/loader/entries
+$ grep -h -e ^title -e ^options boot/loader/entries/\*
+title test (previous)
+options quiet
+title test
+options quiet
+```
 
-The check is quick for a raw image. It reads only the headers, _/init_ and what that needs to start,
-the start of boot scripts and of their interpreters, and files that have checksums. The image that it
-replaces is unpacked only if the new _/init_ would not start, or if it is to get a fallback entry.
-
-*stage* also warns if Debian 12's *lsinitramfs* would fail on the result. That happens when a raw
-layer follows a compressed base, when NULs follow zstd, lzma or lz4 data, and when there is a
-bootconfig. To avoid the first case, give *--compress* with the base's compression.
-
-If an image has several compressed archives in a row, *lsinitramfs*, *unmkinitramfs* and *lsinitrd*
-read only the first, and give no error. *stage* says so in a note, which *--strict* does not count.
-*vcpio list* shows all of the archives, and *--flatten* makes one of them.
-
-## When something fails
-
-The image, the backup, the kernel and the boot loader entries are all written and checked before any
-of them gets its name. If naming one fails, the others are taken back, and the error says "not
-staged". If they cannot be taken back, it says "partly staged". The machine still boots then, and
-staging again finishes the job.
-
-A signal that comes during the renames takes effect after them. Runs in the same folder wait for each
-other if they have *--kernel* or *--backup*, or if the output is one of their sources.
+systemd-boot and Fedora's GRUB read such entries. For Debian's GRUB, name the files
+_/boot/vmlinuz-VERSION_ and _/boot/initrd.img-VERSION_, and run *update-grub*.
 
 # OPTIONS
 
-*stage* takes the options of *vcpio-write*(1) other than *--sparse*, those of *vcpio-sources*(7),
-and these:
+*stage* takes the options of *vcpio-write*(1) other than *--sparse*, and these:
+
+*--kernel* _FILE_, *--entry* _DIR_
+	Install the kernel beside the image, and write a Boot Loader Specification entry for both into
+	_DIR_. A kernel that vcpio has copied is removed once no entry names it.
+
+*--title* _TEXT_, *--cmdline* _TEXT_
+	Set the entry's title and the kernel's command line. Staging again keeps both, and any lines that
+	you have added.
 
 *--backup*
-	Keep the previous image as _FILE.old_, with the owner, group, mode and ACL that it had. If
-	_FILE_ is a symlink, the backup is beside the file that it leads to. The backup is a copy, so it
-	needs room unless it can share blocks. If the new image has the same bytes as the previous one,
-	and the kernel is the same, an existing _FILE.old_ stays as it is. With *--entry*, the backup gets
-	an entry of its own.
-
-*--allow-unbootable*
-	Lift the refusals above, and those of *--replaces*.
+	Keep the previous image as _FILE.old_. With *--entry*, it and its kernel get a fallback entry.
 
 *--dry-run*
-	Only report what would change, and how much space that needs. Nothing but a spool is written to
-	the disk. With *--compress*, the image is made in memory.
+	Only report what would change, and the space that it needs.
 
 *--strict*
-	Fail if there is any warning, including those about the sources. This happens before anything is
-	replaced, and also if the image is unchanged. The one exception is a freeze that the filesystem
-	refuses. That comes last, so its error says that the image is staged.
+	Fail if there is any warning.
 
 *--max-size* _BYTES_
-	Refuse a larger image. The suffixes K, M and G are powers of 1024.
+	Refuse a larger image. K, M and G are powers of 1024.
 
 *--if-smaller*
-	With *--share-with*, refuse the image unless it saves space. It must take fewer bytes of its own
-	than the images among its sources have, and be within what GRUB can load and dracut can restore,
-	as *vcpio-initrd.conf*(5) describes. Without this option, passing those limits draws a warning.
-	The spool goes to *$TMPDIR*.
+	With *--share-with*, refuse an image that saves no space, or that GRUB or dracut could not load.
 
 *--replaces* _FILE_
-	Refuse the image if _FILE_ has an _/init_ and it has none, or if that of _FILE_ would start and
-	its own would not. Also refuse it if the layers spoil the _/init_ of an image among the sources,
-	or if they add boot scripts that Debian's _/init_ would panic on or never run. _FILE_ need not
-	exist, and the option may be repeated.
+	Also judge the image as a replacement for _FILE_, and refuse boot scripts that Debian's _/init_ would
+	not run.
 
 *--freeze* *auto*|*always*|*never*|*unless-root*
-	GRUB does not replay the XFS journal. So after a crash it cannot see a new file, unless the
-	filesystem has been frozen and thawed since. *auto*, the default, does that on XFS, and warns if
-	you lack the privilege.
-
-	A freeze of the root filesystem stalls every writer, and can deadlock if swap or a loop device
-	is on it. So on a root XFS *auto* refuses to go on, and you must choose *always* or *never*.
-	*unless-root* is like *auto*, but goes on there without freezing, as the kernel hooks do.
-
-	A separate process thaws the filesystem even if vcpio is killed. A filesystem that someone else
-	has frozen stays frozen.
-
-*--kernel* _FILE_, *--entry* _DIR_, *--title* _TEXT_, *--cmdline* _TEXT_
-	Also install a kernel and a boot loader entry. See *vcpio-entries*(7).
+	GRUB does not read the XFS journal, so after a crash it can miss a new file. The default, *auto*,
+	prevents that by freezing an XFS for a moment, which needs root. Freezing the root filesystem stalls
+	every writer, and can deadlock if swap or a loop device is on it, so there you must choose *always*
+	or *never*. *unless-root* does not freeze there, and is the default of *restage* and the hooks.
 
 *--no-compat-tail*
-	An image with only raw segments normally ends with an empty gzipped archive, because Debian's
-	*lsinitramfs* needs that. A kernel without gzip complains of it, and this option leaves it out.
-	It also turns off the warnings about *lsinitramfs*.
+	Leave out the empty gzipped archive that ends a raw image for the sake of Debian's tools.
+
+# RESTAGE
+
+```
+$ vcpio restage --overlay overlay initrd.img -o initrd.img
+vcpio: initrd.img: has the overlays
+```
+
+*restage* is what the hooks of *vcpio-initrd.conf*(5) run on a distribution's image; use it in hooks for
+another system. It shares the image if it can, and otherwise compresses it again with the overlays.
+The status is 3 if nothing was to be done. It takes the options of *stage*, and these:
+
+*--share*, *--obstacle* _TEXT_
+	Try *--share-with / --if-smaller* first, unless _TEXT_ gives a reason not to.
+
+*--overlay* _SOURCE_
+	Lay this over the images. It may be repeated.
+
+*--pack-if-raw* _IMAGE_
+	If _IMAGE_ is raw and is not shared, compress it even without an overlay.
+
+*--label* _TEXT_
+	Call the output _TEXT_ in the message.
 
 # SEE ALSO
 
-*vcpio*(1), *vcpio-write*(1), *vcpio-entries*(7), *vcpio-flatten*(7), *vcpio-initrd.conf*(5)
+*vcpio*(1)

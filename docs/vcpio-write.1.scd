@@ -6,94 +6,91 @@ vcpio-write - save an archive as a file
 
 # SYNOPSIS
 
-*vcpio write* [_OPTION_...] _SOURCE_... *-o* _FILE_
+*vcpio write* [_OPTION_...] _SOURCE_... *-o* _FILE_++
+*vcpio cp* [_OPTION_...] _ARCHIVE_ _DEST_++
+*vcpio exec* [*--*] _COMMAND_ [_ARG_...]++
+*vcpio gen_init_cpio* [*-t* _TIME_] [*-c*] [*-o* _FILE_] [*-a* _ALIGN_] _LIST_++
+*vcpio dracut-cpio* [_OPTION_...] _OUTPUT_
 
 # DESCRIPTION
 
 ```
-$ vcpio write tree -o initrd
-initrd: 1.9 MiB, 5 entries: 1.9 MiB shared, 8.5 KiB written
-     4.7 KiB  headers and padding
-        29 B  files smaller than a block (2 files)
-     3.8 KiB  the partial blocks at the ends of files (1 file)
-$ vcpio write tree -o initrd
-initrd: 1.9 MiB, 5 entries: unchanged
+$ vcpio write -q tree -o initrd
+$ vcpio write --json tree -o initrd | grep -o '"outcome": "[a-z]*"'
+"outcome": "unchanged"
 ```
 
-*write* saves the bytes that *mount* would show, and needs no mount. It shares the sources' blocks
-where it can, and the report says how much it has shared. A file that already holds exactly this
-archive is left alone, provided that it has the right mode and shares all that a new copy would.
-
-The file is replaced atomically. If _FILE_ is a symlink, the file that it leads to is replaced. A
-device, a pipe and _/dev/stdout_ are written to instead.
-
-If a source changes meanwhile, *write* starts again, up to five times. It cannot do that once it has
-written to a device or a pipe.
-
-*write* refuses a source that is damaged, or that is compressed in a way that no kernel reads. It
-does not judge whether the result would boot. Use *vcpio-stage*(1) or *vcpio-verify*(1) for that.
+*write* saves the bytes that *mount* would show. It shares the sources' blocks where it can, and
+reports how much it has shared. A file that is right already is left alone. If a source changes
+meanwhile, *write* starts again, up to five times. It does not judge whether the result would boot, as
+*vcpio-stage*(1) does.
 
 # OPTIONS
 
-*write* also takes *--mode*, *--group* and the other options of *vcpio-sources*(7).
+*write* also takes the options of *vcpio-sources*(7).
 
 *-o*, *--output* _FILE_
-	Write to _FILE_, or to standard output if it is *-*.
+	Replace _FILE_, or the file that this symlink leads to. A device, a pipe and *-*, which is standard
+	output, are written to instead.
 
-*--reflink* *auto*|*always*|*never*
-	Choose what happens where blocks cannot be shared. *auto*, the default, copies the bytes and
-	reports why. *always* fails. *never* copies without trying to share. A bare *--reflink* means
-	*always*, so give a value with *=*.
-
-	If the archive's alignment does not suit the filesystem's blocks, *always* fails too. Both it
-	and *auto* name the *--align* that would suit.
+*--reflink*[=*auto*|*always*|*never*]
+	Where blocks cannot be shared, *auto*, the default, copies them, and *always* fails. A bare
+	*--reflink* means *always*.
 
 *--sparse* *never*|*auto*
-	*never*, the default, writes out the sources' holes and unwritten extents, because GRUB cannot
-	read them on Btrfs. *auto* keeps them as holes, and cannot go with *--compress*.
+	*auto* keeps the sources' holes. The default writes them out, since GRUB cannot read them on Btrfs.
 
 *--compress* _NAME_[:_LEVEL_]
-	Compress the archive with *zstd*, *gzip*, *xz* or *lz4*; *pigz* means gzip. It is cut between
-	entries into streams of a few megabytes, which are compressed on all cores. The same sources and
-	the same version of the library give the same bytes, on any number of cores and in a mount.
-
-	Early files stay uncompressed. An image that is compressed already stays as it is, unless you
-	give *--flatten*. The kernel needs NULs after lz4 data, so vcpio adds them, although the *lz4*
-	program and *lsinitramfs* complain of them.
+	Compress on all cores with *zstd*, *gzip*, *xz* or *lz4*. An image that is compressed already stays
+	as it is.
 
 *--depfile* _FILE_
-	Write a rule for make or ninja that names all that the archive is made of. The archive then gets
-	a new mtime even if it is unchanged. The rule is written only once the archive is saved, and is no
-	more readable than that. _recipes.md_ shows how to use it.
+	Write a rule for *make -r* or ninja that names all that the archive is made of. Those miss a *chmod*,
+	so where you can, run *write* every time instead.
 
-*--force*
-	Write the file even if it is right already.
+*--force*, *--no-sync*
+	Write even a file that is right already, or do not wait for the disk.
 
-*--no-sync*
-	Do not wait for the disk. A power cut can then leave neither the old file nor the new one.
+*--json*, *-q*, *--quiet*
+	Print the report as JSON, also after a failure, or print none.
 
-*--json*
-	Print the report as JSON on standard output, also after a failure. _formats.md_ describes the keys.
+# CP AND EXEC
 
-*-q*, *--quiet*
-	Print no report.
+```
+$ vcpio mount tree mnt
+$ vcpio cp -q mnt/initramfs.cpio boot/one
+$ vcpio exec cp mnt/initramfs.cpio boot/two
+$ cmp boot/one boot/two && fusermount3 -u mnt
+```
 
-# KILLS AND POWER CUTS
+*cp* saves a mounted archive, or any other file, as *write* would, and takes its options from
+*--reflink* on, except *--compress* and *--depfile*. _DEST_ may be a folder.
 
-A kill or a power cut leaves the old file or the new one, on FAT too. Once the command has returned,
-it is the new one.
+*exec* runs a program so that its own copies of a mounted archive share blocks, with no need for
+_reflink/_. Set-id programs gain no rights inside it, so use *sudo vcpio exec*. The status is the
+command's, or 125 to 127 as for *env*(1).
 
-A kill can leave a file named _.vcpio-tmp-\*_, which the next run in that folder removes. That can
-happen during the final renames, or at any time on a filesystem without O_TMPFILE, such as FAT.
+# GEN_INIT_CPIO AND DRACUT-CPIO
 
-On FAT, a power cut can also leave space that no file uses, which *fsck.fat*(8) gives back. Let that
-program run after any cut. It runs at boot if the filesystem has a pass number in *fstab*(5).
+```
+$ echo 'file /motd tree/etc/motd 0644 0 0' | vcpio gen_init_cpio -a 4096 -o small -
+$ (cd overlay && find etc | vcpio dracut-cpio --data-align 4096 ../small)
+$ vcpio list small
+motd
+etc
+etc/motd
+```
 
-Two cases on FAT are beyond vcpio's control. If the power is cut while the kernel extends a folder,
-the folder needs that repair. The other case needs another program to sync the filesystem in the few
-milliseconds of the final rename, and the power to be cut just then. The file can then share its
-clusters with a _.vcpio-tmp-\*_ file. Write it again after *fsck.fat* has parted them.
+These stand in for the programs of those names, and share blocks. _PREFIX/libexec/vcpio_ has a link
+for each.
+
+*gen_init_cpio* writes the bytes of Linux 7.2's tool, and reads lists as that does. *-t* sets every
+mtime, *-c* writes checksums, and *-a* aligns the data. The status is 1 for wrong usage and 255 for a bad
+list.
+
+*dracut-cpio* appends the paths on standard input to _OUTPUT_. It takes dracut's *--data-align*,
+*--null*, *--mtime*, *--owner* and *--truncate-existing*.
 
 # SEE ALSO
 
-*vcpio*(1), *vcpio-sources*(7), *vcpio-stage*(1)
+*vcpio*(1)

@@ -4,8 +4,8 @@
 # bats file_tags=guest
 
 load common
+load examples
 
-# bats test_tags=long
 @test "the kernel unpacks the mounted archive exactly, at 4 KiB and at 64 KiB" {
 	busybox_tree tree
 	sample_tree tree/sample
@@ -27,7 +27,6 @@ load common
 	done
 }
 
-# bats test_tags=long
 @test "edit a file, and boot again from a reflink" {
 	busybox_tree tree
 	mounted --pin tree
@@ -48,7 +47,6 @@ load common
 	contains "$(BOOT_ARGUMENTS=rdinit=/check boot staged)" "= usr/lib /conf/initramfs.conf"
 }
 
-# bats test_tags=long
 @test "Debian's initrd boots with an overlay, and keeps /lib and its hard links" {
 	needs_fuse
 	base=$(debian_initrd linux-image-cloud-amd64)
@@ -87,7 +85,6 @@ load common
 	diff <(BOOT_ARGUMENTS=rdinit=/check boot flat | grep '^= ') <(PATH=$PWD/overlay/shell sh overlay/describe extracted)
 }
 
-# bats test_tags=long
 @test "each compressor's output boots, with a raw layer behind it" {
 	busybox_tree tree
 	guest_script tree/init <<<'echo = $(cat /layers/*)'
@@ -109,7 +106,6 @@ load common
 	contains "$(boot packed)" "= gzip raw lz4 raw xz raw bzip2 lzop zstd raw"
 }
 
-# bats test_tags=long
 @test "the kernel finds a later layer's ACPI table early, and a device can be overridden" {
 	table() {
 		mkdir -p "$1/kernel/firmware/acpi"
@@ -131,11 +127,11 @@ sys.stdout.buffer.write(table)' "$1" >"$1/kernel/firmware/acpi/ssdt.aml"
 	[[ $console != *older* ]]
 }
 
-# bats test_tags=long
 @test "on Linux 6.1: races, kexec, exec under Yama, and FAT" {
 	needs_root
 	busybox_tree tree
 	cp "$BATS_TEST_DIRNAME/guest.sh" tree
+	recipe_text "kexec" >tree/kexec-recipe.sh
 	guest_script tree/init <<<'sh /guest.sh'
 	guest_list "fuse crc32c_generic btrfs" "$SCRATCH"/bin/{race,stall} /bin/cp /sbin/kexec /usr/bin/{setpriv,zstd} /usr/sbin/filefrag >list
 	ldconfig -p | awk '$1 == "libzstd.so.1" && !seen++ { print "file", $NF, $NF, "644 0 0" }' >>list

@@ -319,14 +319,11 @@ guest_list() {
 		awk '$1 == "insmod" && !seen[$2]++ { printf "file /modules/%02d.ko %s 644 0 0\n", NR, $2 }'
 }
 
-# recipe_text TITLE [FILE]: its commands, or its build file, in docs/recipes.md.
-recipe_text() {
-	awk -v title="## $1" '/^## / { here = $0 == title } /^```/ { code = /sh|make|ninja/; next } here && code' \
-		"$TOP/${2:-docs/recipes.md}" | grep ''
-}
-
-recipe() {
-	mkdir -p mnt boot efi
-	recipe_text "$1" >recipe.sh
-	timeout 200 sh -e recipe.sh </dev/null 3>&-
+# mount.fuse3 looks for vcpio in the standard PATH.
+with_vcpio_installed() {
+	local status=0
+	mount -t overlay -o "ro,lowerdir=$SCRATCH/real:/usr/local/bin" overlay /usr/local/bin
+	"$@" 3>&- || status=$?
+	umount -l /usr/local/bin
+	return $status
 }

@@ -50,22 +50,27 @@ follows_every_change() {
 	runs 1 "$1"
 }
 
+# ninja_file ARGUMENT...
+ninja_file() {
+	printf 'rule vcpio\n command = vcpio write -q %s --depfile initrd.d -o initrd\n depfile = initrd.d\nbuild initrd: vcpio\n' "$*" >build.ninja
+}
+
 @test "make remakes the image after each kind of change, and only then" {
 	project
-	recipe_text Make | sed 's/vcpio write/& -q --sysroot root/' >Makefile
+	printf 'MAKEFLAGS += -r\ninitrd:\n\tvcpio write -q %s --depfile $@.d -o $@\n-include initrd.d\n' "${SOURCES[*]}" >Makefile
 	follows_every_change make
 }
 
 @test "ninja does the same" {
 	project
-	recipe_text Ninja | sed 's/vcpio write/& -q --sysroot root/' >build.ninja
+	ninja_file "${SOURCES[@]}"
 	follows_every_change ninja
 }
 
 @test "ninja comes to rest with this machine's programs, which depend on the root folder" {
 	mkdir overlay
 	text_file guest/list 'program cat'
-	recipe_text Ninja >build.ninja
+	ninja_file guest/list overlay
 	ninja
 	equal "$(ninja)" "ninja: no work to do."
 }

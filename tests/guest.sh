@@ -43,10 +43,11 @@ races() {
 }
 
 kexec() {
-	mkdir /btrfs/tree
-	/opt/cp /vmlinuz /btrfs/tree/large
-	vcpio mount /btrfs/tree /mnt
-	/opt/kexec -l /vmlinuz --initrd=/mnt/initramfs.cpio
+	cd /btrfs
+	mkdir tree
+	/opt/cp /vmlinuz tree/large
+	ln -s /vmlinuz /mnt .
+	sh -e /kexec-recipe.sh
 	test "$(cat /sys/kernel/kexec_loaded)" = 1
 }
 

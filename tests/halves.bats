@@ -2,6 +2,7 @@
 # mount --each: the common half that all hosts share, and each host's own.
 
 load common
+load examples
 
 fleet() {
 	sample_tree common
@@ -184,7 +185,7 @@ netboot() {
 	for host in web1 early; do text_file hosts/$host/etc/hostname $host; done
 	text_file "hosts/early/$UCODE" microcode
 	install -m 644 "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* html/vmlinuz
-	sed -n '/^#!ipxe/,/^boot/p' "$TOP/docs/recipes.md" >html/boot.ipxe
+	recipe_text "Netboot through nginx" ipxe >html/boot.ipxe
 	start vcpio mount -f --compress zstd --each hosts common html/netboot
 	serve html
 	for host in web1 early; do contains "$(netboot $host)" "I am $host"; done

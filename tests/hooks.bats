@@ -8,7 +8,7 @@ load installed
 
 @test "meson install puts the program, the manual and the drop-ins in place" {
 	install_and_configure
-	for page in 1/vcpio.1 5/vcpio-list.5 5/vcpio-initrd.conf.5 7/vcpio-programs.7; do
+	for page in 1/vcpio.1 5/vcpio-list.5 5/vcpio-initrd.conf.5 7/vcpio-sources.7 1/vcpio-cp.1; do
 		contains "$(man -l "root/usr/local/share/man/man$page")" NAME
 	done
 	contains "$(root/usr/local/libexec/vcpio/gen_init_cpio -h)" "Usage: gen_init_cpio"

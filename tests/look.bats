@@ -97,7 +97,7 @@ load common
 	equal "$(describe tree)" "$before"
 }
 
-@test "without privilege, extract skips devices and owners with one warning" {
+@test "without privilege, extract skips devices and owners, and counts them" {
 	needs_root
 	sample_tree
 	mknod tree/device c 1 3
@@ -109,7 +109,7 @@ load common
 	mkdir -m 777 theirs
 	for _ in 1 2; do
 		equal "$(as_user vcpio extract image -C theirs/into 2>&1)" \
-			"$(printf 'vcpio: warning: for want of privilege, %s\n' '2 devices were skipped' '3 entries have lost an owner or a set-id bit')"
+			"$(printf 'vcpio: warning: for want of privilege, %s\n' '2 devices were skipped' '2 entries have lost an owner or a set-id bit')"
 	done
 	equal "$(cd theirs/into && echo * && stat -c '%a %u' bin/tool etc | xargs)" $'bin data etc init\n755 65534 555 65534'
 }

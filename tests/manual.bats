@@ -1,88 +1,117 @@
 #!/usr/bin/env bats
-# The examples of the manual and the README: each "$ " line is run, and must print what follows it.
+# The README and the manual's pages. What needs an installed machine is in acceptance/readme.bats.
 
 load common
+load examples
 
-# transcript FILE: the blocks that begin with a prompt. In scdoc, a backslash escapes what follows.
-transcript() {
-	awk '/^```/ { inside = !inside; first = 1; next }
-		inside && first { wanted = /^\$ /; first = 0 }
-		inside && wanted' "$1" | if [[ $1 == *.scd ]]; then sed 's/\\\(.\)/\1/g'; else cat; fi
-}
-
-# Reads a transcript, and prints it again with the output that its commands give now.
-replay() {
-	awk '/^\$ / || continued {
-		command = continued ? command "\n" $0 : $0
-		continued = /\\$/
-		if (!continued) printf "cat <<\"PROMPT\"\n%s\nPROMPT\n%s\n", command, substr(command, 3)
-	}' >"$LOGS/script"
-	timeout 60 bash -eo pipefail "$LOGS/script" </dev/null 2>&1 3>&-
-}
-
-# Sizes depend on the version of busybox, and paths on where the test runs.
-in_general() {
-	sed -E -e "s|$PWD|/home/me|g" -e 's/\b[1-9][0-9.]* ([KM]iB|B)\b/SIZE/g; s/\b[1-9][0-9]{4,}\b/SIZE/g; s/ +/ /g'
-}
-
-# is_true TRANSCRIPT
-is_true() {
-	local status=0
-	replay <<<"$1" >"$LOGS/replayed" || status=$?
-	diff -u <(in_general <<<"$1") <(in_general <"$LOGS/replayed")
-	equal "$status" 0
-}
-
-# bats test_tags=shares
-@test "every page's examples print what the page says" {
+# pages_are_true FOLDER
+pages_are_true() {
+	local page
 	needs_fuse
-	own_disk xfs
-	cd disk
 	for page in "$TOP"/docs/vcpio-*.scd; do
-		text=$(transcript "$page")
-		[[ -n $text ]] || { [[ $page != *.1.scd ]] && continue; }
-		[[ $page != *-run.1.scd ]] || continue
+		[[ $page != *-run.1.scd && $page != *-initrd.conf.5.scd ]] || continue
 		echo "$page"
-		rm -rf ./*
+		cd "$(mktemp -d "$1/page.XXXXXX")" || return
+		chmod 755 .
 		kernels bzimage 6.1.0 >vmlinuz
 		is_true "$(transcript "$TOP/docs/vcpio.1.scd")"
-		is_true "$text"
+		is_true "$(transcript "$page")"
 		fails 1 "" is_mounted mnt
 	done
 }
 
-# bats test_tags=guest
-@test "the examples of vcpio-run(1) print what the page says" {
-	debian_initrd linux-image-cloud-amd64 >/dev/null # for its indexes
-	ln -s "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* bzImage
-	is_true "$(transcript "$TOP/docs/vcpio-run.1.scd")"
+@test "every page's examples print what the page says, on XFS" {
+	own_disk xfs
+	pages_are_true "$PWD/disk"
 }
 
-@test "every command has a page with all of its options, and every reference leads to a page" {
-	for command in $(vcpio --help | awk '/^  [a-z]/ { print $1 }'); do
-		page=$(cat "$TOP/docs/vcpio-$command.1.scd")
-		for other in sources.7 write.1; do
-			[[ $page != *"options of *vcpio-${other%.*}*"* ]] || page+=$(cat "$TOP/docs/vcpio-$other.scd")
-		done
-		[[ $command != *stage ]] || page+=$(cat "$TOP"/docs/vcpio-{stage.1,write.1,sources.7}.scd)
-		[[ $command != gen_init_cpio ]] || continue
-		for option in $(vcpio "$command" --help | sed -nE 's/^ *(-., )?(--[a-z-]+).*/\2/p' | sed /--help/d); do
-			[[ $page == *"*$option"[!a-z-]* ]] || equal "$command $option" documented
-		done
-	done
-	grep -ohE '\*vcpio[a-z_.-]*\*\([0-9]\)' "$TOP"/docs/*.scd | tr -d '*)' | tr '(' . | sort -u >references
-	while read -r page; do grep -F NAME "$BUILD/docs/$page"; done <references
+@test "every page's examples print what the page says, on Btrfs" {
+	pages_are_true "$BTRFS"
+}
+
+@test "every page's examples print what the page says, on ext4" {
+	pages_are_true "$EXT4"
 }
 
 # bats test_tags=shares
-@test "the README's fleet is served by nginx" {
+@test "the README's first example prints what it says on Btrfs and on ext4, for root and for a user" {
 	needs_fuse
+	for user in 0 65534; do
+		for type in btrfs ext4; do
+			cd "$([[ $type == ext4 ]] && echo "$EXT4" || echo "$BTRFS")"
+			install -d -o $user $user
+			cd $user
+			is_true "$(readme vcpio $type)" timeout 60 setpriv --reuid $user --regid $user --clear-groups bash -ec
+			cmp -n "$(stat -c %s copy)" copy boot/initrd
+			holds copy tree
+			[[ $type == ext4 ]] || blocks shared copy tree
+		done
+	done
+}
+
+# bats test_tags=guest
+@test "the examples of run print what the README and the page say" {
+	cd "$EXT4"
+	link_kernel
+	is_true "$(readme "Test in a guest" | sed 's| /vmlinuz| vmlinuz|')"
+	is_true "$(transcript "$TOP/docs/vcpio-run.1.scd")"
+}
+
+@test "the README's fleet is served by nginx, from a private base on ext4" {
+	needs_fuse
+	cd "$EXT4"
 	sample_tree
-	pack tree | gzip >initrd.img
+	pack tree | gzip | install -m 600 /dev/stdin initrd.img
 	mkdir html
 	serve html
-	text=$(transcript "$TOP/README.md" | sed -n '/^\$ .*\/srv\/hosts/,$p' | sed -E \
-		-e "s|sudo ||; s|/srv/|srv/|g; s|/var/www/||g; s| /initrd.img| initrd.img|; s|http://localhost|$URL|")
-	contains "$text" "vcpio mount"
-	no_proxy='*' is_true "$text"
+	no_proxy='*' is_true "$(readme "Serve a fleet" | sed -E -e "s|sudo ||; s|/srv/|srv/|g; s|/var/www/||g" \
+		-e "s| /initrd.img| initrd.img|; s|http://localhost|$URL|; s|www-data|nogroup|")"
+}
+
+@test "every example belongs to a test" {
+	for page in "$TOP"/docs/*.scd; do
+		prompt='\$'
+		[[ $page != *-initrd.conf.5.scd ]] || prompt='#'
+		equal "$(code_blocks "$page" | sed -z "/^$prompt /d" | tr -d '\0')" ""
+	done
+	tests=$(cat "$TOP"/tests/{,acceptance/}*.bats | grep -E '\b(readme|recipe|recipe_text|code_blocks) ')
+	awk '/^## / { heading = substr($0, 4) } /^```./ && heading { print heading }' "$TOP"/{docs/recipes.md,README.md} | sort -u >headings
+	(($(wc -l <headings) > 15))
+	while read -r heading; do contains "$tests" " \"$heading\""; done <headings
+}
+
+@test "the help of each command leads to a page that has its options, and every reference leads to a page" {
+	for command in $(vcpio --help | awk '/^  [a-z]/ { print $1 }'); do
+		page=$(vcpio "$command" --help | sed -n 's/^See the manual \(.*\)(1)\.$/\1/p')
+		text=$(cat "$TOP/docs/${page:-vcpio-write}.1.scd")
+		contains "$text" "*vcpio $command*"
+		text+=$(cat "$TOP"/docs/vcpio{.1,-sources.7}.scd)
+		[[ $command != *stage ]] || text+=$(cat "$TOP/docs/vcpio-write.1.scd")
+		for option in $(vcpio "$command" --help | sed -nE 's/^ *(-., )?(--[a-z-]+).*/\2/p'); do
+			[[ $text == *"*$option"[!a-z-]* ]] || equal "$command $option" documented
+		done
+	done
+	git -C "$TOP" -c safe.directory="$TOP" grep -ohE '\bvcpio[a-z_.-]*\*?\([157]\)' README.md docs src tools |
+		tr -d '*)' | tr '(' . | sort -u >references
+	(($(wc -l <references) >= 10))
+	while read -r page; do grep -F NAME "$BUILD/docs/$page"; done <references
+}
+
+@test "the help names reflink/ before any other way to copy" {
+	contains "$(vcpio --help | grep -m 1 -w cp)" "cp --reflink=auto mnt/reflink/initramfs.cpio"
+}
+
+@test "the README names every library that the build needs" {
+	readme=$(cat "$TOP/README.md")
+	sed -nE "s/^  (dependency\()?'(lib)?([a-z][a-z0-9]+)'[,)].*/\3/p" "$TOP/meson.build" | grep -vx 'vcpio\|threads\|dl' >names
+	(($(wc -l <names) > 10))
+	while read -r name; do contains "$readme" "${name%2}"; done <names
+}
+
+@test "the manual is short, names no commit, and does without the code's own words" {
+	manual=("$TOP"/{README.md,docs/recipes.md,docs/*.scd})
+	(($(cat "${manual[@]}" | wc -w) <= 10000))
+	equal "$(grep -iwE '(spool|twin|filler|guard)s?|child(ren)?|interim' "${manual[@]}" "$TOP/docs/changelog.md")" ""
+	equal "$(grep -rwE '[0-9a-f]{7}' "$TOP"/{README.md,docs} | grep -wE '[a-f]*[0-9]+[a-f][0-9a-f]{3,}')" ""
+	contains "$(cat "$TOP/docs/changelog.md")" "## $(vcpio --version | cut -d' ' -f2)"
 }

@@ -184,15 +184,6 @@ load common
 	fails 1 "the mount would hide it" vcpio mount --pin-dir "$EXT4" . "$EXT4"
 }
 
-# mount.fuse3 looks for vcpio in the standard PATH.
-with_vcpio_installed() {
-	local status=0
-	mount -t overlay -o "ro,lowerdir=$SCRATCH/real:/usr/local/bin" overlay /usr/local/bin
-	"$@" 3>&- || status=$?
-	umount -l /usr/local/bin
-	return $status
-}
-
 @test "access holds on a mount that mount.fuse3 made for a daemon without privileges" {
 	needs_fuse
 	sample_tree

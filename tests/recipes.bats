@@ -1,87 +1,93 @@
 #!/usr/bin/env bats
-# The commands of docs/recipes.md, as they stand there. Netboot is in mount.bats, kexec and FAT
-# are in boot.bats, and those for an installed machine are in acceptance/machine.bats.
+# The commands of docs/recipes.md, as they stand there. The script for iPXE is in halves.bats, kexec
+# is in boot.bats, and those that need an installed machine or the kernel's source are in acceptance/.
 
 load common
+load examples
 
 # bats test_tags=guest
 @test "recipe: QEMU" {
 	needs_fuse
+	cd "$EXT4"
 	busybox_tree tree
-	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
+	link_kernel
 	contains "$(recipe "Edit and boot under QEMU")" "Hello from vcpio"
 }
 
 # bats test_tags=guest
-@test "the README's first example runs a command in a guest" {
-	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
-	recipe_text "Boot a guest" README.md | sed 's| /vmlinuz| vmlinuz|' >first.sh
-	timeout 200 sh -e first.sh >out 3>&-
-	equal "$(cat out)" "$(kernel_version "$(unpacked_package linux-image-cloud-amd64)")"
-}
-
-# bats test_tags=guest,long
 @test "recipe: a test guest in your own VM" {
 	needs_fuse
-	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
+	cd "$EXT4"
+	link_kernel
 	contains "$(recipe "A test guest in your own VM")" $'Linux\r\nvcpio: exit status 0'
 }
 
-# bats test_tags=guest,long
-@test "recipe: a test guest" {
-	debian_initrd linux-image-cloud-amd64 >/dev/null # for its indexes
-	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
-	ln -s "$(unpacked_package linux-image-cloud-amd64)/lib/modules" .
-	contains "$(recipe "A test guest from installed programs")" "/dev/vda /mnt xfs"
+# bats test_tags=guest
+@test "recipe: a test guest with a disk" {
+	cd "$EXT4"
+	link_kernel
+	contains "$(recipe "A test guest with a disk")" "/dev/vda /mnt xfs"
+}
+
+@test "recipe: make sees a chmod, and remakes what depends on the image only after a change" {
+	for folder in "$XFS" "$EXT4"; do
+		cd "$folder"
+		sample_tree
+		{ printf 'copy: initrd\n\tcp initrd copy && echo copied\n' && recipe_text "Make" make; } >Makefile
+		equal "$(make -s) / $(make -s)" "copied / "
+		chmod 755 tree/etc/motd
+		equal "$(make -s) / $(make -s)" "copied / "
+		contains "$(bsdtar -tvf copy etc/motd)" -rwxr-xr-x
+	done
 }
 
 @test "recipe: microcode" {
-	sample_tree
-	text_file "tree/$UCODE" old
-	vcpio write --compress zstd tree -o initrd.img
-	text_file GenuineIntel.bin new
-	text_file ssdt.aml table
-	recipe "Microcode and ACPI tables"
-	unmkinitramfs initrd.new both
-	equal "$(cat "both/early/$UCODE" both/early/kernel/firmware/acpi/ssdt.aml | xargs)" "new table"
-	cmp tree/init both/main/init
+	for folder in "$XFS" "$EXT4"; do
+		cd "$folder"
+		sample_tree
+		text_file "tree/$UCODE" old
+		vcpio write --compress zstd tree -o initrd.img
+		text_file GenuineIntel.bin new
+		text_file ssdt.aml table
+		recipe "Microcode and ACPI tables"
+		unmkinitramfs initrd.new both
+		equal "$(cat "both/early/$UCODE" both/early/kernel/firmware/acpi/ssdt.aml | xargs)" "new table"
+		cmp tree/init both/main/init
+	done
 }
 
 @test "recipe: changing a file" {
-	sample_tree
-	vcpio write --compress gzip tree -o initrd.img
-	equal "$(recipe "Change a file in an image" | cut -d, -f1)" "changed etc/motd: size 6 -> 8"
-	equal "$(bsdtar -xOf initrd.new etc/motd)" welcome
-}
-
-@test "recipe: an overlay" {
-	needs_fuse
-	sample_tree
-	vcpio write --compress zstd tree -o initrd.img
-	text_file overlay/extra text
-	contains "$(recipe "A distribution's initrd plus an overlay")" "the kernel unpacks it whole"
-	equal "$(vcpio list "$A" | tail -n 2 | xargs)" "dev/ttyS9 extra"
-}
-
-# bats test_tags=shares
-@test "recipes: /boot, an ESP and a script" {
-	needs_fuse
-	for folder in "$XFS" "$BTRFS"; do
+	for folder in "$XFS" "$EXT4"; do
 		cd "$folder"
 		sample_tree
-		kernels bzimage 6.1.0 >vmlinuz
-		recipe "/boot on Btrfs or XFS"
-		blocks shared boot/initrd tree
-		grep -x 'options root=/dev/vda2 ro' boot/loader/entries/*
-		recipe "An EFI system partition"
-		vcpio verify efi/initrd tree
-		recipe "An existing script"
-		cmp boot/initrd "$A"
+		vcpio write --compress gzip tree -o initrd.img
+		equal "$(recipe "Change a file in an image" | cut -d, -f1)" "changed etc/motd: size 6 -> 8"
+		equal "$(bsdtar -xOf initrd.new etc/motd)" welcome
 	done
+}
+
+@test "recipe: a container image" {
+	needs_root
+	cd "$EXT4"
+	text_file tree/etc/motd hello
+	umoci init --layout remote && umoci new --image remote:13 && umoci insert --image remote:13 tree /
+	IMAGE=oci:remote:13 recipe "A container image"
+	equal "$(bsdtar -xOf initrd.new etc/motd) $(bsdtar -tf initrd.new init)" "hello init"
+}
+
+@test "recipe: an ESP" {
+	cd "$EXT4"
+	sample_tree
+	kernels bzimage 6.1.0 >vmlinuz
+	recipe "An EFI system partition"
+	holds efi/initrd tree
+	cmp vmlinuz efi/vmlinuz
+	grep '^initrd .*/efi/initrd$' efi/loader/entries/*
 }
 
 @test "recipe: a UKI" {
 	needs_fuse
+	cd "$EXT4"
 	sample_tree
 	kernels bzimage 6.1.0 >vmlinuz
 	cp "$(unpacked_package systemd-boot-efi)"/usr/lib/systemd/boot/efi/linuxx64.efi.stub .
@@ -89,4 +95,18 @@ load common
 	objcopy --dump-section .initrd=section efi/test.efi copy.efi
 	cmp -n "$(stat -c %s "$A")" section "$A"
 	vcpio verify efi/test.efi tree
+}
+
+@test "recipe: the line for fstab" {
+	needs_fuse
+	cd "$EXT4"
+	sample_tree
+	text_file srv/common/etc/issue common
+	text_file srv/hosts/web1/etc/hostname web1
+	pack tree >srv/base.img
+	mkdir -p var/www/html/netboot
+	recipe_text "Netboot through nginx" fstab | sed -E "s,/(srv|var)/,$PWD&,g" >fstab
+	with_vcpio_installed mount -a -T fstab
+	zstd -dc var/www/html/netboot/web1/initramfs.cpio >raw
+	equal "$(stacks describe raw | grep -o '^etc/[a-z]*' | xargs)" "etc/hostname etc/issue etc/motd"
 }

@@ -10,6 +10,7 @@
 # bats file_tags=slow
 
 load common
+load examples
 load installed
 
 # Format version 1, and version 2, which adds the lines for programs and modules, the keys `share`
@@ -574,4 +575,59 @@ same_bytes() {
 		stop
 	done
 	same_bytes cp -q layered out
+}
+
+@test "the examples on the latest release's pages print what they say" {
+	needs_fuse
+	against $LATEST
+	own_disk xfs
+	cd disk
+	for page in "$RELEASED"/source/docs/vcpio-*.scd; do
+		text=$(transcript "$page")
+		[[ -n $text ]] || continue
+		echo "$page"
+		rm -rf ./*
+		kernels bzimage 6.1.0 >vmlinuz
+		is_true "$(transcript "$RELEASED/source/docs/vcpio.1.scd")"
+		# The changelog gives these steps, for the loss of /init and for two lines of a loader entry.
+		text=${text//stage --strict overlay/stage --strict --allow-unbootable overlay}
+		is_true "${text//'$ cat boot/loader'/"\$ grep -v '^version \|^#' boot/loader"}"
+	done
+}
+
+# bats test_tags=shares
+@test "the latest release's recipes still work" {
+	needs_fuse
+	against $LATEST
+	export RECIPES=$RELEASED/source/docs/recipes.md
+	busybox_tree tree
+	pack tree | zstd >initrd.img
+	link_kernel
+	ln -s "$(unpacked_package linux-image-cloud-amd64)/lib/modules" \
+		"$(unpacked_package systemd-boot-efi)"/usr/lib/systemd/boot/efi/linuxx64.efi.stub .
+	for file in overlay/etc/x GenuineIntel.bin ssdt.aml; do text_file $file text; done
+	text_file guest/list 'program cat'
+	while IFS='|' read -r title expected; do
+		said=$(recipe "$title" 2>&1) || equal "$said" success
+		contains "$said" "$expected"
+		! is_mounted mnt || umount mnt
+	done <<-'END'
+		Edit and boot under QEMU|Hello from vcpio
+		A test guest from installed programs|/dev/vda /mnt xfs
+		A distribution's initrd plus an overlay|the kernel unpacks it whole
+		Change a file in an image|initrd.new:
+		Microcode and ACPI tables|initrd.new:
+		/boot on Btrfs or XFS|boot/initrd:
+		An EFI system partition|efi/initrd:
+		An existing script|
+		A unified kernel image from the mount|
+	END
+	blocks shared boot/initrd tree
+	recipe_text Make make >Makefile
+	recipe_text Ninja ninja >build.ninja
+	for builder in make ninja; do
+		rm -f initrd
+		$builder
+		equal "$(bsdtar -xOf initrd etc/x)" text
+	done
 }

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load ../common
+load ../examples
 
 export BATS_TEST_TIMEOUT=1500
 
@@ -60,7 +61,7 @@ takes_at_most() {
 @test "Debian 12 on Btrfs boots a shared image with an overlay, from either generator" {
 	new_machine btrfs
 	stock=$(stat -c %s "$ROOT$IMAGE")
-	inside "$(recipe_text "Shrink an installed machine's initramfs" | sed 's/^apt install/& -y/')"
+	inside "echo 'share = yes' >>/etc/vcpio/initrd.conf && update-initramfs -u"
 	takes_at_most 15 "$stock"
 	set_mark initramfs-tools
 	printf '%s\n' 'overlay = /etc/vcpio/overlay' 'option = --backup' >>"$ROOT/etc/vcpio/initrd.conf"
@@ -146,7 +147,7 @@ takes_at_most() {
 	new_machine btrfs
 	apt_inside install dracut initramfs-tools-
 	stock=$(stat -c %s "$ROOT$IMAGE")
-	inside "$(recipe_text dracut)"
+	inside "$(recipe_text "dracut")"
 	takes_at_most 25 "$stock"
 	boots_with "no mark"
 	inside systemd-machine-id-setup

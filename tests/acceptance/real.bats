@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load ../common
+load ../examples
 
 export BATS_TEST_TIMEOUT=1500
 
@@ -112,7 +113,9 @@ bootstrap() {
 	build() { sh usr/gen_initramfs.sh -o usr/initramfs_data.cpio -u squash -g squash -d @1700000000 usr/default_cpio_list tree; }
 	build
 	mv usr/initramfs_data.cpio theirs
-	ln -sf "$SCRATCH/real/vcpio" usr/gen_init_cpio
+	ln -s "$SCRATCH/real/vcpio" gen_init_cpio
+	recipe_text "The kernel's own build" | sed "s,/usr/libexec/vcpio,$PWD," | sh -e
+	vcpio diff theirs usr/initramfs_data.cpio
 	build
 	cmp theirs usr/initramfs_data.cpio
 	(($(stat -c %s theirs) > 100000000))

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016 # the guest's shell expands them
 
 load ../common
+load ../examples
 
 export BATS_TEST_TIMEOUT=1500
 
@@ -80,6 +81,15 @@ guest() {
 		/suite/run_kselftest.sh --override-timeout 300 "${options[@]}" | tee report
 	# The runner exits with 0 whatever its tests do.
 	equal "$(sed -n 's/^ok [0-9]* selftests: \(.*\): /\1:/p' report | sort)" "$(printf '%s\n' "${tests[@]}" | sort)"
+}
+
+@test "the recipe for the kernel's selftests runs them" {
+	cd "$EXT4"
+	link_kernel
+	mkdir linux
+	tar -xf "$(unpacked_package linux-source-6.12)/usr/src/linux-source-6.12.tar.xz" -C linux --strip-components 1 \
+		linux-source-6.12/{tools,scripts,include/uapi}
+	contains "$(recipe "The kernel's selftests")" $'\nok 1 selftests: size: get_size'
 }
 
 @test "an oops in a module that is named by its path gives 125 and the place of the fault" {
