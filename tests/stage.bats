@@ -82,6 +82,9 @@ is_frozen() {
 	for folder in proc usr var; do mount --bind /$folder disk/$folder; done
 	fails 1 "Choose --freeze=always" chroot disk vcpio stage /tree -o /boot/initrd
 	equal "$(ls -A disk/boot)" ""
+	install -d -o 65534 disk/theirs
+	contains "$(chroot --userspec=65534:65534 disk vcpio stage /tree -o /theirs/initrd 2>&1)" "only root can flush its journal"
+	holds disk/theirs/initrd disk/tree
 	contains "$(chroot disk vcpio stage --freeze=always /tree -o /boot/initrd 2>&1)" "journal flushed"
 	grub_reads boot/initrd
 }

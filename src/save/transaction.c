@@ -35,6 +35,9 @@ int freeze_decide(const char *folder, enum freeze choice, struct error *err)
 		return fs.f_type == XFS_SUPER_MAGIC;
 	if (choice == FREEZE_UNLESS_ROOT)
 		return 0;
+	/* Whoever may not freeze has nothing to choose, and is warned as on any other XFS. */
+	if (!freeze_is_permitted())
+		return 1;
 	return error_coded(
 		err, -EINVAL, "root-xfs",
 		"%s: is on the root filesystem, which is XFS. Choose --freeze=always, which "
