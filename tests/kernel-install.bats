@@ -55,6 +55,18 @@ initrds() {
 	done
 }
 
+@test "a staged image makes the result private by its own mode, and not by that of the staging area" {
+	install_and_configure
+	make_stock
+	configure "overlay = $PWD/overlay"
+	plugin 89-look "stat -c %a . >$PWD/area"
+	for mode in 644 600; do
+		plugin 50-generator "install -m $mode $PWD/stock.img initrd"
+		kernel_install mine
+		equal "$(stat -c %a "$ENTRY/initrd") $(<area)" "$mode 700"
+	done
+}
+
 @test "Debian's image does not give way to one without /init" {
 	install_and_configure
 	make_stock
