@@ -32,6 +32,7 @@ foreach page, commands : pages
 endforeach
 
 install_data(
+  'architecture.md',
   'changelog.md',
   'formats.md',
   'performance.md',

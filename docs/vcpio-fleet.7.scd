@@ -29,7 +29,8 @@ a worker of the web server.
 
 The files of the user who owns a host's folder become root's, so that user decides what runs as root
 on the host; *--owner keep* turns this off. A private file, such as a host key, makes only that host's
-archive private. *--group www-data* lets the web server read it, and so everyone whom that answers.
+archive private. A private common source makes them all private. With *--group www-data* the web server
+may read such archives, and then anyone who can reach the server can fetch them.
 
 # TWO FILES FOR EACH HOST
 

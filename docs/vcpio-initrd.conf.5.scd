@@ -48,15 +48,18 @@ not shared, and one line says why:
 
 - /boot is not on the XFS or Btrfs filesystem of the installed files, or nothing would be saved.
 - GRUB might not load the image, since it is over 200 MiB or a sixth of this machine's memory, or has too
-  many extents. For a disk that is to boot a smaller machine, give *--max-size*.
+  many extents. Make the images again before you take memory away, and for a disk that is to
+  boot a smaller machine, set *option = --max-size=*_BYTES_.
 - dracut would unpack it at shutdown with a 3cpio that cannot. Make the images again after you install
   3cpio.
 - A loader such as systemd-boot boots a copy of it from another filesystem.
+- There is an *option = --compress*.
 
 # OVERLAYS
 
 An overlay may hold a driver that the machine needs. So if one cannot be added, the hook fails, and so
 does *dpkg*. Before you reboot, mend the cause and run *dpkg --configure -a*, or make the image again.
+If you remove vcpio, later images lack the overlays.
 
 Put boot scripts into _/etc/initramfs-tools/scripts_, since Debian's _/init_ would not run those of an
 overlay.
@@ -66,10 +69,11 @@ overlay.
 The *source* lines are the layers of an image, which is staged as *output* whenever a kernel is installed.
 The distribution's _/boot/initrd.img-${KVER}_ may be a source, the output, or both, and *update-initramfs*
 then stages yours too. An output with the version in its name is removed with that kernel. *share* and
-*overlay* always apply to the distribution's name.
+*overlay* always apply to the distribution's name. A source that is missing fails the
+kernel's installation.
 
 Under *kernel-install*, set *initrd_generator=vcpio* in _/etc/kernel/install.conf_ to build from the
-*source* lines.
+*source* lines. Debian's own image is then left out unless it is one of them.
 
 # SEE ALSO
 

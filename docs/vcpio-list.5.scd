@@ -38,8 +38,8 @@ privilege to give a device or an owner in it.
 *optional* _LINE_
 	This skips a location or an installed name that does not exist.
 
-Missing parents are added. Only the order of *layer* lines matters, so two lines that disagree are an
-error. *${VAR}* is expanded in a _LOCATION_, where it must be set, and in a _NAME_ that is not quoted. A
+Missing parents are added. But for *layer* lines, the order does not matter, and two lines that give one
+name different meanings are an error. *${VAR}* is expanded in a _LOCATION_, where it must be set, and in a _NAME_ that is not quoted. A
 word in double quotes takes the escapes of C, and a word that begins with *#* starts a comment.
 
 # INSTALLED PROGRAMS AND MODULES

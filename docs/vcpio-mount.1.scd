@@ -30,7 +30,7 @@ If a source changes while the archive is open, a read gives the old bytes or fai
 opening fails with EIO, and _status.json_ and syslog say why.
 
 Root's mount is open to other users, as far as the archive's mode allows. Your own is closed to
-everyone else, even root, unless you give *-o allow_other*; *sudo vcpio cp* can still copy from it.
+everyone else, even root, unless _/etc/fuse.conf_ permits *-o allow_other* and you give it. *sudo vcpio cp* can still copy from it.
 
 End the mount with *fusermount3 -u*, *umount*(8) or a signal.
 
@@ -44,7 +44,8 @@ $ fusermount3 -u mnt
 
 The kernel cannot clone a file of a FUSE mount. So _reflink_ is a symlink to a hidden folder on the
 sources' filesystem, where the mount keeps the current archive as a real file that shares their
-blocks. Name it through the mount each time, since that folder goes after ten seconds. Where nothing
+blocks. That folder is removed ten seconds after its last use, so always go through _mnt/reflink_.
+Where nothing
 can be shared, the link leads to the mounted file, and *cp --reflink=always* fails.
 
 In an ordinary user's mount the real file is read-only, and so is a copy by *cp*; *cp -f* replaces
@@ -64,7 +65,8 @@ such a copy. If the sources never rest, use *vcpio cp*, as in *vcpio-write*(1).
 
 *--pin-dir* _DIR_, *--reflink-dir* _DIR_
 	Keep the pinned or compressed data, or the folder behind _reflink_, in _DIR_. The default is the
-	nearest writable folder above the sources on their filesystem. *--pin-dir* implies *--pin*.
+	nearest writable folder above the sources on their filesystem, so a source that is the top of its
+	filesystem needs these to share blocks. *--pin-dir* implies *--pin*.
 
 *--as-link*
 	Make _initramfs.cpio_ itself a symlink into _reflink/_, for a script that clones that name.
@@ -82,8 +84,8 @@ such a copy. If the sources never rest, use *vcpio cp*, as in *vcpio-write*(1).
 *--refresh* *watch*|*scan*|*folders*|*never*
 	Choose how changes are found. *watch*, the default, uses inotify, and falls back to *scan* for a
 	very large tree or a network filesystem. *scan* looks at every file at each open. *folders* is quick
-	at any size, but misses writes through a mapping or an outside hard link. *never* keeps the first
-	version.
+	at any size, but misses writes through a mapping or an outside hard link. *never* does not look
+	again, so reads fail once a source has changed.
 
 *--linger* _SECONDS_
 	After a signal, serve open files for so long. The default is 60.

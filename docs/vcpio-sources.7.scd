@@ -26,7 +26,7 @@ An initramfs, or that of a unified kernel image (UKI)
 	files that you override included, unless it is flattened.
 
 A tar, plain or compressed
-	Its owners, devices and hard links are kept, which needs no privilege.
+	Its owners, devices and hard links are kept, which needs no privilege. Few of its files can share blocks.
 
 A container image
 	An OCI layout, as a folder or a tar, or a tar from *docker save*, gives the image's root
@@ -68,7 +68,8 @@ removed etc/motd: file
 ```
 
 To *flatten* an image is to take it apart and merge its files like those of a folder. That happens by
-itself when something is removed from it, so that the removed data is nowhere in the result. *write*
+itself when something is removed from it, so that the removed data is nowhere in the result, unless another hard
+link to it remains. *write*
 and *stage* then compress the result as the image was. *--owner*, *--mtime*, *--no-hardlinks* and
 *--crc* reach only into a flattened image.
 

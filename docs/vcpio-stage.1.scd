@@ -83,7 +83,7 @@ _/boot/vmlinuz-VERSION_ and _/boot/initrd.img-VERSION_, and run *update-grub*.
 *--freeze* *auto*|*always*|*never*|*unless-root*
 	GRUB does not read the XFS journal, so after a crash it can miss a new file. The default, *auto*,
 	prevents that by freezing an XFS for a moment, which needs root. Freezing the root filesystem stalls
-	every writer, and can deadlock if swap or a loop device is on it, so there you must choose *always*
+	every writer, and can deadlock if swap or a loop device is on it, so there root must choose *always*
 	or *never*. *unless-root* does not freeze there, and is the default of *restage* and the hooks.
 
 *--no-compat-tail*
@@ -97,11 +97,12 @@ vcpio: initrd.img: has the overlays
 ```
 
 *restage* is what the hooks of *vcpio-initrd.conf*(5) run on a distribution's image; use it in hooks for
-another system. It shares the image if it can, and otherwise compresses it again with the overlays.
+another system. It compresses the image again together with the overlays, or with *--share* first tries to share it.
+
 The status is 3 if nothing was to be done. It takes the options of *stage*, and these:
 
 *--share*, *--obstacle* _TEXT_
-	Try *--share-with / --if-smaller* first, unless _TEXT_ gives a reason not to.
+	Try *--share-with=/* with *--if-smaller*, unless _TEXT_ gives a reason not to.
 
 *--overlay* _SOURCE_
 	Lay this over the images. It may be repeated.

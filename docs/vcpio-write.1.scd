@@ -45,14 +45,21 @@ meanwhile, *write* starts again, up to five times. It does not judge whether the
 	as it is.
 
 *--depfile* _FILE_
-	Write a rule for *make -r* or ninja that names all that the archive is made of. Those miss a *chmod*,
-	so where you can, run *write* every time instead.
+	Write a rule for *make -r* or ninja that names all that the archive is made of, and give the archive a new
+	mtime even if it is unchanged. Those programs miss a *chmod*, so where you can, run *write* every time
+	instead.
 
-*--force*, *--no-sync*
-	Write even a file that is right already, or do not wait for the disk.
+*--force*
+	Write even a file that is right already.
 
-*--json*, *-q*, *--quiet*
-	Print the report as JSON, also after a failure, or print none.
+*--no-sync*
+	Do not wait for the disk. A power cut can then leave neither the old file nor the new one.
+
+*--json*
+	Print the report as JSON on standard output, also after a failure.
+
+*-q*, *--quiet*
+	Print no report.
 
 # CP AND EXEC
 
@@ -63,8 +70,8 @@ $ vcpio exec cp mnt/initramfs.cpio boot/two
 $ cmp boot/one boot/two && fusermount3 -u mnt
 ```
 
-*cp* saves a mounted archive, or any other file, as *write* would, and takes its options from
-*--reflink* on, except *--compress* and *--depfile*. _DEST_ may be a folder.
+*cp* saves a mounted archive, or any other file, as *write* would, and takes *--reflink*, *--sparse*,
+*--force*, *--no-sync*, *--json* and *--quiet*. _DEST_ may be a folder.
 
 *exec* runs a program so that its own copies of a mounted archive share blocks, with no need for
 _reflink/_. Set-id programs gain no rights inside it, so use *sudo vcpio exec*. The status is the
@@ -84,7 +91,8 @@ etc/motd
 These stand in for the programs of those names, and share blocks. _PREFIX/libexec/vcpio_ has a link
 for each.
 
-*gen_init_cpio* writes the bytes of Linux 7.2's tool, and reads lists as that does. *-t* sets every
+*gen_init_cpio* writes the bytes of Linux 7.2's tool, and reads lists as that does, without the further lines and
+checks of *vcpio-list*(5). *-t* sets every
 mtime, *-c* writes checksums, and *-a* aligns the data. The status is 1 for wrong usage and 255 for a bad
 list.
 

@@ -13,7 +13,8 @@ vcpio - mount files as an initramfs that takes no space, and copy it out by refl
 An initramfs is the cpio archive that Linux unpacks when it boots. vcpio makes one out of folders,
 lists, installed programs and existing images. It can mount the archive as a file that follows every
 edit, or save it. On XFS and Btrfs the saved file shares its blocks with its sources, and a later
-change to either does not reach the other.
+change to either does not reach the other. An *image* is a whole initramfs file, which can hold several
+archives in a row, and it is *raw* if it is not compressed.
 
 These commands make a small system out of this machine's shell, a folder of changes to it, and a
 compressed image. The examples on the other pages start from these files, and run as root.
@@ -28,26 +29,17 @@ $ vcpio cat initrd.img etc/motd
 hello
 ```
 
-Each command takes *--help*, and *vcpio --version* prints the version.
+Each command takes *--help*, and *vcpio --version* prints the version. These pages have the rest:
 
-[[ *vcpio-mount*(1)
-:[ *mount* presents the archive as a file
-|  *vcpio-write*(1)
-:  *write*, *cp*, *exec*, *gen_init_cpio* and *dracut-cpio* save it
-|  *vcpio-stage*(1)
-:  *stage* and *restage* save it for a boot loader
-|  *vcpio-run*(1)
-:  *run* runs a command in a QEMU guest
-|  *vcpio-inspect*(1)
-:  *list*, *cat*, *extract*, *diff*, *explain* and *verify* look inside
-|  *vcpio-sources*(7)
-:  what an archive is made of
-|  *vcpio-list*(5)
-:  lists, and programs and modules by name
-|  *vcpio-fleet*(7)
-:  an archive for each of many hosts
-|  *vcpio-initrd.conf*(5)
-:  the initramfs of an installed machine
+- *vcpio-mount*(1): *mount* presents the archive as a file.
+- *vcpio-write*(1): *write*, *cp*, *exec*, *gen_init_cpio* and *dracut-cpio* save it.
+- *vcpio-stage*(1): *stage* and *restage* save it for a boot loader.
+- *vcpio-run*(1): *run* runs a command in a QEMU guest.
+- *vcpio-inspect*(1): *list*, *cat*, *extract*, *diff*, *explain* and *verify* look inside.
+- *vcpio-sources*(7) tells what an archive is made of.
+- *vcpio-list*(5) has lists, and programs and modules by name.
+- *vcpio-fleet*(7) gives each of many hosts an archive.
+- *vcpio-initrd.conf*(5) is for the initramfs of an installed machine.
 
 # WHAT IS SAFE
 
@@ -57,8 +49,9 @@ vcpio: tree/etc/motd: is both a file in a source folder and the output; give eac
 status 1
 ```
 
-No command replaces or removes a file that it reads. Only an initramfs may be replaced by an archive
-that is made from it, or from the folder that it lies in. After a failure, a kill or a power cut, an
+No command replaces or removes a file that it reads. The exception is an initramfs, which may be both a
+source and the output or its backup. An initramfs that you name as the output is no source merely by
+lying in a source folder: it is left out and replaced. After a failure, a kill or a power cut, an
 output is wholly old or wholly new.
 
 # WHO MAY READ THE ARCHIVE
@@ -70,10 +63,12 @@ $ vcpio write -q tree key.list -o private && stat -c %a private
 600
 ```
 
-An archive is *private*, with mode 0600, if not everyone may read all of its sources, or if one came
-through a pipe. The report names such a source. Otherwise the mode is 0644 less the umask, and never
-wider than that of the file that it replaces. vcpio refuses to save a private archive on a FAT
-filesystem that others can read. *mount*, *write*, *cp* and *stage* take these options:
+An archive is *private*, with mode 0600, if not everyone may read all of its sources and enter the
+folders above them, or if an image or a tar came through a pipe. The report names such a source. Otherwise the mode is 0644 less the umask, and never
+wider than that of the file that it replaces. *write*, *cp* and *stage* refuse to save a private archive
+on a FAT filesystem that others can read. Standard output keeps the mode that you gave it.
+
+*mount*, *write*, *cp* and *stage* take these options:
 
 *--mode* _OCTAL_
 	Give the archive this mode.
@@ -97,14 +92,14 @@ The kernel and the archive's format impose these.
 
 # OTHER READERS
 
-The kernel, GNU cpio, bsdtar and busybox read vcpio's archives. 3cpio 0.14 extracts only those made
-with *--align 0*, and *lsinitramfs* misses what is laid over a compressed image. The commands of
-*vcpio-inspect*(1) read them all.
+GNU cpio, bsdtar and busybox read an archive of vcpio's, and so does 3cpio 0.14 if it was made with
+*--align 0*. What is laid over an image is a further archive, which the kernel unpacks, but which those
+programs and *lsinitramfs* miss or fail on. Use the commands of *vcpio-inspect*(1), or build with *--flatten*.
 
 # ENVIRONMENT
 
 *SOURCE_DATE_EPOCH*
-	No entry gets a later mtime than this.
+	No entry that vcpio writes gets a later mtime than this, unless you give *--mtime*.
 
 *TMPDIR*
 	Compressed sources are unpacked here, or in _/var/tmp_, unless they can share blocks with the output.

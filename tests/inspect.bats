@@ -25,7 +25,7 @@ load common
 	diff <(vcpio list -l out | awk '{ print $1, $7 }') <(bsdtar -tvf out | awk '{ print $1, $9 }')
 	read -r _ _ _ _ size offset _ < <(vcpio list -l out | grep data/70001)
 	cmp -n "$size" -i "$offset:0" out tree/data/70001
-	contains "$(vcpio list -l out)" " . (filler)"
+	contains "$(vcpio list -l out)" " . (padding)"
 	equal "$(vcpio list out)" "$(find tree -mindepth 1 -printf '%P\n' | sort)"
 	fails 1 "standard output: cannot write" sh -c 'vcpio list out >/dev/full'
 }

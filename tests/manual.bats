@@ -41,7 +41,7 @@ pages_are_true() {
 			cd "$([[ $type == ext4 ]] && echo "$EXT4" || echo "$BTRFS")"
 			install -d -o $user $user
 			cd $user
-			is_true "$(readme vcpio $type)" timeout 60 setpriv --reuid $user --regid $user --clear-groups bash -ec
+			is_true "$(readme "vcpio" $type)" timeout 60 setpriv --reuid $user --regid $user --clear-groups bash -ec
 			cmp -n "$(stat -c %s copy)" copy boot/initrd
 			holds copy tree
 			[[ $type == ext4 ]] || blocks shared copy tree
@@ -57,15 +57,15 @@ pages_are_true() {
 	is_true "$(transcript "$TOP/docs/vcpio-run.1.scd")"
 }
 
-@test "the README's fleet is served by nginx, from a private base on ext4" {
+@test "the README's fleet is served by nginx, on ext4" {
 	needs_fuse
 	cd "$EXT4"
 	sample_tree
-	pack tree | gzip | install -m 600 /dev/stdin initrd.img
+	pack tree | gzip >initrd.img
 	mkdir html
 	serve html
 	no_proxy='*' is_true "$(readme "Serve a fleet" | sed -E -e "s|sudo ||; s|/srv/|srv/|g; s|/var/www/||g" \
-		-e "s| /initrd.img| initrd.img|; s|http://localhost|$URL|; s|www-data|nogroup|")"
+		-e "s| /initrd.img| initrd.img|; s|http://localhost|$URL|")"
 }
 
 @test "every example belongs to a test" {
@@ -75,9 +75,13 @@ pages_are_true() {
 		equal "$(code_blocks "$page" | sed -z "/^$prompt /d" | tr -d '\0')" ""
 	done
 	tests=$(cat "$TOP"/tests/{,acceptance/}*.bats | grep -E '\b(readme|recipe|recipe_text|code_blocks) ')
-	awk '/^## / { heading = substr($0, 4) } /^```./ && heading { print heading }' "$TOP"/{docs/recipes.md,README.md} | sort -u >headings
-	(($(wc -l <headings) > 15))
-	while read -r heading; do contains "$tests" " \"$heading\""; done <headings
+	# A test takes all the blocks of one language under a heading, and names any but the usual two.
+	awk '/^#+ / && !inside { heading = $0; sub(/^#+ /, "", heading) }
+		/^```/ && (inside = !inside) { print "\"" heading "\"" (/^```(sh|console)$/ ? "" : " " substr($0, 4)) }
+		' "$TOP"/{docs/recipes.md,README.md} | sort -u >blocks
+	(($(wc -l <blocks) > 15))
+	while IFS= read -r block; do contains "$tests" " $block"; done <blocks
+	equal "$(grep -c '^```.' "$TOP/docs/recipes.md")" "$(code_blocks "$TOP/docs/recipes.md" | tr -cd '\0' | wc -c)"
 }
 
 @test "the help of each command leads to a page that has its options, and every reference leads to a page" {

@@ -99,7 +99,7 @@ stored() {
 	shift
 	old "$command" -q "${options[@]}" "$@" -o "$archive"
 	equal "$(vcpio list "$archive")" "$(old list "$archive")"
-	equal "$(vcpio list -l "$archive")" "$(old list -l "$archive")"
+	equal "$(vcpio list -l "$archive")" "$(old list -l "$archive" | sed 's/(filler)$/(padding)/')"
 	vcpio list --json "$archive" | jq -e --argjson old "$(old list --json "$archive")" '
 		length == ($old | length) and ([., $old] | transpose | all(.[0] + .[1] == .[0]))'
 
@@ -630,4 +630,28 @@ same_bytes() {
 		$builder
 		equal "$(bsdtar -xOf initrd etc/x)" text
 	done
+}
+
+@test "the latest release's README, and its line for fstab, still work" {
+	needs_fuse
+	against $LATEST
+	link_kernel
+	RECIPES=$RELEASED/source/README.md recipe_text "Boot a guest" | sed 's| /vmlinuz| vmlinuz|' >guest.sh
+	# The shell's line editor throws away what comes before its prompt.
+	contains "$(for _ in {1..600}; do echo 'ls -d /u*; exit' && sleep 0.2; done | timeout 200 sh -e guest.sh 3>&- || true)" /usr
+	umount mnt
+
+	sample_tree
+	pack tree | gzip >initrd.img
+	mkdir html
+	serve html
+	no_proxy='*' is_true "$(transcript "$RELEASED/source/README.md" "Serve a fleet" | sed -E \
+		-e "s|sudo ||; s|/srv/|srv/|g; s|/var/www/||g; s| /initrd.img| initrd.img|; s|http://localhost|$URL|")"
+
+	cp initrd.img srv/base.img
+	text_file srv/common/common text
+	grep fuse.vcpio "$RELEASED/source/docs/recipes.md" | sed "s,/srv/,$PWD&,g; s,/var/www,$PWD," >fstab
+	with_vcpio_installed mount -a -T fstab
+	fetch "$URL/netboot/web1/initramfs.cpio" >fetched
+	equal "$(stacks describe fetched | grep -c '^common \|^etc/hostname \|^etc/motd ')" 3
 }

@@ -17,7 +17,7 @@ static const char kernel_usage[] =
 	"  -c        write checksums (format 070702)\n"
 	"  -o FILE   replace FILE instead of writing to standard output\n"
 	"  -a ALIGN  align the data of larger files to this multiple of 4\n"
-	"  -h        print this help; vcpio-list(5) has the syntax of LIST\n\n"
+	"  -h        print this help; see also the manual vcpio-write(1)\n\n"
 	"Examples:\n"
 	"  vcpio gen_init_cpio -t 0 -a 4096 -o initrd devices.list\n";
 

@@ -48,7 +48,7 @@ static void put_long(const struct cpio_member *member)
 		text_put_escaped(stdout, member->target);
 	}
 	puts(member_is_implied_root(member) ? " (implied)"
-	     : member_is_filler(member)     ? " (filler)"
+	     : member_is_filler(member)     ? " (padding)"
 					    : "");
 }
 
