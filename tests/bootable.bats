@@ -98,6 +98,14 @@ faulty_trees() {
 	"${STAGE[@]}" crlf "${entry[@]}" --cmdline ''
 }
 
+@test "an entry for Debian's image is warned of if it names no root" {
+	mkdir boot
+	command=("${STAGE[@]}" "$(debian_initrd linux-image-cloud-amd64)" -o boot/initrd --kernel "$(cloud_kernel)" --entry boot/entries)
+	contains "$("${command[@]}" --cmdline 'quiet -- root=x' 2>&1)" "warning: the loader entry has no root="
+	for cmdline in boot=live rdinit=/bin/sh 'ro root=/dev/vda'; do "${command[@]}" --strict --cmdline "$cmdline"; done
+	"${command[@]}" --strict
+}
+
 @test "what is recognisably no initramfs is not replaced" {
 	busybox_tree tree
 	mkdir boot

@@ -132,6 +132,21 @@ load installed
 	equal "$(cat warnings)" "vcpio: warning: base has modules for Linux 5.10, but those that are added are for $KERNEL; see --kver"
 }
 
+@test "modules are not those of the running kernel where a source or the staged kernel is another" {
+	running=$(uname -r)
+	KERNEL=$running MODULES=root/lib/modules/$running module added
+	KERNEL=$running MODULES=root/lib/modules/$running index_modules
+	module added
+	index_modules
+	MODULES=base/lib/modules/$KERNEL module added
+	fails 1 "base has modules for Linux $KERNEL, and this machine runs $running; choose with --kver" \
+		vcpio write --sysroot root --module added base -o image
+	kernels bzimage "$KERNEL" >vmlinuz
+	mkdir boot
+	vcpio stage -q --freeze=never --sysroot root --module added --kernel vmlinuz --entry boot/entries -o boot/image
+	equal "$(names_in boot/image | grep added.ko | grep -o 'modules/[^/]*')" "modules/$KERNEL"
+}
+
 @test "near misses of a name, a folder and an index say what to do" {
 	module base
 	module top depends=base

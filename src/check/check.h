@@ -28,6 +28,7 @@ struct check {
 	unsigned branch_filters; /* of all xz segments */
 	bool lacks_trailer;      /* so far */
 	bool has_checksums, has_large_file;
+	bool has_boot_scripts; /* /init is that of initramfs-tools */
 	struct lsinitramfs lsinitramfs;
 };
 

@@ -75,8 +75,9 @@ static void warn_of_mixture(const struct codec *first, const char *what, struct 
 				 what, first->name);
 	else
 		diagnose_warning(sink, "lsinitramfs", "",
-				 CANNOT "%s follows %s; use --compress %s, and it lists the first "
-					"compressed archive, or --flatten, and it lists all",
+				 CANNOT
+				 "%s follows %s; use --compress %s to end that, and --flatten "
+				 "to have all of it listed",
 				 what, first->name, first->name);
 }
 

@@ -152,6 +152,7 @@ int check_scripts(struct check *check, struct error *err)
 	r = tree_file_read(check->tree, init, CPIO_PIECE, &text, err);
 	if (r < 0 || !strstr(text.items, "run_scripts"))
 		return r;
+	check->has_boot_scripts = true;
 	check_spelling(check);
 	for (size_t i = 0; r == 0 && i < COUNT_OF(phases); i++)
 		r = check_phase(check, phases[i], err);

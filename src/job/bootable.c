@@ -24,19 +24,26 @@ static const struct stage_options *options_of(const struct boot_judge *judge)
 	return &judge->output->builder.request->stage;
 }
 
-/* Leaves `path` alone unless these options of a kernel name another program than /init. */
-static void find_rdinit(const char *options, char path[NEWC_NAMESIZE_MAX])
+/* What a kernel's options say about its start. */
+struct startup {
+	char init_path[NEWC_NAMESIZE_MAX]; /* "" unless they name another program than /init */
+	bool names_root;                   /* in any of the ways that initramfs-tools knows */
+};
+
+static void startup_read(struct startup *startup, const char *options)
 {
 	for (size_t length; *(options += strspn(options, " \t\"")); options += length) {
 		length = strcspn(options, " \t");
 		if (length == 2 && text_starts_with(options, "--"))
 			return;
+		startup->names_root |=
+			text_starts_with(options, "root=") || text_starts_with(options, "boot=");
 		if (text_starts_with(options, RDINIT) && length < NEWC_NAMESIZE_MAX) {
 			const char *value = options + strlen(RDINIT);
 
 			value += strspn(value, "\"/");
-			snprintf(path, NEWC_NAMESIZE_MAX, "/%.*s", (int)strcspn(value, " \t\""),
-				 value);
+			snprintf(startup->init_path, NEWC_NAMESIZE_MAX, "/%.*s",
+				 (int)strcspn(value, " \t\""), value);
 		}
 	}
 }
@@ -47,7 +54,7 @@ struct trial {
 	struct diagnostics sink;
 	struct diagnostics *told;   /* where all but the faults of boot scripts go, or NULL */
 	struct diagnostics scripts; /* keeps those */
-	char init_path[NEWC_NAMESIZE_MAX];
+	struct startup startup;
 	struct archive file; /* if the image is read from one */
 };
 
@@ -79,15 +86,17 @@ static void sort_diagnostic(void *context, const struct diagnostic *diagnostic)
 /* The image is going to be booted with `cmdline`, or if that is NULL with the entry's options. */
 static void trial_set_up(struct trial *trial, const struct boot_judge *judge, const char *cmdline)
 {
+	const char *init_path = trial->startup.init_path;
+
 	if (cmdline)
-		find_rdinit(cmdline, trial->init_path);
+		startup_read(&trial->startup, cmdline);
 	array_each(line, &judge->entry->old.lines)
 		if (!cmdline && line->key == KEY_OPTIONS)
-			find_rdinit(line->value, trial->init_path);
+			startup_read(&trial->startup, line->value);
 	trial->sink = (struct diagnostics){ .tell = sort_diagnostic, .context = trial };
 	trial->scripts.keeps = true;
 	trial->check = (struct check){ .diagnostics = &trial->sink,
-				       .init_path = *trial->init_path ? trial->init_path : NULL };
+				       .init_path = *init_path ? init_path : NULL };
 }
 
 /*
@@ -251,6 +260,16 @@ static void warn_of_readers(const struct output *output, struct lsinitramfs *lsi
 				 label, text_of_size(size).text);
 }
 
+/* It is no refusal, since the kernel may have options built in, and the image a root of its own. */
+static void warn_of_root(const struct boot_judge *judge, const struct trial *trial)
+{
+	if (judge->entry->kernel.path && trial->check.has_boot_scripts && !trial->check.init_path &&
+	    !trial->startup.names_root)
+		diagnose_warning(trial->told, "no-root-option", "",
+				 "the loader entry has no root=, without which Debian's /init "
+				 "stops at a shell; give --cmdline");
+}
+
 static int refuse_kernel(const struct boot_judge *judge, struct error *err)
 {
 	AUTO_FREE char *problem = TAKE(err->message);
@@ -279,7 +298,7 @@ static int check_unpacks(const struct boot_judge *judge, struct trial *trial,
 	return 0;
 }
 
-static int examine_file(const char *path, struct kernel *kernel, struct error *err)
+int kernel_examine_file(const char *path, struct kernel *kernel, struct error *err)
 {
 	AUTO(archive) struct archive file = ARCHIVE_INIT;
 	int r = archive_open(path, &file, err);
@@ -300,7 +319,7 @@ static int check_kernels(const struct boot_judge *judge, struct check *check, st
 		AUTO(error) struct error problem = { 0 };
 		struct kernel kernel;
 
-		if (examine_file(*path, &kernel, &problem) == 0 &&
+		if (kernel_examine_file(*path, &kernel, &problem) == 0 &&
 		    check_kernel_fits(check, &kernel, &problem) < 0)
 			return refuse(judge, "bad-kernel", err,
 				      "a boot loader also boots it with %s, which %s", *path,
@@ -324,9 +343,11 @@ int boot_judge_image(struct boot_judge *judge, const struct cpio_input *input,
 	if (r == 0 && !options->allows_unbootable)
 		r = check_init_kept(judge, &trial.check, err)
 			    ?: check_kernels(judge, &trial.check, err);
-	if (r == 0)
-		warn_of_readers(judge->output, &trial.check.lsinitramfs, input->size);
-	return r;
+	if (r != 0)
+		return r;
+	warn_of_root(judge, &trial);
+	warn_of_readers(judge->output, &trial.check.lsinitramfs, input->size);
+	return 0;
 }
 
 /* Without --kernel the entry keeps its own, which is in no worse state for the stage. */
@@ -337,7 +358,8 @@ static int find_kernel(struct boot_judge *judge, struct error *err)
 	int r;
 
 	if (!entry->kernel.path) {
-		if (entry->old_kernel && examine_file(entry->old_kernel, &judge->kernel, err) == 0)
+		if (entry->old_kernel &&
+		    kernel_examine_file(entry->old_kernel, &judge->kernel, err) == 0)
 			judge->kernel_label = entry->old_kernel;
 		error_cleanup(err);
 		return 0;
@@ -393,7 +415,7 @@ static int check_previous(struct boot_judge *judge, const char *image, struct er
 	const char *kernel = judge->entry->old_kernel;
 	const char *digest = entry_text_value(&judge->entry->old, KEY_COPIED);
 	AUTO(trial) struct trial trial = TRIAL_INIT;
-	int r = examine_file(kernel, &judge->previous, err);
+	int r = kernel_examine_file(kernel, &judge->previous, err);
 
 	if (options_of(judge)->allows_unbootable && (r == 0 || r == -EBADMSG))
 		return 0;

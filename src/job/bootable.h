@@ -14,6 +14,9 @@ struct boot_judge {
 	struct kernel kernel, previous;
 };
 
+/* As kernel_examine(), for the file at `path`. */
+int kernel_examine_file(const char *path, struct kernel *kernel, struct error *err);
+
 /* Refuses what can be refused before anything is written. */
 int boot_judge_begin(struct boot_judge *judge, const struct image *image, struct error *err);
 /* Checks the finished bytes, which were made of `sources`, and passes on the warnings. */

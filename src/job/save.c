@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "base/text.h"
+#include "job/bootable.h"
 #include "job/dracut.h"
 #include "job/sharing.h"
 #include "plan/given.h"
@@ -322,14 +323,29 @@ static bool can_start_again(const struct output *output)
 	return output->target.path && output->outcome->state == OUTCOME_REFUSED;
 }
 
+/* Modules are for the kernel that is staged. If that is no kernel, the stage is going to say so. */
+static struct request with_version_of_kernel(const struct request *request, struct kernel *kernel)
+{
+	AUTO(error) struct error ignored = { 0 };
+	const char *path = request->stage.entry.kernel;
+	struct request result = *request;
+
+	if (path && !request->rules.kver && !request->rules.kmoddir &&
+	    kernel_examine_file(path, kernel, &ignored) == 0 && *kernel->version)
+		result.rules.kver = kernel->version;
+	return result;
+}
+
 int job_save(const struct request *request, const struct env *env, struct outcome *outcome,
 	     struct error *err)
 {
+	struct kernel kernel;
+	const struct request settled = with_version_of_kernel(request, &kernel);
 	AUTO(output) struct output output = OUTPUT_INIT;
 	int r = check_request(request, err);
 
 	if (r == 0)
-		r = output_open(&output, request, request->output, env, outcome, err);
+		r = output_open(&output, &settled, request->output, env, outcome, err);
 	if (r == 0)
 		r = open_sources(&output, err);
 	if (r == 0)

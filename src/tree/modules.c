@@ -139,21 +139,30 @@ static int check_folder(struct checker *checker, struct dentry *folder, unsigned
 }
 
 /* --kver is easily forgotten, and its default is the kernel that happens to run. */
-static void check_version(struct merger *merger, const struct dentry *folder)
+static int check_version(struct merger *merger, const struct dentry *folder)
 {
+	const struct rules *rules = merger->recipe->rules;
+	const struct dentry *other;
+
 	if (!folder->parent || folder->from.layer != merger->fs->from.layer)
-		return;
+		return 0;
 	rootfs_expand(merger->fs, folder->parent);
-	for (const struct dentry *other = folder->parent->inode->first; other; other = other->next)
+	for (other = folder->parent->inode->first; other; other = other->next)
 		if (other != folder && dentry_is(other, S_IFDIR) &&
-		    isdigit((unsigned char)*other->name)) {
-			diagnose_warning(
-				merger->diagnostics, "module-version", "",
-				"%s has modules for Linux %s, but those that are added are for "
-				"%s; see --kver",
-				other->from.label, other->name, folder->name);
-			return;
-		}
+		    isdigit((unsigned char)*other->name))
+			break;
+	if (!other)
+		return 0;
+	if (!rules->kver && !rules->kmoddir)
+		return error_coded(
+			merger->err, -EINVAL, "module-version",
+			"%s has modules for Linux %s, and this machine runs %s; choose with --kver",
+			other->from.label, other->name, folder->name);
+	diagnose_warning(
+		merger->diagnostics, "module-version", "",
+		"%s has modules for Linux %s, but those that are added are for %s; see --kver",
+		other->from.label, other->name, folder->name);
+	return 0;
 }
 
 struct dentry *merger_find_modules(struct merger *merger, const struct needs *needs,
@@ -173,12 +182,10 @@ int merge_check_modules(struct merger *merger, const struct needs *needs)
 	struct checker checker = { .merger = merger, .needs = needs };
 	char path[NEWC_NAMESIZE_MAX];
 	struct dentry *folder = merger_find_modules(merger, needs, path), *index;
-	int r;
+	int r = folder ? check_version(merger, folder) : 0;
 
-	if (folder)
-		check_version(merger, folder);
-	if (!folder || needs->reindexes || !needs->module_index)
-		return 0;
+	if (r < 0 || !folder || needs->reindexes || !needs->module_index)
+		return r;
 	checker.prefix = strlen(path) + (*path != '\0');
 	index = rootfs_child(merger->fs, folder, "modules.dep");
 	if (index && index->from.layer > 0 && index->from.layer != merger->fs->from.layer &&
