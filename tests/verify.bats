@@ -344,3 +344,12 @@ errors() {
 	fails 1 "image: 1 problem" vcpio verify image
 	contains "$(boot image)" "Initramfs unpacking failed: Input was encoded with settings"
 }
+
+@test "the archive may come through a pipe" {
+	sample_tree
+	pack tree | gzip | vcpio verify -
+	vcpio verify <(vcpio write -q tree -o -) tree
+	pack tree >whole
+	fails 1 "cut short" vcpio verify - < <(head -c 3000 whole)
+	fails 1 "(standard input): is no initramfs" vcpio verify - <<<text
+}

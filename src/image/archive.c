@@ -41,19 +41,16 @@ int archive_open(const char *path, struct archive *archive, struct error *err)
 	return 0;
 }
 
-int archive_open_initramfs(const char *path, struct archive *archive, enum format *format,
+int archive_find_initramfs(struct archive *archive, const char *label, enum format *format,
 			   struct error *err)
 {
-	int r = archive_open(path, archive, err);
+	int r = image_sniff(archive->image, label, format, err);
 
-	if (r < 0)
-		return r;
-	r = image_sniff(archive->image, path, format, err);
 	if (r < 0 || *format != FORMAT_UKI)
 		return r;
 	r = joined_image_of_uki(archive->image, &archive->sections, err);
 	archive->image = &archive->sections.image;
-	return r < 0 ? error_context(err, r, "%s", path) : 0;
+	return r < 0 ? error_context(err, r, "%s", label) : 0;
 }
 
 struct cpio_input archive_input(const struct archive *archive)

@@ -18,8 +18,8 @@ struct archive {
 
 /* Borrows `path`. */
 int archive_open(const char *path, struct archive *archive, struct error *err);
-/* As archive_open(), but a UKI stands for its initramfs. Fails for a format that is no source. */
-int archive_open_initramfs(const char *path, struct archive *archive, enum format *format,
+/* Makes an open UKI stand for its initramfs. Fails for a format that is no source. */
+int archive_find_initramfs(struct archive *archive, const char *label, enum format *format,
 			   struct error *err);
 struct cpio_input archive_input(const struct archive *archive);
 void archive_cleanup(struct archive *archive);

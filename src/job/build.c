@@ -216,7 +216,8 @@ static bool open_if_lone_image(struct view *view, const struct request *request)
 	if (strcmp(path, "-") == 0 ||
 	    (stat(resolve_for_kernel(path, &room), &st) == 0 && !S_ISREG(st.st_mode)))
 		return false;
-	return archive_open_initramfs(path, &view->archive, &format, &ignored) == 0 &&
+	return archive_open(path, &view->archive, &ignored) == 0 &&
+	       archive_find_initramfs(&view->archive, path, &format, &ignored) == 0 &&
 	       (format == FORMAT_INITRAMFS || format == FORMAT_UKI);
 }
 

@@ -111,12 +111,32 @@ static const char *building_option(const struct request *request)
 	return rules_rewriting_option(rules) ?: rules_locating_option(rules);
 }
 
+/* What comes through a pipe is read as a source would be, and `piped` then holds it. */
+static int open_archive(const char *path, struct recipe *piped, struct archive *archive,
+			struct error *err)
+{
+	const struct source *source;
+	struct stat st;
+	int r;
+
+	if (strcmp(path, "-") != 0 && (stat(path, &st) < 0 || !S_ISFIFO(st.st_mode)))
+		return archive_open(path, archive, err);
+	r = recipe_add_source(piped, path, err);
+	if (r < 0)
+		return r;
+	source = array_last(&piped->sources);
+	if (!source->spool)
+		return error_set(err, -EMEDIUMTYPE, "%s: is no initramfs", source->label);
+	archive->image = &source->spool->file.image;
+	return 0;
+}
+
 static int check_archive(const char *path, struct archive *archive, struct check *check,
 			 struct error *err)
 {
 	struct cpio_input input;
 	enum format format;
-	int r = archive_open_initramfs(path, archive, &format, err);
+	int r = archive_find_initramfs(archive, path, &format, err);
 
 	if (r == 0)
 		r = claims_check_printing(STDOUT_FILENO, NULL, archive, err);
@@ -147,6 +167,7 @@ static int leave_archive_out(struct builder *builder, const char *path, struct e
 int job_verify(const struct request *request, const struct env *env, struct error *err)
 {
 	bool has_sources = request->sources.count > 0 || request->rules.wants.count > 0;
+	AUTO(recipe) struct recipe piped = { 0 };
 	AUTO(archive) struct archive archive = ARCHIVE_INIT;
 	AUTO(check)
 	struct check check = { .diagnostics = env->diagnostics,
@@ -160,7 +181,11 @@ int job_verify(const struct request *request, const struct env *env, struct erro
 		return error_coded(err, -EINVAL, CODE_USAGE,
 				   "%s is about sources, and there are none to compare with",
 				   building_option(request));
-	r = check_archive(request->archive, &archive, &check, err);
+	r = recipe_init(&piped, &request->rules, err);
+	if (r == 0)
+		r = open_archive(request->archive, &piped, &archive, err);
+	if (r == 0)
+		r = check_archive(request->archive, &archive, &check, err);
 	if (r < 0 || !has_sources)
 		return r;
 	r = builder_init(&builder, request, env, err);
