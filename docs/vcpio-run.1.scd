@@ -22,7 +22,8 @@ status 3
 
 *run* boots the sources in QEMU, and runs the command there as root, in _/_. It needs no root itself.
 The command comes from the sources, or else from this machine, and programs bring their libraries.
-Name those that a script calls with *--program* or *--package*.
+Besides *sh*, *cat*, *cp*, *head*, *mount*, *setsid*, *stty* and *sync*, which set the guest up, name
+the programs that a script calls with *--program* or *--package*.
 
 The guest has _/proc_, _/sys_, _/dev_, _/tmp_ and _/run_, and the named modules are loaded. The sources'
 own _/init_ is not run. Standard input, output and error are those of *run*, without the kernel's

@@ -55,10 +55,10 @@ _/boot/vmlinuz-VERSION_ and _/boot/initrd.img-VERSION_, and run *update-grub*.
 
 *--kernel* _FILE_, *--entry* _DIR_
 	Install the kernel beside the image, and write a Boot Loader Specification entry for both into
-	_DIR_. A kernel that vcpio has copied is removed once no entry names it.
+	_DIR_. Modules that you name are those of this kernel. A kernel that vcpio has copied is removed once no entry names it.
 
 *--title* _TEXT_, *--cmdline* _TEXT_
-	Set the entry's title and the kernel's command line. Staging again keeps both, and any lines that
+	Set the entry's title, and the kernel's command line, which is empty by default. Staging again keeps both, and any lines that
 	you have added.
 
 *--backup*

@@ -41,7 +41,9 @@ pages_are_true() {
 			cd "$([[ $type == ext4 ]] && echo "$EXT4" || echo "$BTRFS")"
 			install -d -o $user $user
 			cd $user
-			is_true "$(readme "vcpio" $type)" timeout 60 setpriv --reuid $user --regid $user --clear-groups bash -ec
+			is_true "$(readme "vcpio" $type | sed 's,/var/tmp/,,g')" \
+				timeout 60 setpriv --reuid $user --regid $user --clear-groups bash -ec
+			cd try
 			cmp -n "$(stat -c %s copy)" copy boot/initrd
 			holds copy tree
 			[[ $type == ext4 ]] || blocks shared copy tree
@@ -102,7 +104,7 @@ pages_are_true() {
 }
 
 @test "the help names reflink/ before any other way to copy" {
-	contains "$(vcpio --help | grep -m 1 -w cp)" "cp --reflink=auto mnt/reflink/initramfs.cpio"
+	contains "$(vcpio --help | grep -m 1 -w cp)" "cp -f --reflink=auto mnt/reflink/initramfs.cpio"
 }
 
 @test "the README names every library that the build needs" {

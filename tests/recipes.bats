@@ -60,9 +60,11 @@ load examples
 	for folder in "$XFS" "$EXT4"; do
 		cd "$folder"
 		sample_tree
+		rm tree/init
+		printf '#!/bin/sh\necho Loading\n' | install /dev/stdin tree/init
 		vcpio write --compress gzip tree -o initrd.img
-		equal "$(recipe "Change a file in an image" | cut -d, -f1)" "changed etc/motd: size 6 -> 8"
-		equal "$(bsdtar -xOf initrd.new etc/motd)" welcome
+		equal "$(recipe "Change a file in an image" | cut -d, -f1)" "changed init: size 23 -> 24"
+		equal "$(bsdtar -xOf initrd.new init | sh) $(bsdtar -tvf initrd.new init | cut -c -10)" "Starting -rwxr-xr-x"
 	done
 }
 

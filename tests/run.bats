@@ -281,3 +281,8 @@ guest_of_root() {
 	mounted --guest --refresh scan tree
 	equal "$(state .generation) $(state .generation)" "1 1"
 }
+
+@test "a command that is given as a source is answered with the missing dashes" {
+	script check <<<'set -e'
+	for command in ./check uname; do fails 125 "; if that is the command, put it after --" guest $command; done
+}

@@ -98,7 +98,7 @@ static int put_overview(void)
 	puts("Usage: vcpio COMMAND [OPTION...] ...\n"
 	     "Present sources as an initramfs that takes no space, and copy it out by reflink:\n\n"
 	     "  $ vcpio mount tree mnt\n"
-	     "  $ cp --reflink=auto mnt/reflink/initramfs.cpio initrd\n\n"
+	     "  $ cp -f --reflink=auto mnt/reflink/initramfs.cpio initrd\n\n"
 	     "Read or boot mnt/initramfs.cpio, but copy from reflink/: only a real file can be "
 	     "cloned.\n");
 	for (size_t i = 0; i < COUNT_OF(commands); i++)

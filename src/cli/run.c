@@ -85,6 +85,20 @@ static int status_of_failure(const struct error *err)
 	return strcmp(code, CODE_NOT_FOUND) == 0 ? EXIT_NOT_FOUND : EXIT_EXEC_FAILED;
 }
 
+/* Without the --, a command is taken for a source. */
+static void hint_at_dashes(const struct line *line, int result, struct error *err)
+{
+	const string_array *sources = &line->request.sources;
+	AUTO_FREE char *message = NULL;
+
+	if (line->run.command.count > 0 || sources->count == 0 ||
+	    !strstr(error_message(err), *array_last(sources)))
+		return;
+	message = strdup(error_message(err));
+	if (message)
+		error_set(err, result, "%s; if that is the command, put it after --", message);
+}
+
 int command_run(const struct line *line)
 {
 	AUTO(run_outcome) struct run_outcome outcome = { 0 };
@@ -108,6 +122,8 @@ int command_run(const struct line *line)
 	/* As a command would that writes to a closed pipe, it ends without a word. */
 	if (r == -EPIPE)
 		return EXIT_SIGNALLED + SIGPIPE;
+	if (!outcome.console)
+		hint_at_dashes(line, r, &err);
 	exit_with("run", r, &err);
 	if (outcome.console)
 		show_console(outcome.console);

@@ -34,8 +34,10 @@ follow_readme() {
 	echo 'me ALL=(ALL) NOPASSWD: ALL' >"$ROOT/etc/sudoers.d/me"
 	mkdir "$ROOT/home/me/source"
 	cp -a "$TOP"/{meson.build,meson_options.txt,docs,src,tests,tools} "$ROOT/home/me/source"
+	in_machine 'chown -R me: /home/me/source'
 
 	as_me "cd source; $(code_blocks "$TOP/README.md" "Install" | sed -zn '/tools.package/p' | tr -d '\0')" >/dev/null
+	equal "$(find "$ROOT/home/me/source/build-package" -type d -user root)" ""
 	version=$(vcpio --version)
 	equal "$(as_me 'vcpio --version; dpkg-query -W vcpio' | xargs)" "$version $version"
 	contains "$(zcat "$ROOT/usr/share/man/man1/vcpio-cp.1.gz")" "vcpio cp"

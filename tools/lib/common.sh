@@ -44,8 +44,9 @@ build() {
 	shift
 	need_packages "${BUILD_PACKAGES[@]}"
 	[[ -f $folder/build.ninja ]] && set -- --reconfigure "$@"
-	log=$(meson setup "$@" "$folder" "$TOP" 2>&1) && log=$(ninja --quiet -C "$folder" 2>&1) && return
-	die "$log"
+	log=$(meson setup "$@" "$folder" "$TOP" 2>&1) && log=$(ninja --quiet -C "$folder" 2>&1) || die "$log"
+	# After sudo, the owner of the sources can still remove them.
+	[[ -O $TOP ]] || ! is_root || chown -R --reference="$TOP" "$folder"
 }
 
 # Runs the script again where its mounts are its own, and go when it does. For root.
@@ -61,7 +62,7 @@ make_filesystem() {
 	truncate -s "$size" "$folder.img"
 	"mkfs.$type" -q "$@" "$folder.img" >/dev/null
 	mkdir -p "$folder"
-	mount -o loop "$folder.img" "$folder"
+	mount -o loop "$folder.img" "$folder" || die "a scratch $type needs a loop device, which a container may lack"
 }
 
 # Unmounts all below these folders, innermost first.
