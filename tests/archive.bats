@@ -122,6 +122,7 @@ load common
 	equal "$(vcpio write -q --align 64K tree -o - | bsdtar -tf - | uniq -c | xargs)" "16 . 1 file"
 }
 
+# bats test_tags=long
 @test "the deepest tree and thousands of files fit in 64 descriptors" {
 	mkdir -p tree/many
 	calls deep-tree tree 4095
@@ -227,6 +228,7 @@ many_links() {
 	gzip -1k tree.tar tree.img
 }
 
+# bats test_tags=long
 @test "--crc reads a file once for its sum, however many names it has" {
 	many_links
 	for source in tree tree.list tree.tar tree.img; do
@@ -243,6 +245,7 @@ many_links() {
 	vcpio verify summed
 }
 
+# bats test_tags=long
 @test "--share-with compares two files once, however many names they have" {
 	many_links
 	cp -a tree same
@@ -260,6 +263,7 @@ many_links() {
 	done
 }
 
+# bats test_tags=long
 @test "a mount with --crc sums only what has changed" {
 	needs_fuse
 	many_links

@@ -34,6 +34,7 @@ faulty_trees() {
 	ln -sf nowhere dangling/init
 }
 
+# bats test_tags=long
 @test "an image that starts is not replaced by one that does not" {
 	needs_root
 	mkdir boot empty
@@ -52,6 +53,7 @@ faulty_trees() {
 	refused init-lost "it has no /init" --flatten boot/raw --exclude init -o boot/raw
 }
 
+# bats test_tags=long
 @test "an image without /init is fine as a new file or over its like, and a damaged one can be replaced" {
 	busybox_tree tree
 	for text in one two; do
@@ -79,6 +81,7 @@ faulty_trees() {
 	as_user "${STAGE[@]}" tree -o boot/initrd
 }
 
+# bats test_tags=long
 @test "an entry's only image must have an /init that starts, or none" {
 	mkdir boot empty
 	faulty_trees
@@ -98,14 +101,16 @@ faulty_trees() {
 	"${STAGE[@]}" crlf "${entry[@]}" --cmdline ''
 }
 
-@test "an entry for Debian's image is warned of if it names no root" {
+# bats test_tags=long
+@test "an entry for Debian's image draws a note if it names no root" {
 	mkdir boot
 	command=("${STAGE[@]}" "$(debian_initrd linux-image-cloud-amd64)" -o boot/initrd --kernel "$(cloud_kernel)" --entry boot/entries)
-	contains "$("${command[@]}" --cmdline 'quiet -- root=x' 2>&1)" "warning: the loader entry has no root="
-	for cmdline in boot=live rdinit=/bin/sh 'ro root=/dev/vda'; do "${command[@]}" --strict --cmdline "$cmdline"; done
-	"${command[@]}" --strict
+	contains "$("${command[@]}" --cmdline 'quiet -- root=x' 2>&1)" "note: the loader entry has no root="
+	for cmdline in boot=live rdinit=/bin/sh 'ro root=/dev/vda'; do equal "$("${command[@]}" --cmdline "$cmdline" 2>&1)" ""; done
+	equal "$("${command[@]}" 2>&1)" ""
 }
 
+# bats test_tags=long
 @test "what is recognisably no initramfs is not replaced" {
 	busybox_tree tree
 	mkdir boot
@@ -142,6 +147,7 @@ real_kernels() {
 		lz4 -d >"real/vmlinux=${x86##*/vmlinuz-}"
 }
 
+# bats test_tags=long
 @test "real kernels of each form pass, and give the entry their version; half of one does not" {
 	mkdir boot empty
 	real_kernels
@@ -156,6 +162,7 @@ real_kernels() {
 	done
 }
 
+# bats test_tags=long
 @test "what is no whole kernel is refused, and the previous kernel stays" {
 	mkdir boot
 	busybox_tree tree
@@ -176,6 +183,7 @@ real_kernels() {
 	done
 }
 
+# bats test_tags=long
 @test "a kernel must be for the machine of /init" {
 	mkdir boot
 	busybox_tree tree
@@ -193,6 +201,7 @@ real_kernels() {
 	for kernel in real/*arm64; do "${STAGE[@]}" --strict "${entry[@]}" "$kernel"; done
 }
 
+# bats test_tags=long
 @test "an image with modules must have those of its kernel, also when no --kernel is given" {
 	mkdir boot
 	for version in 6.1.1 6.1.10; do kernels bzimage $version >vmlinuz-$version; done
@@ -242,7 +251,7 @@ real_kernels() {
 	needs_root
 	image=$(debian_initrd linux-image-cloud-amd64)
 	mkdir boot
-	equal "$("${STAGE[@]}" --strict "$image" -o boot/initrd --entry boot/entries --kernel "$(cloud_kernel)" 2>&1)" ""
+	equal "$("${STAGE[@]}" --strict "$image" -o boot/initrd --cmdline root=/dev/vda --entry boot/entries --kernel "$(cloud_kernel)" 2>&1)" ""
 	fails 1 "-amd64, and the image has modules for" "${STAGE[@]}" "$image" -o boot/initrd --entry boot/entries \
 		--kernel "$(unpacked_package linux-image-amd64)"/boot/vmlinuz-*
 }

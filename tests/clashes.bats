@@ -121,14 +121,23 @@ clashes() {
 	done
 }
 
+# bats test_tags=long
 @test "the output of write is nothing that is read" { clashes output; }
+# bats test_tags=long
 @test "the output of stage is nothing that is read" { clashes staged; }
+# bats test_tags=long
 @test "standard output is nothing that is read" { clashes stream; }
+# bats test_tags=long
 @test "the depfile is nothing that is read" { clashes depfile; }
+# bats test_tags=long
 @test "the backup is nothing that is read" { clashes backup; }
+# bats test_tags=long
 @test "the interim image is nothing that is read" { clashes interim; }
+# bats test_tags=long
 @test "a kernel that is removed is nothing that is read" { clashes old-kernel; }
+# bats test_tags=long
 @test "the loader entry is nothing that is read" { clashes entry; }
+# bats test_tags=long
 @test "an extracted file is nothing that is read" { clashes extracted; }
 
 @test "a written file is known through a symlink, a hard link and a descriptor" {
@@ -269,6 +278,7 @@ held_up() {
 	eventually grep -qs '(' "$LOGS/trace"
 }
 
+# bats test_tags=long
 @test "two runs of dracut-cpio that append to a new file both count" {
 	touch file1 file2
 	held_up linkat vcpio dracut-cpio out <<<file1
@@ -277,6 +287,7 @@ held_up() {
 	equal "$(names_anywhere_in out | xargs)" "file1 file2"
 }
 
+# bats test_tags=long
 @test "a run in place does not undo a plain save to its output" {
 	make_world
 	touch other/file1 tree/file2
@@ -335,6 +346,7 @@ held_up() {
 	vcpio list tree >>tree/log
 }
 
+# bats test_tags=long
 @test "the sources of a mounted archive that a list names count as read" {
 	make_world
 	mounted tree

@@ -27,6 +27,7 @@ bytes_read() {
 	awk '/^rchar/ { print $2 }' "/proc/$DAEMON/io"
 }
 
+# bats test_tags=long
 @test "each compression is made with no program, is the same on one core, and other readers read it" {
 	large_tree
 	PATH=$PATH:$CACHE/3cpio/bin # tools/acceptance installs it, since that takes a recent Rust
@@ -48,6 +49,7 @@ bytes_read() {
 	done
 }
 
+# bats test_tags=long
 @test "a file that is larger than a step gives the same bytes on any number of cores" {
 	mkdir tree
 	seq 7000000 >tree/large
@@ -61,7 +63,7 @@ bytes_read() {
 	done
 }
 
-# bats test_tags=race
+# bats test_tags=race,long
 @test "an edit, a new file and a removal each compress only a small part again" {
 	large_tree
 	mounted --compress zstd tree
@@ -74,6 +76,7 @@ bytes_read() {
 	done
 }
 
+# bats test_tags=long
 @test "after random edits a mount has the bytes of a fresh write" {
 	large_tree tree/ballast
 	for compression in zstd:1 lz4; do
@@ -83,6 +86,7 @@ bytes_read() {
 	done
 }
 
+# bats test_tags=long
 @test "an open archive keeps its bytes, and its chunks go once it is closed" {
 	large_tree
 	random_file "tree/$UCODE" 30000
@@ -102,6 +106,7 @@ bytes_read() {
 	eventually holds_under $((size * 11 / 10))
 }
 
+# bats test_tags=long
 @test "early files stay raw and in front, and a compressed base is passed on as it is" {
 	large_tree
 	text_file "tree/$UCODE" microcode
@@ -159,7 +164,7 @@ bytes_read() {
 	is_current --compress zstd tree
 }
 
-# bats test_tags=race
+# bats test_tags=race,long
 @test "a source that is rewritten while it is compressed gives a whole archive or an error" {
 	large_tree
 	mounted --compress zstd:1 tree
@@ -207,6 +212,7 @@ bytes_read() {
 	fails 1 "is inside a source" vcpio mount --compress zstd --pin-dir tree/inside tree other
 }
 
+# bats test_tags=long
 @test "a tar or an image that is made anew keeps the chunks that have not changed" {
 	large_tree
 	make_tar() { tar --sort=name -C tree -cf new .; }

@@ -44,6 +44,7 @@ copy_image() {
 	skopeo --insecure-policy --tmpdir "$PWD" copy -q "$@"
 }
 
+# bats test_tags=long
 @test "an image gives the tree that umoci unpacks, in every form" {
 	real_image
 	vcpio write oci -o expected
@@ -79,6 +80,7 @@ copy_image() {
 	done
 }
 
+# bats test_tags=long
 @test "random stacks of layers agree with umoci" {
 	needs_root
 	count=${VCPIO_IMAGES:-150}
@@ -113,6 +115,7 @@ copy_image() {
 	contains "$(vcpio verify image 2>&1)" "/dev/console is a regular file, so the guest has no output"
 }
 
+# bats test_tags=long
 @test "among several images nothing is guessed, and each choice that the error lists works" {
 	for name in web db one two three; do small_image oci $name; done
 	images index oci multi linux/s390x=one linux/arm/v7=two unknown/unknown=three
@@ -175,6 +178,7 @@ copy_image() {
 	fails 1 "a/layer.tar: is damaged, for it does not match its digest" vcpio write saved.tar:one -o out
 }
 
+# bats test_tags=long
 @test "a missing or damaged file of an image is an error" {
 	small_image whole x
 	for blob in whole/blobs/sha256/* whole/index.json; do

@@ -3,7 +3,7 @@
 
 load common
 
-# bats test_tags=shares
+# bats test_tags=shares,long
 @test "cp shares every block, for root and for a user, across subvolumes too" {
 	needs_fuse
 	btrfs -q subvolume create "$BTRFS/boot"

@@ -55,12 +55,14 @@ ninja_file() {
 	printf 'rule vcpio\n command = vcpio write -q %s --depfile initrd.d -o initrd\n depfile = initrd.d\nbuild initrd: vcpio\n' "$*" >build.ninja
 }
 
+# bats test_tags=long
 @test "make remakes the image after each kind of change, and only then" {
 	project
 	printf 'MAKEFLAGS += -r\ninitrd:\n\tvcpio write -q %s --depfile $@.d -o $@\n-include initrd.d\n' "${SOURCES[*]}" >Makefile
 	follows_every_change make
 }
 
+# bats test_tags=long
 @test "ninja does the same" {
 	project
 	ninja_file "${SOURCES[@]}"

@@ -57,6 +57,7 @@ first_ends() {
 	equal "$(<boot/log)" late
 }
 
+# bats test_tags=long
 @test "a second signal, or the end of --linger, ends it now, and leaves the next mount alone" {
 	sample_tree
 	for linger in 60 1; do

@@ -93,6 +93,7 @@ kernels_left() {
 	cmp utf16 $MAIN
 }
 
+# bats test_tags=long
 @test "with --backup, the previous kernel and image get an entry, and no other kernel stays" {
 	make_esp
 	stage_pair 1 a --backup --title Mine --cmdline root=one

@@ -103,6 +103,7 @@ load common
 	eventually is_in_state "$(cat pid2)" ""
 }
 
+# bats test_tags=long
 @test "the command has the terminal, and Ctrl-C reaches it once" {
 	cat >count <<-'END'
 		import os, signal, time
@@ -233,6 +234,7 @@ fcntl.ioctl(os.open('copy', os.O_WRONLY), 0x40049409, os.open('$A', os.O_RDONLY)
 	equal "$(vcpio exec "${AS_USER[@]}" vcpio exec echo in 2>&1)" in
 }
 
+# bats test_tags=long
 @test "a supervisor that cannot go on says why, and takes the command along" {
 	needs_root
 	echo text >file

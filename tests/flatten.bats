@@ -9,6 +9,7 @@ spool_folder() {
 	sed -n 's|^[0-9 ]*pwrite64([0-9]*<\(.*\)/#[0-9]*>.*|\1|p' "$LOGS/trace" | sed -n 1p
 }
 
+# bats test_tags=long
 @test "images of every compression become one archive that every reader lists" {
 	sample_tree
 	text_file overlay/etc/extra text
@@ -142,7 +143,7 @@ spool_folder() {
 	equal "$(bsdtar -xOf "$A" etc/motd)" changed
 }
 
-# bats test_tags=race
+# bats test_tags=race,long
 @test "damaged or cut input, and a full disk, leave no output and no spool" {
 	needs_root
 	random_file tree/big 3M
@@ -186,6 +187,7 @@ spool_folder() {
 	equal "$(names_in out)" init
 }
 
+# bats test_tags=long
 @test "a pattern excludes the same from any source, alone or among many" {
 	for name in a/b/c/file a/bb/file b top/b/lib.so.1 top/x[1] long-folder-name/long-file-name; do text_file "tree/$name" x; done
 	(cd tree && find . -type f) >files

@@ -43,6 +43,7 @@ crowd() {
 	stat mnt/crowd{1..70}/initramfs.cpio >/dev/null
 }
 
+# bats test_tags=long
 @test "each child, of any kind, is the last layer of its own archive" {
 	fleet
 	echo 'nod /dev/x 600 0 0 c 1 2' >hosts/c.list
@@ -74,7 +75,7 @@ crowd() {
 	equal "$(cd mnt && echo * .[!.]*)" "$(cd hosts && echo *) .[!.]*"
 }
 
-# bats test_tags=race
+# bats test_tags=race,long
 @test "an edit to a common source reaches all, and one to a child only its host" {
 	fleet
 	mounted --each hosts base.img common
@@ -106,7 +107,7 @@ crowd() {
 	equal "$(grep -o 'etc/[a-z]*' "$LOGS/daemon" | xargs)" "etc/site etc/hostname"
 }
 
-# bats test_tags=race
+# bats test_tags=race,long
 @test "an idle archive is dropped with its pages, and keeps its mtime only if it is unchanged" {
 	fleet
 	tar -C hosts/a -czf hosts/tar .
@@ -130,6 +131,7 @@ crowd() {
 	(($(stat -c %Y mnt/b/initramfs.cpio) > b))
 }
 
+# bats test_tags=long
 @test "a tar or a base that changes while its host is dropped gives a later mtime" {
 	later() {
 		before=$(stat -c %Y mnt/tar/initramfs.cpio)
@@ -169,6 +171,7 @@ crowd() {
 	wait $!
 }
 
+# bats test_tags=long
 @test "a few large archives are a crowd too" {
 	fleet
 	seq -f 'dir /%g 755 0 0' 90000 >list
@@ -205,6 +208,7 @@ crowd() {
 	has_no_spool
 }
 
+# bats test_tags=long
 @test "an open archive is not dropped, and a bound one comes back while it is the same" {
 	fleet
 	tar -C hosts/a -czf hosts/tar .
@@ -246,7 +250,7 @@ crowd() {
 	is_right a
 }
 
-# bats test_tags=race
+# bats test_tags=race,long
 @test "a child that hangs holds up no other, however many ask for it" {
 	fleet
 	mkdir slow
@@ -289,6 +293,7 @@ crowd() {
 	equal "$(stat -c %a mnt/b/initramfs.cpio)" 600
 }
 
+# bats test_tags=long
 @test "whoever may neither enter the folder of the hosts nor read a private archive cannot tell which hosts there are" {
 	fleet
 	mounted --each hosts base.img common
@@ -308,7 +313,7 @@ crowd() {
 	done
 }
 
-# bats test_tags=shares
+# bats test_tags=shares,long
 @test "reflink/ holds no descriptor for each host, wherever the children lie" {
 	needs_fuse
 	mkdir hosts mnt copies

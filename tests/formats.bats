@@ -3,6 +3,7 @@
 
 load common
 
+# bats test_tags=long
 @test "a tar of any dialect and compression, from a file or a pipe, gives its tree" {
 	sample_tree
 	random_file "tree/$(printf 'n%.0s' {1..200})/"$'caf\xc3\xa9 \xff' 5000
@@ -157,6 +158,7 @@ with tarfile.open("late", "w") as tar:
 	fails 1 "lzo stream: the kernel reads it only with one checksum" vcpio list base
 }
 
+# bats test_tags=long
 @test "anything else is refused by its name, with what to do" {
 	# refused WHAT: the file `it`, plain, compressed and through a pipe.
 	refused() {
@@ -269,6 +271,7 @@ with_quirks() {
 	fails 1 "l: replaces a folder of the same tar that is not empty" vcpio write tar -o out
 }
 
+# bats test_tags=long
 @test "a raw image that is cut at the start of an entry is cut short for every command" {
 	busybox_tree tree
 	pack tree >whole

@@ -22,7 +22,7 @@ inodes_of() {
 	stat -c %i "$@" | sort -u | wc -l
 }
 
-# bats test_tags=race
+# bats test_tags=race,long
 @test "all hosts have one common.cpio, and other readers see both halves as one archive" {
 	fleet
 	text_file hosts/a/bin/tool mine
@@ -43,6 +43,7 @@ inodes_of() {
 	done
 }
 
+# bats test_tags=long
 @test "a host that removes a name or has early files gets all in host.cpio, and is right" {
 	fleet
 	text_file common/etc/secret swordfish
@@ -66,6 +67,7 @@ inodes_of() {
 	eventually test mnt/a/common.cpio -ef mnt/early/common.cpio
 }
 
+# bats test_tags=long
 @test "random stacks unpack from their halves as from write, however a boot loader pads those" {
 	needs_fuse
 	stacks halves "${VCPIO_STACKS_SEED:-1}" "${VCPIO_STACKS:-100}" >counts
@@ -125,7 +127,7 @@ inodes_of() {
 	equal "$(inodes_of mnt/*/common.cpio)" 1
 }
 
-# bats test_tags=race
+# bats test_tags=race,long
 @test "open archives of many hosts hold one copy of the base for each generation, and then let go" {
 	cd "$EXT4"
 	fleet

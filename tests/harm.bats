@@ -12,6 +12,7 @@ is_shared_by_hook() {
 	is_shared "$NOW"
 }
 
+# bats test_tags=long
 @test "an image is shared only up to a sixth of the machine's memory" {
 	machine_with 'share = yes'
 	random_file "$BTRFS/opt/large" 10M
@@ -27,6 +28,7 @@ is_shared_by_hook() {
 	is_shared_by_hook
 }
 
+# bats test_tags=long
 @test "on XFS an image is shared only with as many extents as GRUB reads, which an ACL makes fewer" {
 	own_disk xfs
 	mkdir disk/{system,boot,acl}
@@ -87,6 +89,7 @@ listed_by_dracut() {
 	installed "$(unpacked_package dracut-core)/usr/bin/lsinitrd" "$1"
 }
 
+# bats test_tags=long
 @test "dracut's shutdown gets the whole tree from a shared image, with microcode or without" {
 	dracut_machine 'share = yes'
 	restored stock.img >expected
@@ -140,6 +143,7 @@ listed_by_dracut() {
 	is_shared_by_hook
 }
 
+# bats test_tags=long
 @test "dracut's shutdown gets the whole tree from an image that the drop-in has written" {
 	dracut_machine
 	restored stock.img | grep -v build-parameter >expected
@@ -182,6 +186,7 @@ listed_by_dracut() {
 	is_shared "$NOW"
 }
 
+# bats test_tags=long
 @test "a folder that forbids compression gets no compressed extent by cloning" {
 	own_disk btrfs
 	mount -o remount,compress=zstd disk

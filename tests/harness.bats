@@ -3,6 +3,7 @@
 
 load common
 
+# bats test_tags=long
 @test "a crash fails its test, wherever the shell would drop the status" {
 	text_file bin/vcpio $'#!/bin/sh\nkill -SEGV $$'
 	chmod +x bin/vcpio

@@ -104,7 +104,7 @@ echo \"\$@\" | tee $PWD/notified"
 	cmp stock.img test.img
 }
 
-# bats test_tags=shares
+# bats test_tags=shares,long
 @test "where sharing would not help, the image stays, and one line says why" {
 	machine_with 'share = yes'
 	BOOT=$EXT4 left_alone "filesystem cannot share blocks"
@@ -138,6 +138,7 @@ echo \"\$@\" | tee $PWD/notified"
 	left_alone "GRUB may run out of memory"
 }
 
+# bats test_tags=long
 @test "without sharing, the overlays are added once, in the generator's compression" {
 	machine_with 'share = yes' "overlay = $PWD/overlay" 'option = --reflink=always'
 	BOOT=$EXT4 NOW=$EXT4/initrd.img-9.9
@@ -304,7 +305,7 @@ echo \"\$@\" | tee $PWD/notified"
 	equal "$(wc -l <notified)" 8
 }
 
-# bats test_tags=shares
+# bats test_tags=shares,long
 @test "on a root XFS the hooks go on without freezing, unless initrd.conf asks for it" {
 	own_disk xfs
 	machine_with 'share = yes' "overlay = /overlay" 'source = /overlay' 'output = /boot/extra'

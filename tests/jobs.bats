@@ -35,6 +35,7 @@ outcome() {
 	[[ ! -e rule ]]
 }
 
+# bats test_tags=long
 @test "the manual lists every code, and no other" {
 	sources=$(cat "$TOP"/src/*/*.[ch] "$TOP"/src/*/*/*.[ch])
 	sed -n '/^## Diagnostics/,/^## [^D]/s/^| \(`[^|]*\)|.*/\1/p' "$TOP/docs/formats.md" | grep -oE '[a-z][a-z-]+' | sort -u >listed

@@ -172,6 +172,7 @@ drwxr-xr-x 2 0 0 usr/lib
 	equal "$(tail -c +$(($(stat -c %s base) + 1)) out | grep -ao 'TRAILER!!!' | wc -l)" 2
 }
 
+# bats test_tags=long
 @test "each compressor's own program unpacks the output, which is reproducible" {
 	sample_tree
 	for name in zstd gzip xz lz4; do

@@ -272,18 +272,18 @@ races() {
 	holds "$A" tree
 }
 
-# bats test_tags=race
+# bats test_tags=race,long
 @test "racing readers get whole versions or EIO, on XFS" {
 	races plain
 }
 
-# bats test_tags=race
+# bats test_tags=race,long
 @test "racing readers get whole versions or EIO, on Btrfs, when scanning" {
 	cd "$BTRFS"
 	races plain --refresh=scan
 }
 
-# bats test_tags=race
+# bats test_tags=race,long
 @test "with --pin no racing read fails" {
 	cd "$BTRFS"
 	races pinned --pin

@@ -20,20 +20,23 @@ pages_are_true() {
 	done
 }
 
+# bats test_tags=long
 @test "every page's examples print what the page says, on XFS" {
 	own_disk xfs
 	pages_are_true "$PWD/disk"
 }
 
+# bats test_tags=long
 @test "every page's examples print what the page says, on Btrfs" {
 	pages_are_true "$BTRFS"
 }
 
+# bats test_tags=long
 @test "every page's examples print what the page says, on ext4" {
 	pages_are_true "$EXT4"
 }
 
-# bats test_tags=shares
+# bats test_tags=shares,long
 @test "the README's first example prints what it says on Btrfs and on ext4, for root and for a user" {
 	needs_fuse
 	for user in 0 65534; do

@@ -28,6 +28,7 @@ modes_in() (
 	stat -c '%a:%u:%g' "${@:2}" | xargs
 )
 
+# bats test_tags=long
 @test "--exclude reaches into an image, which keeps its compression" {
 	base_tree
 	for compressor in cat gzip zstd "xz --check=crc32" "lz4 -l" bzip2 lzma lzop; do

@@ -44,6 +44,7 @@ first_archive() {
 	tail -c +$(($(stat -c %s u.img) + 1)) out | zstd -dc | holds - tree
 }
 
+# bats test_tags=long
 @test "dracut's lsinitrd finds /init, whichever source has the microcode, and though none has a root" {
 	export dracutbasedir
 	dracutbasedir=$(unpacked_package dracut-core)/usr/lib/dracut

@@ -262,6 +262,7 @@ own() {
 	fails 1 "tool needs liba.so, which is not an ELF file" vcpio list --sysroot root --program tool --exclude '*.o' suite
 }
 
+# bats test_tags=long
 @test "a mount's clients get all of a long file that vcpio has made itself" {
 	for number in {1..400}; do module "a_rather_long_name_for_module_$number"; done
 	index_modules

@@ -3,7 +3,7 @@
 
 load common
 
-# bats test_tags=shares
+# bats test_tags=shares,long
 @test "cp, install and cat into out/ share every block, for root and for a user" {
 	for folder in "$XFS" "$BTRFS"; do
 		cd "$folder"
@@ -79,6 +79,7 @@ load common
 	equal "$(stat -f -c %b mnt/out)" "$(stat -f -c %b boot)"
 }
 
+# bats test_tags=long
 @test "out/ holds any number of files, and shows changes made behind it" {
 	mkdir tree boot
 	mounted --outdir boot tree

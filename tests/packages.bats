@@ -76,6 +76,7 @@ has() {
 	equal "$(find guest -mindepth 2 ! -type d ! -name '*.mark' -printf '/%P\n' | sort)" "$(printf '%s\n' "$@" | sort)"
 }
 
+# bats test_tags=long
 @test "a package brings its files and what they need, but no documentation and no neighbours" {
 	for manager in "${MANAGERS[@]}"; do
 		use "$manager"
@@ -92,6 +93,7 @@ has() {
 	done
 }
 
+# bats test_tags=long
 @test "hard dependencies are followed, through virtual names and circles, and recommendations are not" {
 	for manager in "${MANAGERS[@]}"; do
 		use "$manager"
@@ -115,6 +117,7 @@ has() {
 	brings "early real second third top" --package top
 }
 
+# bats test_tags=long
 @test "rpm's dependencies on files and expressions are followed, and those of its scripts are not" {
 	use rpm
 	holding /usr/bin/needed
@@ -135,6 +138,7 @@ has() {
 	COLUMNS=30 brings "library other top" --package top
 }
 
+# bats test_tags=long
 @test "a plain name is the system's own architecture, and a dependency is that of its package" {
 	use dpkg
 	in_dpkg --add-architecture arm64
@@ -174,6 +178,7 @@ has() {
 	fails 1 "dpkg has lost the list of the files of tool; reinstall it" vcpio list --sysroot root --package tool
 }
 
+# bats test_tags=long
 @test "a name that is not installed is an error unless it is optional, and is never an option or a pattern" {
 	echo 'optional package absent tool' >list
 	for manager in "${MANAGERS[@]}"; do
@@ -265,6 +270,7 @@ has() {
 	done
 }
 
+# bats test_tags=long
 @test "at most two programs are run, however many packages there are" {
 	for manager in "${MANAGERS[@]}"; do
 		use "$manager"
@@ -275,6 +281,7 @@ has() {
 	done
 }
 
+# bats test_tags=long
 @test "a mount and a depfile follow an upgrade, and rest otherwise" {
 	printf 'package tool\noptional package later\n' >list
 	for manager in "${MANAGERS[@]}"; do
@@ -300,6 +307,7 @@ has() {
 	done
 }
 
+# bats test_tags=long
 @test "this machine's python3 has multiprocessing and its compiled modules, and its perl has its library" {
 	needs_root
 	vcpio extract --package python3 --package perl -C guest

@@ -30,6 +30,7 @@ by_write_and_cp() {
 	by_write_and_cp check
 }
 
+# bats test_tags=long
 @test "a failure at any call leaves the old file, or none, and nothing else" {
 	check() {
 		for call in "${CALLS[@]}"; do
@@ -49,6 +50,7 @@ by_write_and_cp() {
 	by_write_and_cp check
 }
 
+# bats test_tags=long
 @test "a kill at any call leaves the file wholly old or new, and the next run tidies up" {
 	check() {
 		for call in "${CALLS[@]}" unlinkat; do
@@ -179,6 +181,7 @@ survives_kills() {
 	survives_kills btrfs
 }
 
+# bats test_tags=long
 @test "a failure at any call of stage takes back all that it did, the backup too" {
 	check() {
 		equal "$STATUS" 1
@@ -207,6 +210,7 @@ interrupted_on_tmpfs() {
 	grep -q interim disk/boot/entries/*
 }
 
+# bats test_tags=long
 @test "when taking back fails too, stage stops at a pair that belongs together" {
 	needs_root
 	make_pairs 1 2 3
@@ -245,6 +249,7 @@ interrupted_on_tmpfs() {
 	[[ ! -e disk/boot/initrd ]]
 }
 
+# bats test_tags=long
 @test "stages that run at once take turns" {
 	needs_root
 	make_pairs 1 2 3
@@ -362,6 +367,7 @@ fail_each() {
 	done
 }
 
+# bats test_tags=long
 @test "a failed look at the folder of the entries neither skips the entry nor doubles it" {
 	set_up() {
 		rm -rf disk/boot
@@ -398,6 +404,7 @@ fail_each() {
 	contains "$(cat said)" "vcpio: /dev/fd/7: Cannot allocate"
 }
 
+# bats test_tags=long
 @test "a symlink that cannot be read is not left out of the depfile" {
 	set_up() { rm -f out out.d; }
 	check() { cmp out.d whole.d; }

@@ -41,6 +41,7 @@ load examples
 	done
 }
 
+# bats test_tags=long
 @test "recipe: microcode" {
 	for folder in "$XFS" "$EXT4"; do
 		cd "$folder"
@@ -107,8 +108,8 @@ load examples
 	text_file srv/hosts/web1/etc/hostname web1
 	pack tree >srv/base.img
 	mkdir -p var/www/html/netboot
-	recipe_text "Netboot through nginx" fstab | sed -E "s,/(srv|var)/,$PWD&,g" >fstab
-	with_vcpio_installed mount -a -T fstab
+	recipe_text "Netboot through nginx" fstab | sed -E "s,/(srv|var)/,$PWD&,g" >table
+	with_vcpio_installed mount -a -T table
 	zstd -dc var/www/html/netboot/web1/initramfs.cpio >raw
 	equal "$(stacks describe raw | grep -o '^etc/[a-z]*' | xargs)" "etc/hostname etc/issue etc/motd"
 }

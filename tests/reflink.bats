@@ -10,7 +10,7 @@ snapshot_folders() {
 	equal "$(find "${2:-.}" -name mnt -prune -o -name '.vcpio-reflink-*' -print | wc -l)" "$1"
 }
 
-# bats test_tags=shares
+# bats test_tags=shares,long
 @test "an unmodified cp, cp -a and install share every block, for root, a user and a visitor" {
 	for folder in "$XFS" "$BTRFS"; do
 		cd "$folder"
@@ -76,7 +76,7 @@ snapshot_folders() {
 	equal "$(find .vcpio-reflink-* -name initramfs.cpio | wc -l)" 1
 }
 
-# bats test_tags=shares
+# bats test_tags=shares,long
 @test "a hundred rounds of edit and copy are never stale" {
 	for pair in "$XFS $R" "$BTRFS $A --as-link"; do
 		read -r folder path option <<<"$pair"
@@ -110,7 +110,7 @@ snapshot_folders() {
 	cmp expected - <&5
 }
 
-# bats test_tags=shares
+# bats test_tags=shares,long
 @test "neither root nor the mounting user can move a file there, or write to the snapshot" {
 	for folder in "$XFS" "$BTRFS"; do
 		cd "$folder"
@@ -323,7 +323,7 @@ snapshot_folders() {
 	done
 }
 
-# bats test_tags=shares
+# bats test_tags=shares,long
 @test "a full disk and a changed source are errors, logged with their cause, and never old bytes" {
 	needs_fuse
 	make_filesystem xfs "$EXT4/small" 300M
@@ -410,6 +410,7 @@ snapshot_folders() {
 	fails 1 "Read-only file system" touch mnt/out/new
 }
 
+# bats test_tags=long
 @test "vcpio's own commands go to the virtual file, and a plain mount writes nothing until it is asked" {
 	needs_fuse
 	make_filesystem xfs "$EXT4/frozen" 300M

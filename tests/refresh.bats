@@ -68,6 +68,7 @@ survives_edits() {
 	done
 }
 
+# bats test_tags=long
 @test "after random edits the mount equals write, when files are watched" {
 	survives_edits watch 40
 }
@@ -77,18 +78,22 @@ survives_edits() {
 	survives_edits folders 80
 }
 
+# bats test_tags=long
 @test "after random edits the mount equals write, when scanning" {
 	survives_edits scan 15
 }
 
+# bats test_tags=long
 @test "after random edits the mount equals write, under each limit that makes it fall back" {
 	for limit in many-files many-folders many-by-folder; do survives_edits $limit 8; done
 }
 
+# bats test_tags=long
 @test "after random edits a mount that never refreshes gives its first bytes or EIO" {
 	survives_edits never 15
 }
 
+# bats test_tags=long
 @test "a tree that outgrows its watches while it is mounted is still followed" {
 	text_file t/a one
 	mounted_with_watches 600 t

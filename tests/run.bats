@@ -168,6 +168,7 @@ has_ended() {
 	END
 }
 
+# bats test_tags=long
 @test "a time-out gives 124, and no signal leaves QEMU behind" {
 	fake_qemu <<<'echo $$ >pid.new; mv pid.new pid; exec sleep 100'
 	fails 124 "timed out after 1 s, before the command began" vcpio run --kernel "$(kernel)" --timeout 1 -- true

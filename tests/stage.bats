@@ -36,6 +36,7 @@ is_frozen() {
 	grub_reads initrd
 }
 
+# bats test_tags=long
 @test "killing stage, or its guard, between freeze and thaw leaves the filesystem writable" {
 	own_disk xfs
 	sample_tree
@@ -54,6 +55,7 @@ is_frozen() {
 	done
 }
 
+# bats test_tags=long
 @test "a filesystem that someone else froze stays frozen" {
 	own_disk xfs
 	sample_tree

@@ -20,6 +20,7 @@ mtime_of() {
 	stat -c %Y "${1:-$A}"
 }
 
+# bats test_tags=long
 @test "nginx, curl -z and cp -u see a change across a remount, however far the mtime has run ahead" {
 	mkdir tree
 	edit tree/file
@@ -94,6 +95,7 @@ mtime_of() {
 	contains "$said" "cannot record the archive's mtime in /var/tmp or /tmp, so the next mount here may repeat one"
 }
 
+# bats test_tags=long
 @test "a random run of edits, remounts and kills never shows one mtime and size for two contents" {
 	RANDOM=${VCPIO_SEED:-1}
 	for host in a b; do text_file hosts/$host/file 00000000; done

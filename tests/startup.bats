@@ -26,6 +26,7 @@ accepts() {
 	vcpio stage -q --strict --freeze=never --flatten --replaces initrd "$@" -o accepted
 }
 
+# bats test_tags=long
 @test "--replaces refuses scripts that Debian's /init would panic on or never run" {
 	setup_images
 	top=overlay/scripts/init-top

@@ -37,7 +37,7 @@ codes() {
 	equal "$(codes bad)" ""
 }
 
-# bats test_tags=shares
+# bats test_tags=shares,long
 @test "status.json answers while a snapshot is being made" {
 	own_disk xfs
 	sample_tree disk/tree

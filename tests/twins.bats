@@ -76,6 +76,7 @@ has_own() {
 	done
 }
 
+# bats test_tags=long
 @test "the bytes are compared, whatever the size and the times say" {
 	installed
 	for offset in 0 150000 299999; do
@@ -137,6 +138,7 @@ with open("system/data/300000", "r+b") as file:
 	cmp theirs/out flat
 }
 
+# bats test_tags=long
 @test "a file that is open for writing, or keeps changing, is no match" {
 	installed
 	equal "$(found system base 5>>system/data/300000)" $((FOUND - 300000))

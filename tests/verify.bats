@@ -64,6 +64,7 @@ errors() {
 	is_sound image
 }
 
+# bats test_tags=long
 @test "xz may have one branch filter, for the machine of /init, in any block" {
 	packed() { xz --check=crc32 "$@" --lzma2=preset=0 <raw >image; }
 	sound_tree
@@ -114,6 +115,7 @@ errors() {
 	stops "second is a hard link with a checksum but no data, and unpacking stops there"
 }
 
+# bats test_tags=long
 @test "a bootconfig needs the right size and sum" {
 	sound_tree
 	flawed bootconfig 32767 <raw >image
@@ -273,6 +275,7 @@ errors() {
 	equal "$(ls -A "$EXT4")" ""
 }
 
+# bats test_tags=long
 @test "stage warns exactly when Debian's lsinitramfs cannot list the result" {
 	# agrees CURE ARGUMENT...
 	agrees() {

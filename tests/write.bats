@@ -132,6 +132,7 @@ reasons() {
 	equal "$(vcpio list tree/out)" "$names"
 }
 
+# bats test_tags=long
 @test "an archive that is right already is left alone, and any difference is found" {
 	unchanged() { vcpio write --json "$@" "$folder/tree" -o "$out" | jq .unchanged; }
 	for folder in "$XFS" "$BTRFS" "$EXT4"; do
@@ -180,6 +181,7 @@ reasons() {
 	cmp out expected
 }
 
+# bats test_tags=long
 @test "write starts again when a source changes, but not for ever, and not into a pipe" {
 	sample_tree
 	traced -e inject=ftruncate:delay_exit=1s:when=1 vcpio write tree -o out 3>&- &
@@ -198,6 +200,7 @@ reasons() {
 	cmp out before
 }
 
+# bats test_tags=long
 @test "a terminal gets a progress bar for slow work only" {
 	mkdir tree
 	truncate -s 100M tree/file
@@ -267,6 +270,7 @@ reasons() {
 	done
 }
 
+# bats test_tags=long
 @test "a write in progress is waited for, also where a seek takes no lock" {
 	needs_root
 	mkdir tree
@@ -286,7 +290,7 @@ reasons() {
 	equal "$(vcpio write --json base top.img -o out | jq .entries) $(vcpio list out | wc -l)" "6 6"
 }
 
-# bats test_tags=race
+# bats test_tags=race,long
 @test "several workers make one copy, by clone and by byte, and all stop when one fails" {
 	for file in {1..200}; do random_file "tree/$file" $((40000 + file)); done
 	mounted tree

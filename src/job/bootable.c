@@ -260,14 +260,15 @@ static void warn_of_readers(const struct output *output, struct lsinitramfs *lsi
 				 label, text_of_size(size).text);
 }
 
-/* It is no refusal, since the kernel may have options built in, and the image a root of its own. */
-static void warn_of_root(const struct boot_judge *judge, const struct trial *trial)
+/* It is only a note, since the kernel may have options built in, and the image a root of its own.
+ */
+static void note_missing_root(const struct boot_judge *judge, const struct trial *trial)
 {
 	if (judge->entry->kernel.path && trial->check.has_boot_scripts && !trial->check.init_path &&
 	    !trial->startup.names_root)
-		diagnose_warning(trial->told, "no-root-option", "",
-				 "the loader entry has no root=, without which Debian's /init "
-				 "stops at a shell; give --cmdline");
+		diagnose_note(trial->told, "no-root-option", "",
+			      "the loader entry has no root=, without which Debian's /init "
+			      "stops at a shell; give --cmdline");
 }
 
 static int refuse_kernel(const struct boot_judge *judge, struct error *err)
@@ -345,7 +346,7 @@ int boot_judge_image(struct boot_judge *judge, const struct cpio_input *input,
 			    ?: check_kernels(judge, &trial.check, err);
 	if (r != 0)
 		return r;
-	warn_of_root(judge, &trial);
+	note_missing_root(judge, &trial);
 	warn_of_readers(judge->output, &trial.check.lsinitramfs, input->size);
 	return 0;
 }

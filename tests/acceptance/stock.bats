@@ -9,7 +9,7 @@ export BATS_TEST_TIMEOUT=1500
 passes() {
 	echo "$2"
 	mkdir -p boot
-	equal "$(vcpio stage -q --strict --freeze=never --backup "$2" -o boot/initrd --kernel "$1" --entry boot/entries 2>&1)" ""
+	equal "$(vcpio stage -q --strict --freeze=never --backup "$2" -o boot/initrd --kernel "$1" --entry boot/entries --cmdline root=/dev/vda 2>&1)" ""
 	grep -q '^version [0-9]' boot/entries/vcpio-*
 }
 

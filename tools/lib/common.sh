@@ -44,7 +44,8 @@ build() {
 	shift
 	need_packages "${BUILD_PACKAGES[@]}"
 	[[ -f $folder/build.ninja ]] && set -- --reconfigure "$@"
-	log=$(meson setup "$@" "$folder" "$TOP" 2>&1) && log=$(ninja --quiet -C "$folder" 2>&1) || die "$log"
+	log=$(meson setup "$@" "$folder" "$TOP" 2>&1) || die "$log"
+	log=$(ninja --quiet -C "$folder" 2>&1) || die "$log"
 	# After sudo, the owner of the sources can still remove them.
 	[[ -O $TOP ]] || ! is_root || chown -R --reference="$TOP" "$folder"
 }
