@@ -18,19 +18,19 @@ $ vcpio cat mnt/db1/initramfs.cpio etc/hostname
 db1
 ```
 
-Each name in _DIR_ is a host, and gets a folder in the mount. It may be any kind of source, and is laid
-over the common sources of the command line. An edit to those reaches every host, and an edit to a
-host changes only its own archive. A host that is broken fails alone, and its _status.json_ says why.
-Give *--compress* or *--pin*, so that a slow client can finish the version that it began.
+Each name in _DIR_ is a host, and gets a folder in the mount. It may be any kind of source, and is
+laid over the common sources of the command line. An edit to those reaches every host, and an edit
+to a host changes only its own archive. A host that is broken fails alone, and its _status.json_
+says why. Give *--compress* or *--pin*, so that a slow client can finish the version that it began.
 
 Hosts come and go with their names. One that begins with a dot is ignored, so you can prepare a host
 there and then rename it. Keep _DIR_ on a local disk, since a request for a host that hangs holds up
 a worker of the web server.
 
 The files of the user who owns a host's folder become root's, so that user decides what runs as root
-on the host; *--owner keep* turns this off. A private file, such as a host key, makes only that host's
-archive private. A private common source makes them all private. With *--group www-data* the web server
-may read such archives, and then anyone who can reach the server can fetch them.
+on the host; *--owner keep* turns this off. A private file, such as a host key, makes only that
+host's archive private. A private common source makes them all private. With *--group www-data* the
+web server may read such archives, and then anyone who can reach the server can fetch them.
 
 # TWO FILES FOR EACH HOST
 

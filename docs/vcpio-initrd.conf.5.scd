@@ -25,8 +25,8 @@ nothing until this file tells them to. After any change, make the images again a
 *dpkg-reconfigure dracut*. Debian 12's dracut runs no hook if you start it yourself, so run
 */etc/kernel/postinst.d/vcpio* _VERSION_ after it.
 
-Each line is _KEY_ *=* _VALUE_, and *#* starts a comment. *${KVER}* is the kernel's version, here and in
-lists. *overlay*, *option* and *source* may be repeated.
+Each line is _KEY_ *=* _VALUE_, and *#* starts a comment. *${KVER}* is the kernel's version, here
+and in lists. *overlay*, *option* and *source* may be repeated.
 
 *share* = *yes*|*no*
 	Replace the image by an uncompressed one that shares its blocks with the installed files.
@@ -42,9 +42,9 @@ lists. *overlay*, *option* and *source* may be repeated.
 
 # SHARING
 
-Sharing saves space and costs boot time; _performance.md_ has the figures. *ls* and *du* show about four
-times the old size, and *vcpio explain* shows what the image really takes. In these cases the image is
-not shared, and one line says why:
+Sharing saves space and costs boot time; _performance.md_ has the figures. *ls* and *du* show about
+four times the old size, and *vcpio explain* shows what the image really takes. In these cases the
+image is not shared, and one line says why:
 
 - /boot is not on the XFS or Btrfs filesystem of the installed files, or nothing would be saved.
 - GRUB might not load the image, since it is over 200 MiB or a sixth of this machine's memory, or has too
@@ -57,20 +57,20 @@ not shared, and one line says why:
 
 # OVERLAYS
 
-An overlay may hold a driver that the machine needs. So if one cannot be added, the hook fails, and so
-does *dpkg*. Before you reboot, mend the cause and run *dpkg --configure -a*, or make the image again.
-If you remove vcpio, later images lack the overlays.
+An overlay may hold a driver that the machine needs. So if one cannot be added, the hook fails, and
+so does *dpkg*. Before you reboot, mend the cause and run *dpkg --configure -a*, or make the image
+again. If you remove vcpio, later images lack the overlays.
 
-Put boot scripts into _/etc/initramfs-tools/scripts_, since Debian's _/init_ would not run those of an
-overlay.
+Put boot scripts into _/etc/initramfs-tools/scripts_, since Debian's _/init_ would not run those of
+an overlay.
 
 # AN IMAGE OF YOUR OWN
 
-The *source* lines are the layers of an image, which is staged as *output* whenever a kernel is installed.
-The distribution's _/boot/initrd.img-${KVER}_ may be a source, the output, or both, and *update-initramfs*
-then stages yours too. An output with the version in its name is removed with that kernel. *share* and
-*overlay* always apply to the distribution's name. A source that is missing fails the
-kernel's installation.
+The *source* lines are the layers of an image, which is staged as *output* whenever a kernel is
+installed. The distribution's _/boot/initrd.img-${KVER}_ may be a source, the output, or both, and
+*update-initramfs* then stages yours too. An output with the version in its name is removed with
+that kernel. *share* and *overlay* always apply to the distribution's name. A source that is missing
+fails the kernel's installation.
 
 Under *kernel-install*, set *initrd_generator=vcpio* in _/etc/kernel/install.conf_ to build from the
 *source* lines. Debian's own image is then left out unless it is one of them.

@@ -28,9 +28,9 @@ $ vcpio cat initrd.img overlay etc/motd
 welcome
 ```
 
-*list* prints the entries in the order in which the kernel unpacks them, so an overridden name can appear
-twice. *-l* or *--long* adds each one's mode, links, owner, size and offset, and the entries that are only
-padding. *cat* prints one file as the booted kernel would have it.
+*list* prints the entries in the order in which the kernel unpacks them, so an overridden name can
+appear twice. *-l* or *--long* adds each one's mode, links, owner, size and offset, and the entries
+that are only padding. *cat* prints one file as the booted kernel would have it.
 
 ## extract
 
@@ -40,9 +40,10 @@ $ cat part/etc/motd
 hello
 ```
 
-*extract* unpacks into the folder of *-C* or *--directory*, and never outside it. It replaces files and
-merges folders. *--only* picks names as *--exclude* would, and may be repeated. Without privilege the
-files become yours, and a warning counts the devices, other owners and set-id bits that are lost.
+*extract* unpacks into the folder of *-C* or *--directory*, and never outside it. It replaces files
+and merges folders. *--only* picks names as *--exclude* would, and may be repeated. Without
+privilege the files become yours, and a warning counts the devices, other owners and set-id bits
+that are lost.
 
 ## diff
 
@@ -53,8 +54,8 @@ added   etc/new: file
 status 1
 ```
 
-*diff* compares the files of two sources, whatever their order and compression. *--times* compares mtimes
-too. The status is 0 if they are the same, 1 if they differ, and 2 for a failure.
+*diff* compares the files of two sources, whatever their order and compression. *--times* compares
+mtimes too. The status is 0 if they are the same, 1 if they differ, and 2 for a failure.
 
 ## explain
 
@@ -64,8 +65,8 @@ Largest files
          8 B  ####################  etc/motd
 ```
 
-*explain* shows where an archive's bytes go, and what a copy would share. For an image file it also shows
-how much that takes of its own, which *ls* and *du* cannot.
+*explain* shows where an archive's bytes go, and what a copy would share. For an image file it also
+shows how much that takes of its own, which *ls* and *du* cannot.
 
 ## verify
 
@@ -74,9 +75,9 @@ $ vcpio verify initrd.img
 initrd.img: the kernel unpacks it whole
 ```
 
-*verify* fails if the kernel would drop an entry or stop unpacking. It warns if _/init_, another program
-or a module could not start, and *--strict* makes that a failure. If you also give the sources and their
-options, it names each entry that differs from them.
+*verify* fails if the kernel would drop an entry or stop unpacking. It warns if _/init_, another
+program or a module could not start, and *--strict* makes that a failure. If you also give the
+sources and their options, it names each entry that differs from them.
 
 # SEE ALSO
 

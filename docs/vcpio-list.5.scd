@@ -38,23 +38,25 @@ privilege to give a device or an owner in it.
 *optional* _LINE_
 	This skips a location or an installed name that does not exist.
 
-Missing parents are added. But for *layer* lines, the order does not matter, and two lines that give one
-name different meanings are an error. *${VAR}* is expanded in a _LOCATION_, where it must be set, and in a _NAME_ that is not quoted. A
-word in double quotes takes the escapes of C, and a word that begins with *#* starts a comment.
+Missing parents are added. But for *layer* lines, the order does not matter, and two lines that give
+one name different meanings are an error. *${VAR}* is expanded in a _LOCATION_, where it must be
+set, and in a _NAME_ that is not quoted. A word in double quotes takes the escapes of C, and a word
+that begins with *#* starts a comment.
 
 # INSTALLED PROGRAMS AND MODULES
 
-These lines take any number of names and, but for *package*, patterns. vcpio takes each file from where
-it is installed, and never runs it. The error lists every name that is missing, and what needed it.
+These lines take any number of names and, but for *package*, patterns. vcpio takes each file from
+where it is installed, and never runs it. The error lists every name that is missing, and what
+needed it.
 
 *program* _NAME_...
-	A name in *$PATH*, a path or a folder brings its loader, its libraries, a script's interpreter,
-	and the symlinks on the way. vcpio cannot tell which commands a script runs or which files a program
+	A name in *$PATH*, a path or a folder brings its loader, its libraries, a script's interpreter, and
+	the symlinks on the way. vcpio cannot tell which commands a script runs or which files a program
 	opens, so name those too, or their package.
 
 *package* _NAME_...
-	A package of dpkg, rpm or pacman brings its files and its dependencies, without documentation.
-	This is how Python and Perl get their libraries.
+	A package of dpkg, rpm or pacman brings its files and its dependencies, without documentation. This
+	is how Python and Perl get their libraries.
 
 *library* _NAME_...
 	This adds a library that a program loads as it runs, such as _libnss_dns.so.2_.
@@ -67,9 +69,9 @@ it is installed, and never runs it. The error lists every name that is missing, 
 *firmware* _NAME_...
 	This adds a file or a folder below _/lib/firmware_.
 
-What these lines bring overrides earlier sources. So to add a program to a distribution's image, name
-it in a list behind the image; with *--program*, the image's busybox would win. If the libraries of the
-two do not fit each other, the build fails and names them.
+What these lines bring overrides earlier sources. So to add a program to a distribution's image,
+name it in a list behind the image; with *--program*, the image's busybox would win. If the
+libraries of the two do not fit each other, the build fails and names them.
 
 # SEE ALSO
 

@@ -21,16 +21,17 @@ $ vcpio cat mnt/initramfs.cpio etc/motd
 edited
 ```
 
-*mount* returns once the archive is readable. Its bytes come from the sources when you read them, and
-each open sees every change that ended before it. Each version has a later mtime than the one before,
-so that make, rsync and web servers notice it.
+*mount* returns once the archive is readable. Its bytes come from the sources when you read them,
+and each open sees every change that ended before it. Each version has a later mtime than the one
+before, so that make, rsync and web servers notice it.
 
 If a source changes while the archive is open, a read gives the old bytes or fails with EIO. Give
-*--pin* where a reader is slow, as QEMU and netboot clients are. While a source is missing or broken,
-opening fails with EIO, and _status.json_ and syslog say why.
+*--pin* where a reader is slow, as QEMU and netboot clients are. While a source is missing or
+broken, opening fails with EIO, and _status.json_ and syslog say why.
 
 Root's mount is open to other users, as far as the archive's mode allows. Your own is closed to
-everyone else, even root, unless _/etc/fuse.conf_ permits *-o allow_other* and you give it. *sudo vcpio cp* can still copy from it.
+everyone else, even root, unless _/etc/fuse.conf_ permits *-o allow_other* and you give it.
+*sudo vcpio cp* can still copy from it.
 
 End the mount with *fusermount3 -u*, *umount*(8) or a signal.
 
@@ -45,8 +46,7 @@ $ fusermount3 -u mnt
 The kernel cannot clone a file of a FUSE mount. So _reflink_ is a symlink to a hidden folder on the
 sources' filesystem, where the mount keeps the current archive as a real file that shares their
 blocks. That folder is removed ten seconds after its last use, so always go through _mnt/reflink_.
-Where nothing
-can be shared, the link leads to the mounted file, and *cp --reflink=always* fails.
+Where nothing can be shared, the link leads to the mounted file, and *cp --reflink=always* fails.
 
 In an ordinary user's mount the real file is read-only, and so is a copy by *cp*; *cp -f* replaces
 such a copy. If the sources never rest, use *vcpio cp*, as in *vcpio-write*(1).
@@ -83,9 +83,9 @@ such a copy. If the sources never rest, use *vcpio cp*, as in *vcpio-write*(1).
 
 *--refresh* *watch*|*scan*|*folders*|*never*
 	Choose how changes are found. *watch*, the default, uses inotify, and falls back to *scan* for a
-	very large tree or a network filesystem. *scan* looks at every file at each open. *folders* is quick
-	at any size, but misses writes through a mapping or an outside hard link. *never* does not look
-	again, so reads fail once a source has changed.
+	very large tree or a network filesystem. *scan* looks at every file at each open. *folders* is
+	quick at any size, but misses writes through a mapping or an outside hard link. *never* does not
+	look again, so reads fail once a source has changed.
 
 *--linger* _SECONDS_
 	After a signal, serve open files for so long. The default is 60.

@@ -12,8 +12,8 @@ $ vcpio cat initrd etc/motd
 welcome
 ```
 
-The sources on the command line are laid over each other in order, so a later one overrides an earlier
-one. vcpio tells their kinds by their content.
+The sources on the command line are laid over each other in order, so a later one overrides an
+earlier one. vcpio tells their kinds by their content.
 
 A folder
 	The archive gets everything below it, except vcpio's own output and mounts.
@@ -22,11 +22,12 @@ A list
 	Each line adds a file, a device or an installed program; see *vcpio-list*(5).
 
 An initramfs, or that of a unified kernel image (UKI)
-	It may have any compression that the kernel reads. Its bytes are passed on as they are, the
-	files that you override included, unless it is flattened.
+	It may have any compression that the kernel reads. Its bytes are passed on as they are, the files
+	that you override included, unless it is flattened.
 
 A tar, plain or compressed
-	Its owners, devices and hard links are kept, which needs no privilege. Few of its files can share blocks.
+	Its owners, devices and hard links are kept, which needs no privilege. Few of its files can share
+	blocks.
 
 A container image
 	An OCI layout, as a folder or a tar, or a tar from *docker save*, gives the image's root
@@ -48,12 +49,13 @@ usr/lib/x
 ```
 
 A folder that is laid over a symlink goes through the link. A folder that exists already keeps its
-mode and owner if the later one merely has 0755 or 0775 and is yours or root's; a *dir* line in a list
-always applies. The root folder has 0755 and 0:0 unless a list, an image or a tar says otherwise.
+mode and owner if the later one merely has 0755 or 0775 and is yours or root's; a *dir* line in a
+list always applies. The root folder has 0755 and 0:0 unless a list, an image or a tar says
+otherwise.
 
-Overriding one name of a hard-linked file leaves its other names alone. CPU microcode and ACPI tables
-move to the front, uncompressed, where the kernel looks for them. If two sources cannot both be
-honoured, the error names them.
+Overriding one name of a hard-linked file leaves its other names alone. CPU microcode and ACPI
+tables move to the front, uncompressed, where the kernel looks for them. If two sources cannot both
+be honoured, the error names them.
 
 In a tar, a whiteout _.wh.NAME_ removes _NAME_ from the earlier sources, and _.wh..wh..opq_ empties
 their folder.
@@ -67,11 +69,10 @@ $ vcpio diff initrd.img initrd || true
 removed etc/motd: file
 ```
 
-To *flatten* an image is to take it apart and merge its files like those of a folder. That happens by
-itself when something is removed from it, so that the removed data is nowhere in the result, unless another hard
-link to it remains. *write*
-and *stage* then compress the result as the image was. *--owner*, *--mtime*, *--no-hardlinks* and
-*--crc* reach only into a flattened image.
+To *flatten* an image is to take it apart and merge its files like those of a folder. That happens
+by itself when something is removed from it, so that the removed data is nowhere in the result,
+unless another hard link to it remains. *write* and *stage* then compress the result as the image
+was. *--owner*, *--mtime*, *--no-hardlinks* and *--crc* reach only into a flattened image.
 
 # OPTIONS
 
@@ -82,8 +83,8 @@ The commands that take sources take these options, as far as they apply.
 	*vcpio-list*(5). These may be repeated, and need no other source.
 
 *--with-needs*
-	Add the libraries, interpreters and modules that the sources' own programs and modules need.
-	A need that is not installed is an error.
+	Add the libraries, interpreters and modules that the sources' own programs and modules need. A need
+	that is not installed is an error.
 
 *--guest*
 	Begin with the test guest of *vcpio-run*(1). This implies *--with-needs*.
@@ -106,9 +107,8 @@ The commands that take sources take these options, as far as they apply.
 	With _/_, this shrinks a distribution's image.
 
 *--exclude* _GLOB_
-	Leave out each name that matches, and everything below it. A pattern without a slash matches at
-	any depth, one with a slash matches the whole name, and one that ends in a slash matches only
-	folders.
+	Leave out each name that matches, and everything below it. A pattern without a slash matches at any
+	depth, one with a slash matches the whole name, and one that ends in a slash matches only folders.
 
 *--owner* _UID_:_GID_|*keep*
 	Give every entry of a folder or a tar this owner, or keep all owners. By default your own uid and
@@ -118,8 +118,8 @@ The commands that take sources take these options, as far as they apply.
 	Give every entry this mtime.
 
 *--align* _BYTES_
-	Start large files on a multiple of this, so that they can share blocks. It is 0 or a power of two up
-	to 64K. The default is 4096, or 0 with *--compress*.
+	Start large files on a multiple of this, so that they can share blocks. It is 0 or a power of two
+	up to 64K. The default is 4096, or 0 with *--compress*.
 
 *--no-hardlinks*
 	Give each name of a hard-linked file its own data.

@@ -20,8 +20,8 @@ status 1
 ```
 
 *stage* is *write* for an image that a machine will boot. It checks the image as *verify* does, and
-flushes the filesystem so that a boot loader finds the file after a crash. It refuses an image that the
-kernel would not unpack whole. Unless you give *--allow-unbootable*, it also refuses:
+flushes the filesystem so that a boot loader finds the file after a crash. It refuses an image that
+the kernel would not unpack whole. Unless you give *--allow-unbootable*, it also refuses:
 
 - to replace an image whose _/init_ would start with one whose _/init_ would not;
 - to replace a UKI, a kernel or a tar;
@@ -55,11 +55,12 @@ _/boot/vmlinuz-VERSION_ and _/boot/initrd.img-VERSION_, and run *update-grub*.
 
 *--kernel* _FILE_, *--entry* _DIR_
 	Install the kernel beside the image, and write a Boot Loader Specification entry for both into
-	_DIR_. Modules that you name are those of this kernel. A kernel that vcpio has copied is removed once no entry names it.
+	_DIR_. Modules that you name are those of this kernel. A kernel that vcpio has copied is removed
+	once no entry names it.
 
 *--title* _TEXT_, *--cmdline* _TEXT_
-	Set the entry's title, and the kernel's command line, which is empty by default. Staging again keeps both, and any lines that
-	you have added.
+	Set the entry's title, and the kernel's command line, which is empty by default. Staging again
+	keeps both, and any lines that you have added.
 
 *--backup*
 	Keep the previous image as _FILE.old_. With *--entry*, it and its kernel get a fallback entry.
@@ -77,14 +78,15 @@ _/boot/vmlinuz-VERSION_ and _/boot/initrd.img-VERSION_, and run *update-grub*.
 	With *--share-with*, refuse an image that saves no space, or that GRUB or dracut could not load.
 
 *--replaces* _FILE_
-	Also judge the image as a replacement for _FILE_, and refuse boot scripts that Debian's _/init_ would
-	not run.
+	Also judge the image as a replacement for _FILE_, and refuse boot scripts that Debian's _/init_
+	would not run.
 
 *--freeze* *auto*|*always*|*never*|*unless-root*
 	GRUB does not read the XFS journal, so after a crash it can miss a new file. The default, *auto*,
-	prevents that by freezing an XFS for a moment, which needs root. Freezing the root filesystem stalls
-	every writer, and can deadlock if swap or a loop device is on it, so there root must choose *always*
-	or *never*. *unless-root* does not freeze there, and is the default of *restage* and the hooks.
+	prevents that by freezing an XFS for a moment, which needs root. Freezing the root filesystem
+	stalls every writer, and can deadlock if swap or a loop device is on it, so there root must choose
+	*always* or *never*. *unless-root* does not freeze there, and is the default of *restage* and the
+	hooks.
 
 *--no-compat-tail*
 	Leave out the empty gzipped archive that ends a raw image for the sake of Debian's tools.
@@ -96,8 +98,9 @@ $ vcpio restage --overlay overlay initrd.img -o initrd.img
 vcpio: initrd.img: has the overlays
 ```
 
-*restage* is what the hooks of *vcpio-initrd.conf*(5) run on a distribution's image; use it in hooks for
-another system. It compresses the image again together with the overlays, or with *--share* first tries to share it.
+*restage* is what the hooks of *vcpio-initrd.conf*(5) run on a distribution's image; use it in hooks
+for another system. It compresses the image again together with the overlays, or with *--share*
+first tries to share it.
 
 The status is 3 if nothing was to be done. It takes the options of *stage*, and these:
 

@@ -22,8 +22,8 @@ $ vcpio write --json tree -o initrd | grep -o '"outcome": "[a-z]*"'
 
 *write* saves the bytes that *mount* would show. It shares the sources' blocks where it can, and
 reports how much it has shared. A file that is right already is left alone. If a source changes
-meanwhile, *write* starts again, up to five times. It does not judge whether the result would boot, as
-*vcpio-stage*(1) does.
+meanwhile, *write* starts again, up to five times. It does not judge whether the result would boot,
+as *vcpio-stage*(1) does.
 
 # OPTIONS
 
@@ -45,9 +45,9 @@ meanwhile, *write* starts again, up to five times. It does not judge whether the
 	as it is.
 
 *--depfile* _FILE_
-	Write a rule for *make -r* or ninja that names all that the archive is made of, and give the archive a new
-	mtime even if it is unchanged. Those programs miss a *chmod*, so where you can, run *write* every time
-	instead.
+	Write a rule for *make -r* or ninja that names all that the archive is made of, and give the
+	archive a new mtime even if it is unchanged. Those programs miss a *chmod*, so where you can, run
+	*write* every time instead.
 
 *--force*
 	Write even a file that is right already.
@@ -70,8 +70,8 @@ $ vcpio exec cp mnt/initramfs.cpio boot/two
 $ cmp boot/one boot/two && fusermount3 -u mnt
 ```
 
-*cp* saves a mounted archive, or any other file, as *write* would, and takes *--reflink*, *--sparse*,
-*--force*, *--no-sync*, *--json* and *--quiet*. _DEST_ may be a folder.
+*cp* saves a mounted archive, or any other file, as *write* would, and takes *--reflink*,
+*--sparse*, *--force*, *--no-sync*, *--json* and *--quiet*. _DEST_ may be a folder.
 
 *exec* runs a program so that its own copies of a mounted archive share blocks, with no need for
 _reflink/_. Set-id programs gain no rights inside it, so use *sudo vcpio exec*. The status is the
@@ -91,10 +91,9 @@ etc/motd
 These stand in for the programs of those names, and share blocks. _PREFIX/libexec/vcpio_ has a link
 for each.
 
-*gen_init_cpio* writes the bytes of Linux 7.2's tool, and reads lists as that does, without the further lines and
-checks of *vcpio-list*(5). *-t* sets every
-mtime, *-c* writes checksums, and *-a* aligns the data. The status is 1 for wrong usage and 255 for a bad
-list.
+*gen_init_cpio* writes the bytes of Linux 7.2's tool, and reads lists as that does, without the
+further lines and checks of *vcpio-list*(5). *-t* sets every mtime, *-c* writes checksums, and *-a*
+aligns the data. The status is 1 for wrong usage and 255 for a bad list.
 
 *dracut-cpio* appends the paths on standard input to _OUTPUT_. It takes dracut's *--data-align*,
 *--null*, *--mtime*, *--owner* and *--truncate-existing*.

@@ -13,8 +13,8 @@ vcpio - mount files as an initramfs that takes no space, and copy it out by refl
 An initramfs is the cpio archive that Linux unpacks when it boots. vcpio makes one out of folders,
 lists, installed programs and existing images. It can mount the archive as a file that follows every
 edit, or save it. On XFS and Btrfs the saved file shares its blocks with its sources, and a later
-change to either does not reach the other. An *image* is a whole initramfs file, which can hold several
-archives in a row, and it is *raw* if it is not compressed.
+change to either does not reach the other. An *image* is a whole initramfs file, which can hold
+several archives in a row, and it is *raw* if it is not compressed.
 
 These commands make a small system out of this machine's shell, a folder of changes to it, and a
 compressed image. The examples on the other pages start from these files, and run as root.
@@ -49,10 +49,10 @@ vcpio: tree/etc/motd: is both a file in a source folder and the output; give eac
 status 1
 ```
 
-No command replaces or removes a file that it reads. The exception is an initramfs, which may be both a
-source and the output or its backup. An initramfs that you name as the output is no source merely by
-lying in a source folder: it is left out and replaced. After a failure, a kill or a power cut, an
-output is wholly old or wholly new.
+No command replaces or removes a file that it reads. The exception is an initramfs, which may be
+both a source and the output or its backup. If the output is an initramfs inside a source folder, it
+is left out of the archive and replaced. After a failure, a kill or a power cut, an output is wholly
+old or wholly new.
 
 # WHO MAY READ THE ARCHIVE
 
@@ -64,9 +64,10 @@ $ vcpio write -q tree key.list -o private && stat -c %a private
 ```
 
 An archive is *private*, with mode 0600, if not everyone may read all of its sources and enter the
-folders above them, or if an image or a tar came through a pipe. The report names such a source. Otherwise the mode is 0644 less the umask, and never
-wider than that of the file that it replaces. *write*, *cp* and *stage* refuse to save a private archive
-on a FAT filesystem that others can read. Standard output keeps the mode that you gave it.
+folders above them, or if an image or a tar came through a pipe. The report names such a source.
+Otherwise the mode is 0644 less the umask, and never wider than that of the file that it replaces.
+*write*, *cp* and *stage* refuse to save a private archive on a FAT filesystem that others can read.
+Standard output keeps the mode that you gave it.
 
 *mount*, *write*, *cp* and *stage* take these options:
 
@@ -93,8 +94,9 @@ The kernel and the archive's format impose these.
 # OTHER READERS
 
 GNU cpio, bsdtar and busybox read an archive of vcpio's, and so does 3cpio 0.14 if it was made with
-*--align 0*. What is laid over an image is a further archive, which the kernel unpacks, but which those
-programs and *lsinitramfs* miss or fail on. Use the commands of *vcpio-inspect*(1), or build with *--flatten*.
+*--align 0*. What is laid over an image is a further archive, which the kernel unpacks, but which
+those programs and *lsinitramfs* miss or fail on. Use the commands of *vcpio-inspect*(1), or build
+with *--flatten*.
 
 # ENVIRONMENT
 
@@ -109,7 +111,8 @@ programs and *lsinitramfs* miss or fail on. Use the commands of *vcpio-inspect*(
 
 # EXIT STATUS
 
-The status is 0 for success, 1 for failure, and 2 for wrong usage, unless a command's page says otherwise.
+The status is 0 for success, 1 for failure, and 2 for wrong usage, unless a command's page says
+otherwise.
 
 # SEE ALSO
 
