@@ -47,7 +47,7 @@ follow_readme() {
 	is_true "$(readme "Serve a fleet")" as_me_with_nginx
 
 	is_true "$(code_blocks "$TOP/docs/vcpio-initrd.conf.5.scd" | tr -d '\0')" in_machine
-	contains "$(in_machine 'lsinitramfs /initrd.img')" dm-crypt.ko
+	contains "$(in_machine 'lsinitramfs /boot/initrd.img-*')" dm-crypt.ko
 	sed -i /^overlay/d "$ROOT/etc/vcpio/initrd.conf"
 	is_true "$(readme "Shrink an installed machine's image" "$2")" as_me
 	sed 's/^/# /' "$LOGS/replayed" >&3
