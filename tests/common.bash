@@ -13,7 +13,7 @@ setup() {
 	DAEMONS=()
 	mkdir "$XFS" "$BTRFS" "$EXT4"
 	mkdir -m 1777 "$LOGS"
-	local options=log_path=$LOGS/sanitizer:exitcode=99
+	local options=log_path=$LOGS/sanitizer:$SANITIZER_OPTIONS
 	export ASAN_OPTIONS=$options:verify_asan_link_order=0 UBSAN_OPTIONS=$options:halt_on_error=1
 	export TSAN_OPTIONS=$options LC_ALL=C
 	unset SOURCE_DATE_EPOCH SUDO_UID SUDO_GID

@@ -1,11 +1,11 @@
 """An installed Debian on Btrfs, with share = yes or with dracut: time, space and the boot."""
 
 import os
-import subprocess
 import time
 from functools import partial
 from pathlib import Path
 from statistics import median
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
 
 from .measure import Bench, Row, Word, run
 from .writing import BLOCKS
@@ -26,7 +26,7 @@ def until_init(*arguments: Word) -> float:
     """From QEMU's start until the kernel says that it runs /init."""
     start = time.perf_counter()
     command = [*QEMU.split(), *arguments]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as qemu:
+    with Popen(command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT) as qemu:
         assert qemu.stdout
         for line in qemu.stdout:
             if b"Initramfs unpacking failed" in line:

@@ -9,6 +9,10 @@ BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf scdoc fuse3 libfuse3-dev
 	libseccomp-dev libxxhash-dev zlib1g-dev libzstd-dev liblzma-dev liblz4-dev libbz2-dev liblzo2-dev
 	libarchive-dev libelf-dev libkmod-dev libjsmn-dev libssl-dev)
 
+# GCC 12's runtime takes a thread-local block that lies 16 bytes into a page for one of glibc 2.19,
+# and its leak check then crashes.
+export SANITIZER_OPTIONS=exitcode=99:intercept_tls_get_addr=0
+
 die() {
 	echo "${0##*/}: $*" >&2
 	exit 1
