@@ -16,8 +16,8 @@ This adds a module to the image of every kernel:
 # echo 'module dm-crypt' >/etc/vcpio/drivers.list
 # echo 'overlay = /etc/vcpio/drivers.list' >>/etc/vcpio/initrd.conf
 # update-initramfs -u -k all
-update-initramfs: Generating /boot/initrd.img-6.12.57+deb13-cloud-amd64
-vcpio: /boot/initrd.img-6.12.57+deb13-cloud-amd64: has the overlays
+update-initramfs: Generating /boot/initrd.img-6.12.117+deb13-cloud-amd64
+vcpio: /boot/initrd.img-6.12.117+deb13-cloud-amd64: has the overlays
 ```
 
 vcpio's hooks run whenever initramfs-tools, dracut or *kernel-install*(8) has made an image, and do
