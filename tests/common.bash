@@ -167,7 +167,7 @@ serve() {
 	cat >"$LOGS/nginx.conf" <<-END
 		daemon off; pid nginx.pid; worker_processes 4; events {}
 		http {
-			access_log off; log_not_found off; sendfile on;
+			access_log off; log_not_found off; sendfile on; send_timeout 1h;
 			client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
 			server { listen 127.0.0.1:$port; root $PWD/$1; }
 		}

@@ -72,7 +72,7 @@ bootstrap() {
 	printf '%s\n' 'set root=hd0' \
 		'linux /vmlinuz console=ttyS0 quiet panic=-1 rdinit=/check' 'initrd /initrd' boot >grub.cfg
 	grub-mkimage -O i386-pc -p / -c grub.cfg -o grub.img biosdisk xfs btrfs linux boot
-	cp "$(unpacked_package linux-image-cloud-amd64)"/boot/vmlinuz-* vmlinuz
+	cp "$(unpacked_package linux-image-amd64)"/boot/vmlinuz-* vmlinuz
 	for type in btrfs xfs; do
 		make_filesystem $type "$EXT4/$type" 1G
 		disk=$EXT4/$type
